@@ -1,0 +1,93 @@
+// Package fault is the vocabulary in which adapters classify errors, once, for
+// the manager to act on. An error that is not classified is Transient.
+package fault
+
+import (
+	"errors"
+	"time"
+)
+
+// Kind says what a caller should do about an error.
+type Kind int
+
+const (
+	// Transient means try again. A write may or may not have happened, and may
+	// still happen, so look before repeating it.
+	Transient Kind = iota
+	// Throttled means that nothing happened: try again, not before RetryAt.
+	Throttled
+	// Conflict means that nothing happened because the world differs from what
+	// was read: look again.
+	Conflict
+	// NotFound means that the thing is absent, or hidden from us.
+	NotFound
+	// Refused means that nothing happened, and that a person must change
+	// something first.
+	Refused
+)
+
+// Cause names a known reason for a failure or a delay. Values are stored in
+// the ledger.
+type Cause string
+
+// Causes that a person must fix.
+const (
+	Unknown         Cause = ""
+	StartupProbe    Cause = "startup-probe"
+	NotListening    Cause = "not-listening"
+	OutOfMemory     Cause = "out-of-memory"
+	ImageMissing    Cause = "image-missing"
+	ImageUnreadable Cause = "image-unreadable"
+	ImageHost       Cause = "image-host"
+	SecretMissing   Cause = "secret-missing"
+	SecretDenied    Cause = "secret-denied"
+	ActAs           Cause = "act-as"
+	SizeQuota       Cause = "size-quota"
+	OrgPolicy       Cause = "org-policy"
+	Permission      Cause = "permission"
+	InvalidSpec     Cause = "invalid-spec"
+)
+
+// Causes that pass with time.
+const (
+	WriteQuota   Cause = "write-quota"
+	RegionQuota  Cause = "region-quota"
+	AccountRate  Cause = "account-rate"
+	AccountQuota Cause = "account-quota"
+	Propagation  Cause = "propagation"
+	Unavailable  Cause = "unavailable"
+)
+
+// Passes reports whether waiting is enough to get past the cause.
+func (c Cause) Passes() bool {
+	switch c {
+	case WriteQuota, RegionQuota, AccountRate, AccountQuota, Propagation, Unavailable:
+		return true
+	default:
+		return false
+	}
+}
+
+// Error is a classified error. Its message holds no credential.
+type Error struct {
+	Kind    Kind
+	Cause   Cause
+	Message string
+	// RetryAt is zero when the other side named no time.
+	RetryAt time.Time
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Of returns the classification of a non-nil error.
+func Of(err error) *Error {
+	if classified, ok := errors.AsType[*Error](err); ok {
+		return classified
+	}
+	return &Error{Kind: Transient, Cause: Unavailable, Message: err.Error()}
+}
+
+// Is reports whether err is an error of the given kind.
+func Is(err error, kind Kind) bool {
+	return err != nil && Of(err).Kind == kind
+}

@@ -1,0 +1,76 @@
+package ledger
+
+// Verb is what a command asks for.
+type Verb string
+
+// The verbs that people type after /preview.
+const (
+	VerbDeploy   Verb = "deploy"
+	VerbRedeploy Verb = "redeploy"
+	VerbStop     Verb = "stop"
+	VerbExtend   Verb = "extend"
+	VerbApprove  Verb = "approve"
+	VerbHelp     Verb = "help"
+)
+
+// Verbs that nobody types.
+const (
+	// VerbUnknown is a mistyped command; the argument is the word.
+	VerbUnknown Verb = "unknown"
+	// VerbRerun is the check's Re-run button; the argument is the commit.
+	VerbRerun Verb = "rerun"
+	// VerbMergeGroup asks for a check on a merge queue's commit.
+	VerbMergeGroup Verb = "merge-group"
+)
+
+// Command is a request from a person, which unlike other events cannot be
+// recovered by reading GitHub.
+type Command struct {
+	// ID is the same for every delivery of the request.
+	ID       string `json:"id"`
+	Verb     Verb   `json:"verb"`
+	Argument string `json:"argument,omitempty"`
+	// Comment is the id of the comment that holds it. Only such a command has
+	// yet to be authorised.
+	Comment int64  `json:"comment,omitempty"`
+	Author  string `json:"author,omitempty"`
+}
+
+// Controls are the lasting effects of commands.
+type Controls struct {
+	// Requested overrides the config's `when`.
+	Requested bool `json:"requested,omitempty"`
+	// Stopped is the head at which the preview was stopped.
+	Stopped string `json:"stopped,omitempty"`
+	// Approved is the one commit of a fork that may run.
+	Approved string `json:"approved,omitempty"`
+	// Switched is the newest comment that started or stopped the preview.
+	Switched int64 `json:"switched,omitempty"`
+	// Done holds the ids of the newest commands that were carried out.
+	Done []string `json:"done,omitempty"`
+	// Reply answers the last command, if that needs words.
+	Reply Reply `json:"reply,omitzero"`
+}
+
+// ReplyKind says why a command got a reply.
+type ReplyKind string
+
+// The kinds of reply.
+const (
+	ReplyHelp      ReplyKind = "help"
+	ReplyUnknown   ReplyKind = "unknown"
+	ReplyForbidden ReplyKind = "forbidden"
+	ReplyClosed    ReplyKind = "closed"
+	ReplyNotFork   ReplyKind = "not-fork"
+	ReplyNoForks   ReplyKind = "no-forks"
+	ReplyNotHead   ReplyKind = "not-head"
+	ReplyShortSHA  ReplyKind = "short-sha"
+	ReplyApprove   ReplyKind = "approve-first"
+	ReplyNothing   ReplyKind = "nothing-to-extend"
+)
+
+// Reply is the answer to a command, which the preview's one comment carries.
+type Reply struct {
+	Kind    ReplyKind `json:"kind,omitempty"`
+	Command Command   `json:"command,omitzero"`
+}

@@ -1,0 +1,126 @@
+package ledger
+
+import (
+	"errors"
+	"slices"
+	"time"
+)
+
+// MaxCommands is how many commands can wait in one inbox.
+const MaxCommands = 50
+
+// ErrInboxFull refuses a command beyond MaxCommands.
+var ErrInboxFull = errors.New("too many commands are waiting for this pull request")
+
+// Inbox is the part of a record that is written without the lease. An event
+// during a pass raises Wakes past what that pass handles, and so causes
+// another.
+type Inbox struct {
+	Wakes   int64     `json:"wakes,omitempty"`
+	WokenAt time.Time `json:"wokenAt,omitzero"`
+	// Installation is the one through which the repository was last seen.
+	Installation int64 `json:"installation,omitempty"`
+	// Unlisted means that two complete listings omitted the repository.
+	Unlisted bool `json:"unlisted,omitempty"`
+	// Announced is the newest webhook's view of the pull request.
+	Announced *Announcement `json:"announced,omitempty"`
+	// Audits counts hints that GitHub may not show what was published.
+	Audits int64 `json:"audits,omitempty"`
+	// Commands wait to be carried out, in order of arrival.
+	Commands []Command `json:"commands,omitempty"`
+	// Found holds marked resources that the record did not name.
+	Found []Resource `json:"found,omitempty"`
+}
+
+// Announcement is what a webhook said about a pull request. It is only a hint,
+// used to tell when a read lags.
+type Announcement struct {
+	Facts
+	// Opened marks a pull request's first event, which no read can predate.
+	Opened bool `json:"opened,omitempty"`
+	// Reopened means that a read of "closed" may be the state before.
+	Reopened bool `json:"reopened,omitempty"`
+	// Before is the head that the last push replaced.
+	Before     string    `json:"before,omitempty"`
+	UpdatedAt  time.Time `json:"updatedAt"`
+	ReceivedAt time.Time `json:"receivedAt"`
+	// Seq is the wake count at which it arrived.
+	Seq int64 `json:"seq"`
+}
+
+// Note is what a webhook, the sweep or an operator adds to an inbox. The zero
+// Note only wakes the record.
+type Note struct {
+	// Installation says that the repository is reachable through it.
+	Installation int64
+	Unlisted     bool
+	Announced    *Announcement
+	Audit        bool
+	Command      *Command
+	Found        []Resource
+}
+
+func (r *Record) receive(note Note, now time.Time) error {
+	in := &r.Inbox
+	if !r.Woken() {
+		in.WokenAt = now
+	}
+	in.Wakes++
+	if note.Installation != 0 {
+		in.Installation = note.Installation
+	}
+	if note.Installation != 0 || note.Unlisted {
+		in.Unlisted = note.Unlisted
+	}
+	if note.Announced != nil {
+		in.announce(*note.Announced, now)
+	}
+	if note.Audit {
+		in.Audits++
+	}
+	for _, found := range note.Found {
+		if !slices.ContainsFunc(in.Found, found.Same) {
+			in.Found = append(in.Found, found)
+		}
+	}
+	if c := note.Command; c != nil && !slices.Contains(r.Controls.Done, c.ID) &&
+		!slices.ContainsFunc(in.Commands, func(waiting Command) bool { return waiting.ID == c.ID }) {
+		if len(in.Commands) >= MaxCommands {
+			return ErrInboxFull
+		}
+		in.Commands = append(in.Commands, *c)
+	}
+	return nil
+}
+
+// announce keeps whichever of two events is newer. Deliveries come in any
+// order, and their times are whole seconds.
+func (in *Inbox) announce(next Announcement, now time.Time) {
+	if last := in.Announced; last != nil {
+		if next.UpdatedAt.Before(last.UpdatedAt) || next.UpdatedAt.Equal(last.UpdatedAt) && next.precedes(last) {
+			return
+		}
+		if next.Head == last.Head && next.Before == "" {
+			next.Before = last.Before
+		}
+		next.Reopened = next.Reopened || next.Open && last.Reopened && next.UpdatedAt.Equal(last.UpdatedAt)
+	}
+	next.ReceivedAt, next.Seq = now, in.Wakes
+	in.Announced = &next
+}
+
+// precedes reports whether a must be the earlier of two events of one second.
+func (a *Announcement) precedes(other *Announcement) bool {
+	return a.Opened ||
+		a.Open && !a.Reopened && !other.Open ||
+		a.Head == other.Before && a.Before != other.Head
+}
+
+// without returns the inbox less what p has taken over.
+func (in Inbox) without(p *Preview) Inbox {
+	in.Commands = slices.DeleteFunc(slices.Clone(in.Commands), func(c Command) bool {
+		return slices.Contains(p.Controls.Done, c.ID)
+	})
+	in.Found = slices.DeleteFunc(slices.Clone(in.Found), func(r Resource) bool { return p.Resource(r) != nil })
+	return in
+}

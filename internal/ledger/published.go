@@ -1,0 +1,59 @@
+package ledger
+
+import "time"
+
+// Published is what the pull request is believed to show. It lets a report
+// skip whatever is unchanged.
+type Published struct {
+	Comment     Comment      `json:"comment,omitzero"`
+	Checks      []Check      `json:"checks,omitempty"`
+	Deployments []Deployment `json:"deployments,omitempty"`
+	// Reactions are owed to commands.
+	Reactions []Reaction `json:"reactions,omitempty"`
+
+	// Writing is stored before a write to GitHub and cleared once its outcome
+	// is known. A pass that finds it set cannot trust the rest.
+	Writing bool `json:"writing,omitempty"`
+	// AuditDue is when GitHub is next read to correct the rest, and AuditUntil
+	// is how long a write of unknown outcome could still land.
+	AuditDue   time.Time `json:"auditDue,omitzero"`
+	AuditUntil time.Time `json:"auditUntil,omitzero"`
+	// Audits is the inbox's count when it was last acted on.
+	Audits int64 `json:"audits,omitempty"`
+	// Failures counts the reports in a row that ended in an error.
+	Failures int `json:"failures,omitempty"`
+}
+
+// Comment is our one comment.
+type Comment struct {
+	// Sought means that the pull request's comments were searched for ours.
+	Sought bool   `json:"sought,omitempty"`
+	ID     int64  `json:"id,omitempty"`
+	Hash   string `json:"hash,omitempty"`
+}
+
+// Check is the run of the Preview check for one attempt.
+type Check struct {
+	Commit  string `json:"commit"`
+	Attempt int    `json:"attempt,omitempty"`
+	// ID is zero until the run is known to exist.
+	ID   int64  `json:"id,omitempty"`
+	Hash string `json:"hash,omitempty"`
+	// Conclusion is empty until the run is completed.
+	Conclusion string `json:"conclusion,omitempty"`
+}
+
+// Deployment is a GitHub deployment that is live, or about to be.
+type Deployment struct {
+	ID      int64  `json:"id"`
+	Commit  string `json:"commit"`
+	Attempt int    `json:"attempt,omitempty"`
+	// URL is the one in its success status, if it has one.
+	URL string `json:"url,omitempty"`
+}
+
+// Reaction acknowledges a command.
+type Reaction struct {
+	Comment  int64 `json:"comment"`
+	Accepted bool  `json:"accepted,omitempty"`
+}

@@ -1,0 +1,212 @@
+// Package ledger owns what Previewbot remembers: one record for each pull
+// request, one for each repository, and one for the sweep.
+//
+// Every write is a compare-and-swap. A record's inbox is written by anyone;
+// the rest only by the holder of its lease. Stored documents carry a format
+// version, and a newer one is refused, never overwritten.
+package ledger
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/fault"
+)
+
+// Format is the version of the stored form. Raise it whenever a field is
+// added, since an older replica would drop that field when it writes.
+const Format = 1
+
+// tombstoneLife is how long a closed pull request's empty record is kept. It
+// outlasts the time for which GitHub lets a webhook be redelivered.
+const tombstoneLife = 8 * 24 * time.Hour
+
+// Key names a pull request by ids that survive renames and transfers. Number 0
+// stands for the repository's merge queue.
+type Key struct {
+	Repo   int64 `json:"repo"`
+	Number int   `json:"number"`
+}
+
+// String returns the id of the key's record.
+func (k Key) String() string {
+	return "pr-" + strconv.FormatInt(k.Repo, 10) + "-" + strconv.Itoa(k.Number)
+}
+
+// Record is everything known about one pull request.
+type Record struct {
+	Key     Key   `json:"key"`
+	Lease   Claim `json:"lease"`
+	Inbox   Inbox `json:"inbox"`
+	Preview `json:"preview"`
+}
+
+// Preview is the part of a record that only the lease's holder writes.
+type Preview struct {
+	// Handled is the inbox's wake count when the last finished pass began.
+	Handled int64 `json:"handled,omitempty"`
+	// Confirmed is the Seq of the last announcement that a read bore out.
+	Confirmed int64 `json:"confirmed,omitempty"`
+	// DeployDue and ReportDue are when each half of a pass must next run.
+	DeployDue time.Time `json:"deployDue,omitzero"`
+	ReportDue time.Time `json:"reportDue,omitzero"`
+
+	// Pull is the last read that was believed, and PullChanged is when its
+	// facts last changed.
+	Pull        Pull      `json:"pull,omitzero"`
+	PullChanged time.Time `json:"pullChanged,omitzero"`
+	Options     Options   `json:"options,omitzero"`
+	Controls    Controls  `json:"controls,omitzero"`
+
+	// Engaged means that the pull request has had a config or a resource, so
+	// that it is owed a comment.
+	Engaged bool `json:"engaged,omitempty"`
+	// ActiveAt is the last push or command, from which the ttl counts.
+	ActiveAt time.Time `json:"activeAt,omitzero"`
+	Attempt  Attempt   `json:"attempt,omitzero"`
+	Verdict  Verdict   `json:"verdict,omitzero"`
+	// State is what the comment announces, since StateSince.
+	State      State     `json:"state,omitempty"`
+	StateSince time.Time `json:"stateSince,omitzero"`
+	// Delay is set while passes end in errors that are being retried.
+	Delay Delay `json:"delay,omitzero"`
+
+	Services  []Service  `json:"services,omitempty"`
+	Resources []Resource `json:"resources,omitempty"`
+	Published Published  `json:"published,omitzero"`
+	// History is the newest changes of state, oldest first.
+	History []Event `json:"history,omitempty"`
+}
+
+// Facts are the parts of a pull request that decide whether it has a preview,
+// and of which commit.
+type Facts struct {
+	Head  string `json:"head,omitempty"`
+	Open  bool   `json:"open,omitempty"`
+	Draft bool   `json:"draft,omitempty"`
+	Base  string `json:"base,omitempty"`
+	// Labels are sorted.
+	Labels []string `json:"labels,omitempty"`
+}
+
+// Equal reports whether both say the same.
+func (f Facts) Equal(other Facts) bool {
+	return f.Head == other.Head && f.Open == other.Open && f.Draft == other.Draft &&
+		f.Base == other.Base && slices.Equal(f.Labels, other.Labels)
+}
+
+// Pull is a pull request as GitHub reported it.
+type Pull struct {
+	Facts
+	Number int `json:"number,omitempty"`
+	// Repository is OWNER/NAME of the base.
+	Repository string `json:"repository,omitempty"`
+	Private    bool   `json:"private,omitempty"`
+	Fork       bool   `json:"fork,omitempty"`
+	Branch     string `json:"branch,omitempty"`
+	Title      string `json:"title,omitempty"`
+	Author     string `json:"author,omitempty"`
+	Bot        bool   `json:"bot,omitempty"`
+	URL        string `json:"url,omitempty"`
+	// UpdatedAt is GitHub's, in whole seconds.
+	UpdatedAt time.Time `json:"updatedAt,omitzero"`
+}
+
+// Options are what the last usable config said about the preview as a whole.
+type Options struct {
+	Path    string        `json:"path,omitempty"`
+	Primary string        `json:"primary,omitempty"`
+	TTL     time.Duration `json:"ttl,omitempty"`
+	NoWait  bool          `json:"noWait,omitempty"`
+	Logs    bool          `json:"logs,omitempty"`
+}
+
+// Attempt is one try at previewing a commit. A push or a redeploy starts a new
+// one.
+type Attempt struct {
+	Seq     int       `json:"seq,omitempty"`
+	Commit  string    `json:"commit,omitempty"`
+	Started time.Time `json:"started,omitzero"`
+	// Token is set when a person asked for the attempt, and names the request.
+	Token string `json:"token,omitempty"`
+	// ConfigSeen means that the commit is known to have a config, and
+	// ConfigMissed is when it was first found to have none.
+	ConfigSeen   bool      `json:"configSeen,omitempty"`
+	ConfigMissed time.Time `json:"configMissed,omitzero"`
+}
+
+// Delay describes a run of failed passes.
+type Delay struct {
+	Since time.Time `json:"since,omitzero"`
+	Count int       `json:"count,omitempty"`
+	// Cloud is false when the trouble is with reading GitHub.
+	Cloud   bool        `json:"cloud,omitempty"`
+	Cause   fault.Cause `json:"cause,omitempty"`
+	Message string      `json:"message,omitempty"`
+	// Lasting means that it has gone on for long enough to tell the author.
+	Lasting bool `json:"lasting,omitempty"`
+}
+
+// Event is one line of a preview's history.
+type Event struct {
+	At     time.Time `json:"at"`
+	Commit string    `json:"commit,omitempty"`
+	State  State     `json:"state,omitempty"`
+	Reason Reason    `json:"reason,omitempty"`
+}
+
+// Woken reports whether the inbox holds something that no pass has finished.
+func (r *Record) Woken() bool { return r.Inbox.Wakes > r.Handled }
+
+// Due returns when a pass is next needed, or zero if none is. A lease that was
+// never released stands for a pass that died, so its end is a due time.
+func (r *Record) Due() time.Time {
+	switch {
+	case r.Lease.Holder != "":
+		return r.Lease.Until
+	case r.Woken():
+		return r.Inbox.WokenAt
+	default:
+		return Earliest(r.DeployDue, r.ReportDue)
+	}
+}
+
+// Earliest returns the earlier of two due times, where zero means never.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// ExpiresAt returns when the preview is removed for want of activity.
+func (p *Preview) ExpiresAt() time.Time { return p.ActiveAt.Add(p.Options.TTL) }
+
+// Finished reports whether the record is only a tombstone: its pull request is
+// over, it owns nothing, and nothing is due.
+func (r *Record) Finished() bool {
+	return (r.Verdict.Reason.Final() || r.Key.Number == 0) && len(r.Resources) == 0 && r.Due().IsZero()
+}
+
+func (r Record) index() (group string, expires time.Time) {
+	if r.Finished() {
+		return "tombstones", r.Lease.Until.Add(tombstoneLife)
+	}
+	return "previews", time.Time{}
+}
+
+// Clone returns a copy that can be changed without affecting r. Slices of
+// strings, and whatever a pointer refers to, are shared: replace those, never
+// edit them in place.
+func (r Record) Clone() Record {
+	r.Inbox.Commands = slices.Clone(r.Inbox.Commands)
+	r.Inbox.Found = slices.Clone(r.Inbox.Found)
+	r.Services = slices.Clone(r.Services)
+	r.Resources = slices.Clone(r.Resources)
+	r.History = slices.Clone(r.History)
+	r.Published.Checks = slices.Clone(r.Published.Checks)
+	r.Published.Deployments = slices.Clone(r.Published.Deployments)
+	r.Published.Reactions = slices.Clone(r.Published.Reactions)
+	return r
+}

@@ -1,0 +1,164 @@
+package ledger
+
+import (
+	"slices"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// Kind is a kind of thing that a preview can own. A record keeps a kind that
+// its reader does not know.
+type Kind string
+
+// The kinds of resource.
+const (
+	KindService Kind = "service"
+	KindAccount Kind = "account"
+	// KindInvokers, KindIAPViewers and KindSecretReaders are members that we
+	// added to the policy of the service or secret that the resource names.
+	KindInvokers      Kind = "invokers"
+	KindIAPViewers    Kind = "iap-viewers"
+	KindSecretReaders Kind = "secret-readers"
+	// KindSlot is a place under the repository's cap, or in line for one.
+	KindSlot Kind = "slot"
+)
+
+// Phase is how much is known about a resource's existence.
+type Phase string
+
+// The phases of a resource.
+const (
+	// Planned is written before the create. The resource may exist.
+	Planned Phase = "planned"
+	// Present means that it was seen, or that its create was acknowledged.
+	Present Phase = "present"
+	// Deleting means that its delete was accepted.
+	Deleting Phase = "deleting"
+)
+
+// Resource is something that may exist in the cloud on a preview's behalf. It
+// is recorded before it is created, and until it is seen to be gone.
+type Resource struct {
+	Kind Kind `json:"kind"`
+	spec.Ref
+	// Role is what it is for, such as the service's name in preview.yaml.
+	Role  string `json:"role,omitempty"`
+	Phase Phase  `json:"phase"`
+	// UID tells one life of a name from the next. For a grant it is the UID of
+	// the service or account for which the grant was made.
+	UID string `json:"uid,omitempty"`
+	// Generation is the newest that was written or seen.
+	Generation int64 `json:"generation,omitempty"`
+	// Operation is the last write's, until that is seen to have ended.
+	Operation string `json:"operation,omitempty"`
+	// WrittenAt is when the last write was sent.
+	WrittenAt time.Time `json:"writtenAt,omitzero"`
+	// Members are those that a grant may have added.
+	Members []string `json:"members,omitempty"`
+	// Adopted means that it was found by its marks, so that whatever belongs
+	// with it has yet to be looked for.
+	Adopted bool `json:"adopted,omitempty"`
+}
+
+// Same reports whether both name one thing.
+func (r Resource) Same(other Resource) bool { return r.Kind == other.Kind && r.Ref == other.Ref }
+
+// Resource returns the tracked resource that is the Same as r, or nil. The
+// pointer lasts until a resource is added or dropped.
+func (p *Preview) Resource(r Resource) *Resource {
+	if i := slices.IndexFunc(p.Resources, r.Same); i >= 0 {
+		return &p.Resources[i]
+	}
+	return nil
+}
+
+// Owns reports whether anything that is tracked may exist in the cloud.
+func (p *Preview) Owns() bool {
+	return slices.ContainsFunc(p.Resources, func(r Resource) bool { return r.Kind != KindSlot })
+}
+
+// Service is the progress of one service of preview.yaml.
+type Service struct {
+	// Name is the key in preview.yaml, and Ref is the Cloud Run service.
+	Name string   `json:"name"`
+	Ref  spec.Ref `json:"ref"`
+	// Renamed means that the usual name was too long or someone else's.
+	Renamed bool   `json:"renamed,omitempty"`
+	URL     string `json:"url,omitempty"`
+
+	// Attempt is the Seq of the attempt that State, Image and Failure are of.
+	Attempt int      `json:"attempt,omitempty"`
+	State   State    `json:"state,omitempty"`
+	Image   Image    `json:"image,omitzero"`
+	Failure *Failure `json:"failure,omitempty"`
+
+	// Serving is the commit that takes the traffic, as Revision.
+	Serving  string `json:"serving,omitempty"`
+	Revision string `json:"revision,omitempty"`
+
+	// Token is the stamp's token that the service must carry.
+	Token string `json:"token,omitempty"`
+	// Retries counts rollouts that failed for a passing cause, and RetryAt is
+	// when the next is forced.
+	Retries int       `json:"retries,omitempty"`
+	RetryAt time.Time `json:"retryAt,omitzero"`
+	// Repaired is the generation that the last repair of drift produced.
+	Repaired int64 `json:"repaired,omitempty"`
+
+	Profile Profile `json:"profile,omitzero"`
+}
+
+// Profile is what a report needs to know of a service's spec.
+type Profile struct {
+	Access  spec.Access  `json:"access,omitempty"`
+	Ingress spec.Ingress `json:"ingress,omitempty"`
+	// HasViewers means that the policy names who may open it.
+	HasViewers   bool   `json:"hasViewers,omitempty"`
+	Account      string `json:"account,omitempty"`
+	Port         int32  `json:"port,omitempty"`
+	MilliCPU     int64  `json:"milliCPU,omitempty"`
+	MemoryBytes  int64  `json:"memoryBytes,omitempty"`
+	MinInstances int32  `json:"minInstances,omitempty"`
+	CPUIdle      bool   `json:"cpuIdle,omitempty"`
+}
+
+// Image is the look-up of a service's image for one attempt.
+type Image struct {
+	Reference string `json:"reference,omitempty"`
+	// Digest is empty while the registry has no such tag.
+	Digest string    `json:"digest,omitempty"`
+	Since  time.Time `json:"since,omitzero"`
+	// Previous is what a moving tag held at the commit before.
+	Previous string `json:"previous,omitempty"`
+}
+
+// Unchanged reports whether a moving tag still holds the last commit's image.
+func (i Image) Unchanged() bool { return i.Digest != "" && i.Digest == i.Previous }
+
+// Failure is why a service does not serve the head, and stays so until
+// something changes.
+type Failure struct {
+	Cause fault.Cause `json:"cause,omitempty"`
+	// Message is Google's own, with credential-shaped text masked.
+	Message string    `json:"message,omitempty"`
+	At      time.Time `json:"at,omitzero"`
+	// Refused is the hash of the spec whose write was refused, if one was.
+	Refused string `json:"refused,omitempty"`
+	// Revision is the one that failed, if one was made.
+	Revision string `json:"revision,omitempty"`
+	// Logs are its last lines, masked. LogsDue is zero once they are final.
+	Logs    []string  `json:"logs,omitempty"`
+	LogsDue time.Time `json:"logsDue,omitzero"`
+}
+
+// Service returns the service with that name in preview.yaml, or nil.
+func (p *Preview) Service(name string) *Service {
+	for i := range p.Services {
+		if p.Services[i].Name == name {
+			return &p.Services[i]
+		}
+	}
+	return nil
+}

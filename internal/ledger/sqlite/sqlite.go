@@ -1,0 +1,122 @@
+// Package sqlite keeps the ledger in one file, for the processes of one
+// machine. A write is synced to disk before it returns, and readers never wait
+// for writers.
+package sqlite
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+)
+
+// Backend is a [ledger.Backend] on a SQLite file.
+type Backend struct {
+	// writer has one connection, so that this process's writes queue for it
+	// instead of polling SQLite's lock.
+	writer  *sql.DB
+	readers *sql.DB
+}
+
+var _ ledger.Backend = (*Backend)(nil)
+
+// Get implements [ledger.Backend].
+func (b *Backend) Get(ctx context.Context, id string) (ledger.Document, error) {
+	docs, err := b.query(ctx, "WHERE id = ?", id)
+	if err != nil {
+		return ledger.Document{}, fmt.Errorf("sqlite: get %s: %w", id, err)
+	}
+	if len(docs) == 0 {
+		return ledger.Document{}, ledger.ErrNotFound
+	}
+	return docs[0], nil
+}
+
+// Put implements [ledger.Backend]. A version is 128 random bits, so it does
+// not repeat after a delete, or after the file is restored from a backup.
+func (b *Backend) Put(ctx context.Context, doc ledger.Document) (ledger.Version, error) {
+	version := rand.Text()
+	expires := sql.NullInt64{Int64: doc.Expires.UnixMicro(), Valid: !doc.Expires.IsZero()}
+	var err error
+	if doc.Version == "" {
+		err = b.write(ctx, "INSERT INTO documents (grp, expires, version, body, id) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+			doc.Group, expires, version, string(doc.Body), doc.ID)
+	} else {
+		err = b.write(ctx, "UPDATE documents SET grp = ?, expires = ?, version = ?, body = ? WHERE id = ? AND version = ?",
+			doc.Group, expires, version, string(doc.Body), doc.ID, string(doc.Version))
+	}
+	if err != nil {
+		return "", fmt.Errorf("sqlite: put %s: %w", doc.ID, err)
+	}
+	return ledger.Version(version), nil
+}
+
+// Delete implements [ledger.Backend].
+func (b *Backend) Delete(ctx context.Context, id string, version ledger.Version) error {
+	if err := b.write(ctx, "DELETE FROM documents WHERE id = ? AND version = ?", id, string(version)); err != nil {
+		return fmt.Errorf("sqlite: delete %s: %w", id, err)
+	}
+	return nil
+}
+
+// List implements [ledger.Backend].
+func (b *Backend) List(ctx context.Context, group string) ([]ledger.Document, error) {
+	docs, err := b.query(ctx, "WHERE grp = ? ORDER BY id", group)
+	if err != nil {
+		return nil, fmt.Errorf("sqlite: list %s: %w", group, err)
+	}
+	return docs, nil
+}
+
+// Expired implements [ledger.Backend]. The longest expired come first.
+func (b *Backend) Expired(ctx context.Context, now time.Time, limit int) ([]ledger.Document, error) {
+	// To SQLite a negative limit means none.
+	docs, err := b.query(ctx, "WHERE expires <= ? ORDER BY expires LIMIT ?", now.UnixMicro(), max(limit, 0))
+	if err != nil {
+		return nil, fmt.Errorf("sqlite: list expired documents: %w", err)
+	}
+	return docs, nil
+}
+
+// Close implements [ledger.Backend].
+func (b *Backend) Close() error {
+	return errors.Join(b.readers.Close(), b.writer.Close())
+}
+
+// write runs a statement that changes one row if its condition holds.
+func (b *Backend) write(ctx context.Context, statement string, args ...any) error {
+	result, err := b.writer.ExecContext(ctx, statement, args...)
+	if err != nil {
+		return err
+	}
+	changed, err := result.RowsAffected()
+	if err == nil && changed == 0 {
+		return ledger.ErrConflict
+	}
+	return err
+}
+
+func (b *Backend) query(ctx context.Context, clauses string, args ...any) ([]ledger.Document, error) {
+	rows, err := b.readers.QueryContext(ctx, "SELECT id, grp, expires, version, body FROM documents "+clauses, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var docs []ledger.Document
+	for rows.Next() {
+		var doc ledger.Document
+		var expires sql.NullInt64
+		if err := rows.Scan(&doc.ID, &doc.Group, &expires, &doc.Version, &doc.Body); err != nil {
+			return nil, err
+		}
+		if expires.Valid {
+			doc.Expires = time.UnixMicro(expires.Int64).UTC()
+		}
+		docs = append(docs, doc)
+	}
+	return docs, rows.Err()
+}

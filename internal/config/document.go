@@ -1,0 +1,255 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+	"go.yaml.in/yaml/v4/plugin/loaderlimits"
+	"go.yaml.in/yaml/v4/plugin/mergekey"
+)
+
+// MaxBytes is the size of the largest file that Parse and ParsePolicy read.
+const MaxBytes = 256 << 10
+
+const (
+	maxDepth = 32
+	// maxAliased bounds the values that aliases stand for, and maxExpanded
+	// their text: a few aliases of one long value are as costly as many.
+	maxAliased  = 20_000
+	maxExpanded = 1 << 20
+)
+
+var errRunawayAliases = errors.New("runaway aliases")
+
+// decoder reads one file's node tree and collects its problems.
+type decoder struct {
+	findings
+	// keys finds the key of a merged entry, which the library does not return.
+	keys map[entryID]position
+	// expanded counts the bytes of text read so far, aliases included.
+	expanded int
+	// services holds the names that ${services.NAME.url} may use.
+	services []string
+}
+
+type entryID struct {
+	name  string
+	value position
+}
+
+// field is a value with the key that it was found under.
+type field struct {
+	name string
+	key  position
+	node *yaml.Node // never an alias
+}
+
+func newField(name string, key position, n *yaml.Node) field {
+	if n.Kind == yaml.AliasNode {
+		n = n.Alias
+	}
+	return field{name, key, n}
+}
+
+// at is where a problem with the value is reported.
+func (f field) at() position {
+	if isBlank(f.node) {
+		return f.key
+	}
+	return positionOf(f.node)
+}
+
+func positionOf(n *yaml.Node) position { return position{n.Line, n.Column} }
+
+func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
+
+func isBlank(n *yaml.Node) bool { return isNull(n) && n.Value == "" }
+
+func isMerge(key *yaml.Node) bool { return key.ShortTag() == "!!merge" }
+
+// loadOptions turns off the library's check for repeated keys, which takes
+// quadratic time and hides the rest of the mapping. inspect makes that check.
+func loadOptions() yaml.Option {
+	limits := loaderlimits.New(loaderlimits.DepthValue(maxDepth), loaderlimits.AliasFunc(func(aliased, _ int) error {
+		if aliased > maxAliased {
+			return errRunawayAliases
+		}
+		return nil
+	}))
+	return yaml.Options(yaml.WithUniqueKeys(false), yaml.WithPlugin(limits), yaml.WithPlugin(mergekey.New(mergekey.WithMultiple("combine"))))
+}
+
+// load returns the root of the file's one document. It is nil when the file is
+// empty or cannot be walked safely; only the latter adds a problem.
+func (d *decoder) load(data []byte) *yaml.Node {
+	if len(data) > MaxBytes {
+		d.add(position{}, "the file is larger than the limit of %d KiB", MaxBytes>>10)
+		return nil
+	}
+	root, err := d.document(data)
+	if err == nil && root != nil {
+		d.keys = map[entryID]position{}
+		if !d.inspect(root) {
+			return nil
+		}
+		// Building the whole value once makes the library refuse cycles, bad
+		// merges and runaway aliases before anything here follows an alias.
+		err = root.Load(new(any), loadOptions())
+	}
+	if err != nil {
+		d.addSyntaxError(err, data)
+		return nil
+	}
+	return root
+}
+
+func (d *decoder) document(data []byte) (*yaml.Node, error) {
+	loader, err := yaml.NewLoader(bytes.NewReader(data), loadOptions())
+	if err != nil {
+		return nil, err
+	}
+	var root *yaml.Node
+	for {
+		var doc yaml.Node
+		switch err := loader.Load(&doc); {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, err
+		case len(doc.Content) == 0 || isNull(doc.Content[0]):
+		case root != nil:
+			d.add(positionOf(doc.Content[0]), "a second YAML document starts here; remove the --- line above it")
+			return root, nil
+		default:
+			root = doc.Content[0]
+		}
+	}
+}
+
+// inspect visits each node once, without following aliases. It reports repeated
+// keys, and returns false for what would be misread: tags and keys that are not text.
+func (d *decoder) inspect(n *yaml.Node) bool {
+	ok := true
+	if n.Style&yaml.TaggedStyle != 0 && !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!map", "!!seq", "!!merge"}, n.ShortTag()) {
+		d.add(positionOf(n), "YAML reads a leading ! as a tag, and tags are not supported; put the value in quotes")
+		ok = false
+	}
+	for _, child := range n.Content {
+		ok = d.inspect(child) && ok
+	}
+	if n.Kind != yaml.MappingNode {
+		return ok
+	}
+	lines := map[string]int{}
+	for pair := range slices.Chunk(n.Content, 2) {
+		key := pair[0]
+		switch first, repeated := lines[key.Value]; {
+		case key.Kind != yaml.ScalarNode:
+			d.add(positionOf(key), "a key must be plain text; if this is part of a value, put the value in quotes")
+			ok = false
+		case isMerge(key):
+		case repeated:
+			d.add(positionOf(key), "%s is already set on line %d; keep one of them", quote(key.Value), first)
+		default:
+			key.Tag = "!!str" // or a merge would drop a key spelt null
+			lines[key.Value] = key.Line
+			d.keys[entryID{key.Value, positionOf(pair[1])}] = positionOf(key)
+		}
+	}
+	return ok
+}
+
+func (d *decoder) addSyntaxError(err error, data []byte) {
+	failure, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		d.add(position{}, "the file is not valid YAML")
+		return
+	}
+	at := position{failure.Mark.Line, failure.Mark.Column}
+	switch {
+	case failure.Stage == yaml.ReaderStage:
+		before := data[:min(max(failure.Mark.Index, 0), len(data))]
+		at = position{1 + bytes.Count(before, []byte("\n")), len(before) - bytes.LastIndexByte(before, '\n')}
+	case failure.ContextMsg == "while scanning a simple key", failure.ContextMsg == "while scanning a quoted scalar":
+		// The library notices these only on a later line.
+		at = position{failure.ContextMark.Line, failure.ContextMark.Column}
+	}
+	d.add(at, "%s", explain(failure))
+}
+
+// explain adds the fix to a library error. Messages from the stages after the
+// parser can quote a value, so they are replaced.
+func explain(e *yaml.LoadError) string {
+	says := func(text string) bool { return strings.Contains(e.Message, text) }
+	switch {
+	case errors.Is(e, errRunawayAliases):
+		return fmt.Sprintf("aliases expand to more than %d values; use fewer of them", maxAliased)
+	case says("exceeded max depth"):
+		return fmt.Sprintf("the file is nested more than %d levels deep", maxDepth)
+	case says("unknown anchor"):
+		return "this alias has no anchor above it; if the value starts with *, put it in quotes"
+	case says("contains itself"), says("cyclic"):
+		return "this alias is inside its own anchor; remove it"
+	case says("map merge"):
+		return "<< takes an alias of a mapping, or a list of them"
+	case e.Stage == yaml.ReaderStage:
+		return "the file is not readable as text (" + e.Message + "); save it as UTF-8"
+	case e.Stage != yaml.ScannerStage && e.Stage != yaml.ParserStage:
+		return "a value does not fit its YAML tag; remove the tag"
+	case says("tab character"):
+		return "a tab is used for indentation; indent with spaces"
+	case says("cannot start any token"):
+		return "a tab, @, % or backtick cannot start a value; indent with spaces, and put such a value in quotes"
+	case strings.Contains(e.ContextMsg, "flow"):
+		return "invalid YAML: " + e.Message + "; close every bracket, and inside { } or [ ] put quotes around a value that has ${...} or brackets"
+	default:
+		return "invalid YAML: " + e.Message + "; check the indentation, the colons and the quotes"
+	}
+}
+
+// entries returns a mapping's entries in file order, with merges applied and
+// each name once.
+func (d *decoder) entries(n *yaml.Node) []field {
+	var fields []field
+	seen := map[string]bool{}
+	merges := false
+	for pair := range slices.Chunk(n.Content, 2) {
+		if key := pair[0]; isMerge(key) {
+			merges = true
+		} else if !seen[key.Value] {
+			seen[key.Value] = true
+			fields = append(fields, newField(key.Value, positionOf(key), pair[1]))
+		}
+	}
+	if !merges {
+		return fields
+	}
+	var merged map[string]yaml.Node
+	if err := n.Load(&merged, loadOptions()); err != nil {
+		d.addSyntaxError(err, nil)
+	}
+	for name, value := range merged {
+		if !seen[name] {
+			fields = append(fields, newField(name, d.keys[entryID{name, positionOf(&value)}], &value))
+		}
+	}
+	slices.SortFunc(fields, func(a, b field) int { return a.key.compare(b.key) })
+	return fields
+}
+
+// spend counts text against maxExpanded, and reports the first excess.
+func (d *decoder) spend(at position, text string) bool {
+	if d.expanded > maxExpanded {
+		return false
+	}
+	if d.expanded += len(text); d.expanded > maxExpanded {
+		d.add(at, "aliases expand to more than %d MiB of text; use fewer of them", maxExpanded>>20)
+		return false
+	}
+	return true
+}

@@ -1,0 +1,88 @@
+package config
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
+)
+
+const dockerHub = "docker.io"
+
+// image is a reference with its host. Its suffix is :TAG or @DIGEST.
+type image struct{ repository, suffix string }
+
+// parseImage returns an error that continues a sentence about the image.
+func parseImage(text string) (image, error) {
+	if strings.Contains(text, "://") {
+		return image{}, errors.New("must not start with a scheme such as https://; write HOST/PATH:TAG")
+	}
+	ref, err := name.ParseReference(text)
+	if err != nil || !validPath(ref.Context().RepositoryStr()) || strings.HasSuffix(text, ":") {
+		return image{}, errors.New("is not a valid reference; write HOST/PATH:TAG or HOST/PATH@sha256:DIGEST, with a lowercase path and a tag of at most 128 letters, digits, dots, hyphens and underscores")
+	}
+	host := strings.ToLower(ref.Context().RegistryStr())
+	if host == name.DefaultRegistry {
+		host = dockerHub
+	}
+	if !madeOf(host, 255, ".-:") {
+		return image{}, errors.New("has no valid registry host; write HOST/PATH:TAG")
+	}
+	separator, id := ":", ref.Identifier()
+	if _, pinned := ref.(name.Digest); pinned {
+		separator = "@"
+	} else if id[0] == '.' || id[0] == '-' {
+		return image{}, errors.New("has a tag that starts with a dot or a hyphen; start it with a letter or a digit")
+	}
+	return image{host + "/" + ref.Context().RepositoryStr(), separator + id}, nil
+}
+
+// validPath refuses segments such as "..", which the library lets through and
+// which would lead out of a path that the policy allows.
+func validPath(path string) bool {
+	for segment := range strings.SplitSeq(path, "/") {
+		if segment == "" || !isLowerOrDigit(segment[0]) || !isLowerOrDigit(segment[len(segment)-1]) {
+			return false
+		}
+	}
+	return true
+}
+
+func imageText() kind[template] {
+	return nameText(func(t template, sample string) error {
+		if _, err := parseImage(sample); err != nil {
+			return err
+		}
+		// A marker shows which part of the reference each variable lands in.
+		const branch, other = "\x00", "\x01"
+		marked := t.expand(&variables{branch: branch, sha: other, pr: other, id: other, repo: other})
+		if host, _, found := strings.Cut(marked, "/"); found && strings.ContainsAny(host, branch+other) {
+			return errors.New("cannot have a variable before its first /; write the registry's host in full")
+		}
+		lastSegment := strings.LastIndexByte(marked, '/') + 1
+		if i := strings.Index(marked, branch); i >= 0 && (i < lastSegment || !strings.Contains(marked[lastSegment:i], ":")) {
+			return errors.New("can use ${branch} only in its tag; move it after the colon")
+		}
+		return nil
+	})
+}
+
+// tagSafe replaces each run of characters that a tag cannot hold with one hyphen.
+func tagSafe(text string) string {
+	const extra = capitals + "_.-"
+	if madeOf(text, len(text), extra) {
+		return text
+	}
+	out := make([]byte, 0, len(text))
+	inRun := false
+	for i := range len(text) {
+		safe := madeOf(text[i:i+1], 1, extra)
+		if safe {
+			out = append(out, text[i])
+		} else if !inRun {
+			out = append(out, '-')
+		}
+		inRun = !safe
+	}
+	return string(out)
+}

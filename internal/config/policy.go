@@ -1,0 +1,225 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// What a rule allows where it says nothing.
+const (
+	ruleMilliCPU  = 2000
+	ruleMemory    = 4 * gibibyte
+	ruleInstances = 3
+	rulePreviews  = 100
+	ruleTTL       = 30 * day
+)
+
+// Policy is the operator's bounds on what a repository's file may ask for. It
+// is safe to share between goroutines, and a nil Policy has no rules.
+type Policy struct {
+	rules []ruleSettings
+}
+
+// Rule is the part of a policy that applies to one repository. Render gives the
+// zero Rule the bounds of a repository that no rule matches.
+type Rule struct {
+	// RuntimeAccount, BuildAccount and ForkBuildAccount are e-mail addresses, or
+	// empty where the rule leaves the choice to the operator's settings.
+	RuntimeAccount, BuildAccount, ForkBuildAccount string
+	// Viewers are the IAM members who may open private and iap previews.
+	Viewers []string
+	// MaxPreviews is how many previews the repository may have at a time.
+	MaxPreviews int
+	// MaxTTL is the longest ttl that a file may set.
+	MaxTTL time.Duration
+
+	settings *ruleSettings
+}
+
+// ParsePolicy reads the operator's policy. An empty file has no rules. path is
+// used only in problems. The error is Problems.
+func ParsePolicy(path string, data []byte) (*Policy, error) {
+	d := &decoder{findings: findings{file: path}}
+	var s policySettings
+	if root := d.load(data); root != nil {
+		s, _ = object(policyTable()).decode(d, newField("the policy", positionOf(root), root))
+	}
+	if err := d.err(); err != nil {
+		return nil, err
+	}
+	return &Policy{s.rules.value}, nil
+}
+
+// Rule returns the first rule that matches owner/name in any letter case, with
+// defaults for what it leaves out. With no match it returns the defaults.
+func (p *Policy) Rule(fullName string) Rule {
+	if p != nil {
+		fullName = strings.ToLower(fullName)
+		for i := range p.rules {
+			if s := &p.rules[i]; matchesGlob(s.repositories.value, fullName) {
+				return Rule{
+					RuntimeAccount:   s.runtimeAccount.value,
+					BuildAccount:     s.buildAccount.value,
+					ForkBuildAccount: s.forkBuildAccount.value,
+					Viewers:          slices.Clone(s.viewers.value),
+					MaxPreviews:      int(s.maxPreviews.or(rulePreviews)),
+					MaxTTL:           s.maxTTL.or(ruleTTL),
+					settings:         s,
+				}
+			}
+		}
+	}
+	return Rule{MaxPreviews: rulePreviews, MaxTTL: ruleTTL}
+}
+
+func (r Rule) maxTTL() time.Duration { return cmp.Or(r.MaxTTL, ruleTTL) }
+
+func matchesGlob(patterns []string, text string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, text) })
+}
+
+type policySettings struct {
+	rules setting[[]ruleSettings]
+}
+
+func policyTable() table[policySettings] {
+	type T = policySettings
+	return table[T]{scope: scopePolicy, keys: []key[T]{
+		newKey("rules", "The rules, of which the first that matches a repository applies.",
+			listOf(object(ruleTable())), func(s *T) *setting[[]ruleSettings] { return &s.rules }),
+	}}
+}
+
+type ruleSettings struct {
+	repositories, viewers, registries              setting[[]string]
+	secrets, accounts, networks                    setting[[]resource]
+	runtimeAccount, buildAccount, forkBuildAccount setting[string]
+	public                                         setting[bool]
+	maxCPU, maxMemory                              setting[int64]
+	maxInstances, maxPreviews                      setting[int32]
+	maxTTL                                         setting[time.Duration]
+}
+
+func ruleTable() table[ruleSettings] {
+	type T = ruleSettings
+	secret := resourcePattern("preview-* or projects/PROJECT/secrets/preview-*", secretResource)
+	account := resourcePattern("svc-* or svc-*@PROJECT"+accountDomain, accountResource)
+	network := resourcePattern("acme-*, PROJECT:REGION:acme-* or projects/PROJECT/global/networks/acme-*",
+		connectorResource, networkResource, subnetResource, sqlResource)
+	return table[T]{scope: scopeRule, check: checkRule, keys: []key[T]{
+		newKey("repositories", "The repositories that the rule applies to.",
+			listOf(textual(parseRepositoryPattern)), func(s *T) *setting[[]string] { return &s.repositories }),
+		newKey("secrets", "The secrets that a file may name.",
+			listOf(secret), func(s *T) *setting[[]resource] { return &s.secrets }),
+		newKey("service_accounts", "The accounts that a file may name.",
+			listOf(account), func(s *T) *setting[[]resource] { return &s.accounts }),
+		newKey("networks", "The connectors, networks, subnets and Cloud SQL instances that a file may name.",
+			listOf(network), func(s *T) *setting[[]resource] { return &s.networks }),
+		newKey("registries", "The hosts and paths that images may come from.",
+			listOf(textual(parseRegistryPattern)), func(s *T) *setting[[]string] { return &s.registries }),
+		newKey("runtime_account", "The account of a service that names none.",
+			textual(parseRuleAccount), func(s *T) *setting[string] { return &s.runtimeAccount }),
+		newKey("build_account", "The account that builds run as.",
+			textual(parseRuleAccount), func(s *T) *setting[string] { return &s.buildAccount }),
+		newKey("fork_build_account", "The account that builds of forks run as.",
+			textual(parseRuleAccount), func(s *T) *setting[string] { return &s.forkBuildAccount }),
+		newKey("viewers", "Who may open private and iap previews.",
+			listOf(textual(parseViewer)), func(s *T) *setting[[]string] { return &s.viewers }),
+		newKey("public", "Whether previews may be open to the internet.",
+			boolean(), func(s *T) *setting[bool] { return &s.public }),
+		newKey("max_cpu", "The most CPUs of one instance.",
+			textual(parseCPU), func(s *T) *setting[int64] { return &s.maxCPU }),
+		newKey("max_memory", "The most memory of one instance.",
+			textual(parseMemory), func(s *T) *setting[int64] { return &s.maxMemory }),
+		newKey("max_instances", "The most instances of one service.",
+			integer(1, maxInstances), func(s *T) *setting[int32] { return &s.maxInstances }),
+		newKey("max_previews", "The most previews of one repository at a time.",
+			integer(1, 100_000), func(s *T) *setting[int32] { return &s.maxPreviews }),
+		newKey("max_ttl", "The longest ttl that a file may set.",
+			lifetime(), func(s *T) *setting[time.Duration] { return &s.maxTTL }),
+	}}
+}
+
+func checkRule(d *decoder, at position, s *ruleSettings) {
+	if !s.repositories.broken() && len(s.repositories.value) == 0 {
+		d.add(s.repositories.where(at), "this rule matches nothing; give it repositories, such as [acme/*]")
+	}
+}
+
+func (s *ruleSettings) allowsRegistry(repository string) bool {
+	if s.registries.given {
+		return matchesGlob(s.registries.value, repository)
+	}
+	host, _, _ := strings.Cut(repository, "/")
+	return host == dockerHub || host == "ghcr.io" || host == "gcr.io" ||
+		strings.HasSuffix(host, ".gcr.io") || strings.HasSuffix(host, "-docker.pkg.dev")
+}
+
+func parseRepositoryPattern(text string) (string, error) {
+	if text == "*" || text == "**" {
+		return "*/*", nil
+	}
+	owner, name, _ := strings.Cut(text, "/")
+	if owner == "" || name == "" || strings.Contains(name, "/") || !doublestar.ValidatePattern(text) {
+		return "", errors.New("must be OWNER/NAME or a pattern such as acme/*")
+	}
+	return strings.ToLower(text), nil
+}
+
+// parseRegistryPattern takes a bare host, or a path that ends in a slash, to
+// mean everything under it.
+func parseRegistryPattern(text string) (string, error) {
+	host, path, _ := strings.Cut(strings.ToLower(text), "/")
+	if !strings.ContainsAny(host, ".*") || strings.Contains(path, ":") || !doublestar.ValidatePattern(text) || strings.HasSuffix(host, ":") {
+		return "", errors.New("must be a host and a path with no scheme or tag, such as us-docker.pkg.dev/acme/** or docker.io/library/*")
+	}
+	if host == "index."+dockerHub {
+		host = dockerHub
+	}
+	pattern := host + "/" + path
+	if strings.HasSuffix(pattern, "/") {
+		pattern += "**"
+	}
+	return pattern, nil
+}
+
+func parseRuleAccount(text string) (string, error) {
+	account, err := accountResource.parse(text)
+	switch {
+	case err != nil || account.project == "":
+		return "", errors.New("must be an address such as NAME@PROJECT" + accountDomain)
+	case account.project == "@developer.gserviceaccount.com":
+		return "", errors.New("the default compute account often has the Editor role; create an account for previews")
+	}
+	return plainAccount(text), nil
+}
+
+// parseViewer returns an IAM member in the letter case that IAM returns it in.
+func parseViewer(text string) (string, error) {
+	if strings.EqualFold(text, "allUsers") || strings.EqualFold(text, "allAuthenticatedUsers") {
+		return "", errors.New("that would open private previews to the internet; name a user, group or domain")
+	}
+	prefix, id, _ := strings.Cut(text, ":")
+	id = strings.TrimSpace(id)
+	lower := strings.ToLower(id)
+	local, domain, _ := strings.Cut(lower, "@")
+	isDomain := func(s string) bool { return madeOf(s, 255, ".-") && strings.Contains(s, ".") }
+	isEmail := madeOf(local, 255, "._+-'") && isDomain(domain)
+	isPrincipal := strings.HasPrefix(id, "//iam.googleapis.com/") && !strings.ContainsAny(id, " \t\r\n")
+	switch prefix = strings.ToLower(prefix); {
+	case (prefix == "user" || prefix == "group") && isEmail, prefix == "domain" && isDomain(lower):
+		return prefix + ":" + lower, nil
+	case prefix == "serviceaccount" && isEmail:
+		return "serviceAccount:" + lower, nil
+	case prefix == "principal" && isPrincipal:
+		return "principal:" + id, nil
+	case prefix == "principalset" && isPrincipal:
+		return "principalSet:" + id, nil
+	}
+	return "", errors.New("must be an IAM member: user:EMAIL, group:EMAIL, serviceAccount:EMAIL, domain:DOMAIN, or principal: or principalSet: with //iam.googleapis.com/PATH")
+}

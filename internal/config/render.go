@@ -1,0 +1,288 @@
+package config
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+const defaultTTL = 7 * day
+
+// Target is one pull request and the place where its preview runs.
+type Target struct {
+	Project, ProjectNumber, Region string
+	Rule                           Rule
+	// NoPolicy ignores Rule and applies no bounds at all.
+	NoPolicy bool
+	// Account is what a service runs as when it names no service_account.
+	Account string
+	// Private says that the repository is private.
+	Private bool
+	// Fork runs every service as Account, and drops secrets, service_account,
+	// vpc and cloud_sql without holding them against the policy.
+	Fork bool
+	// Repo is owner/name.
+	SHA, Repo, Branch, ID string
+	Number                int
+	// URLs has an entry for every service, by name.
+	URLs map[string]string
+}
+
+// Plan is what a file asks for in one pull request. It shares no mutable
+// memory with the File.
+type Plan struct {
+	// Services are in file order.
+	Services []Planned
+	// TTL is the file's, else 7 days or the rule's maximum if that is less.
+	TTL time.Duration
+	// Logs is the file's, else whether the repository is private.
+	Logs bool
+}
+
+// Planned is one service of a Plan.
+type Planned struct {
+	Name string
+	// Spec has Previewbot's defaults filled in, and leaves Cloud Run's at zero.
+	// Its image has a host, and a tag or a digest.
+	Spec spec.Service
+	// MovingTag says that the image names the pull request or its branch but no
+	// commit or digest, so that a push reuses the tag.
+	MovingTag bool
+	// Refers holds the sorted names of the other services whose URL it uses.
+	Refers []string
+}
+
+// Render fills in variables and defaults, and holds the result against the
+// target's rule. The error is Problems, with positions in the file.
+func (f *File) Render(t Target) (Plan, error) {
+	r := renderer{
+		findings: findings{file: f.path},
+		target:   &t,
+		rule:     t.Rule.settings,
+		vars: variables{
+			sha: t.SHA, pr: strconv.Itoa(t.Number), id: t.ID, branch: t.Branch, urls: t.URLs,
+			repo: t.Repo[strings.LastIndexByte(t.Repo, '/')+1:],
+		},
+	}
+	maxTTL := t.Rule.maxTTL()
+	if t.NoPolicy {
+		maxTTL = max(f.TTL, defaultTTL)
+	}
+	if t.NoPolicy || r.rule == nil {
+		r.rule = &ruleSettings{}
+	}
+	plan := Plan{Services: make([]Planned, len(f.Services)), TTL: f.TTL, Logs: t.Private}
+	if f.TTL == 0 {
+		plan.TTL = min(defaultTTL, maxTTL)
+	} else if f.TTL > maxTTL {
+		r.add(f.ttlAt, "ttl is %s, above the policy's max_ttl of %s; %s", formatDuration(f.TTL), formatDuration(maxTTL), lowerIt)
+	}
+	if f.Logs != nil {
+		plan.Logs = *f.Logs
+	}
+	for i := range f.Services {
+		s := &f.Services[i]
+		plan.Services[i] = Planned{s.Name, r.service(s), s.movingTag, slices.Clone(s.refers)}
+	}
+	if err := r.err(); err != nil {
+		return Plan{}, err
+	}
+	return plan, nil
+}
+
+const lowerIt = "set a lower value, or ask the operator to raise the limit"
+
+type renderer struct {
+	findings
+	target *Target
+	rule   *ruleSettings
+	vars   variables
+}
+
+func (r *renderer) service(service *Service) spec.Service {
+	s := &service.settings
+	r.vars.url = r.target.URLs[service.Name]
+	out := spec.Service{
+		Image:         r.image(s.image.value),
+		Port:          s.port.value,
+		Command:       r.texts(s.command.value),
+		Args:          r.texts(s.args.value),
+		Env:           r.env(s),
+		MilliCPU:      s.cpu.or(defaultMilliCPU),
+		MemoryBytes:   s.memory.or(defaultMemory),
+		CPUIdle:       s.cpuIdle.or(true),
+		CPUBoost:      s.cpuBoost.value,
+		Concurrency:   s.concurrency.value,
+		Timeout:       s.timeout.value,
+		MinInstances:  s.minInstances.value,
+		MaxInstances:  s.maxInstances.or(min(defaultMaxInstances, r.rule.maxInstances.or(ruleInstances))),
+		Ingress:       s.ingress.or(spec.IngressAll),
+		Access:        r.access(s.access),
+		StartupProbe:  renderProbe(&s.startup, &r.vars),
+		LivenessProbe: renderProbe(&s.liveness, &r.vars),
+		Account:       r.target.Account,
+	}
+	if out.MilliCPU < 1000 {
+		out.Concurrency = 1
+	}
+	if !r.target.NoPolicy {
+		r.checkLimits(service, &out)
+	}
+	if r.target.Fork {
+		return out
+	}
+	if s.account.given {
+		out.Account = r.allowed(accountResource, s.account.value)
+	}
+	if s.vpc.given {
+		out.VPC = r.vpc(&s.vpc.value)
+	}
+	for _, instance := range s.cloudSQL.value {
+		out.CloudSQL = append(out.CloudSQL, r.allowed(sqlResource, instance))
+	}
+	slices.Sort(out.CloudSQL)
+	out.CloudSQL = slices.Compact(out.CloudSQL)
+	return out
+}
+
+func (r *renderer) checkLimits(service *Service, out *spec.Service) {
+	s := &service.settings
+	if limit := r.rule.maxCPU.or(ruleMilliCPU); out.MilliCPU > limit {
+		r.add(s.cpu.where(service.at), "cpu is %s, above the policy's max_cpu of %s; %s", formatCPU(out.MilliCPU), formatCPU(limit), lowerIt)
+	}
+	if limit := r.rule.maxMemory.or(ruleMemory); out.MemoryBytes > limit {
+		r.add(s.memory.where(service.at), "memory is %s, above the policy's max_memory of %s; %s", formatMemory(out.MemoryBytes), formatMemory(limit), lowerIt)
+	}
+	limit := r.rule.maxInstances.or(ruleInstances)
+	if out.MaxInstances > limit {
+		r.add(s.maxInstances.at, "max_instances is %d, above the policy's max_instances of %d; %s", out.MaxInstances, limit, lowerIt)
+	}
+	if out.MinInstances > limit {
+		r.add(s.minInstances.at, "min_instances is %d, above the policy's max_instances of %d; %s", out.MinInstances, limit, lowerIt)
+	}
+}
+
+func (r *renderer) access(s setting[spec.Access]) spec.Access {
+	public := r.rule.public.or(true)
+	if s.value == spec.AccessPublic && !public {
+		r.add(s.at, "the policy does not allow public previews of this repository; use access: private or iap")
+	}
+	if r.target.Private || !public {
+		return s.or(spec.AccessPrivate)
+	}
+	return s.or(spec.AccessPublic)
+}
+
+func (r *renderer) image(t template) string {
+	safe := r.vars
+	if t.uses("branch", "repo") {
+		safe.branch, safe.repo = tagSafe(safe.branch), tagSafe(strings.ToLower(safe.repo))
+	}
+	text := t.expand(&safe)
+	ref, err := parseImage(text)
+	if err != nil {
+		r.add(t.at, "image becomes %s, which %v", quote(text), err)
+	} else if !r.target.NoPolicy && !r.rule.allowsRegistry(ref.repository) {
+		r.add(t.at, "the policy does not allow images from %s; use another registry, or ask the operator to add it to registries", quote(ref.repository))
+	}
+	return ref.repository + ref.suffix
+}
+
+func (r *renderer) text(t template) string {
+	text := t.expand(&r.vars)
+	if len(text) > maxValueBytes {
+		r.add(t.at, "this value is longer than the limit of %d bytes once its variables are filled in; shorten it", maxValueBytes)
+	}
+	return text
+}
+
+func (r *renderer) texts(templates []template) []string {
+	if len(templates) == 0 {
+		return nil
+	}
+	texts := make([]string, len(templates))
+	for i, t := range templates {
+		texts[i] = r.text(t)
+	}
+	return texts
+}
+
+func (r *renderer) env(s *serviceSettings) []spec.EnvVar {
+	secrets := s.secrets.value
+	if r.target.Fork {
+		secrets = nil
+	}
+	env := slices.Grow([]spec.EnvVar(nil), len(s.env.value)+len(secrets))
+	for _, e := range s.env.value {
+		env = append(env, spec.EnvVar{Name: e.name, Value: r.text(e.value)})
+	}
+	for _, e := range secrets {
+		secret, version, err := parseSecret(e.value.expand(&r.vars))
+		if r.wellFormed(e.value, err) {
+			env = append(env, spec.EnvVar{Name: e.name, Secret: r.permit(secret, e.value.at), Version: version})
+		}
+	}
+	if len(secrets) > 0 {
+		slices.SortFunc(env, func(a, b spec.EnvVar) int { return strings.Compare(a.Name, b.Name) })
+	}
+	return env
+}
+
+func (r *renderer) vpc(s *vpcSettings) *spec.VPC {
+	vpc := &spec.VPC{Egress: s.egress.or(spec.EgressPrivateRanges)}
+	if s.connector.given {
+		vpc.Connector = r.allowed(connectorResource, s.connector.value)
+	}
+	if s.network.given {
+		vpc.Network = r.allowed(networkResource, s.network.value)
+	}
+	if s.subnet.given {
+		subnet, err := subnetResource.parse(s.subnet.value.expand(&r.vars))
+		network, _ := networkResource.parse(vpc.Network)
+		switch {
+		case !r.wellFormed(s.subnet.value, err):
+		case s.network.given && r.target.sameProject(subnet.project, network.project):
+			// Cloud Run refuses a subnet outside the network, which was checked.
+			vpc.Subnet = subnet.canonical(r.target)
+		default:
+			vpc.Subnet = r.permit(subnet, s.subnet.at)
+		}
+	}
+	return vpc
+}
+
+// allowed fills in a name, checks it and returns its canonical form.
+func (r *renderer) allowed(k resourceKind, t template) string {
+	res, err := k.parse(t.expand(&r.vars))
+	if !r.wellFormed(t, err) {
+		return ""
+	}
+	return r.permit(res, t.at)
+}
+
+func (r *renderer) wellFormed(t template, err error) bool {
+	if err != nil {
+		r.add(t.at, "this value becomes %s, but %v", quote(t.expand(&r.vars)), err)
+	}
+	return err == nil
+}
+
+// permit holds a name against the policy and returns its canonical form.
+func (r *renderer) permit(res resource, at position) string {
+	policyKey, patterns := "networks", r.rule.networks.value
+	switch res.kind {
+	case secretResource:
+		policyKey, patterns = "secrets", r.rule.secrets.value
+	case accountResource:
+		policyKey, patterns = "service_accounts", r.rule.accounts.value
+	default:
+	}
+	name := res.canonical(r.target)
+	if !r.target.NoPolicy && !res.matchesAny(patterns, r.target) {
+		r.add(at, "the policy does not allow %s for this repository; name another, or ask the operator to add it to %s", quote(name), policyKey)
+	}
+	return name
+}

@@ -1,0 +1,236 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// Cloud Run's limits.
+const (
+	maxEnv        = 1000
+	maxArgs       = 1000
+	maxValueBytes = 32768
+	maxInstances  = 1000
+)
+
+const (
+	defaultMilliCPU     = 1000
+	defaultMemory       = 512 * mebibyte
+	defaultMaxInstances = 2
+)
+
+// Service is one entry of `services`. File.Render makes it deployable.
+type Service struct {
+	Name string
+
+	at        position
+	settings  serviceSettings
+	movingTag bool
+	refers    []string
+}
+
+func newService(name string, at position, s serviceSettings) Service {
+	image := s.image.value
+	moving := image.uses("pr", "id", "branch") && !image.uses("sha", "short_sha") &&
+		!strings.Contains(image.expand(sampleVariables()), "@")
+
+	templates := slices.Concat(s.command.value, s.args.value, s.startup.value.templates(), s.liveness.value.templates())
+	for _, e := range s.env.value {
+		templates = append(templates, e.value)
+	}
+	var refers []string
+	for _, t := range templates {
+		for _, other := range t.services() {
+			if other != name && !slices.Contains(refers, other) {
+				refers = append(refers, other)
+			}
+		}
+	}
+	slices.Sort(refers)
+	return Service{name, at, s, moving, refers}
+}
+
+type serviceSettings struct {
+	image, account             setting[template]
+	port, concurrency          setting[int32]
+	minInstances, maxInstances setting[int32]
+	command, args, cloudSQL    setting[[]template]
+	env, secrets               setting[[]named[template]]
+	cpu, memory                setting[int64]
+	cpuIdle, cpuBoost          setting[bool]
+	timeout                    setting[time.Duration]
+	ingress                    setting[spec.Ingress]
+	access                     setting[spec.Access]
+	startup, liveness          setting[probeSettings]
+	vpc                        setting[vpcSettings]
+}
+
+func serviceTable() table[serviceSettings] {
+	type T = serviceSettings
+	return table[T]{scope: scopeService, check: checkService, keys: []key[T]{
+		newKey("image", "The container image to deploy.",
+			imageText(), func(s *T) *setting[template] { return &s.image }),
+		newKey("port", "The port that the container listens on.",
+			portNumber(), func(s *T) *setting[int32] { return &s.port }),
+		newKey("command", "The program to run in place of the image's entrypoint.",
+			arguments(), func(s *T) *setting[[]template] { return &s.command }),
+		newKey("args", "The arguments of the program.",
+			arguments(), func(s *T) *setting[[]template] { return &s.args }),
+		newKey("env", "Environment variables.",
+			mapOf(checkEnvName, freeText()), func(s *T) *setting[[]named[template]] { return &s.env }),
+		newKey("secrets", "Environment variables read from Secret Manager.",
+			mapOf(checkEnvName, resourceText(secretResource)), func(s *T) *setting[[]named[template]] { return &s.secrets }),
+		newKey("cpu", "The CPUs of one instance.",
+			textual(parseServiceCPU), func(s *T) *setting[int64] { return &s.cpu }),
+		newKey("memory", "The memory of one instance.",
+			textual(parseMemory), func(s *T) *setting[int64] { return &s.memory }),
+		newKey("cpu_idle", "Whether CPU is allocated only during requests.",
+			boolean(), func(s *T) *setting[bool] { return &s.cpuIdle }),
+		newKey("cpu_boost", "Whether an instance gets more CPU while it starts.",
+			boolean(), func(s *T) *setting[bool] { return &s.cpuBoost }),
+		newKey("concurrency", "The requests that one instance takes at a time.",
+			integer(1, 1000), func(s *T) *setting[int32] { return &s.concurrency }),
+		newKey("timeout", "How long a request may take.",
+			seconds(time.Second, time.Hour), func(s *T) *setting[time.Duration] { return &s.timeout }),
+		newKey("min_instances", "The instances kept running when idle.",
+			integer(0, maxInstances), func(s *T) *setting[int32] { return &s.minInstances }),
+		newKey("max_instances", "The most instances that may run.",
+			integer(1, maxInstances), func(s *T) *setting[int32] { return &s.maxInstances }),
+		newKey("ingress", "Which networks can reach the service.",
+			choice(spec.IngressAll, spec.IngressInternal, spec.IngressLoadBalancer), func(s *T) *setting[spec.Ingress] { return &s.ingress }),
+		newKey("access", "Who may call the service.",
+			choice(spec.AccessPublic, spec.AccessPrivate, spec.AccessIAP), func(s *T) *setting[spec.Access] { return &s.access }),
+		newKey("startup_probe", "The check that an instance must pass before it serves.",
+			object(probeTable(startupProbe)), func(s *T) *setting[probeSettings] { return &s.startup }),
+		newKey("liveness_probe", "The check that restarts an instance when it fails.",
+			object(probeTable(livenessProbe)), func(s *T) *setting[probeSettings] { return &s.liveness }),
+		newKey("service_account", "The account that the service runs as.",
+			resourceText(accountResource), func(s *T) *setting[template] { return &s.account }),
+		newKey("vpc", "The VPC network that outgoing traffic uses.",
+			object(vpcTable()), func(s *T) *setting[vpcSettings] { return &s.vpc }),
+		newKey("cloud_sql", "The Cloud SQL instances to connect.",
+			listOf(resourceText(sqlResource)), func(s *T) *setting[[]template] { return &s.cloudSQL }),
+	}}
+}
+
+func portNumber() kind[int32] { return integer(1, 65535) }
+
+// arguments refuses a command line in one string, which no shell would split.
+func arguments() kind[[]template] {
+	list := listOf(freeText())
+	return kind[[]template]{list.shape, func(d *decoder, f field) ([]template, bool) {
+		switch {
+		case f.node.Kind == yaml.ScalarNode && strings.ContainsAny(f.node.Value, " \t\n"):
+			d.add(f.at(), "%s is not split by a shell; write a list with one item for each word, such as [npm, start]", f.name)
+		case len(f.node.Content) > maxArgs:
+			d.add(f.at(), "%s has more than Cloud Run's limit of %d items; remove some", f.name, maxArgs)
+		default:
+			return list.decode(d, f)
+		}
+		return nil, false
+	}}
+}
+
+// checkEnvName does not repeat a name that is not valid: it may be NAME=value.
+func checkEnvName(name string) error {
+	switch {
+	case !madeOf(name, 255, capitals+"_.-"):
+		return errors.New("the name of an environment variable must be at most 255 letters, digits, underscores, dots and hyphens; write NAME: value")
+	case name == "PORT":
+		return errors.New("PORT is set by Cloud Run; remove it, and use the service's port key to choose its value")
+	case name == "K_SERVICE", name == "K_REVISION", name == "K_CONFIGURATION", strings.HasPrefix(name, "X_GOOGLE_"):
+		return fmt.Errorf("%s is reserved by Cloud Run; remove or rename it", shorten(name))
+	}
+	return nil
+}
+
+func parseServiceCPU(text string) (int64, error) {
+	milli, err := parseCPU(text)
+	if err == nil && (milli < 80 || milli > 1000 && (milli > 8000 || milli%2000 != 0)) {
+		err = errors.New("Cloud Run offers 0.08 to 1, 2, 4, 6 or 8 CPUs") //nolint:staticcheck // A proper noun.
+	}
+	return milli, err
+}
+
+// memoryRange is the memory that Cloud Run pairs with a CPU.
+func memoryRange(milliCPU int64) (low, high int64) {
+	switch {
+	case milliCPU < 500:
+		return 128 * mebibyte, 512 * mebibyte
+	case milliCPU < 1000:
+		return 128 * mebibyte, gibibyte
+	case milliCPU <= 2000:
+		return 128 * mebibyte, milliCPU / 1000 * 4 * gibibyte
+	case milliCPU == 4000:
+		return 2 * gibibyte, 16 * gibibyte
+	default:
+		return 4 * gibibyte, milliCPU / 1000 * 4 * gibibyte
+	}
+}
+
+func checkService(d *decoder, at position, s *serviceSettings) {
+	if !s.image.given {
+		d.add(at, "this service has no image; add one, such as image: us-docker.pkg.dev/PROJECT/REPOSITORY/NAME:${sha}")
+	}
+	if high := s.maxInstances.or(defaultMaxInstances); !s.maxInstances.broken() && s.minInstances.or(0) > high {
+		d.add(s.minInstances.at, "min_instances is %d, above max_instances of %d; lower it or raise max_instances", s.minInstances.value, high)
+	}
+	checkSize(d, s)
+	if len(s.env.value)+len(s.secrets.value) > maxEnv {
+		d.add(s.env.where(s.secrets.at), "env and secrets together have more than Cloud Run's limit of %d variables; remove some", maxEnv)
+	}
+	for _, secret := range s.secrets.value {
+		if i, found := slices.BinarySearchFunc(s.env.value, secret.name, func(e named[template], name string) int { return strings.Compare(e.name, name) }); found {
+			d.add(secret.key, "%s is also in env, on line %d; keep one of them", quote(secret.name), s.env.value[i].key.line)
+		}
+	}
+}
+
+func checkSize(d *decoder, s *serviceSettings) {
+	cpu, memory := s.cpu.or(defaultMilliCPU), s.memory.or(defaultMemory)
+	if cpu < 1000 && s.concurrency.or(1) > 1 {
+		d.add(s.concurrency.at, "concurrency must be 1 with less than 1 CPU; remove it or raise cpu")
+	}
+	if !s.cpuIdle.or(true) && (cpu < 1000 || memory < 512*mebibyte) {
+		d.add(s.cpuIdle.at, "cpu_idle: false needs at least 1 CPU and 512Mi of memory; remove it or raise them")
+	}
+	if low, high := memoryRange(cpu); !s.cpu.broken() && !s.memory.broken() && (memory < low || memory > high) {
+		d.add(s.memory.where(s.cpu.at), "memory is %s, but Cloud Run pairs %s CPU with %s to %s; change memory or cpu",
+			formatMemory(memory), formatCPU(cpu), formatMemory(low), formatMemory(high))
+	}
+}
+
+type vpcSettings struct {
+	connector, network, subnet setting[template]
+	egress                     setting[spec.Egress]
+}
+
+func vpcTable() table[vpcSettings] {
+	type T = vpcSettings
+	return table[T]{scope: "vpc", check: checkVPC, keys: []key[T]{
+		newKey("connector", "A Serverless VPC Access connector.",
+			resourceText(connectorResource), func(s *T) *setting[template] { return &s.connector }),
+		newKey("network", "The network for direct VPC egress.",
+			resourceText(networkResource), func(s *T) *setting[template] { return &s.network }),
+		newKey("subnet", "The subnet for direct VPC egress.",
+			resourceText(subnetResource), func(s *T) *setting[template] { return &s.subnet }),
+		newKey("egress", "Which outgoing traffic goes through the network.",
+			choice(spec.EgressPrivateRanges, spec.EgressAll), func(s *T) *setting[spec.Egress] { return &s.egress }),
+	}}
+}
+
+func checkVPC(d *decoder, at position, s *vpcSettings) {
+	switch {
+	case s.connector.valid && (s.network.valid || s.subnet.valid):
+		d.add(at, "vpc takes a connector or a network and subnet, not both; remove one")
+	case !s.connector.given && !s.network.given && !s.subnet.given:
+		d.add(at, "vpc needs a connector, or a network and subnet")
+	}
+}

@@ -1,0 +1,223 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Expand replaces each ${NAME} in text with what lookup returns for NAME. `$${`
+// is a literal `${`, any other `$` is plain text, and replacements are not
+// expanded again. A name that lookup does not know is an error.
+func Expand(text string, lookup func(name string) (string, bool)) (string, error) {
+	parts, err := split(text)
+	if err != nil {
+		return "", err
+	}
+	var out strings.Builder
+	for _, p := range parts {
+		value, known := p.text, true
+		if p.variable {
+			value, known = lookup(p.text)
+		}
+		if !known {
+			return "", fmt.Errorf("unknown variable %s", quote("${"+p.text+"}"))
+		}
+		out.WriteString(value)
+	}
+	return out.String(), nil
+}
+
+// part is literal text or the name of a variable.
+type part struct {
+	text     string
+	variable bool
+}
+
+func split(text string) ([]part, error) {
+	var parts []part
+	for text != "" {
+		before, after, found := strings.Cut(text, "${")
+		if !found {
+			return append(parts, part{text: text}), nil
+		}
+		if strings.HasSuffix(before, "$") {
+			parts, text = append(parts, part{text: before + "{"}), after
+			continue
+		}
+		name, rest, closed := strings.Cut(after, "}")
+		if !closed {
+			return nil, errors.New("a ${ is never closed; add the }, or write $${ for a literal ${")
+		}
+		if before != "" {
+			parts = append(parts, part{text: before})
+		}
+		parts, text = append(parts, part{name, true}), rest
+	}
+	return parts, nil
+}
+
+// template is a value whose variables are known to exist.
+type template struct {
+	at    position
+	parts []part
+}
+
+// variables holds the values of one pull request, as one service sees them.
+type variables struct {
+	sha, pr, id, repo, branch, url string
+	urls                           map[string]string
+}
+
+// sampleVariables lets Parse check the form of a value that has variables.
+func sampleVariables() *variables {
+	return &variables{sha: "abcdef0123456789abcdef0123456789abcdef01", pr: "1", id: "id", repo: "repo", branch: "main"}
+}
+
+func variableNames() []string {
+	return []string{"sha", "short_sha", "pr", "id", "repo", "branch", "url"}
+}
+
+func (v *variables) value(p part) string {
+	if !p.variable {
+		return p.text
+	}
+	switch p.text {
+	case "sha":
+		return v.sha
+	case "short_sha":
+		return v.sha[:min(7, len(v.sha))]
+	case "pr":
+		return v.pr
+	case "id":
+		return v.id
+	case "repo":
+		return v.repo
+	case "branch":
+		return v.branch
+	case "url":
+		return v.url
+	}
+	service, _ := serviceIn(p.text)
+	return v.urls[service]
+}
+
+// serviceIn returns the NAME of services.NAME.url.
+func serviceIn(variable string) (string, bool) {
+	rest, prefixed := strings.CutPrefix(variable, "services.")
+	service, suffixed := strings.CutSuffix(rest, ".url")
+	return service, prefixed && suffixed
+}
+
+func (t template) expand(v *variables) string {
+	if len(t.parts) == 1 {
+		return v.value(t.parts[0])
+	}
+	size := 0
+	for _, p := range t.parts {
+		size += len(v.value(p))
+	}
+	var out strings.Builder
+	out.Grow(size)
+	for _, p := range t.parts {
+		out.WriteString(v.value(p))
+	}
+	return out.String()
+}
+
+func (t template) uses(names ...string) bool {
+	return slices.ContainsFunc(t.parts, func(p part) bool { return p.variable && slices.Contains(names, p.text) })
+}
+
+// services returns the services whose URL the template names.
+func (t template) services() []string {
+	var names []string
+	for _, p := range t.parts {
+		if name, ok := serviceIn(p.text); ok && p.variable {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// template splits text and checks its variables. Its causes repeat nothing of
+// the text but the name of a variable.
+func (d *decoder) template(f field, text string) (template, bool) {
+	parts, err := split(text)
+	if err != nil {
+		d.add(f.at(), "%s: %v", f.name, err)
+		return template{}, false
+	}
+	ok := true
+	for _, p := range parts {
+		if !p.variable {
+			continue
+		}
+		if err := d.checkVariable(p.text); err != nil {
+			d.add(f.at(), "%s: %v", f.name, err)
+			ok = false
+		}
+	}
+	return template{f.at(), parts}, ok
+}
+
+func (d *decoder) checkVariable(name string) error {
+	service, isURL := serviceIn(name)
+	switch {
+	case slices.Contains(variableNames(), name), isURL && slices.Contains(d.services, service):
+		return nil
+	case strings.HasPrefix(name, "{"):
+		return errors.New("${{ ... }} belongs to GitHub Actions; write a variable such as ${sha}, or $${ for a literal ${")
+	case !madeOf(name, maxQuoted, capitals+"_.-"):
+		return errors.New("${...} must hold only the name of a variable; write $${ for a literal ${")
+	case isURL:
+		return fmt.Errorf("${%s} names no service of this file; %s", name, suggest(service, d.services))
+	}
+	known := append(variableNames(), "services.NAME.url")
+	if best := closest(name, known); best != "" {
+		return fmt.Errorf("unknown variable ${%s}; did you mean ${%s}?", name, best)
+	}
+	return fmt.Errorf("unknown variable ${%s}; use %s, or write $${ for a literal ${", name, oneOf(known))
+}
+
+// freeText reads text that is kept as typed, and may use any variable.
+func freeText() kind[template] {
+	return kind[template]{shape{form: formText}, func(d *decoder, f field) (template, bool) {
+		text, ok := d.typed(f)
+		switch {
+		case !ok:
+		case strings.ContainsRune(text, 0):
+			d.add(f.at(), "%s has a NUL character; remove it", f.name)
+		case len(text) > maxValueBytes:
+			d.add(f.at(), "%s is longer than the limit of %d bytes", f.name, maxValueBytes)
+		default:
+			return d.template(f, text)
+		}
+		return template{}, false
+	}}
+}
+
+// nameText reads the name of something in the cloud. check sees it with sample
+// values, so that a name that can never be valid is found without a pull request.
+func nameText(check func(t template, sample string) error) kind[template] {
+	return kind[template]{shape{form: formText}, func(d *decoder, f field) (template, bool) {
+		text, ok := d.word(f)
+		if !ok {
+			return template{}, false
+		}
+		t, ok := d.template(f, text)
+		if !ok {
+			return t, false
+		}
+		if t.uses("url") || t.services() != nil {
+			d.add(f.at(), "%s cannot hold a URL variable; use one such as ${pr} or ${sha}", f.name)
+			return t, false
+		}
+		if err := check(t, t.expand(sampleVariables())); err != nil {
+			d.add(f.at(), "%s %v", f.name, err)
+			return t, false
+		}
+		return t, true
+	}}
+}

@@ -1,0 +1,102 @@
+package fakegithub
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/previewbot/previewbot/internal/sandbox/wire"
+)
+
+// maxInlineBytes is the largest file whose content comes in the JSON.
+const maxInlineBytes = 1 << 20
+
+// Files is the whole tree of a commit: contents by path.
+type Files map[string]string
+
+type contentJSON struct {
+	Type     string `json:"type"`
+	Name     string `json:"name"`
+	Path     string `json:"path"`
+	Size     int    `json:"size"`
+	Encoding string `json:"encoding,omitempty"`
+	Content  string `json:"content"`
+}
+
+// Commit stores a tree on no branch and returns its SHA. A fork's commits are
+// made here too, because they can be read through the base repository.
+func (repo *Repo) Commit(files Files) string {
+	repo.s.mu.Lock()
+	defer repo.s.mu.Unlock()
+	return repo.commit(files)
+}
+
+// SetBranch points a branch at a commit.
+func (repo *Repo) SetBranch(branch, sha string) {
+	repo.s.mu.Lock()
+	defer repo.s.mu.Unlock()
+	repo.branches[branch] = sha
+}
+
+func (repo *Repo) commit(files Files) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d/%d", repo.id, len(repo.commits)))
+	sha := hex.EncodeToString(sum[:20])
+	repo.commits[sha] = maps.Clone(files)
+	return sha
+}
+
+// resolve returns the commit that a branch name or a SHA stands for.
+func (repo *Repo) resolve(ref string) (sha string, ok bool) {
+	sha = cmp.Or(repo.branches[strings.TrimPrefix(ref, "refs/heads/")], ref)
+	_, ok = repo.commits[sha]
+	return sha, ok
+}
+
+func (repo *Repo) getContents(r *request) wire.Reply {
+	ref := cmp.Or(r.Query.Get("ref"), DefaultBranch)
+	sha, ok := repo.resolve(ref)
+	if !ok {
+		return *Refusal(http.StatusNotFound, "No commit found for the ref "+ref)
+	}
+	files, name := repo.commits[sha], r.http.PathValue("path")
+	text, ok := files[name]
+	if !ok {
+		return listDirectory(files, name)
+	}
+	file := contentJSON{Type: "file", Name: path.Base(name), Path: name, Size: len(text), Encoding: "none"}
+	if len(text) <= maxInlineBytes {
+		var lines strings.Builder
+		for chunk := range slices.Chunk([]byte(text), 45) {
+			lines.WriteString(base64.StdEncoding.EncodeToString(chunk) + "\n")
+		}
+		file.Encoding, file.Content = "base64", lines.String()
+	}
+	return wire.JSON(http.StatusOK, file)
+}
+
+func listDirectory(files Files, dir string) wire.Reply {
+	var entries []contentJSON
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		rest, inside := strings.CutPrefix("/"+name, strings.TrimSuffix(path.Join("/", dir), "/")+"/")
+		if !inside {
+			continue
+		}
+		child, _, deeper := strings.Cut(rest, "/")
+		entry := contentJSON{Type: "dir", Name: child, Path: path.Join(dir, child)}
+		if !deeper {
+			entry.Type, entry.Size = "file", len(files[name])
+		}
+		entries = append(entries, entry)
+	}
+	if len(entries) == 0 {
+		return notFound()
+	}
+	return wire.JSON(http.StatusOK, slices.Compact(entries))
+}

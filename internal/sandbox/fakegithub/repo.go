@@ -1,0 +1,180 @@
+package fakegithub
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+
+	"github.com/previewbot/previewbot/internal/sandbox/wire"
+)
+
+// Logins and names that every repository starts with.
+const (
+	// Maintainer has admin permission, and does whatever names nobody else.
+	Maintainer = "maya"
+	// DefaultBranch starts at a commit with no files.
+	DefaultBranch = "main"
+)
+
+// Repo is a repository.
+type Repo struct {
+	s  *Server
+	id int64
+
+	// installation is nil once the App has lost access.
+	installation      *Installation
+	owner, name       string
+	formerNames       []string
+	private, archived bool
+	roles             map[string]string
+	commits           map[string]Files
+	branches          map[string]string
+	pulls             map[int]pullState
+	// lagging is what reads show in place of pulls, unless it is nil.
+	lagging     map[int]pullState
+	comments    []*Comment
+	checkRuns   []*CheckRun
+	deployments []*Deployment
+}
+
+// briefRepoJSON is all that installation events say about a repository.
+type briefRepoJSON struct {
+	ID       int64  `json:"id"`
+	Name     string `json:"name"`
+	FullName string `json:"full_name"`
+	Private  bool   `json:"private"`
+}
+
+type repoJSON struct {
+	briefRepoJSON
+	Owner         *userJSON `json:"owner"`
+	HTMLURL       string    `json:"html_url"`
+	Fork          bool      `json:"fork"`
+	Archived      bool      `json:"archived"`
+	DefaultBranch string    `json:"default_branch"`
+	// CustomProperties holds a multi-select, which go-github v60 cannot decode.
+	CustomProperties map[string][]string `json:"custom_properties"`
+}
+
+// AddRepo creates a public repository that the installation can see.
+func (in *Installation) AddRepo(name string) *Repo {
+	repo := &Repo{
+		s: in.s, installation: in, owner: in.account, name: name,
+		roles:    map[string]string{Maintainer: "admin"},
+		commits:  map[string]Files{},
+		branches: map[string]string{},
+		pulls:    map[int]pullState{},
+	}
+	in.s.announce(func() event {
+		repo.id = in.s.nextID()
+		repo.branches[DefaultBranch] = repo.commit(nil)
+		in.s.repos = append(in.s.repos, repo)
+		return event{name: "installation_repositories", Action: "added", Installation: in.json(), Added: []briefRepoJSON{repo.briefJSON()}}
+	})
+	return repo
+}
+
+// ID is the repository's number, which no rename or transfer changes.
+func (repo *Repo) ID() int64 { return repo.id }
+
+// Grant gives a user a role: admin, maintain, write, triage or read.
+func (repo *Repo) Grant(login, role string) {
+	repo.s.mu.Lock()
+	defer repo.s.mu.Unlock()
+	repo.roles[login] = role
+}
+
+// MakePrivate hides the repository from the public.
+func (repo *Repo) MakePrivate() { repo.change("privatized", func() { repo.private = true }) }
+
+// Archive makes the repository refuse writes.
+func (repo *Repo) Archive() { repo.change("archived", func() { repo.archived = true }) }
+
+// Rename changes the repository's name. The old one redirects.
+func (repo *Repo) Rename(name string) {
+	repo.change("renamed", func() {
+		repo.formerNames = append(repo.formerNames, repo.fullName())
+		repo.name = name
+	})
+}
+
+// Transfer gives the repository to another account. The App keeps it, and is
+// told, only if it is installed there.
+func (repo *Repo) Transfer(owner string) {
+	repo.change("transferred", func() {
+		repo.formerNames = append(repo.formerNames, repo.fullName())
+		repo.owner = owner
+		repo.installation = find(repo.s.installations, func(in *Installation) bool { return in.account == owner })
+	})
+}
+
+// Remove takes the repository out of its installation, which it must have.
+func (repo *Repo) Remove() {
+	repo.s.announce(func() event {
+		in := repo.installation
+		repo.installation = nil
+		return event{name: "installation_repositories", Action: "removed", Installation: in.json(), Removed: []briefRepoJSON{repo.briefJSON()}}
+	})
+}
+
+// Delete deletes the repository. GitHub does not tell Apps about that.
+func (repo *Repo) Delete() {
+	repo.s.mu.Lock()
+	defer repo.s.mu.Unlock()
+	repo.installation = nil
+	repo.s.repos = slices.DeleteFunc(repo.s.repos, func(other *Repo) bool { return other == repo })
+}
+
+func (repo *Repo) change(action string, apply func()) {
+	repo.s.announce(func() event {
+		apply()
+		return repo.event("repository", action, Maintainer)
+	})
+}
+
+// event has no installation, and so is not sent, unless the App has access.
+func (repo *Repo) event(name, action, sender string) event {
+	e := event{name: name, Action: action, Repository: repo.json(), Sender: repo.s.user(sender)}
+	if in := repo.installation; in != nil && in.suspendedAt == nil {
+		e.Installation = &installationJSON{ID: in.id}
+	}
+	return e
+}
+
+func (repo *Repo) fullName() string { return repo.owner + "/" + repo.name }
+
+func (repo *Repo) htmlURL() string { return "https://github.com/" + repo.fullName() }
+
+func (repo *Repo) briefJSON() briefRepoJSON {
+	return briefRepoJSON{ID: repo.id, Name: repo.name, FullName: repo.fullName(), Private: repo.private}
+}
+
+func (repo *Repo) json() *repoJSON {
+	return &repoJSON{
+		briefRepoJSON:    repo.briefJSON(),
+		Owner:            repo.s.organisation(repo.owner),
+		HTMLURL:          repo.htmlURL(),
+		Archived:         repo.archived,
+		DefaultBranch:    DefaultBranch,
+		CustomProperties: map[string][]string{"teams": {"payments", "platform"}},
+	}
+}
+
+func (repo *Repo) get(*request) wire.Reply { return wire.JSON(http.StatusOK, repo.json()) }
+
+func (repo *Repo) getPermission(r *request) wire.Reply {
+	login := r.http.PathValue("user")
+	role := repo.roles[login]
+	if role == "" && repo.s.accounts[login] == 0 {
+		return *Refusal(http.StatusNotFound, login+" is not a user")
+	}
+	if role == "" && !repo.private {
+		role = "read"
+	}
+	permission := cmp.Or(map[string]string{"maintain": "write", "triage": "read"}[role], role, "none")
+	return wire.JSON(http.StatusOK, struct {
+		Permission string    `json:"permission"`
+		Role       string    `json:"role_name"`
+		User       *userJSON `json:"user"`
+	}{permission, role, repo.s.user(login)})
+}

@@ -1,0 +1,113 @@
+package fakegithub
+
+import (
+	"bytes"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/previewbot/previewbot/internal/sandbox/wire"
+)
+
+// deliveryTimeout is how long GitHub waits for an answer to a webhook.
+const deliveryTimeout = 10 * time.Second
+
+// Delivery is one attempt to send a webhook. A failed one is never retried.
+type Delivery struct {
+	GUID          string
+	Event, Action string
+	Body          []byte
+	// Status is the App's answer: zero if the webhook was dropped or unanswered.
+	Status int
+}
+
+// event is the payload of any webhook.
+type event struct {
+	name string
+
+	Action       string            `json:"action"`
+	Installation *installationJSON `json:"installation,omitempty"`
+	Repository   *repoJSON         `json:"repository,omitempty"`
+	Sender       *userJSON         `json:"sender,omitempty"`
+
+	Number      int           `json:"number,omitempty"`
+	PullRequest *pullJSON     `json:"pull_request,omitempty"`
+	Before      string        `json:"before,omitempty"`
+	After       string        `json:"after,omitempty"`
+	Label       *labelJSON    `json:"label,omitempty"`
+	Issue       *issueJSON    `json:"issue,omitempty"`
+	Comment     *commentJSON  `json:"comment,omitempty"`
+	CheckRun    *checkRunJSON `json:"check_run,omitempty"`
+
+	Repositories []briefRepoJSON `json:"repositories,omitempty"`
+	Added        []briefRepoJSON `json:"repositories_added,omitempty"`
+	Removed      []briefRepoJSON `json:"repositories_removed,omitempty"`
+}
+
+// SetWebhookURL says where webhooks go. Until it is called they are dropped.
+func (s *Server) SetWebhookURL(url string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.webhookURL = url
+}
+
+// Deliveries returns every attempt so far, oldest first.
+func (s *Server) Deliveries() []Delivery {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.deliveries)
+}
+
+// Deliver signs and sends a webhook, and returns the attempt. Pass it an
+// earlier delivery to repeat or reorder events, or one of your own making.
+func (s *Server) Deliver(d Delivery) Delivery {
+	s.mu.Lock()
+	url, drop := s.webhookURL, s.switches.DropWebhooks
+	s.mu.Unlock()
+
+	d.Status = 0
+	if url != "" && !drop {
+		d.Status = s.post(url, d)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.deliveries = append(s.deliveries, d)
+	return d
+}
+
+// announce applies a change under the lock, then delivers its event without
+// the lock, because the App may call back before it answers.
+func (s *Server) announce(change func() event) {
+	s.mu.Lock()
+	e := change()
+	s.mu.Unlock()
+	if e.Installation != nil {
+		s.Deliver(Delivery{GUID: uuid.NewString(), Event: e.name, Action: e.Action, Body: wire.JSON(http.StatusOK, e).Body})
+	}
+}
+
+func (s *Server) post(url string, d Delivery) (status int) {
+	req, err := http.NewRequestWithContext(context.Background(), http.MethodPost, url, bytes.NewReader(d.Body))
+	if err != nil {
+		return 0
+	}
+	mac := hmac.New(sha256.New, []byte(s.app.WebhookSecret))
+	mac.Write(d.Body)
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("User-Agent", "GitHub-Hookshot/sandbox")
+	req.Header.Set("X-GitHub-Event", d.Event)
+	req.Header.Set("X-GitHub-Delivery", d.GUID)
+	req.Header.Set("X-Hub-Signature-256", "sha256="+hex.EncodeToString(mac.Sum(nil)))
+	resp, err := s.sender.Do(req)
+	if err != nil {
+		return 0
+	}
+	_ = resp.Body.Close() // Only the status matters.
+	return resp.StatusCode
+}

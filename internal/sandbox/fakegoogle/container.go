@@ -1,0 +1,82 @@
+package fakegoogle
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"os/exec"
+	"slices"
+	"sync"
+
+	"github.com/previewbot/previewbot/internal/sandbox/wire"
+)
+
+// runContainer starts a local process that lives until ctx ends, and returns
+// once its startup probe has passed or failed. A free loopback port stands for
+// the container's port, so that many revisions can run at once.
+func (s *Server) runContainer(ctx context.Context, rev *revision, command, env []string) *failure {
+	address, err := wire.FreeAddress(ctx)
+	var alive context.Context
+	if err == nil {
+		_, port, _ := net.SplitHostPort(address)
+		args := slices.Concat(command[1:], rev.container().GetArgs())
+		cmd := exec.CommandContext(ctx, command[0], args...)
+		cmd.Env = slices.Concat(env, []string{"PORT=" + port})
+		alive, err = s.spawn(ctx, rev, cmd)
+	}
+	if err != nil {
+		s.logLocking(rev, system, "Application failed to start: "+err.Error())
+		return NeverListens.failure(rev)
+	}
+
+	probe := rev.container().GetStartupProbe()
+	if err := passProbe(alive, probe, rev.port(), address); err != nil {
+		exited := alive.Err() != nil
+		s.logLocking(rev, system, err.Error())
+		if exited || probe.GetTcpSocket() != nil {
+			return NeverListens.failure(rev)
+		}
+		return FailsProbe.failure(rev)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	rev.address = address
+	return nil
+}
+
+// spawn starts cmd with its output going to the revision's log. The context
+// that it returns ends when the process has.
+func (s *Server) spawn(ctx context.Context, rev *revision, cmd *exec.Cmd) (context.Context, error) {
+	out, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	errOut, err := cmd.StderrPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	alive, exited := context.WithCancel(ctx)
+	s.running.Go(func() {
+		defer exited()
+		var reading sync.WaitGroup
+		reading.Go(func() { s.collect(rev, stdout, out) })
+		reading.Go(func() { s.collect(rev, stderr, errOut) })
+		reading.Wait()
+		_ = cmd.Wait() // The exit code says it all.
+		if ctx.Err() == nil {
+			s.logLocking(rev, system, fmt.Sprintf("Container called exit(%d).", cmd.ProcessState.ExitCode()))
+		}
+	})
+	return alive, nil
+}
+
+func (s *Server) collect(rev *revision, stream logStream, output io.Reader) {
+	for lines := bufio.NewScanner(output); lines.Scan(); {
+		s.logLocking(rev, stream, lines.Text())
+	}
+}

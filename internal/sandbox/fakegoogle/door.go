@@ -1,0 +1,50 @@
+package fakegoogle
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"strings"
+
+	"cloud.google.com/go/run/apiv2/runpb"
+)
+
+// URL is where a visitor reaches a service, through the front door.
+func (s *Server) URL(id string) string { return "http://" + s.door.Addr + "/" + id }
+
+// visit answers /ID/PATH as Cloud Run answers an anonymous visitor from the
+// internet. A revision that is no process answers with its own name.
+func (s *Server) visit(w http.ResponseWriter, r *http.Request) {
+	id, rest, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	revision, address, status := s.admit(id)
+	switch {
+	case status != http.StatusOK:
+		http.Error(w, http.StatusText(status), status)
+	case address == "":
+		_, _ = fmt.Fprintln(w, revision) // A visitor may leave before the answer.
+	default:
+		proxy := httputil.ReverseProxy{
+			Transport: &http.Transport{DisableKeepAlives: true},
+			Rewrite: func(p *httputil.ProxyRequest) {
+				p.Out.URL = &url.URL{Scheme: "http", Host: address, Path: "/" + rest, RawQuery: r.URL.RawQuery}
+			},
+		}
+		proxy.ServeHTTP(w, r)
+	}
+}
+
+func (s *Server) admit(id string) (revision, address string, status int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	svc, err := s.serviceOf(s.at(id))
+	if err != nil || svc.serving == nil || svc.ingress != runpb.IngressTraffic_INGRESS_TRAFFIC_ALL {
+		return "", "", http.StatusNotFound
+	}
+	open := svc.state.GetInvokerIamDisabled() || slices.Contains(s.members(svc.state.GetName(), invokerRole), allUsers)
+	if !open || svc.state.GetIapEnabled() {
+		return "", "", http.StatusForbidden
+	}
+	return svc.serving.id(), svc.serving.address, http.StatusOK
+}

@@ -1,0 +1,120 @@
+package fakegoogle
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/previewbot/previewbot/internal/sandbox/wire"
+)
+
+const logResource = "cloud_run_revision"
+
+type logStream string
+
+const (
+	stdout logStream = "run.googleapis.com%2Fstdout"
+	stderr logStream = "run.googleapis.com%2Fstderr"
+	system logStream = "run.googleapis.com%2Fvarlog%2Fsystem"
+)
+
+// filterTerm matches the terms of a filter that are honoured. The rest are ignored.
+var filterTerm = regexp.MustCompile(`resource\.(?:type|labels\.(\w+))\s*=\s*"([^"]*)"`)
+
+type logEntry struct {
+	LogName   string    `json:"logName"`
+	Timestamp time.Time `json:"timestamp"`
+	Text      string    `json:"textPayload"`
+	Resource  struct {
+		Type   string            `json:"type"`
+		Labels map[string]string `json:"labels"`
+	} `json:"resource"`
+}
+
+type logPage struct {
+	Entries       []logEntry `json:"entries,omitempty"`
+	NextPageToken string     `json:"nextPageToken,omitempty"`
+}
+
+// Logs returns what a service's revisions have logged, oldest first, whether
+// or not the API shows it yet.
+func (s *Server) Logs(id string) []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var lines []string
+	for _, entry := range s.logs {
+		if entry.Resource.Labels["service_name"] == id {
+			lines = append(lines, entry.Text)
+		}
+	}
+	return lines
+}
+
+func (s *Server) log(rev *revision, stream logStream, text string) {
+	entry := logEntry{LogName: "projects/" + s.project.ID + "/logs/" + string(stream), Timestamp: time.Now().UTC(), Text: text}
+	entry.Resource.Type = logResource
+	entry.Resource.Labels = map[string]string{
+		"project_id": s.project.ID, "location": rev.svc.region,
+		"service_name": rev.svc.id, "configuration_name": rev.svc.id, "revision_name": rev.id(),
+	}
+	s.logs = append(s.logs, entry)
+}
+
+func (s *Server) logLocking(rev *revision, stream logStream, text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.log(rev, stream, text)
+}
+
+func (e logEntry) matches(terms [][]string) bool {
+	for _, term := range terms {
+		got := e.Resource.Type
+		if label := term[1]; label != "" {
+			got = e.Resource.Labels[label]
+		}
+		if got != term[2] {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *Server) listLogs(_ context.Context, r request) wire.Reply {
+	var in struct {
+		ResourceNames []string `json:"resourceNames"`
+		Filter        string   `json:"filter"`
+		OrderBy       string   `json:"orderBy"`
+		PageSize      int      `json:"pageSize"`
+		PageToken     string   `json:"pageToken"`
+	}
+	if err := json.Unmarshal(r.Body, &in); err != nil || len(in.ResourceNames) == 0 || in.PageSize < 0 || in.PageSize > 1000 {
+		return *Refusal(codes.InvalidArgument, "Request contains an invalid argument.")
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if in.PageToken == "" && s.switches.EmptyFirstLogPage {
+		return wire.JSON(http.StatusOK, logPage{NextPageToken: "0"})
+	}
+	terms := filterTerm.FindAllStringSubmatch(in.Filter, -1)
+	entries := slices.DeleteFunc(slices.Clone(s.logs), func(e logEntry) bool {
+		return time.Since(e.Timestamp) < s.switches.LogDelay || !e.matches(terms)
+	})
+	if in.OrderBy == "timestamp desc" {
+		slices.Reverse(entries)
+	}
+	start, _ := strconv.Atoi(in.PageToken)
+	start = min(max(start, 0), len(entries))
+	end := min(start+min(cmp.Or(in.PageSize, 50), cmp.Or(s.switches.MaxPageSize, 1000)), len(entries))
+	page := logPage{Entries: entries[start:end]}
+	if end < len(entries) {
+		page.NextPageToken = strconv.Itoa(end)
+	}
+	return wire.JSON(http.StatusOK, page)
+}

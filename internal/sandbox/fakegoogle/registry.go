@@ -1,0 +1,85 @@
+package fakegoogle
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/previewbot/previewbot/internal/sandbox/wire"
+)
+
+const manifestType = "application/vnd.oci.image.manifest.v1+json"
+
+// Image is how a container behaves. The zero value starts and logs nothing.
+type Image struct {
+	Outcome Outcome
+	// Logs are lines that each revision writes as it starts.
+	Logs []string
+	// Command, if set, runs as a local process in place of Outcome. It gets the
+	// revision's args and env, and must listen on 127.0.0.1:$PORT. The startup
+	// probe is then real, and the process's output is the revision's log. The
+	// revision's own command and its liveness probe are not run.
+	Command []string
+}
+
+type storedImage struct {
+	Image
+	digest   string
+	manifest []byte
+}
+
+// PushImage stores a new image under a tag, and returns its digest. The host
+// in ref is ignored: one registry stands for all.
+func (s *Server) PushImage(ref string, image Image) (digest string, err error) {
+	tag, err := name.NewTag(ref)
+	if err != nil {
+		return "", fmt.Errorf("push image: %w", err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	config := fmt.Appendf(nil, "%s %d", ref, len(s.images))
+	manifest := fmt.Appendf(nil, `{"schemaVersion":2,"mediaType":%q,"layers":[],`+
+		`"config":{"mediaType":"application/vnd.oci.image.config.v1+json","digest":"sha256:%x","size":%d}}`,
+		manifestType, sha256.Sum256(config), len(config))
+	stored := &storedImage{Image: image, digest: fmt.Sprintf("sha256:%x", sha256.Sum256(manifest)), manifest: manifest}
+	s.images[imageKey(tag.RepositoryStr(), tag.TagStr())] = stored
+	s.images[imageKey(tag.RepositoryStr(), stored.digest)] = stored
+	return stored.digest, nil
+}
+
+func imageKey(repository, tagOrDigest string) string { return repository + " " + tagOrDigest }
+
+// pull returns the image that a reference names, or nil, and the same
+// reference by digest.
+func (s *Server) pull(reference string) (image *storedImage, pinned string) {
+	ref, err := name.ParseReference(reference)
+	if err != nil {
+		return nil, ""
+	}
+	if image = s.images[imageKey(ref.Context().RepositoryStr(), ref.Identifier())]; image == nil {
+		return nil, ""
+	}
+	return image, ref.Context().Name() + "@" + image.digest
+}
+
+func ping(context.Context, request) wire.Reply { return wire.JSON(http.StatusOK, struct{}{}) }
+
+func (s *Server) getManifest(_ context.Context, r request) wire.Reply {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	image := s.images[imageKey(r.id, r.child)]
+	if image == nil {
+		return wire.JSON(http.StatusNotFound, map[string][]map[string]string{
+			"errors": {{"code": "MANIFEST_UNKNOWN", "message": fmt.Sprintf("Failed to fetch %q", r.child)}},
+		})
+	}
+	return wire.Reply{Status: http.StatusOK, Body: image.manifest, Header: http.Header{
+		"Content-Type":          {manifestType},
+		"Content-Length":        {strconv.Itoa(len(image.manifest))},
+		"Docker-Content-Digest": {image.digest},
+	}}
+}

@@ -1,0 +1,97 @@
+package fakegoogle
+
+import (
+	"path"
+
+	"cloud.google.com/go/longrunning/autogen/longrunningpb"
+	"cloud.google.com/go/run/apiv2/runpb"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
+)
+
+// rollOut brings the generation just written to its end, with rev as its latest
+// revision. A revision starts once, so a write that leaves a failed template
+// unchanged fails again.
+func (s *Server) rollOut(svc *service, rev *revision) (*longrunningpb.Operation, error) {
+	generation := svc.state.GetGeneration()
+	return s.begin(svc, func(op *operation) {
+		failed := rev.start()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		rev.state.Reconciling, rev.state.ObservedGeneration = false, 1
+		rev.state.Conditions = []*runpb.Condition{condition("Ready", failed), condition("ContainerHealthy", failed)}
+		if svc.state.GetGeneration() != generation {
+			op.finish(svc.state, status.New(codes.Aborted, "The operation was superseded by a later one."))
+			return
+		}
+		op.finish(svc.state, s.settle(svc, rev, failed))
+	})
+}
+
+// settle ends the service's reconciling and returns its operation's error.
+func (s *Server) settle(svc *service, rev *revision, failed *failure) *status.Status {
+	state := svc.state
+	state.Reconciling, state.LatestCreatedRevision = false, rev.state.GetName()
+	if failed == nil || !s.switches.ObservedStaysBehind {
+		state.ObservedGeneration = state.GetGeneration()
+	}
+	if failed != nil {
+		failed = s.blame(rev, *failed)
+	}
+	state.TerminalCondition = condition("Ready", failed)
+	state.Conditions = []*runpb.Condition{condition("RoutesReady", failed), condition("ConfigurationsReady", failed)}
+	if failed != nil {
+		return status.New(failed.code, failed.message)
+	}
+	state.LatestReadyRevision = rev.state.GetName()
+	svc.route(rev)
+	s.showAddresses(svc, state, svc.ingress)
+	return nil
+}
+
+// blame words a revision's failure as its service reports it.
+func (s *Server) blame(rev *revision, f failure) *failure {
+	if !s.switches.BareFailureMessages {
+		f.message = "Revision '" + rev.id() + "' is not ready and cannot serve traffic. " + f.message
+	}
+	if f.startup && s.switches.StartupFailsAsInternal {
+		f.code = codes.Internal
+	}
+	return &f
+}
+
+// route applies the service's traffic targets, and stops the containers that
+// are left without any.
+func (svc *service) route(latest *revision) {
+	svc.state.TrafficStatuses = nil
+	share := map[*revision]int32{}
+	svc.serving = latest
+	for _, target := range svc.state.GetTraffic() {
+		svc.state.TrafficStatuses = append(svc.state.TrafficStatuses, &runpb.TrafficTargetStatus{
+			Type: target.GetType(), Revision: target.GetRevision(), Percent: target.GetPercent(), Tag: target.GetTag(),
+		})
+		rev := latest
+		if pinned := svc.revision(path.Base(target.GetRevision())); pinned != nil {
+			rev = pinned
+		}
+		share[rev] += target.GetPercent()
+		if share[rev] > share[svc.serving] {
+			svc.serving = rev
+		}
+	}
+	for _, rev := range svc.revisions {
+		if rev != latest && share[rev] == 0 {
+			rev.stop()
+		}
+	}
+}
+
+func condition(kind string, failed *failure) *runpb.Condition {
+	c := &runpb.Condition{Type: kind, State: runpb.Condition_CONDITION_SUCCEEDED, LastTransitionTime: timestamppb.Now()}
+	if failed != nil {
+		c.State, c.Message = runpb.Condition_CONDITION_FAILED, failed.message
+		c.Reasons = &runpb.Condition_Reason{Reason: failed.reason}
+	}
+	return c
+}

@@ -1,0 +1,148 @@
+// Package fakegoogle is a stateful stand-in for one Google Cloud project: Cloud
+// Run v2, IAP policies, Cloud Logging and an image registry, all on one
+// loopback port. A front door on a second port leads to whatever is serving.
+//
+// Methods that take a service id mean the project's default region.
+package fakegoogle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"cloud.google.com/go/iam/apiv1/iampb"
+
+	"github.com/previewbot/previewbot/internal/sandbox/wire"
+)
+
+// Project is the one project that the server knows.
+type Project struct {
+	ID, Number string
+	// Region is the default region. The API takes any.
+	Region string
+}
+
+// Switches choose among behaviours that Google has, or may have. The zero
+// value is what the recordings show, as fast as possible.
+type Switches struct {
+	// RolloutTime is the least that a create, update or delete takes.
+	RolloutTime time.Duration
+	// ObservedStaysBehind keeps observedGeneration back after a failure, as the
+	// protos say it does.
+	ObservedStaysBehind bool
+	// StartupFailsAsInternal ends a failed start with code 13 in place of 9.
+	StartupFailsAsInternal bool
+	// BareFailureMessages leaves "Revision 'R' is not ready" off a failure.
+	BareFailureMessages bool
+	// AbortOverlappingUpdates refuses an update during a rollout. Otherwise the
+	// last write wins.
+	AbortOverlappingUpdates bool
+	// IgnoreUpdateEtags makes every update unconditional.
+	IgnoreUpdateEtags bool
+	// DropEmptyEnvValues does not echo an empty value of a variable.
+	DropEmptyEnvValues bool
+	// DeletedStaysReadable answers a get of a deleted service with its last
+	// state, in place of 404.
+	DeletedStaysReadable bool
+	// MaxPageSize shortens every page of a listing, if it is not zero.
+	MaxPageSize int
+
+	Operations OperationMode
+	Wait       WaitMode
+
+	// DomainRestricted refuses allUsers in a policy.
+	DomainRestricted bool
+	// RequireInvokerIAM refuses a service with invokerIamDisabled.
+	RequireInvokerIAM bool
+	// IAPPolicyOutlivesService keeps a service's IAP policy after its deletion.
+	IAPPolicyOutlivesService bool
+
+	// LogDelay is how long a line takes to become readable.
+	LogDelay time.Duration
+	// EmptyFirstLogPage starts each log listing with a page that has only a token.
+	EmptyFirstLogPage bool
+}
+
+// Server is the stand-in. It is safe for concurrent use.
+type Server struct {
+	project   Project
+	api, door *http.Server
+	// life ends at Close, and with it every rollout and container.
+	life    context.Context
+	end     context.CancelFunc
+	running sync.WaitGroup
+
+	mu       sync.Mutex
+	switches Switches
+	// gate is closed unless rollouts are being held.
+	gate       chan struct{}
+	services   map[string]*service
+	deleted    map[string]*service
+	operations map[string]*operation
+	policies   map[string]*iampb.Policy
+	images     map[string]*storedImage
+	secrets    map[string]secret
+	noActAs    map[string]bool
+	logs       []logEntry
+	// version is the newest write's time in microseconds, and never repeats.
+	version int64
+}
+
+// Start serves the APIs on loopback until Close. Calls go through tap.
+func Start(ctx context.Context, project Project, tap *wire.Tap) (*Server, error) {
+	s := &Server{
+		project:    project,
+		gate:       make(chan struct{}),
+		services:   map[string]*service{},
+		deleted:    map[string]*service{},
+		operations: map[string]*operation{},
+		policies:   map[string]*iampb.Policy{},
+		images:     map[string]*storedImage{},
+		secrets:    map[string]secret{},
+		noActAs:    map[string]bool{},
+	}
+	close(s.gate)
+	var err error
+	if s.api, err = wire.Listen(ctx, s.routes(tap)); err != nil {
+		return nil, err
+	}
+	if s.door, err = wire.Listen(ctx, http.HandlerFunc(s.visit)); err != nil {
+		return nil, errors.Join(err, s.api.Close())
+	}
+	s.life, s.end = context.WithCancel(context.WithoutCancel(ctx))
+	return s, nil
+}
+
+// Host is the host:port of every API.
+func (s *Server) Host() string { return s.api.Addr }
+
+// Close stops serving, and returns once every container has exited.
+func (s *Server) Close() error {
+	err := errors.Join(s.api.Close(), s.door.Close())
+	s.mu.Lock()
+	s.end()
+	s.mu.Unlock()
+	s.running.Wait()
+	return err
+}
+
+// Switch changes the switches.
+func (s *Server) Switch(change func(*Switches)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(&s.switches)
+}
+
+func (s *Server) parent(region string) string {
+	return fmt.Sprintf("projects/%s/locations/%s", s.project.ID, region)
+}
+
+func (s *Server) serviceName(region, id string) string { return s.parent(region) + "/services/" + id }
+
+func (s *Server) nextVersion() int64 {
+	s.version = max(s.version+1, time.Now().UnixMicro())
+	return s.version
+}

@@ -154,7 +154,7 @@ func checkEnvName(name string) error {
 func parseServiceCPU(text string) (int64, error) {
 	milli, err := parseCPU(text)
 	if err == nil && (milli < 80 || milli > 1000 && (milli > 8000 || milli%2000 != 0)) {
-		err = errors.New("Cloud Run offers 0.08 to 1, 2, 4, 6 or 8 CPUs") //nolint:staticcheck // A proper noun.
+		err = errors.New("must be one that Cloud Run offers: 0.08 to 1, 2, 4, 6 or 8")
 	}
 	return milli, err
 }

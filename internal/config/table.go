@@ -126,7 +126,8 @@ func object[T any](t table[T]) kind[T] {
 // strayKey reports a key that the table lacks, and returns the key that it
 // stands in for, if any.
 func (d *decoder) strayKey(scope string, f field, names []string) string {
-	if (scope == scopeFile || scope == scopePolicy) && strings.HasPrefix(f.name, "x-") {
+	top := scope == scopeFile || scope == scopePolicy
+	if top && strings.HasPrefix(f.name, "x-") {
 		return ""
 	}
 	if feature, ok := d.refuseUnsupported(scope, f.name, f.key); ok {
@@ -136,8 +137,12 @@ func (d *decoder) strayKey(scope string, f field, names []string) string {
 		d.add(f.key, "%s belongs in %s, not in %s; check its indentation", f.name, home, scope)
 		return ""
 	}
-	d.add(f.key, "unknown key %s in %s; %s", quote(f.name), scope, suggest(f.name, names))
-	return closest(f.name, names)
+	meant, fix := closest(f.name, names), suggest(f.name, names)
+	if top && meant == "" && f.node.Anchor != "" {
+		fix = "start its name with x- if it only holds an anchor"
+	}
+	d.add(f.key, "unknown key %s in %s; %s", quote(f.name), scope, fix)
+	return meant
 }
 
 func hasKey[T any](t table[T], name string) bool {

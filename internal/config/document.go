@@ -132,12 +132,21 @@ func (d *decoder) document(data []byte) (*yaml.Node, error) {
 }
 
 // inspect visits each node once, without following aliases. It reports repeated
-// keys, and returns false for what would be misread: tags and keys that are not text.
+// keys, and returns false for tags, overlong values and keys that are not text.
 func (d *decoder) inspect(n *yaml.Node) bool {
 	ok := true
 	if n.Style&yaml.TaggedStyle != 0 && !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!map", "!!seq", "!!merge"}, n.ShortTag()) {
 		d.add(positionOf(n), "YAML reads a leading ! as a tag, and tags are not supported; put the value in quotes")
 		ok = false
+	}
+	if len(n.Value) > maxValueBytes {
+		d.add(positionOf(n), "this value is longer than the limit of %d bytes; shorten it", maxValueBytes)
+		ok = false
+	}
+	if n.Kind == yaml.ScalarNode && !isNull(n) && !isMerge(n) {
+		// Values are read as typed. This spares the library from parsing a long
+		// number again for each alias of it.
+		n.Tag = "!!str"
 	}
 	for _, child := range n.Content {
 		ok = d.inspect(child) && ok
@@ -179,7 +188,11 @@ func (d *decoder) addSyntaxError(err error, data []byte) {
 		// The library notices these only on a later line.
 		at = position{failure.ContextMark.Line, failure.ContextMark.Column}
 	}
-	d.add(at, "%s", explain(failure))
+	cause := explain(failure)
+	if failure.Stage != yaml.ReaderStage && bytes.Contains(data, []byte("\u00a0")) {
+		cause += "; the file also has a no-break space (U+00A0), which YAML does not take for a space"
+	}
+	d.add(at, "%s", cause)
 }
 
 // explain adds the fix to a library error. Messages from the stages after the
@@ -204,7 +217,7 @@ func explain(e *yaml.LoadError) string {
 	case says("tab character"):
 		return "a tab is used for indentation; indent with spaces"
 	case says("cannot start any token"):
-		return "a tab, @, % or backtick cannot start a value; indent with spaces, and put such a value in quotes"
+		return "a tab, @, % or backtick cannot start a value; indent with spaces, remove any Markdown fence, and put such a value in quotes"
 	case strings.Contains(e.ContextMsg, "flow"):
 		return "invalid YAML: " + e.Message + "; close every bracket, and inside { } or [ ] put quotes around a value that has ${...} or brackets"
 	default:

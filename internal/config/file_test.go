@@ -116,6 +116,8 @@ func TestParseRefusesBadDocuments(t *testing.T) {
 		{with(`args: "a`, "cpu: 1"), "4:11 the quotes"},
 		{with("env: {A: caf\xe9 noir}"), "4:18 save it as UTF-8"},
 		{with("<<: *nowhere"), "4:9 no anchor"},
+		{with("port:\u00a080", "cpu: 1"), "4:5 no-break space"},
+		{"```yaml\n" + oneService + "```", "1:1 Markdown fence"},
 		{with("<<: 3"), "4:9 << takes an alias"},
 		{"x-a: &a [*a]", "1:10 inside its own anchor"},
 		{"x-a: &a {<<: *a}", "1:14 inside its own anchor"},
@@ -138,6 +140,8 @@ func TestParseRefusesRunawayInput(t *testing.T) {
 		{laughs + oneService, "20000 values"},
 		{merges + oneService, "20000 values"},
 		{"x-a: &a " + strings.Repeat("a", 30_000) + "\n" + with("args: ["+strings.Repeat("*a,", 999)+"]"), "1 MiB"},
+		{"x-a: &a 1." + strings.Repeat("1", 30_000) + "\nx-b: [" + strings.Repeat("*a,", 30_000) + "]", "20000 values"},
+		{with("args: " + strings.Repeat("a", 32769)), "4:11: this value is longer than the limit of 32768 bytes"},
 		{strings.Repeat("a:\n", 80_000), "more from here on"},
 		{repeat(25_000, "k%d:\n"), "more from here on"},
 	} {
@@ -229,7 +233,7 @@ func TestParseRefusesBadImages(t *testing.T) {
 func TestProblemsNeverRepeatAnEnvValue(t *testing.T) {
 	for _, setting := range []string{
 		"env: [A=hunter2]", "env: A=hunter2", "env: {A=hunter2}", "env: {A=hunter2: b}", "env: {A: x,hunter2}", "env: {A: [hunter2]}",
-		"env: {A: *hunter2}", "env: {A: !hunter2 b}", "env: {A: !!int hunter2}", "env: {PORT: hunter2}", "env: {A: hunter2, A: hunter2}",
+		"env: {A: *hunter2}", "env: {A: !hunter2 b}", "env: {PORT: hunter2}", "env: {A: hunter2, A: hunter2}",
 		"env: {A: 'hunter2${'}", "env: {A: 'hunter2${x}'}", "env: {A: '${B:-hunter2}'}", `env: {A: "hunter2\0"}`,
 		"env: {A: " + strings.Repeat("hunter2", 5000) + "}", "secrets: {A: hunter2!}",
 	} {
@@ -242,7 +246,7 @@ func TestProblemsNeverRepeatAnEnvValue(t *testing.T) {
 func TestProblemsAreCappedAndBrief(t *testing.T) {
 	_, err := Parse("a/preview.yaml", []byte(oneService+repeat(60, strings.Repeat("k", 500)+"%d: 1\n")))
 	lines := strings.Split(err.Error(), "\n")
-	if want := "a/preview.yaml:54:1: 10 more from here on; fix the first 50 problems to see them"; lines[len(lines)-1] != want || len(lines) != MaxProblems+1 {
+	if want := "a/preview.yaml:54:1: at least 10 more from here on; fix the first 50 problems to see them"; lines[len(lines)-1] != want || len(lines) != MaxProblems+1 {
 		t.Errorf("%d lines end with %q, want %q", len(lines), lines[len(lines)-1], want)
 	}
 	if len(lines[0]) > 250 {

@@ -11,8 +11,11 @@ import (
 )
 
 // MaxProblems is how many problems one call reports. When there are more, one
-// last Problem says how many were left out.
+// last Problem says that some were left out.
 const MaxProblems = 50
+
+// maxFound is how many problems are collected before the rest are passed over.
+const maxFound = 1000
 
 // maxQuoted is how many characters of the author's text a cause repeats.
 const maxQuoted = 80
@@ -54,7 +57,12 @@ type findings struct {
 	problems Problems
 }
 
+func (f *findings) full() bool { return len(f.problems) >= maxFound }
+
 func (f *findings) add(at position, format string, args ...any) {
+	if f.full() {
+		return
+	}
 	f.problems = append(f.problems, Problem{f.file, max(at.line, 1), max(at.column, 1), fmt.Sprintf(format, args...)})
 }
 
@@ -72,7 +80,7 @@ func (f *findings) err() error {
 		return all
 	}
 	rest := all[MaxProblems]
-	rest.Cause = fmt.Sprintf("%d more from here on; fix the first %d problems to see them", len(all)-MaxProblems, MaxProblems)
+	rest.Cause = fmt.Sprintf("at least %d more from here on; fix the first %d problems to see them", len(all)-MaxProblems, MaxProblems)
 	return append(slices.Clone(all[:MaxProblems]), rest)
 }
 

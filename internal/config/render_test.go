@@ -136,16 +136,16 @@ func TestRenderSettings(t *testing.T) {
 	target := targetUnder(t)
 	target.NoPolicy = true
 	for settings, change := range map[string]func(*S){
-		"env:":                        func(*S) {},
-		"cpu: 0.5":                    func(s *S) { s.MilliCPU, s.Concurrency = 500, 1 },
-		"cpu: 80m":                    func(s *S) { s.MilliCPU, s.Concurrency = 80, 1 },
-		"cpu: 8\n    memory: 32Gi":    func(s *S) { s.MilliCPU, s.MemoryBytes = 8000, 32<<30 },
-		"memory: 1G":                  func(s *S) { s.MemoryBytes = 1e9 },
-		"port: 010":                   func(s *S) { s.Port = 10 },
-		"max_instances: 50":           func(s *S) { s.MaxInstances = 50 },
-		"args: ['', null, 1e3]":       func(s *S) { s.Args = []string{"", "null", "1e3"} },
-		"startup_probe: {http: {}}":   func(s *S) { s.StartupProbe = &spec.Probe{Kind: spec.ProbeHTTP} },
-		"startup_probe:\n      http:": func(s *S) { s.StartupProbe = &spec.Probe{Kind: spec.ProbeHTTP} },
+		"env:":                          func(*S) {},
+		"cpu: 0.5":                      func(s *S) { s.MilliCPU, s.Concurrency = 500, 1 },
+		"cpu: 80m":                      func(s *S) { s.MilliCPU, s.Concurrency = 80, 1 },
+		"cpu: 8\n    memory: 32Gi":      func(s *S) { s.MilliCPU, s.MemoryBytes = 8000, 32<<30 },
+		"memory: 1G":                    func(s *S) { s.MemoryBytes = 1e9 },
+		"port: 010":                     func(s *S) { s.Port = 10 },
+		"max_instances: 50":             func(s *S) { s.MaxInstances = 50 },
+		"args: ['', null, !!float 1e3]": func(s *S) { s.Args = []string{"", "null", "1e3"} },
+		"startup_probe: {http: {}}":     func(s *S) { s.StartupProbe = &spec.Probe{Kind: spec.ProbeHTTP} },
+		"startup_probe:\n      http:":   func(s *S) { s.StartupProbe = &spec.Probe{Kind: spec.ProbeHTTP} },
 		"startup_probe: {tcp: {port: 81}, period: 240, failure_threshold: 1}": func(s *S) {
 			s.StartupProbe = &spec.Probe{Kind: spec.ProbeTCP, Port: 81, Period: 4 * time.Minute, FailureThreshold: 1}
 		},

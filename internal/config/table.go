@@ -110,6 +110,9 @@ func object[T any](t table[T]) kind[T] {
 			return value, false
 		}
 		for _, entry := range d.entries(f.node) {
+			if d.full() {
+				return value, false
+			}
 			if i := slices.Index(names, entry.name); i >= 0 {
 				t.keys[i].decode(d, entry, &value)
 			} else if i := slices.Index(names, d.strayKey(t.scope, entry, names)); i >= 0 {

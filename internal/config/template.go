@@ -151,7 +151,7 @@ func (d *decoder) template(f field, text string) (template, bool) {
 	}
 	ok := true
 	for _, p := range parts {
-		if !p.variable {
+		if !p.variable || d.full() {
 			continue
 		}
 		if err := d.checkVariable(p.text); err != nil {
@@ -189,8 +189,6 @@ func freeText() kind[template] {
 		case !ok:
 		case strings.ContainsRune(text, 0):
 			d.add(f.at(), "%s has a NUL character; remove it", f.name)
-		case len(text) > maxValueBytes:
-			d.add(f.at(), "%s is longer than the limit of %d bytes", f.name, maxValueBytes)
 		default:
 			return d.template(f, text)
 		}

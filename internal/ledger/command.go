@@ -44,6 +44,8 @@ type Controls struct {
 	Stopped string `json:"stopped,omitempty"`
 	// Approved is the one commit of a fork that may run.
 	Approved string `json:"approved,omitempty"`
+	// Pinned holds the digests that were resolved under that approval.
+	Pinned []Image `json:"pinned,omitempty"`
 	// Switched is the newest comment that started or stopped the preview.
 	Switched int64 `json:"switched,omitempty"`
 	// Done holds the ids of the newest commands that were carried out.

@@ -60,6 +60,16 @@ func (l *Ledger) Acquire(ctx context.Context, key Key, holder string, term time.
 	return &Lease{ledger: l, term: term, stored: stored.Clone(), version: version}, before, nil
 }
 
+// Check returns ErrLeaseLost if the lease has run out by this replica's clock.
+func (s *Lease) Check() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.stored.Lease.heldAt(s.ledger.now()) {
+		return ErrLeaseLost
+	}
+	return nil
+}
+
 // Save stores p and extends the lease.
 func (s *Lease) Save(ctx context.Context, p Preview) error {
 	_, err := s.write(ctx, &p, false)

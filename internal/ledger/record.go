@@ -56,6 +56,7 @@ type Preview struct {
 	// facts last changed.
 	Pull        Pull      `json:"pull,omitzero"`
 	PullChanged time.Time `json:"pullChanged,omitzero"`
+	Config      Sighting  `json:"config,omitzero"`
 	Options     Options   `json:"options,omitzero"`
 	Controls    Controls  `json:"controls,omitzero"`
 
@@ -130,10 +131,13 @@ type Attempt struct {
 	Started time.Time `json:"started,omitzero"`
 	// Token is set when a person asked for the attempt, and names the request.
 	Token string `json:"token,omitempty"`
-	// ConfigSeen means that the commit is known to have a config, and
-	// ConfigMissed is when it was first found to have none.
-	ConfigSeen   bool      `json:"configSeen,omitempty"`
-	ConfigMissed time.Time `json:"configMissed,omitzero"`
+}
+
+// Sighting is whether a commit was found to have a config, and since when.
+type Sighting struct {
+	Commit string    `json:"commit,omitempty"`
+	Found  bool      `json:"found,omitempty"`
+	Since  time.Time `json:"since,omitzero"`
 }
 
 // Delay describes a run of failed passes.
@@ -196,9 +200,9 @@ func (r Record) index() (group string, expires time.Time) {
 	return "previews", time.Time{}
 }
 
-// Clone returns a copy that can be changed without affecting r. Slices of
-// strings, and whatever a pointer refers to, are shared: replace those, never
-// edit them in place.
+// Clone returns a copy that can be changed without affecting r. Other slices
+// than those copied here, and whatever a pointer refers to, are shared: replace
+// those, never edit them in place.
 func (r Record) Clone() Record {
 	r.Inbox.Commands = slices.Clone(r.Inbox.Commands)
 	r.Inbox.Found = slices.Clone(r.Inbox.Found)

@@ -94,6 +94,9 @@ type Service struct {
 	Image   Image    `json:"image,omitzero"`
 	Failure *Failure `json:"failure,omitempty"`
 
+	// Accepted means that Cloud Run took the attempt's spec, whatever came of it.
+	Accepted bool `json:"accepted,omitempty"`
+
 	// Serving is the commit that takes the traffic, as Revision.
 	Serving  string `json:"serving,omitempty"`
 	Revision string `json:"revision,omitempty"`
@@ -127,6 +130,7 @@ type Profile struct {
 // Image is the look-up of a service's image for one attempt.
 type Image struct {
 	Reference string `json:"reference,omitempty"`
+	Commit    string `json:"commit,omitempty"`
 	// Digest is empty while the registry has no such tag.
 	Digest string    `json:"digest,omitempty"`
 	Since  time.Time `json:"since,omitzero"`

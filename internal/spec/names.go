@@ -28,17 +28,17 @@ func (p Place) URL(name string) string {
 // The first is the preferred name if Cloud Run allows that. Every other is a
 // legal stem of it with a short hash of stable ids, so that a lost ledger
 // arrives at the same names.
-func (p Place) ServiceName(preferred string, marks Marks, n int) string {
+func (p Place) ServiceName(preferred string, marks Marks, n int) (name string, hashed bool) {
 	limit := min(maxServiceName, maxHostLabel-1-len(p.Number))
 	stem := strings.Trim(strings.Map(nameRune, strings.ToLower(preferred)), "-")
 	if stem == "" || stem[0] < 'a' {
 		stem = "p" + stem
 	}
 	if n == 0 && len(stem) <= limit {
-		return stem
+		return stem, false
 	}
 	suffix := "-" + marks.digest(marks.Service, n, 6)
-	return strings.TrimRight(stem[:min(len(stem), limit-len(suffix))], "-") + suffix
+	return strings.TrimRight(stem[:min(len(stem), limit-len(suffix))], "-") + suffix, true
 }
 
 func nameRune(r rune) rune {

@@ -1,0 +1,32 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/operator"
+	"github.com/previewbot/previewbot/internal/settings"
+)
+
+type listCmd struct {
+	JSON bool `name:"json" help:"Print JSON."`
+	settings.Store
+}
+
+func (c *listCmd) Run(ctx context.Context) error {
+	book, closeLedger, err := openExistingLedger(ctx, c.Store)
+	if err != nil {
+		return err
+	}
+	defer closeLedger()
+	records, err := book.List(ctx)
+	if err != nil && !errors.Is(err, ledger.ErrUnreadable) {
+		return err
+	}
+	if c.JSON {
+		return errors.Join(err, operator.WriteJSON(os.Stdout, operator.Previews(records)))
+	}
+	return errors.Join(err, operator.WriteTable(os.Stdout, operator.Previews(records)))
+}

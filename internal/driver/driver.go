@@ -1,0 +1,71 @@
+// Package driver runs the manager's passes when they are due, and watches
+// operations in between. It keeps nothing that the ledger does not: whatever it
+// loses or repeats only changes speed.
+package driver
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview"
+)
+
+// Operations watches Google's long-running operations.
+type Operations interface {
+	// Await returns nil once the operation has ended.
+	Await(ctx context.Context, name string) error
+}
+
+// Work is what a driver drives.
+type Work struct {
+	Manager    *preview.Manager
+	Operations Operations
+	Log        *slog.Logger
+}
+
+// pass keeps one pull request that makes a pass panic from stopping the others.
+func (w Work) pass(ctx context.Context, key ledger.Key) (nexts []preview.Next, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return w.Manager.Pass(ctx, key)
+}
+
+// Repeat is preview.World's Repeat in real time.
+func Repeat(interval time.Duration, f func()) (stop func()) {
+	done := make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() {
+		ticker := time.NewTicker(interval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				f()
+			case <-done:
+				return
+			}
+		}
+	})
+	return func() {
+		close(done)
+		running.Wait()
+	}
+}
+
+// sleep reports whether the time passed before the context ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,154 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview"
+)
+
+const (
+	// workers is how many passes run at once. A pass mostly waits for replies.
+	workers = 32
+	// drainTime is how long passes get to finish once the process is told to
+	// stop. They are then cancelled, and release their leases.
+	drainTime = 3 * time.Second
+)
+
+// Local drives passes from goroutines, for a process that always has CPU.
+type Local struct {
+	Work
+	queue workqueue.TypedRateLimitingInterface[ledger.Key]
+
+	mu sync.Mutex
+	// watched holds each record's operations, with what stops their watchers.
+	// One that has ended stays until the record drops it, so that a read that
+	// lags behind it cannot make a pass and a watcher chase each other.
+	watched  map[ledger.Key]map[string]context.CancelFunc
+	watchers sync.WaitGroup
+}
+
+// NewLocal returns a driver that takes wakes at once, and acts on them in Run.
+func NewLocal(work Work) *Local {
+	ready := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[ledger.Key]{Queue: &fairQueue{}})
+	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[ledger.Key]{Queue: ready})
+	return &Local{
+		Work: work,
+		queue: workqueue.NewTypedRateLimitingQueueWithConfig(
+			workqueue.NewTypedItemExponentialFailureRateLimiter[ledger.Key](250*time.Millisecond, 5*time.Minute),
+			workqueue.TypedRateLimitingQueueConfig[ledger.Key]{DelayingQueue: delaying}),
+		watched: map[ledger.Key]map[string]context.CancelFunc{},
+	}
+}
+
+// Wake asks for a pass.
+func (l *Local) Wake(_ context.Context, key ledger.Key) { l.queue.Add(key) }
+
+// Run resumes whatever the ledger has due and works until ctx ends. It returns
+// once every lease is released.
+func (l *Local) Run(ctx context.Context) {
+	passes, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	var running sync.WaitGroup
+	running.Go(func() { l.resume(ctx) })
+	for range workers {
+		running.Go(func() {
+			for l.work(ctx, passes) {
+			}
+		})
+	}
+	<-ctx.Done()
+	l.queue.ShutDown()
+	defer time.AfterFunc(drainTime, cancel).Stop()
+	running.Wait()
+	l.watchers.Wait()
+}
+
+func (l *Local) resume(ctx context.Context) {
+	for wait := time.Second; ; wait = min(2*wait, time.Minute) {
+		pending, err := l.Manager.Pending(ctx)
+		for _, next := range pending {
+			l.schedule(ctx, next)
+		}
+		if err != nil && ctx.Err() == nil {
+			l.Log.ErrorContext(ctx, "could not read all that the ledger has due", slog.Any("error", err))
+		}
+		if err == nil || errors.Is(err, ledger.ErrUnreadable) || !sleep(ctx, wait) {
+			return
+		}
+	}
+}
+
+// work runs one pass, and reports whether to go on.
+func (l *Local) work(ctx, passes context.Context) bool {
+	key, shutDown := l.queue.Get()
+	if shutDown || ctx.Err() != nil {
+		return false
+	}
+	defer l.queue.Done(key)
+	nexts, err := l.pass(passes, key)
+	if err != nil {
+		l.Log.ErrorContext(ctx, "pass failed", slog.String("record", key.String()), slog.Any("error", err))
+		l.queue.AddRateLimited(key)
+		return true
+	}
+	l.queue.Forget(key)
+	for _, next := range nexts {
+		l.schedule(ctx, next)
+	}
+	return true
+}
+
+func (l *Local) schedule(ctx context.Context, next preview.Next) {
+	if !next.Due.IsZero() {
+		l.queue.AddAfter(next.Key, time.Until(next.Due))
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	watched := l.watched[next.Key]
+	for name, stop := range watched {
+		if !slices.Contains(next.Watch, name) {
+			stop()
+			delete(watched, name)
+		}
+	}
+	if len(next.Watch) == 0 {
+		delete(l.watched, next.Key)
+		return
+	}
+	if watched == nil {
+		watched = map[string]context.CancelFunc{}
+		l.watched[next.Key] = watched
+	}
+	for _, name := range next.Watch {
+		if watched[name] == nil {
+			ctx, stop := context.WithCancel(ctx)
+			watched[name] = stop
+			l.watchers.Go(func() {
+				if l.watch(ctx, next.Key, name) {
+					l.queue.Add(next.Key)
+				}
+			})
+		}
+	}
+}
+
+// watch marks a record as due when an operation ends, and reports whether it
+// did. It holds no lease. If it fails, the record's own due time still comes.
+func (w Work) watch(ctx context.Context, key ledger.Key, operation string) bool {
+	err := w.Operations.Await(ctx, operation)
+	if err == nil {
+		err = w.Manager.Ledger.Wake(ctx, key, ledger.Note{})
+	}
+	if err != nil && ctx.Err() == nil {
+		w.Log.WarnContext(ctx, "could not watch an operation", slog.String("record", key.String()), slog.Any("error", err))
+	}
+	return err == nil
+}

@@ -1,0 +1,33 @@
+package gcp
+
+import (
+	"context"
+
+	"github.com/previewbot/previewbot/internal/pace"
+	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// Clients is every adapter that the manager uses.
+type Clients struct {
+	Run      *Run
+	Registry *Registry
+	Policies *Policies
+}
+
+// NewClients makes the adapters, and no call.
+func NewClients(ctx context.Context, c *Connection, place spec.Place, runWritesPerMinute int) (_ *Clients, err error) {
+	clients := &Clients{Registry: NewRegistry(c)}
+	if clients.Run, err = NewRun(ctx, c, pace.New(runWritesPerMinute)); err != nil {
+		return nil, err
+	}
+	if clients.Policies, err = NewPolicies(ctx, c, clients.Run, place); err != nil {
+		return nil, err
+	}
+	return clients, nil
+}
+
+// Cloud returns the adapters as the manager takes them.
+func (c *Clients) Cloud() preview.Cloud {
+	return preview.Cloud{Services: c.Run, Registry: c.Registry, Policies: c.Policies}
+}

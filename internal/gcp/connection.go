@@ -1,0 +1,76 @@
+// Package gcp adapts Google's APIs to what the manager asks for, one file for
+// each. It classifies every error, and retries nothing: the manager does.
+package gcp
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"cloud.google.com/go/auth"
+	"cloud.google.com/go/auth/credentials"
+	"google.golang.org/api/cloudresourcemanager/v1"
+	"google.golang.org/api/option"
+)
+
+// callTimeout bounds every call. After it, a write's outcome is unknown.
+const callTimeout = 20 * time.Second
+
+// Connection says how Google is reached.
+type Connection struct {
+	emulator    string
+	credentials *auth.Credentials
+	// plain carries no credentials.
+	plain *http.Client
+}
+
+// Connect finds the default credentials or, given an emulator's host:port,
+// sends every call there in plain text and looks for none.
+func Connect(emulator string) (*Connection, error) {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = 128
+	c := &Connection{emulator: emulator, plain: &http.Client{Transport: transport}}
+	if emulator != "" {
+		transport.Proxy = nil
+		return c, nil
+	}
+	var err error
+	c.credentials, err = credentials.DetectDefault(&credentials.DetectOptions{Scopes: []string{"https://www.googleapis.com/auth/cloud-platform"}})
+	if err != nil {
+		return nil, fmt.Errorf("find Google credentials (on your own machine, run `gcloud auth application-default login`): %w", err)
+	}
+	return c, nil
+}
+
+// rest returns the options of a REST client of one API, such as "run".
+func (c *Connection) rest(api string) []option.ClientOption {
+	if c.emulator != "" {
+		return []option.ClientOption{option.WithEndpoint("http://" + c.emulator), option.WithHTTPClient(c.plain), option.WithoutAuthentication()}
+	}
+	return []option.ClientOption{option.WithEndpoint("https://" + api + ".googleapis.com"), option.WithAuthCredentials(c.credentials)}
+}
+
+// ProjectNumber looks up the number of a project.
+func (c *Connection) ProjectNumber(ctx context.Context, project string) (string, error) {
+	service, err := cloudresourcemanager.NewService(ctx, c.rest("cloudresourcemanager")...)
+	if err != nil {
+		return "", err
+	}
+	found, err := call(ctx, func(ctx context.Context) (*cloudresourcemanager.Project, error) {
+		return service.Projects.Get(project).Context(ctx).Do()
+	})
+	if err != nil {
+		return "", err
+	}
+	return strconv.FormatInt(found.ProjectNumber, 10), nil
+}
+
+// call makes one call, with a deadline, and classifies its error.
+func call[T any](ctx context.Context, do func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	result, err := do(ctx)
+	return result, classify(err)
+}

@@ -1,0 +1,167 @@
+package gcp
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"cloud.google.com/go/run/apiv2/runpb"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// liveOf reads a service into the form that specs have, so that the two compare
+// whatever spelling or order Cloud Run gives back.
+func liveOf(ref spec.Ref, service *runpb.Service) *spec.Live {
+	template := service.GetTemplate()
+	live := &spec.Live{
+		Wanted: spec.Wanted{
+			Ref: ref, Marks: spec.MarksOfLabels(service.GetLabels()), Spec: specOf(service),
+			Stamp: spec.Stamp{
+				Hash: service.GetAnnotations()[annotationHash], Requested: service.GetAnnotations()[annotationRequested] != "",
+				Commit: template.GetAnnotations()[annotationCommit], Token: template.GetAnnotations()[annotationToken],
+			},
+		},
+		UID: service.GetUid(), Etag: service.GetEtag(), Generation: service.GetGeneration(), UpdatedAt: service.GetUpdateTime().AsTime(),
+		Rollout:       rolloutOf(service),
+		ReadyRevision: lastSegment(service.GetLatestReadyRevision()), CreatedRevision: lastSegment(service.GetLatestCreatedRevision()),
+		Altered:    len(template.GetContainers()) != 1 || service.GetDefaultUriDisabled() || slices.ContainsFunc(service.GetTraffic(), pinned),
+		OnService:  spec.Metadata{Labels: service.GetLabels(), Annotations: service.GetAnnotations()},
+		OnTemplate: spec.Metadata{Labels: template.GetLabels(), Annotations: template.GetAnnotations()},
+	}
+	switch live.Rollout {
+	case spec.Failed:
+		live.Message = failureOf(service)
+		live.Cause = causeOf(live.Message)
+	case spec.Deleting:
+		live.UpdatedAt = service.GetDeleteTime().AsTime()
+	}
+	return live
+}
+
+func pinned(target *runpb.TrafficTarget) bool {
+	return target.GetPercent() > 0 && target.GetType() != runpb.TrafficTargetAllocationType_TRAFFIC_TARGET_ALLOCATION_TYPE_LATEST
+}
+
+// rolloutOf trusts only the terminal condition: the others still tell of the
+// last rollout while the next one runs. After a failure the observed generation
+// may or may not catch up, so only success depends on it.
+func rolloutOf(service *runpb.Service) spec.Rollout {
+	state := service.GetTerminalCondition().GetState()
+	switch {
+	case service.GetDeleteTime() != nil:
+		return spec.Deleting
+	case service.GetReconciling():
+		return spec.Rolling
+	case state == runpb.Condition_CONDITION_FAILED:
+		return spec.Failed
+	case state == runpb.Condition_CONDITION_SUCCEEDED && service.GetObservedGeneration() == service.GetGeneration() &&
+		service.GetLatestReadyRevision() != "" && service.GetLatestReadyRevision() == service.GetLatestCreatedRevision():
+		return spec.Serving
+	default:
+		return spec.Rolling
+	}
+}
+
+func failureOf(service *runpb.Service) string {
+	for _, condition := range append([]*runpb.Condition{service.GetTerminalCondition()}, service.GetConditions()...) {
+		if condition.GetState() == runpb.Condition_CONDITION_FAILED && condition.GetMessage() != "" {
+			return condition.GetMessage()
+		}
+	}
+	return "Cloud Run gave no reason."
+}
+
+func specOf(service *runpb.Service) spec.Service {
+	template := service.GetTemplate()
+	var container *runpb.Container
+	if all := template.GetContainers(); len(all) > 0 {
+		container = all[0]
+	}
+	resources := container.GetResources()
+	s := spec.Service{
+		Image: container.GetImage(), Command: container.GetCommand(), Args: container.GetArgs(), Env: envOf(container),
+		MilliCPU: quantity(resources.GetLimits()["cpu"]).MilliValue(), MemoryBytes: quantity(resources.GetLimits()["memory"]).Value(),
+		CPUIdle: resources == nil || resources.GetCpuIdle(), CPUBoost: resources.GetStartupCpuBoost(),
+		Concurrency: template.GetMaxInstanceRequestConcurrency(), Timeout: template.GetTimeout().AsDuration(),
+		// A minimum can be set on the service too, and costs the same there.
+		MinInstances: max(template.GetScaling().GetMinInstanceCount(), service.GetScaling().GetMinInstanceCount()),
+		MaxInstances: template.GetScaling().GetMaxInstanceCount(),
+		Ingress:      keyOf(ingresses, service.GetIngress()), Access: spec.AccessPrivate,
+		StartupProbe: probeSpec(container.GetStartupProbe()), LivenessProbe: probeSpec(container.GetLivenessProbe()),
+		Account: template.GetServiceAccount(), VPC: vpcSpec(template.GetVpcAccess()),
+	}
+	switch {
+	case service.GetInvokerIamDisabled():
+		s.Access = spec.AccessPublic
+	case service.GetIapEnabled():
+		s.Access = spec.AccessIAP
+	}
+	if ports := container.GetPorts(); len(ports) > 0 {
+		s.Port = ports[0].GetContainerPort()
+	}
+	for _, volume := range template.GetVolumes() {
+		s.CloudSQL = append(s.CloudSQL, volume.GetCloudSqlInstance().GetInstances()...)
+	}
+	slices.Sort(s.CloudSQL)
+	return s
+}
+
+// quantity returns zero for what is no quantity.
+func quantity(text string) *resource.Quantity {
+	q, _ := resource.ParseQuantity(text)
+	return &q
+}
+
+func envOf(container *runpb.Container) []spec.EnvVar {
+	var env []spec.EnvVar
+	for _, v := range container.GetEnv() {
+		secret := v.GetValueSource().GetSecretKeyRef()
+		env = append(env, spec.EnvVar{Name: v.GetName(), Value: v.GetValue(), Secret: secret.GetSecret(), Version: secret.GetVersion()})
+	}
+	slices.SortFunc(env, func(a, b spec.EnvVar) int { return cmp.Compare(a.Name, b.Name) })
+	return env
+}
+
+func probeSpec(probe *runpb.Probe) *spec.Probe {
+	if probe == nil {
+		return nil
+	}
+	p := &spec.Probe{
+		InitialDelay: time.Duration(probe.GetInitialDelaySeconds()) * time.Second, Timeout: time.Duration(probe.GetTimeoutSeconds()) * time.Second,
+		Period: time.Duration(probe.GetPeriodSeconds()) * time.Second, FailureThreshold: probe.GetFailureThreshold(),
+	}
+	switch action := probe.GetProbeType().(type) {
+	case *runpb.Probe_HttpGet:
+		p.Kind, p.Port, p.Path = spec.ProbeHTTP, action.HttpGet.GetPort(), action.HttpGet.GetPath()
+		for _, header := range action.HttpGet.GetHttpHeaders() {
+			p.Headers = append(p.Headers, spec.Header{Name: header.GetName(), Value: header.GetValue()})
+		}
+		slices.SortFunc(p.Headers, func(a, b spec.Header) int { return cmp.Compare(a.Name, b.Name) })
+	case *runpb.Probe_TcpSocket:
+		p.Kind, p.Port = spec.ProbeTCP, action.TcpSocket.GetPort()
+	case *runpb.Probe_Grpc:
+		p.Kind, p.Port, p.GRPCService = spec.ProbeGRPC, action.Grpc.GetPort(), action.Grpc.GetService()
+	}
+	return p
+}
+
+func vpcSpec(access *runpb.VpcAccess) *spec.VPC {
+	v := spec.VPC{Connector: access.GetConnector(), Egress: keyOf(egresses, access.GetEgress())}
+	if interfaces := access.GetNetworkInterfaces(); len(interfaces) > 0 {
+		v.Network, v.Subnet = interfaces[0].GetNetwork(), interfaces[0].GetSubnetwork()
+	} else if v.Connector == "" {
+		return nil
+	}
+	return &v
+}
+
+func keyOf[K, V comparable](table map[K]V, value V) (key K) {
+	for k, v := range table {
+		if v == value {
+			return k
+		}
+	}
+	return key
+}

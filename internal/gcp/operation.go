@@ -1,0 +1,76 @@
+package gcp
+
+import (
+	"context"
+	"time"
+
+	"cloud.google.com/go/longrunning/autogen/longrunningpb"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/previewbot/previewbot/internal/fault"
+)
+
+const (
+	// waitSlice is how long one WaitOperation call is asked to hold, and
+	// waitSlack is how much longer it may take before it counts as hung.
+	waitSlice = 5 * time.Second
+	waitSlack = time.Second
+)
+
+// Await returns once an operation has ended or is no longer known, or with the
+// context's error. It says nothing of the outcome, which only the resource can.
+//
+// WaitOperation answers at once when the operation ends, but Google does not
+// promise that it exists or that it waits. So any error from it, or an early
+// return, leads to polling. The client's own Wait is not used, because it backs
+// off to a minute between polls.
+func (r *Run) Await(ctx context.Context, name string) error {
+	began, canWait := time.Now(), true
+	for {
+		asked := time.Now()
+		var op *longrunningpb.Operation
+		var err error
+		if canWait {
+			op, err = r.wait(ctx, name)
+			canWait = err == nil && time.Since(asked) > waitSlice/2
+		} else {
+			op, err = call(ctx, func(ctx context.Context) (*longrunningpb.Operation, error) {
+				return r.services.GetOperation(ctx, &longrunningpb.GetOperationRequest{Name: name})
+			})
+			if fault.Is(err, fault.NotFound) {
+				return nil
+			}
+			if fault.Is(err, fault.Refused) {
+				return err
+			}
+		}
+		if op.GetDone() {
+			return nil
+		}
+		select {
+		case <-time.After(time.Until(asked.Add(pollGap(time.Since(began), err)))):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (r *Run) wait(ctx context.Context, name string) (*longrunningpb.Operation, error) {
+	ctx, cancel := context.WithTimeout(ctx, waitSlice+waitSlack)
+	defer cancel()
+	op, err := r.services.WaitOperation(ctx, &longrunningpb.WaitOperationRequest{Name: name, Timeout: durationpb.New(waitSlice)})
+	return op, classify(err)
+}
+
+// pollGap adds a twentieth to a rollout's time on average. A rollout takes
+// seconds at least, so the first looks are sparse.
+func pollGap(waited time.Duration, err error) time.Duration {
+	switch {
+	case fault.Is(err, fault.Throttled):
+		return 5 * time.Second
+	case waited < 3*time.Second:
+		return time.Second
+	default:
+		return min(waited/10, 10*time.Second)
+	}
+}

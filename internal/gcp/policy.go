@@ -1,0 +1,116 @@
+package gcp
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	iam "cloud.google.com/go/iam/apiv1"
+	"cloud.google.com/go/iam/apiv1/iampb"
+	"github.com/googleapis/gax-go/v2"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// policyVersion is the one that keeps other people's conditional bindings.
+const policyVersion = 3
+
+type policyClient interface {
+	GetIamPolicy(context.Context, *iampb.GetIamPolicyRequest, ...gax.CallOption) (*iampb.Policy, error)
+	SetIamPolicy(context.Context, *iampb.SetIamPolicyRequest, ...gax.CallOption) (*iampb.Policy, error)
+}
+
+// Policies edits the IAM policies of services, and of their entries in
+// Identity-Aware Proxy.
+type Policies struct {
+	run, iap policyClient
+	place    spec.Place
+}
+
+// NewPolicies returns the adapter.
+func NewPolicies(ctx context.Context, c *Connection, run *Run, place spec.Place) (*Policies, error) {
+	iap, err := iam.NewIamPolicyRESTClient(ctx, c.rest("iap")...)
+	if err != nil {
+		return nil, err
+	}
+	return &Policies{run: run.services, iap: iap, place: place}, nil
+}
+
+// target returns where a kind of grant is made, and its role.
+func (p *Policies) target(kind ledger.Kind, on spec.Ref) (_ policyClient, resource, role string, _ error) {
+	switch kind {
+	case ledger.KindInvokers:
+		return p.run, serviceName(on), "roles/run.invoker", nil
+	case ledger.KindIAPViewers:
+		project := on.Project
+		if project == p.place.Project {
+			project = p.place.Number
+		}
+		return p.iap, "projects/" + project + "/iap_web/cloud_run-" + on.Region + "/services/" + on.Name, "roles/iap.httpsResourceAccessor", nil
+	default:
+		return nil, "", "", fmt.Errorf("%s is no kind of grant", kind)
+	}
+}
+
+// Edit reads, changes and writes a policy. The write carries the etag, so a
+// racing one makes it a Conflict.
+func (p *Policies) Edit(ctx context.Context, kind ledger.Kind, on spec.Ref, add, remove []string) error {
+	client, resource, role, err := p.target(kind, on)
+	if err != nil {
+		return err
+	}
+	policy, err := readPolicy(ctx, client, resource)
+	if err != nil || !editBindings(policy, role, add, remove) {
+		return err
+	}
+	policy.Version = policyVersion
+	_, err = call(ctx, func(ctx context.Context) (*iampb.Policy, error) {
+		return client.SetIamPolicy(ctx, &iampb.SetIamPolicyRequest{Resource: resource, Policy: policy})
+	})
+	return err
+}
+
+func readPolicy(ctx context.Context, client policyClient, resource string) (*iampb.Policy, error) {
+	return call(ctx, func(ctx context.Context) (*iampb.Policy, error) {
+		return client.GetIamPolicy(ctx, &iampb.GetIamPolicyRequest{Resource: resource, Options: &iampb.GetPolicyOptions{RequestedPolicyVersion: policyVersion}})
+	})
+}
+
+// editBindings changes the role's unconditional binding, and reports whether
+// anything changed.
+func editBindings(policy *iampb.Policy, role string, add, remove []string) (changed bool) {
+	i := slices.IndexFunc(policy.Bindings, func(b *iampb.Binding) bool { return b.GetRole() == role && b.GetCondition() == nil })
+	if i < 0 {
+		i, policy.Bindings = len(policy.Bindings), append(policy.Bindings, &iampb.Binding{Role: role})
+	}
+	binding := policy.Bindings[i]
+	before := len(binding.Members)
+	binding.Members = slices.DeleteFunc(binding.Members, func(member string) bool {
+		living, deleted := undeleted(member)
+		return hasMember(remove, living) || deleted && hasMember(add, living)
+	})
+	changed = len(binding.Members) != before
+	for _, member := range add {
+		if !hasMember(binding.Members, member) {
+			binding.Members, changed = append(binding.Members, member), true
+		}
+	}
+	if len(binding.Members) == 0 {
+		policy.Bindings = slices.Delete(policy.Bindings, i, i+1)
+	}
+	return changed
+}
+
+// undeleted returns the member that deleted:MEMBER?uid=N is left of.
+func undeleted(member string) (living string, deleted bool) {
+	if living, deleted = strings.CutPrefix(member, "deleted:"); deleted {
+		living, _, _ = strings.Cut(living, "?uid=")
+	}
+	return living, deleted
+}
+
+func hasMember(members []string, member string) bool {
+	return slices.ContainsFunc(members, func(m string) bool { return strings.EqualFold(m, member) })
+}

@@ -1,0 +1,96 @@
+package gcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/previewbot/previewbot/internal/fault"
+)
+
+// googleRegistry matches the only hosts that get our Google credentials.
+var googleRegistry = regexp.MustCompile(`^(([a-z]+\.)?gcr\.io|([a-z0-9-]+-)?docker\.pkg\.dev)$`)
+
+// Registry looks images up in any registry.
+type Registry struct {
+	connection *Connection
+	transport  http.RoundTripper
+}
+
+// NewRegistry returns the adapter.
+func NewRegistry(c *Connection) *Registry {
+	if c.emulator != "" {
+		return &Registry{connection: c, transport: redirected{host: c.emulator, next: c.plain.Transport}}
+	}
+	return &Registry{connection: c, transport: c.plain.Transport}
+}
+
+// redirected sends every request to one host, in plain text.
+type redirected struct {
+	host string
+	next http.RoundTripper
+}
+
+func (t redirected) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	request.URL.Scheme, request.URL.Host, request.Host = "http", t.host, ""
+	return t.next.RoundTrip(request)
+}
+
+// Digest returns the digest that a reference names now.
+func (r *Registry) Digest(ctx context.Context, reference string) (string, error) {
+	ref, err := name.ParseReference(reference)
+	if err != nil {
+		return "", &fault.Error{Kind: fault.Refused, Cause: fault.ImageHost, Message: err.Error()}
+	}
+	return call(ctx, func(ctx context.Context) (string, error) {
+		options, err := r.options(ctx, ref.Context().RegistryStr())
+		if err != nil {
+			return "", err
+		}
+		found, err := remote.Head(ref, options...)
+		if err != nil {
+			return "", registryError(reference, err)
+		}
+		return found.Digest.String(), nil
+	})
+}
+
+func (r *Registry) options(ctx context.Context, host string) ([]remote.Option, error) {
+	authenticator := authn.Anonymous
+	if credentials := r.connection.credentials; credentials != nil && googleRegistry.MatchString(host) {
+		token, err := credentials.Token(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("get a token for %s: %w", host, err)
+		}
+		authenticator = &authn.Basic{Username: "oauth2accesstoken", Password: token.Value}
+	}
+	return []remote.Option{
+		remote.WithContext(ctx), remote.WithAuth(authenticator), remote.WithTransport(r.transport),
+		remote.WithRetryBackoff(remote.Backoff{Steps: 1}),
+	}, nil
+}
+
+func registryError(reference string, err error) error {
+	answer, ok := errors.AsType[*transport.Error](err)
+	if !ok {
+		return &fault.Error{Kind: fault.Transient, Cause: fault.Unavailable, Message: err.Error()}
+	}
+	e := &fault.Error{Message: fmt.Sprintf("%s: %d %s", reference, answer.StatusCode, http.StatusText(answer.StatusCode))}
+	switch answer.StatusCode {
+	case http.StatusNotFound:
+		e.Kind, e.Cause = fault.NotFound, fault.ImageMissing
+	case http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden:
+		e.Kind, e.Cause = fault.Refused, fault.ImageUnreadable
+	default:
+		e.Kind, e.Cause = fault.Transient, fault.Unavailable
+	}
+	return e
+}

@@ -1,0 +1,124 @@
+package gcp
+
+import (
+	"context"
+	"errors"
+	"path"
+
+	run "cloud.google.com/go/run/apiv2"
+	"cloud.google.com/go/run/apiv2/runpb"
+
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/pace"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// Run is Cloud Run's services.
+type Run struct {
+	services  *run.ServicesClient
+	revisions *run.RevisionsClient
+	pacer     *pace.Pacer
+}
+
+// NewRun returns an adapter whose writes wait for pacer.
+func NewRun(ctx context.Context, c *Connection, pacer *pace.Pacer) (*Run, error) {
+	services, err := run.NewServicesRESTClient(ctx, c.rest("run")...)
+	if err != nil {
+		return nil, err
+	}
+	revisions, err := run.NewRevisionsRESTClient(ctx, c.rest("run")...)
+	if err != nil {
+		return nil, err
+	}
+	// Empty call options turn the clients' own retries off.
+	*services.CallOptions, *revisions.CallOptions = run.ServicesCallOptions{}, run.RevisionsCallOptions{}
+	return &Run{services: services, revisions: revisions, pacer: pacer}, nil
+}
+
+func location(ref spec.Ref) string { return "projects/" + ref.Project + "/locations/" + ref.Region }
+
+func serviceName(ref spec.Ref) string { return location(ref) + "/services/" + ref.Name }
+
+// Get reads a service.
+func (r *Run) Get(ctx context.Context, ref spec.Ref) (*spec.Live, error) {
+	service, err := call(ctx, func(ctx context.Context) (*runpb.Service, error) {
+		return r.services.GetService(ctx, &runpb.GetServiceRequest{Name: serviceName(ref)})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return liveOf(ref, service), nil
+}
+
+// Create starts a new service's first rollout.
+func (r *Run) Create(ctx context.Context, want spec.Wanted) (spec.Accepted, error) {
+	service := serviceOf(want, &spec.Live{})
+	service.Name = "" // Cloud Run refuses a create that has one.
+	accepted, err := r.write(ctx, want.Marks, func(ctx context.Context) (operation, error) {
+		return r.services.CreateService(ctx, &runpb.CreateServiceRequest{Parent: location(want.Ref), ServiceId: want.Name, Service: service})
+	})
+	if fault.Is(err, fault.NotFound) {
+		// What is missing is something that the spec names.
+		fault.Of(err).Kind = fault.Refused
+	}
+	return accepted, err
+}
+
+// Update replaces the whole service, if it is still as live was read.
+func (r *Run) Update(ctx context.Context, want spec.Wanted, live *spec.Live) (spec.Accepted, error) {
+	accepted, err := r.write(ctx, want.Marks, func(ctx context.Context) (operation, error) {
+		return r.services.UpdateService(ctx, &runpb.UpdateServiceRequest{Service: serviceOf(want, live)})
+	})
+	if fault.Is(err, fault.NotFound) {
+		if e := fault.Of(err); e.Cause == fault.Unknown {
+			e.Kind, e.Cause = fault.Conflict, fault.Unavailable
+		} else {
+			e.Kind = fault.Refused
+		}
+	}
+	return accepted, err
+}
+
+// Delete starts to delete the service, if it is still as live was read.
+func (r *Run) Delete(ctx context.Context, live *spec.Live) (spec.Accepted, error) {
+	return r.write(ctx, live.Marks, func(ctx context.Context) (operation, error) {
+		return r.services.DeleteService(ctx, &runpb.DeleteServiceRequest{Name: serviceName(live.Ref), Etag: live.Etag})
+	})
+}
+
+type operation interface {
+	Name() string
+	Metadata() (*runpb.Service, error)
+}
+
+func (r *Run) write(ctx context.Context, marks spec.Marks, send func(context.Context) (operation, error)) (spec.Accepted, error) {
+	if err := r.pacer.Admit(ctx, ledger.Key{Repo: marks.Repo, Number: marks.Number}); err != nil {
+		return spec.Accepted{}, err
+	}
+	op, err := call(ctx, send)
+	if err != nil {
+		return spec.Accepted{}, err
+	}
+	service, err := op.Metadata()
+	if err != nil {
+		return spec.Accepted{}, classify(errors.Join(errors.New("read the operation"), err))
+	}
+	return spec.Accepted{Operation: op.Name(), UID: service.GetUid(), Generation: service.GetGeneration()}, nil
+}
+
+// RevisionCommit returns the commit that a revision was made for.
+func (r *Run) RevisionCommit(ctx context.Context, ref spec.Ref, revision string) (string, error) {
+	found, err := call(ctx, func(ctx context.Context) (*runpb.Revision, error) {
+		return r.revisions.GetRevision(ctx, &runpb.GetRevisionRequest{Name: serviceName(ref) + "/revisions/" + revision})
+	})
+	return found.GetAnnotations()[annotationCommit], err
+}
+
+// lastSegment returns the short id in a resource's full name.
+func lastSegment(name string) string {
+	if name == "" {
+		return ""
+	}
+	return path.Base(name)
+}

@@ -1,0 +1,189 @@
+// Package github adapts GitHub's REST API to what the manager asks for. It
+// classifies every error, obeys rate limits, and retries nothing.
+//
+// Repositories are addressed by id, which a rename cannot point at another
+// repository. Replies are decoded into small types of our own, because
+// go-github v60 cannot decode a repository that has a multi-select custom
+// property.
+package github
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/bradleyfalzon/ghinstallation/v2"
+	gogithub "github.com/google/go-github/v60/github"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/pace"
+	"github.com/previewbot/previewbot/internal/preview"
+)
+
+const (
+	// callTimeout is a little over the 10 s after which GitHub ends a request.
+	callTimeout = 15 * time.Second
+	// maxPages bounds a listing, at 100 items a page.
+	maxPages = 200
+	// createsPerHourFactor scales the pace of writes to the hourly limit on new
+	// content: 480 at the default pace, where GitHub allows 500.
+	createsPerHourFactor = 8
+	// asApp stands in for an installation in calls that the App itself signs.
+	asApp = 0
+)
+
+// Options say which App calls which GitHub.
+type Options struct {
+	App int64
+	// Key is the App's private key, as PEM.
+	Key             []byte
+	APIURL          string
+	WritesPerMinute int
+}
+
+// Client calls GitHub as one App. It is safe for concurrent use.
+type Client struct {
+	options   Options
+	base      *url.URL
+	transport http.RoundTripper
+
+	mu       sync.Mutex
+	sessions map[int64]*session
+}
+
+// New checks the options, and makes no call.
+func New(options Options) (*Client, error) {
+	base, err := url.Parse(strings.TrimRight(options.APIURL, "/") + "/")
+	if err != nil {
+		return nil, err
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	// GitHub allows 100 requests at once.
+	transport.MaxIdleConnsPerHost, transport.MaxConnsPerHost = 64, 64
+	c := &Client{options: options, base: base, transport: transport, sessions: map[int64]*session{}}
+	if _, err := c.signer(asApp); err != nil {
+		return nil, errors.New("the App's private key is not an RSA key in PEM form")
+	}
+	return c, nil
+}
+
+// signer returns a transport that authenticates as the App or an installation.
+// Each gets an AppsTransport of its own, since sharing one is a data race.
+func (c *Client) signer(installation int64) (http.RoundTripper, error) {
+	app, err := ghinstallation.NewAppsTransport(c.transport, c.options.App, c.options.Key)
+	if err != nil {
+		return nil, err
+	}
+	app.BaseURL = strings.TrimRight(c.base.String(), "/")
+	if installation == asApp {
+		return app, nil
+	}
+	return ghinstallation.NewFromAppsTransport(app, installation), nil
+}
+
+func (c *Client) session(installation int64) *session {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.sessions[installation] == nil {
+		c.sessions[installation] = &session{
+			newSigner: func() (http.RoundTripper, error) { return c.signer(installation) },
+			pacer:     pace.New(c.options.WritesPerMinute),
+			creates:   pace.Window{Limit: createsPerHourFactor * c.options.WritesPerMinute, Span: time.Hour},
+		}
+	}
+	return c.sessions[installation]
+}
+
+// request is one call.
+type request struct {
+	installation int64
+	// key is whose turn a write takes.
+	key          ledger.Key
+	method, path string
+	// body is encoded as JSON.
+	body any
+}
+
+func inRepo(at preview.Target, method, format string, args ...any) request {
+	path := "repositories/" + strconv.FormatInt(at.Repo, 10) + fmt.Sprintf(format, args...)
+	return request{installation: at.Installation, key: at.Key, method: method, path: path}
+}
+
+func (r request) with(body any) request {
+	r.body = body
+	return r
+}
+
+// send makes a call and decodes its reply. It returns the number of the next
+// page, or 0.
+func send[T any](ctx context.Context, c *Client, r request) (reply T, nextPage int, _ error) {
+	session := c.session(r.installation)
+	signer, err := session.admit(ctx, r)
+	if err != nil {
+		return reply, 0, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	// A client is made for each call: go-github's own memory of rate limits can
+	// block every call for an hour, and the session keeps a better one.
+	api := gogithub.NewClient(&http.Client{Transport: signer, CheckRedirect: c.checkRedirect})
+	api.BaseURL, api.UserAgent = c.base, "previewbot"
+	outgoing, err := api.NewRequest(r.method, r.path, r.body)
+	if err != nil {
+		return reply, 0, err
+	}
+	response, err := api.Do(ctx, outgoing, &reply)
+	if err != nil {
+		return reply, 0, session.classify(r, response, err)
+	}
+	session.noteQuota(response.Header)
+	return reply, response.NextPage, nil
+}
+
+func fetch[T any](ctx context.Context, c *Client, r request) (T, error) {
+	reply, _, err := send[T](ctx, c, r)
+	return reply, err
+}
+
+func (c *Client) do(ctx context.Context, r request) error {
+	_, err := fetch[struct{}](ctx, c, r)
+	return err
+}
+
+// eachPage gives visit every page of a listing.
+func eachPage[Page any](ctx context.Context, c *Client, r request, visit func(Page)) error {
+	path := r.path + "?"
+	if strings.Contains(r.path, "?") {
+		path = r.path + "&"
+	}
+	for page := 1; page != 0; {
+		if page > maxPages {
+			return fmt.Errorf("GET %s has more than %d pages", path, maxPages)
+		}
+		r.path = path + "per_page=100&page=" + strconv.Itoa(page)
+		reply, next, err := send[Page](ctx, c, r)
+		if err != nil {
+			return err
+		}
+		if next != 0 && next <= page {
+			return fmt.Errorf("GET %s leads back to page %d", r.path, next)
+		}
+		visit(reply)
+		page = next
+	}
+	return nil
+}
+
+// checkRedirect keeps our token, which is added to every request, on GitHub.
+func (c *Client) checkRedirect(next *http.Request, via []*http.Request) error {
+	if next.URL.Host != c.base.Host || next.URL.Scheme != c.base.Scheme || len(via) > 3 {
+		return errors.New("GitHub redirected to another host, or too often")
+	}
+	return nil
+}

@@ -1,0 +1,69 @@
+package github
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview"
+)
+
+// Pull reads a pull request.
+func (c *Client) Pull(ctx context.Context, at preview.Target) (ledger.Pull, error) {
+	pull, err := fetch[PullRequest](ctx, c, inRepo(at, http.MethodGet, "/pulls/%d", at.Number))
+	if err == nil && !pull.Complete() {
+		err = fmt.Errorf("GitHub's reply for %s is not a whole pull request", at.Key)
+	}
+	return pull.Summary(), err
+}
+
+// File reads a file of at most limit bytes, which must be under 1 MB.
+func (c *Client) File(ctx context.Context, at preview.Target, path, commit string, limit int) ([]byte, error) {
+	r := inRepo(at, http.MethodGet, "/contents/%s", path)
+	if commit != "" {
+		r.path += "?ref=" + url.QueryEscape(commit)
+	}
+	reply, err := fetch[json.RawMessage](ctx, c, r)
+	if fault.Is(err, fault.NotFound) && strings.Contains(err.Error(), "No commit found") {
+		fault.Of(err).Kind = fault.Transient
+	}
+	if err != nil {
+		return nil, err
+	}
+	var file struct {
+		Type    string
+		Size    int
+		Content string
+	}
+	unusable := &fault.Error{Kind: fault.Refused, Cause: fault.InvalidSpec}
+	if len(reply) > 0 && reply[0] == '[' {
+		file.Type = "directory"
+	} else if err := json.Unmarshal(reply, &file); err != nil || file.Type == "" {
+		return nil, fmt.Errorf("GitHub's reply for %s is not a file's", path)
+	}
+	switch {
+	case file.Type != "file":
+		unusable.Message = "this is a " + file.Type + ", and must be a file"
+	case file.Size > limit:
+		unusable.Message = fmt.Sprintf("the file has %d bytes, and the limit is %d KiB", file.Size, limit>>10)
+	default:
+		return base64.StdEncoding.DecodeString(file.Content)
+	}
+	return nil, unusable
+}
+
+// Locate asks, as the App, which installation covers a repository.
+func (c *Client) Locate(ctx context.Context, repo int64) (preview.Installation, error) {
+	at := preview.Target{Key: ledger.Key{Repo: repo}, Installation: asApp}
+	installation, err := fetch[Installation](ctx, c, inRepo(at, http.MethodGet, "/installation"))
+	if err == nil && installation.ID == 0 {
+		err = fmt.Errorf("GitHub's reply for repository %d names no installation", repo)
+	}
+	return installation.summary(), err
+}

@@ -1,0 +1,189 @@
+package github
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/bradleyfalzon/ghinstallation/v2"
+	gogithub "github.com/google/go-github/v60/github"
+
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/pace"
+)
+
+// freshToken is how long a new token may be refused before every part of
+// GitHub knows it.
+const freshToken = 30 * time.Second
+
+// session is one installation's token and limits.
+type session struct {
+	newSigner func() (http.RoundTripper, error)
+	pacer     *pace.Pacer
+	creates   pace.Window
+
+	mu     sync.Mutex
+	signer http.RoundTripper
+	signed time.Time
+	// A limit that a write ran into holds back only writes, so that it does not
+	// hold up a deploy or a teardown.
+	noCallsUntil, noWritesUntil time.Time
+}
+
+// admit returns the transport for a call, or says when to come back.
+func (s *session) admit(ctx context.Context, r request) (http.RoundTripper, error) {
+	if err := s.limited(r); err != nil {
+		return nil, err
+	}
+	if r.method != http.MethodGet {
+		if err := s.pacer.Admit(ctx, r.key); err != nil {
+			return nil, err
+		}
+		if err := s.limited(r); err != nil {
+			return nil, err
+		}
+	}
+	if r.method == http.MethodPost {
+		if err := s.creates.Admit(); err != nil {
+			return nil, err
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.signer == nil {
+		signer, err := s.newSigner()
+		if err != nil {
+			return nil, err
+		}
+		s.signer, s.signed = signer, time.Now()
+	}
+	return s.signer, nil
+}
+
+func (s *session) limited(r request) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	until := s.noCallsUntil
+	if r.method != http.MethodGet && s.noWritesUntil.After(until) {
+		until = s.noWritesUntil
+	}
+	if time.Now().Before(until) {
+		return &fault.Error{Kind: fault.Throttled, Cause: fault.WriteQuota, Message: "waiting for GitHub's rate limit", RetryAt: until}
+	}
+	return nil
+}
+
+func (s *session) holdBack(limit *time.Time, until time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if until.After(*limit) {
+		*limit = until
+	}
+}
+
+// noteQuota stops calls once a reply says that the hour's are used up, and
+// returns until when.
+func (s *session) noteQuota(header http.Header) (reset time.Time) {
+	seconds, err := strconv.ParseInt(header.Get("X-Ratelimit-Reset"), 10, 64)
+	if err != nil || header.Get("X-Ratelimit-Remaining") != "0" {
+		return time.Time{}
+	}
+	reset = time.Unix(seconds, 0)
+	s.holdBack(&s.noCallsUntil, reset)
+	return reset
+}
+
+// renew drops a token that is not new. It may have been revoked, or predate a
+// change of permissions or repositories.
+func (s *session) renew() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.signed) > freshToken {
+		s.signer = nil
+	}
+}
+
+// classify says what to do about a failed call.
+func (s *session) classify(r request, reply *gogithub.Response, err error) error {
+	path, _, _ := strings.Cut(r.path, "?")
+	what := r.method + " /" + path
+	var response *http.Response
+	mint, minting := errors.AsType[*ghinstallation.HTTPError](err)
+	switch {
+	case minting && mint.Response != nil:
+		response, what = mint.Response, fmt.Sprintf("get a token for installation %d", r.installation)
+		_ = response.Body.Close()
+	case reply != nil && reply.StatusCode >= http.StatusMultipleChoices:
+		response = reply.Response
+	default:
+		return &fault.Error{Kind: fault.Transient, Cause: fault.Unavailable, Message: "GitHub: " + what + ": " + err.Error()}
+	}
+
+	status, said := response.StatusCode, messageOf(err)
+	e := &fault.Error{Cause: fault.Unavailable, Message: strings.TrimSpace(fmt.Sprintf("GitHub: %s: %d %s", what, status, said))}
+	e.RetryAt = s.retryTime(r, response, said)
+	switch {
+	case status >= http.StatusInternalServerError || status == http.StatusRequestTimeout:
+		e.Kind = fault.Transient
+	case !e.RetryAt.IsZero():
+		e.Kind, e.Cause = fault.Throttled, fault.WriteQuota
+	case status == http.StatusUnauthorized:
+		s.renew()
+		e.Kind = fault.Throttled
+	case status == http.StatusNotFound && !minting:
+		e.Kind = fault.NotFound
+	default:
+		if status == http.StatusForbidden {
+			s.renew()
+		}
+		if needs := response.Header.Get("X-Accepted-Github-Permissions"); needs != "" {
+			e.Message += " (the App needs " + needs + ")"
+		}
+		e.Kind, e.Cause = fault.Refused, fault.Permission
+	}
+	return e
+}
+
+// retryTime returns when a rate limit ends, or zero if the reply is not about
+// one, and holds calls back until then.
+func (s *session) retryTime(r request, response *http.Response, message string) time.Time {
+	until := s.noteQuota(response.Header)
+	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
+		until = time.Now().Add(time.Duration(seconds) * time.Second)
+	} else if until.IsZero() && (response.StatusCode == http.StatusTooManyRequests || isLimit(message)) {
+		until = time.Now().Add(time.Minute)
+	}
+	if r.method == http.MethodGet {
+		s.holdBack(&s.noCallsUntil, until)
+	} else {
+		s.holdBack(&s.noWritesUntil, until)
+	}
+	return until
+}
+
+func isLimit(message string) bool {
+	message = strings.ToLower(message)
+	return strings.Contains(message, "rate limit") || strings.Contains(message, "abuse detection") || strings.Contains(message, "too quickly")
+}
+
+// messageOf returns GitHub's own words.
+func messageOf(err error) string {
+	if e, ok := errors.AsType[*gogithub.ErrorResponse](err); ok {
+		for _, detail := range e.Errors {
+			e.Message += " " + detail.Message
+		}
+		return e.Message
+	}
+	if e, ok := errors.AsType[*gogithub.RateLimitError](err); ok {
+		return e.Message
+	}
+	if _, ok := errors.AsType[*gogithub.AbuseRateLimitError](err); ok {
+		return "secondary rate limit"
+	}
+	return ""
+}

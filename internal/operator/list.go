@@ -1,0 +1,135 @@
+// Package operator is what the operator's commands do and print. The JSON that
+// it writes is an interface: fields may be added, never changed or removed.
+package operator
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+)
+
+// Preview is one pull request in `bot list --json`.
+type Preview struct {
+	Repository   string        `json:"repository"`
+	RepositoryID int64         `json:"repository_id"`
+	Number       int           `json:"number"`
+	State        ledger.State  `json:"state"`
+	Reason       ledger.Reason `json:"reason,omitempty"`
+	Commit       string        `json:"commit"`
+	ExpiresAt    time.Time     `json:"expires_at,omitzero"`
+	Services     []Service     `json:"services"`
+	Resources    []Resource    `json:"resources"`
+}
+
+// Service is one service of a Preview.
+type Service struct {
+	Name  string       `json:"name"`
+	State ledger.State `json:"state"`
+	URL   string       `json:"url"`
+	// Serving is the commit that takes the traffic.
+	Serving string `json:"serving,omitempty"`
+}
+
+// Resource is something that may exist in the cloud for a Preview.
+type Resource struct {
+	Kind    ledger.Kind  `json:"kind"`
+	Project string       `json:"project"`
+	Region  string       `json:"region,omitempty"`
+	Name    string       `json:"name"`
+	Phase   ledger.Phase `json:"phase"`
+}
+
+// Previews returns the records that have or are owed a preview, in order.
+func Previews(records []ledger.Record) []Preview {
+	previews := []Preview{}
+	for i := range records {
+		if record := &records[i]; record.Key.Number > 0 && (record.Engaged || record.Owns() || record.Attempt.Seq == 0) {
+			previews = append(previews, previewOf(record))
+		}
+	}
+	slices.SortFunc(previews, func(a, b Preview) int {
+		return cmp.Or(cmp.Compare(a.Repository, b.Repository), cmp.Compare(a.RepositoryID, b.RepositoryID), cmp.Compare(a.Number, b.Number))
+	})
+	return previews
+}
+
+func previewOf(record *ledger.Record) Preview {
+	p := Preview{
+		Repository: record.Pull.Repository, RepositoryID: record.Key.Repo, Number: record.Key.Number,
+		State: record.State, Reason: record.Verdict.Reason, Commit: record.Attempt.Commit, Services: []Service{}, Resources: []Resource{},
+	}
+	switch {
+	case p.State == "" && record.Owns():
+		p.State = ledger.Deploying // Its first pass is under way.
+	case p.State == "":
+		p.State = ledger.Queued
+	}
+	if record.Owns() && !p.Reason.Removes() && !record.ActiveAt.IsZero() {
+		p.ExpiresAt = record.ExpiresAt().UTC().Truncate(time.Second)
+	}
+	for _, s := range record.Services {
+		p.Services = append(p.Services, Service{Name: s.Name, State: s.State, URL: s.URL, Serving: s.Serving})
+	}
+	for _, r := range record.Resources {
+		if r.Kind != ledger.KindSlot {
+			p.Resources = append(p.Resources, Resource{Kind: r.Kind, Project: r.Project, Region: r.Region, Name: r.Name, Phase: r.Phase})
+		}
+	}
+	return p
+}
+
+// Name returns OWNER/NAME#NUMBER, with the repository's id until it was read.
+func (p Preview) Name() string {
+	return fmt.Sprintf("%s#%d", cmp.Or(p.Repository, fmt.Sprint(p.RepositoryID)), p.Number)
+}
+
+// WriteJSON writes a value as every command's --json does.
+func WriteJSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// WriteTable writes a line for each preview.
+func WriteTable(w io.Writer, previews []Preview) error {
+	if len(previews) == 0 {
+		_, err := fmt.Fprintln(w, "No previews.")
+		return err
+	}
+	var text strings.Builder
+	text.WriteString("PULL REQUEST\tSTATE\tCOMMIT\tSERVICES\tLINK\n")
+	for _, p := range previews {
+		state, link := string(p.State), ""
+		if p.Reason != "" {
+			state += " (" + string(p.Reason) + ")"
+		}
+		if i := slices.IndexFunc(p.Services, func(s Service) bool { return s.Serving != "" }); i >= 0 {
+			link = p.Services[i].URL
+		}
+		var names []string
+		for _, r := range p.Resources {
+			if r.Kind == ledger.KindService {
+				names = append(names, r.Name)
+			}
+		}
+		fmt.Fprintf(&text, "%s\t%s\t%.7s\t%s\t%s\n", p.Name(), state, p.Commit, cmp.Or(strings.Join(names, ","), "-"), cmp.Or(link, "-"))
+	}
+	return writeColumns(w, text.String())
+}
+
+// writeColumns aligns text whose cells are separated by tabs.
+func writeColumns(w io.Writer, text string) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	if _, err := io.WriteString(table, text); err != nil {
+		return err
+	}
+	return table.Flush()
+}

@@ -1,0 +1,74 @@
+package preview
+
+import (
+	"context"
+
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/report"
+)
+
+// publishComment keeps the pull request's one comment true.
+func (p *pass) publishComment(ctx context.Context, audit bool) error {
+	comment := &p.rec.Published.Comment
+	if p.rec.State == "" || !p.rec.Engaged {
+		return nil
+	}
+	if audit || !comment.Sought {
+		if err := p.findComment(ctx); err != nil {
+			return err
+		}
+	}
+	body := report.Comment(&p.rec.Preview)
+	hash := fingerprint(body)
+	if hash == comment.Hash || p.fleeting() {
+		return nil
+	}
+	if comment.ID != 0 {
+		err := p.publish(ctx, func() error { return p.GitHub.EditComment(ctx, p.at, comment.ID, body) })
+		if !fault.Is(err, fault.NotFound) {
+			if err == nil {
+				comment.Hash = hash
+			}
+			return err
+		}
+		// It was deleted, if the others can still be read and it is not among
+		// them.
+		if lookErr := p.findComment(ctx); lookErr != nil {
+			return lookErr
+		}
+		if comment.ID != 0 {
+			return err
+		}
+	}
+	return p.publish(ctx, func() error {
+		id, err := p.GitHub.CreateComment(ctx, p.at, body)
+		if err == nil {
+			comment.ID, comment.Hash = id, hash
+		}
+		return err
+	})
+}
+
+// findComment learns which comment is ours and what it says. Of several it
+// keeps the oldest, as every replica would.
+func (p *pass) findComment(ctx context.Context) error {
+	found, err := p.GitHub.OwnComments(ctx, p.at)
+	if err != nil {
+		return err
+	}
+	p.rec.Published.Comment = ledger.Comment{Sought: len(found) <= 1}
+	comment := &p.rec.Published.Comment
+	if len(found) == 0 {
+		return nil
+	}
+	comment.ID, comment.Hash = found[0].ID, fingerprint(found[0].Body)
+	for _, duplicate := range found[1:] {
+		err := p.publish(ctx, func() error { return ignore(p.GitHub.DeleteComment(ctx, p.at, duplicate.ID), fault.NotFound) })
+		if err != nil {
+			return err
+		}
+	}
+	comment.Sought = true
+	return nil
+}

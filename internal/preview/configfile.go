@@ -1,0 +1,164 @@
+package preview
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/config"
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/report"
+)
+
+const (
+	// A config is believed to be missing only on a second look, since a 404 can
+	// also be a token or a commit that GitHub does not know everywhere yet. The
+	// wait is longer when a preview would be removed for it.
+	secondLook       = 2 * time.Second
+	secondLookToDrop = 10 * time.Second
+
+	// defaultTTL applies until a usable config has been seen.
+	defaultTTL = 7 * 24 * time.Hour
+
+	maxDetails     = 20
+	maxDetailBytes = 1000
+)
+
+type configKey struct {
+	repo   int64
+	commit string
+}
+
+// configFile is a commit's config. Without a path there is none; with a path
+// but no file, it did not parse.
+type configFile struct {
+	path     string
+	file     *config.File
+	problems []string
+}
+
+// readConfig returns the config at the head or, for a fork, on the default
+// branch, where the fork's author cannot change it.
+func (p *pass) readConfig(ctx context.Context, pull ledger.Pull) (configFile, error) {
+	key := configKey{repo: p.at.Repo, commit: pull.Head}
+	if pull.Fork {
+		key.commit = ""
+	}
+	found, cached := p.configs.Get(key)
+	if !cached {
+		var err error
+		if found, err = p.fetchConfig(ctx, key.commit); err != nil {
+			return found, err
+		}
+		if found.path != "" && key.commit != "" {
+			p.configs.Add(key, found)
+		}
+	}
+
+	seen, now := &p.rec.Config, p.Now()
+	sighting := ledger.Sighting{Commit: pull.Head, Found: found.path != "", Since: now}
+	if seen.Commit == pull.Head && seen.Found && !sighting.Found && !pull.Fork {
+		return found, errors.New("GitHub cannot find a config that this commit is known to have")
+	}
+	if seen.Commit != sighting.Commit || seen.Found != sighting.Found {
+		*seen = sighting
+	}
+	believed := seen.Since.Add(secondLook)
+	if p.rec.Owns() {
+		believed = seen.Since.Add(secondLookToDrop)
+	}
+	if !seen.Found && now.Before(believed) {
+		p.deployAt(believed)
+		return found, errUndecided
+	}
+	return found, nil
+}
+
+func (p *pass) fetchConfig(ctx context.Context, commit string) (configFile, error) {
+	for _, path := range []string{".github/preview.yaml", ".github/preview.yml"} {
+		data, err := p.GitHub.File(ctx, p.at, path, commit, config.MaxBytes)
+		switch {
+		case err == nil:
+			file, err := config.Parse(path, data)
+			if err != nil {
+				return configFile{path: path, problems: problems(err)}, nil
+			}
+			return configFile{path: path, file: file}, nil
+		case fault.Of(err).Cause == fault.InvalidSpec:
+			problem := config.Problem{File: path, Line: 1, Column: 1, Cause: fault.Of(err).Message}
+			return configFile{path: path, problems: []string{problem.String()}}, nil
+		case !fault.Is(err, fault.NotFound):
+			return configFile{}, err
+		}
+	}
+	return configFile{}, nil
+}
+
+// render applies a goal's config to the pull request, under the names that its
+// services have or would get.
+func (p *pass) render(rec *ledger.Record, goal *goal) (config.Plan, []string) {
+	pull := rec.Pull
+	target := config.Target{
+		Project: p.Place.Project, ProjectNumber: p.Place.Number, Region: p.Place.Region,
+		Rule: goal.rule, Account: p.account(rec, goal), Private: pull.Private, Fork: pull.Fork,
+		SHA: pull.Head, Repo: pull.Repository, Branch: pull.Branch, ID: p.owner(rec.Key).ID(), Number: rec.Key.Number,
+		URLs: make(map[string]string, len(goal.file.Services)),
+	}
+	for _, service := range goal.file.Services {
+		target.URLs[service.Name] = p.url(rec, service.Name, p.currentName(rec, service.Name).Name)
+	}
+	plan, err := goal.file.Render(target)
+	return plan, problems(err)
+}
+
+// account returns what a service runs as unless it names an account.
+func (p *pass) account(rec *ledger.Record, goal *goal) string {
+	switch {
+	case rec.Pull.Fork:
+		return p.ForkAccount
+	case goal.rule.RuntimeAccount != "":
+		return goal.rule.RuntimeAccount
+	default:
+		return p.RuntimeAccount
+	}
+}
+
+// options returns what the record keeps of a config. One that is missing or
+// bad leaves those of the running preview.
+func options(last ledger.Options, found configFile, goal *goal) ledger.Options {
+	if found.file != nil && len(found.problems) == 0 {
+		return ledger.Options{Path: found.path, Primary: found.file.Primary, TTL: goal.plan.TTL, NoWait: !found.file.Wait, Logs: goal.plan.Logs}
+	}
+	last.Path = found.path
+	if last.TTL == 0 {
+		last.TTL = min(defaultTTL, goal.rule.MaxTTL)
+	}
+	return last
+}
+
+func problems(err error) []string {
+	if err == nil {
+		return nil
+	}
+	found, ok := errors.AsType[config.Problems](err)
+	if !ok {
+		return []string{excerpt(err.Error())}
+	}
+	lines := make([]string, len(found))
+	for i, problem := range found {
+		lines[i] = excerpt(problem.String())
+	}
+	return lines
+}
+
+// excerpt makes outside text fit to be stored: masked, and of bounded size.
+func excerpt(text string) string { return report.Cut(report.Mask(text), maxDetailBytes) }
+
+func excerpts(texts []string) []string {
+	kept := make([]string, min(len(texts), maxDetails))
+	for i := range kept {
+		kept[i] = excerpt(texts[i])
+	}
+	return kept
+}

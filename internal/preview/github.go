@@ -1,0 +1,49 @@
+package preview
+
+import (
+	"context"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/report"
+)
+
+// Target is a pull request, and the installation through which to reach it.
+type Target struct {
+	ledger.Key
+	Installation int64
+}
+
+// GitHub is what the manager needs of GitHub. Errors are classified as package
+// fault describes, and any read may lag.
+type GitHub interface {
+	Pulls
+	Comments
+}
+
+// Pulls reads pull requests and their repositories.
+type Pulls interface {
+	Pull(ctx context.Context, at Target) (ledger.Pull, error)
+	// File reads a file at a commit, or on the default branch if that is empty.
+	// It is NotFound if the commit is there and the file is not, and Refused
+	// with the cause InvalidSpec if the path is no file or one beyond limit.
+	File(ctx context.Context, at Target, path, commit string, limit int) ([]byte, error)
+	// Locate asks, as the App, which installation covers a repository.
+	Locate(ctx context.Context, repo int64) (Installation, error)
+}
+
+// Installation is the App on one account.
+type Installation struct {
+	ID        int64
+	Account   string
+	Suspended bool
+}
+
+// Comments keeps the App's comment.
+type Comments interface {
+	// OwnComments returns the comments that the App itself wrote and that carry
+	// the marker, oldest first.
+	OwnComments(ctx context.Context, at Target) ([]report.Posted, error)
+	CreateComment(ctx context.Context, at Target, body string) (id int64, _ error)
+	EditComment(ctx context.Context, at Target, id int64, body string) error
+	DeleteComment(ctx context.Context, at Target, id int64) error
+}

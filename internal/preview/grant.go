@@ -1,0 +1,95 @@
+package preview
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// grant gives a role to want's members and takes it from those that we added
+// before. A policy does not survive its service, nor a binding its account, so
+// a grant is made again when want has another UID.
+func (p *pass) grant(ctx context.Context, want ledger.Resource) error {
+	tracked := p.track(want)
+	if tracked.Phase == ledger.Present && tracked.UID == want.UID && slices.Equal(tracked.Members, want.Members) {
+		return nil
+	}
+	former := slices.DeleteFunc(slices.Clone(tracked.Members), func(m string) bool { return slices.Contains(want.Members, m) })
+	tracked.Phase, tracked.Members = ledger.Planned, slices.Concat(want.Members, former)
+	tracked, err := p.intend(ctx, want)
+	if err != nil {
+		return err
+	}
+	if err := p.Cloud.Policies.Edit(ctx, want.Kind, want.Ref, want.Members, former); err != nil {
+		return err
+	}
+	tracked.Phase, tracked.UID, tracked.Members = ledger.Present, want.UID, want.Members
+	return nil
+}
+
+// revoke takes the role from every member that we may have added.
+func (p *pass) revoke(ctx context.Context, r ledger.Resource) error {
+	p.track(r).Phase = ledger.Deleting
+	if _, err := p.intend(ctx, r); err != nil {
+		return err
+	}
+	return ignore(p.Cloud.Policies.Edit(ctx, r.Kind, r.Ref, nil, r.Members), fault.NotFound)
+}
+
+// viewerGrants returns the grants that open a service to the policy's viewers.
+func (p *pass) viewerGrants(service *ledger.Service, access spec.Access, viewers []string) []ledger.Resource {
+	on := func(kind ledger.Kind, members ...string) ledger.Resource {
+		return ledger.Resource{Kind: kind, Ref: service.Ref, Role: service.Name, Members: members}
+	}
+	switch {
+	case access == spec.AccessIAP && len(viewers) > 0:
+		return []ledger.Resource{on(ledger.KindInvokers, p.Place.IAPAgent()), on(ledger.KindIAPViewers, viewers...)}
+	case access == spec.AccessIAP:
+		return []ledger.Resource{on(ledger.KindInvokers, p.Place.IAPAgent())}
+	case access == spec.AccessPrivate && len(viewers) > 0:
+		return []ledger.Resource{on(ledger.KindInvokers, viewers...)}
+	default:
+		return nil
+	}
+}
+
+// openToViewers makes a service's grants as soon as it exists, so that they
+// spread while it rolls out. A link that its viewers cannot open is not ready.
+func (p *pass) openToViewers(ctx context.Context, service *ledger.Service, grants []ledger.Resource) error {
+	tracked := p.rec.Resource(serviceResource(service.Ref, service.Name))
+	if tracked == nil || tracked.Phase != ledger.Present {
+		return nil
+	}
+	uid := tracked.UID
+	for _, want := range grants {
+		want.UID = uid
+		if err := p.grant(ctx, want); err != nil {
+			if service.State == ledger.Ready {
+				service.State = ledger.Deploying
+			}
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *pass) removeViewers(ctx context.Context, r ledger.Resource) (gone bool, _ error) {
+	live, err := p.observe(ctx, serviceResource(r.Ref, r.Role))
+	switch {
+	case errors.Is(err, errForeign):
+		return true, nil
+	case err != nil:
+		return false, err
+	case live != nil:
+		err = p.revoke(ctx, r)
+	case r.Kind == ledger.KindIAPViewers:
+		// IAP keeps its policies apart from the service, and may answer for a
+		// missing one with a refusal.
+		err = ignore(p.revoke(ctx, r), fault.Refused)
+	}
+	return err == nil, err
+}

@@ -1,0 +1,155 @@
+package preview
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/config"
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/ledger"
+)
+
+// errUndecided means that what was read cannot be acted on yet. Whoever returns
+// it has scheduled another look.
+var errUndecided = errors.New("undecided until the next read")
+
+// goal is a config that is to be deployed.
+type goal struct {
+	file *config.File
+	rule config.Rule
+	plan config.Plan
+}
+
+// judge observes the pull request and its config, and records a verdict. It
+// returns a goal if the verdict is to deploy. The read and its verdict enter
+// the record together or not at all, so that a report never pairs a new commit
+// with an old verdict.
+func (p *pass) judge(ctx context.Context) (*goal, error) {
+	pull, gone, err := p.readPull(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if gone != ledger.Deploy {
+		p.rec.Verdict = ledger.Verdict{Reason: gone}
+		return nil, nil
+	}
+	trust, since := weigh(&p.rec, pull, p.Now())
+	if trust != trusted {
+		p.deployIn(pollInterval(p.Now().Sub(since), 20*time.Second))
+	}
+	if trust == outdated {
+		return nil, errUndecided
+	}
+
+	next := p.rec.Clone()
+	believe(&next, pull, trust, p.Now())
+	goal, err := p.deliberate(ctx, &next)
+	if err != nil {
+		return nil, err
+	}
+	if trust == doubted && next.Verdict.Reason.Removes() && !p.rec.Verdict.Reason.Removes() {
+		return nil, errUndecided
+	}
+	next.DeployDue, next.Config = p.rec.DeployDue, p.rec.Config
+	p.rec = next
+	return goal, nil
+}
+
+// deliberate gathers what else the verdict on next depends on, and decides.
+func (p *pass) deliberate(ctx context.Context, next *ledger.Record) (*goal, error) {
+	in := situation{now: p.Now(), allowed: p.Owners.Allow(next.Pull.Repository), forksRun: p.ForkAccount != ""}
+	goal := &goal{rule: p.Policy.Rule(next.Pull.Repository)}
+	if in.allowed && next.Pull.Open {
+		var err error
+		if in.config, err = p.readConfig(ctx, next.Pull); err != nil {
+			return nil, err
+		}
+		if goal.file = in.config.file; goal.file != nil {
+			goal.plan, in.config.problems = p.render(next, goal)
+		}
+		next.Options = options(next.Options, in.config, goal)
+	}
+	conclude(next, decide(next, in), in.now)
+	if reason := next.Verdict.Reason; reason != ledger.Deploy && reason != ledger.AtCap {
+		return nil, nil
+	}
+	return goal, nil
+}
+
+// readPull reads the pull request, or learns that its repository is out of our
+// hands. That takes the sweep's word that two complete listings omitted it, and
+// a direct read that agrees; a 404 alone proves nothing.
+func (p *pass) readPull(ctx context.Context) (_ ledger.Pull, gone ledger.Reason, _ error) {
+	unlisted := p.rec.Inbox.Unlisted
+	if !unlisted && p.at.Installation != 0 {
+		pull, err := p.GitHub.Pull(ctx, p.at)
+		if !fault.Is(err, fault.NotFound) && !fault.Is(err, fault.Refused) {
+			return pull, "", err
+		}
+	}
+	// A transfer or a reinstall moves a repository to another installation.
+	installation, err := p.GitHub.Locate(ctx, p.at.Repo)
+	switch {
+	case unlisted && fault.Is(err, fault.NotFound):
+		return ledger.Pull{}, ledger.Uninstalled, nil
+	case err != nil:
+		return ledger.Pull{}, "", err
+	}
+	p.at.Installation = installation.ID
+	if unlisted && !p.Owners.Allow(installation.Account) {
+		return ledger.Pull{}, ledger.NotOwner, nil
+	}
+	pull, err := p.GitHub.Pull(ctx, p.at)
+	return pull, "", err
+}
+
+// believe makes a read the record's view of the pull request.
+func believe(rec *ledger.Record, pull ledger.Pull, trust trust, now time.Time) {
+	known, event := rec.Pull, rec.Inbox.Announced
+	if event != nil && trust == trusted {
+		rec.Confirmed = event.Seq
+	}
+	if !pull.Equal(known.Facts) {
+		rec.PullChanged = now
+	}
+	if pull.UpdatedAt.Before(known.UpdatedAt) && pull.Equal(known.Facts) {
+		pull.UpdatedAt = known.UpdatedAt
+	}
+	rec.Pull = pull
+
+	leftOut := rec.Verdict.Reason.Filtered() || rec.Verdict.Reason == ledger.Idle
+	switch {
+	case known.Head == "" && event == nil:
+		// The sweep found it, perhaps a year after anyone touched it.
+		rec.ActiveAt = pull.UpdatedAt
+	case pull.Head != known.Head || pull.Open && !known.Open:
+		rec.ActiveAt = now
+		rec.Controls.Stopped, rec.Controls.Reply = "", ledger.Reply{}
+	case leftOut && !pull.Equal(known.Facts):
+		rec.ActiveAt = now
+	}
+	if pull.Head != rec.Attempt.Commit {
+		beginAttempt(rec, "", now)
+	}
+}
+
+func beginAttempt(rec *ledger.Record, token string, now time.Time) {
+	rec.Attempt = ledger.Attempt{Seq: rec.Attempt.Seq + 1, Commit: rec.Pull.Head, Started: now, Token: token}
+	rec.State = ""
+}
+
+// conclude records a verdict.
+func conclude(rec *ledger.Record, verdict ledger.Verdict, now time.Time) {
+	before, after := rec.Verdict.Reason, verdict.Reason
+	if after == ledger.Deploy && before == ledger.AtCap {
+		return // Only a slot ends the wait.
+	}
+	if after == ledger.Deploy && before != ledger.Deploy && rec.State != "" {
+		beginAttempt(rec, rec.Attempt.Token, now)
+	}
+	if !after.Final() && after != ledger.NoConfig && after != ledger.Idle {
+		rec.Engaged = true
+	}
+	rec.Verdict = verdict
+}

@@ -1,0 +1,161 @@
+package preview
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/ledger"
+)
+
+// releaseTimeout bounds the last write of a pass, which is made even when the
+// process is stopping.
+const releaseTimeout = 5 * time.Second
+
+// pass is one turn of work on one pull request, under its lease.
+type pass struct {
+	*Manager
+	lease *ledger.Lease
+	// rec is the working copy. Its inbox is as the pass found it.
+	rec ledger.Record
+	at  Target
+	// others are pull requests that this pass made due.
+	others []Next
+	// wrote and unsure say whether the pass wrote to GitHub, and whether such a
+	// write had an unknown outcome.
+	wrote, unsure bool
+}
+
+// Pass does what is due for one pull request, which may be nothing. The first
+// Next is its own; any more are for pull requests that it woke. Trouble with
+// GitHub or Google is recorded and scheduled, not returned: an error means that
+// the ledger could not be used, and that the caller should try again.
+func (m *Manager) Pass(ctx context.Context, key ledger.Key) ([]Next, error) {
+	lease, record, err := m.Ledger.Acquire(ctx, key, m.Replica, m.Lease)
+	if err != nil {
+		return nil, err
+	}
+	if lease == nil {
+		record.Key = key
+		return []Next{nextOf(&record)}, nil
+	}
+	p := &pass{Manager: m, lease: lease, rec: record.Clone(), at: Target{Key: key, Installation: record.Inbox.Installation}}
+	p.run(ctx)
+	return p.finish(ctx)
+}
+
+func (p *pass) run(ctx context.Context) {
+	ctx, stop := p.keepAlive(ctx, p.lease.Renew)
+	defer stop()
+	rec := &p.rec
+	predecessorDied := rec.Lease.Holder != ""
+	if rec.Woken() || predecessorDied || p.reached(rec.DeployDue) {
+		rec.DeployDue = time.Time{}
+		p.retry(ctx, p.deploy(ctx))
+	}
+	rec.ReportDue = time.Time{}
+	p.summarize(ctx)
+	p.report(ctx)
+}
+
+// finish is the one exit of a pass.
+func (p *pass) finish(ctx context.Context) ([]Next, error) {
+	if ctx.Err() == nil {
+		p.rec.Handled = p.rec.Inbox.Wakes
+	} else {
+		p.deployIn(0)
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+	defer cancel()
+	record, err := p.lease.Finish(ctx, p.rec.Preview)
+	if lost(err) && p.wrote {
+		// Our write may have landed on top of the new holder's.
+		err = errors.Join(err, p.Ledger.Wake(ctx, p.at.Key, ledger.Note{Audit: true}))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return append([]Next{nextOf(&record)}, p.others...), nil
+}
+
+// deploy brings the cloud in line with the pull request.
+func (p *pass) deploy(ctx context.Context) error {
+	if err := p.adopt(ctx); err != nil {
+		return err
+	}
+	goal, err := p.judge(ctx)
+	switch {
+	case errors.Is(err, errUndecided):
+		return nil
+	case err != nil && p.stillOver():
+		// A teardown that was decided on a good read needs no further one.
+	case err != nil:
+		return readError{err}
+	}
+	reason := p.rec.Verdict.Reason
+	if reason.Removes() {
+		return p.tearDown(ctx)
+	}
+	if goal != nil || p.rec.Owns() {
+		p.deployAt(p.rec.ExpiresAt())
+	}
+	if goal == nil {
+		return p.leaveRunning(ctx)
+	}
+	return p.rollOut(ctx, goal)
+}
+
+// stillOver reports whether the pull request was seen to be over, and nothing
+// has hinted otherwise since.
+func (p *pass) stillOver() bool {
+	announced := p.rec.Inbox.Announced
+	return p.rec.Verdict.Reason.Final() && (announced == nil || announced.Seq <= p.rec.Confirmed || !announced.Open)
+}
+
+// readError marks trouble with learning what is wanted, as opposed to doing it.
+type readError struct{ error }
+
+func (e readError) Unwrap() error { return e.error }
+
+// retry records how deploying ended and, after an error, when to go on.
+func (p *pass) retry(ctx context.Context, err error) {
+	delay := &p.rec.Delay
+	if err == nil {
+		if !retryingRollout(p.rec.Services) {
+			*delay = ledger.Delay{}
+		}
+		return
+	}
+	_, reading := errors.AsType[readError](err)
+	if delay.Since.IsZero() || delay.Cloud == reading {
+		*delay = ledger.Delay{Since: p.Now(), Cloud: !reading}
+	}
+	cause := fault.Of(err)
+	delay.Cause, delay.Message = cause.Cause, excerpt(cause.Message)
+	p.deployAt(p.retryTime(cause, delay.Count))
+	delay.Count++
+	p.log(ctx, slog.LevelWarn, "deploying will be tried again", slog.Any("error", err), slog.Time("due", p.rec.DeployDue))
+}
+
+// save stores the working copy. It comes before every effect: to name what the
+// effect may create, and to prove that the lease is still ours.
+func (p *pass) save(ctx context.Context) error { return p.lease.Save(ctx, p.rec.Preview) }
+
+func (p *pass) reached(due time.Time) bool { return !due.IsZero() && !due.After(p.Now()) }
+
+func (p *pass) deployAt(due time.Time) { p.rec.DeployDue = ledger.Earliest(p.rec.DeployDue, due) }
+
+func (p *pass) deployIn(wait time.Duration) { p.deployAt(p.Now().Add(wait)) }
+
+func (p *pass) reportAt(due time.Time) { p.rec.ReportDue = ledger.Earliest(p.rec.ReportDue, due) }
+
+func (p *pass) log(ctx context.Context, level slog.Level, message string, attrs ...slog.Attr) {
+	if p.Log.Enabled(ctx, level) {
+		attrs = append(attrs, slog.String("record", p.at.String()), slog.String("repository", p.rec.Pull.Repository), slog.Int("pr", p.at.Number))
+		p.Log.LogAttrs(ctx, level, message, attrs...)
+	}
+}
+
+func lost(err error) bool { return errors.Is(err, ledger.ErrLeaseLost) }

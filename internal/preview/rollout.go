@@ -1,0 +1,144 @@
+package preview
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/previewbot/previewbot/internal/config"
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// maxCandidates is how many names are tried for one resource.
+const maxCandidates = 8
+
+// rollOut moves every service of a goal one step on, and removes what the goal
+// no longer has. One service's trouble does not hold up the others.
+func (p *pass) rollOut(ctx context.Context, goal *goal) error {
+	p.listServices(goal)
+	// Services refer to each other's URLs, so every name is settled first.
+	lives := make([]*spec.Live, len(p.rec.Services))
+	for i := range p.rec.Services {
+		var err error
+		if lives[i], err = p.claimName(ctx, &p.rec.Services[i]); err != nil {
+			return err
+		}
+	}
+	plan, problems := p.render(&p.rec, goal)
+	if len(problems) > 0 {
+		p.rec.Verdict = ledger.Verdict{Reason: ledger.BadConfig, Details: problems}
+		return nil
+	}
+
+	var wanted []ledger.Resource
+	var errs []error
+	for i, planned := range plan.Services {
+		service := &p.rec.Services[i]
+		grants := p.viewerGrants(service, planned.Spec.Access, goal.rule.Viewers)
+		wanted = append(append(wanted, serviceResource(service.Ref, service.Name)), grants...)
+		errs = append(errs, p.advance(ctx, service, planned, lives[i]), p.openToViewers(ctx, service, grants))
+		service.Profile = profile(planned.Spec, goal.rule)
+	}
+	errs = append(errs, p.prune(ctx, func(r ledger.Resource) bool { return slices.ContainsFunc(wanted, r.Same) }))
+	return errors.Join(errs...)
+}
+
+// listServices makes the record's services those of the goal, in its order.
+func (p *pass) listServices(goal *goal) {
+	services := make([]ledger.Service, len(goal.plan.Services))
+	for i, planned := range goal.plan.Services {
+		service := &services[i]
+		if known := p.rec.Service(planned.Name); known != nil {
+			*service = *known
+		}
+		service.Name, service.Ref = planned.Name, p.currentName(&p.rec, planned.Name)
+		if attempt := p.rec.Attempt; service.Attempt != attempt.Seq {
+			service.Attempt, service.State, service.Failure = attempt.Seq, ledger.Deploying, nil
+			service.Image, service.Accepted = p.nextImage(service.Image, planned), false
+			endRetries(service)
+			if attempt.Token != "" {
+				service.Token = attempt.Token
+			}
+		}
+	}
+	p.rec.Services = services
+}
+
+// claimName reads a service, moving on to another name for as long as the one
+// that it has is someone else's. It returns nil if the name is free.
+func (p *pass) claimName(ctx context.Context, service *ledger.Service) (*spec.Live, error) {
+	subject := p.subject(&p.rec, service.Name)
+	var taken []string
+	for n := 0; n < maxCandidates; {
+		if !slices.Contains(taken, service.Ref.Name) {
+			live, err := p.observe(ctx, serviceResource(service.Ref, service.Name))
+			if err == nil {
+				service.URL = p.url(&p.rec, service.Name, service.Ref.Name)
+				service.Renamed = p.hashed(subject, service.Ref.Name)
+				return live, p.noteServing(ctx, service, live)
+			}
+			if !errors.Is(err, errForeign) {
+				return nil, err
+			}
+			taken = append(taken, service.Ref.Name)
+		}
+		name, _ := p.Name(subject, n)
+		service.Ref = p.serviceRef(name)
+		n++
+	}
+	message := fmt.Sprintf("every name for %s is someone else's: %s", service.Name, strings.Join(taken, ", "))
+	return nil, &fault.Error{Kind: fault.Refused, Message: message}
+}
+
+// hashed reports whether name is a fallback for one that was too long or taken,
+// as opposed to what the template gives now or gave earlier.
+func (p *pass) hashed(subject Subject, name string) bool {
+	for n := range maxCandidates {
+		if candidate, hashed := p.Name(subject, n); candidate == name {
+			return hashed
+		}
+	}
+	return false
+}
+
+// leaveRunning keeps the record true of services that are not to be changed.
+func (p *pass) leaveRunning(ctx context.Context) error {
+	var errs []error
+	for _, r := range slices.Clone(p.rec.Resources) {
+		if r.Kind != ledger.KindService {
+			continue
+		}
+		live, err := p.observe(ctx, r)
+		if err != nil && !errors.Is(err, errForeign) {
+			errs = append(errs, err)
+			continue
+		}
+		if live != nil && p.rec.Service(r.Role) == nil {
+			p.rec.Services = append(p.rec.Services, ledger.Service{
+				Name: r.Role, Ref: r.Ref, URL: p.url(&p.rec, r.Role, r.Name), Profile: profile(live.Spec, config.Rule{}),
+			})
+		}
+		if service := p.rec.Service(r.Role); service != nil && service.Ref == r.Ref {
+			endRetries(service)
+			errs = append(errs, p.noteServing(ctx, service, live))
+		}
+		if live != nil && (live.Rollout == spec.Rolling || live.Rollout == spec.Deleting) {
+			p.await(r, live.UpdatedAt)
+		}
+	}
+	if !p.rec.Owns() {
+		errs = append(errs, p.tearDown(ctx))
+	}
+	return errors.Join(errs...)
+}
+
+func profile(s spec.Service, rule config.Rule) ledger.Profile {
+	return ledger.Profile{
+		Access: s.Access, Ingress: s.Ingress, HasViewers: len(rule.Viewers) > 0, Account: s.Account, Port: s.Port,
+		MilliCPU: s.MilliCPU, MemoryBytes: s.MemoryBytes, MinInstances: s.MinInstances, CPUIdle: s.CPUIdle,
+	}
+}

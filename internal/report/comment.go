@@ -1,0 +1,168 @@
+// Package report turns a record into the text that a pull request shows. It is
+// pure: the same record gives the same text at any time, which is what lets an
+// unchanged preview cause no write. Whatever an author or a container wrote
+// stays text.
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+)
+
+// MaxBytes keeps a comment, and a check's summary, within GitHub's limits.
+const MaxBytes = 65000
+
+const markerFormat = "<!-- previewbot state=%s sha=%s -->"
+
+// Posted is a comment as GitHub has it.
+type Posted struct {
+	ID   int64
+	Body string
+}
+
+// Marker reads a comment's first line.
+func Marker(body string) (state ledger.State, commit string, ok bool) {
+	_, err := fmt.Sscanf(body, markerFormat, &state, &commit)
+	return state, commit, err == nil
+}
+
+// Comment returns the body of a pull request's comment.
+func Comment(p *ledger.Preview) string {
+	var page page
+	page.add(fmt.Sprintf(markerFormat, p.State, p.Attempt.Commit) + "\n### " + icon(p.State) + " " + headline(p))
+	page.story(p)
+	page.add(reply(p))
+	page.add(footer(p))
+	return Cut(page.String(), MaxBytes)
+}
+
+// page is Markdown, a paragraph at a time.
+type page struct{ strings.Builder }
+
+func (b *page) add(paragraph string) {
+	if paragraph == "" {
+		return
+	}
+	if b.Len() > 0 {
+		b.WriteString("\n\n")
+	}
+	b.WriteString(paragraph)
+}
+
+// story is what the comment and the check share, most urgent first.
+func (b *page) story(p *ledger.Preview) {
+	b.add(explainVerdict(p))
+	b.add(explainDelay(p))
+	if p.Verdict.Reason.Removes() {
+		return
+	}
+	b.add(table(p))
+	for i := range p.Services {
+		if service := &p.Services[i]; current(p, service) {
+			b.diagnose(p, service)
+			b.add(explainImage(p, service))
+		}
+	}
+	b.add(notes(p))
+}
+
+// current reports whether a service's state is about the head.
+func current(p *ledger.Preview, service *ledger.Service) bool {
+	return p.Verdict.Reason == ledger.Deploy && service.Attempt == p.Attempt.Seq
+}
+
+func icon(state ledger.State) string {
+	switch state {
+	case ledger.Ready:
+		return "✅"
+	case ledger.Failed:
+		return "❌"
+	case ledger.Deploying, ledger.Building:
+		return "🔄"
+	case ledger.Skipped:
+		return "⏭️"
+	case ledger.Removed:
+		return "🧹"
+	default:
+		return "⏳"
+	}
+}
+
+// headline says in one line of plain text what became of the head.
+func headline(p *ledger.Preview) string {
+	if p.Verdict.Reason != ledger.Deploy {
+		return verdictHeadline(p)
+	}
+	for i := range p.Services {
+		service := &p.Services[i]
+		switch {
+		case !current(p, service) || service.State != p.State:
+		case service.Failure != nil:
+			return "Preview failed: " + service.Name + " " + diagnosisOf(service).what
+		case service.State == ledger.Waiting && service.Image.Unchanged():
+			return "Waiting for a new image"
+		case service.State == ledger.Waiting:
+			return "Waiting for the image"
+		}
+	}
+	switch p.State {
+	case ledger.Ready:
+		return "Preview ready"
+	case ledger.Failed:
+		return "Preview failed: Google Cloud refuses Previewbot"
+	case ledger.Waiting, ledger.Queued:
+		return "Waiting for Google Cloud"
+	default:
+		return "Deploying the preview"
+	}
+}
+
+// table has a row for each service. Its cells hold only names and links that
+// were validated, never an author's free text.
+func table(p *ledger.Preview) string {
+	var rows strings.Builder
+	for i := range p.Services {
+		service := &p.Services[i]
+		status, link := "⏸️ Left as it was", "Nothing is serving"
+		switch {
+		case current(p, service):
+			status = icon(service.State) + " " + strings.ToUpper(string(service.State[:1])) + string(service.State[1:]) + " at " + short(p.Attempt.Commit)
+			if service.State != ledger.Failed {
+				link = "Not yet"
+			}
+		case p.Verdict.Reason == ledger.Deploy:
+			status = icon(ledger.Deploying) + " Deploying at " + short(p.Attempt.Commit)
+		case service.Revision == "":
+			continue
+		}
+		if service.Revision != "" {
+			link = "[" + strings.TrimPrefix(service.URL, "https://") + "](" + service.URL + ")"
+			switch {
+			case current(p, service) && service.State == ledger.Ready:
+				link = "**" + link + "**"
+			case service.Serving == "" || service.Serving == p.Attempt.Commit:
+				link += " still serves the last working revision"
+			default:
+				link += " still serves " + short(service.Serving)
+			}
+		}
+		rows.WriteString("\n| **" + service.Name + "** | " + status + " | " + link + " |")
+	}
+	if rows.Len() == 0 {
+		return ""
+	}
+	return "| Service | Status | Preview |\n| :-- | :-- | :-- |" + rows.String()
+}
+
+func footer(p *ledger.Preview) string {
+	if p.Verdict.Reason.Final() {
+		return ""
+	}
+	text := "Comment `/preview help` for commands."
+	if p.Owns() && !p.Verdict.Reason.Removes() {
+		text = "Expires on " + expiry(p) + ", unless there is a push or a `/preview extend` first. " + text
+	}
+	return "<sub>" + text + "</sub>"
+}

@@ -1,0 +1,55 @@
+package report
+
+import (
+	"regexp"
+	"strings"
+)
+
+// masks find credential-shaped text. Each keeps its first group and masks the
+// rest of the match. The hints are lower-case words of which a match has at
+// least one; they spare most text the expression.
+var masks = []struct {
+	hints   []string
+	pattern *regexp.Regexp
+}{
+	{[]string{"private key"}, regexp.MustCompile(`(?s)()-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|\z)`)},
+	// The end of a key whose beginning was cut off.
+	{[]string{"private key"}, regexp.MustCompile(`()(?:[A-Za-z0-9+/=]+\s+)*-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----`)},
+	{[]string{"ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"}, regexp.MustCompile(`()(?:gh[pousr]_|github_pat_)[A-Za-z0-9._-]{20,}`)},
+	{[]string{"ya29.", "aiza", "gocspx-"}, regexp.MustCompile(`()(?:ya29\.|AIza|GOCSPX-)[A-Za-z0-9._-]{20,}`)},
+	{[]string{"akia", "asia"}, regexp.MustCompile(`()\bA[KS]IA[A-Z0-9]{16}\b`)},
+	{[]string{"xox", "k_live_", "k_test_", "sk-", "glpat-", "npm_", "whsec_"},
+		regexp.MustCompile(`()\b(?:xox[a-z]-|[sr]k_(?:live|test)_|sk-|glpat-|whsec_)[A-Za-z0-9_-]{16,}|\bnpm_[A-Za-z0-9]{36}`)},
+	{[]string{"eyj"}, regexp.MustCompile(`()eyJ[A-Za-z0-9_-]{6,}\.[A-Za-z0-9_-]{6,}\.[A-Za-z0-9_-]*`)},
+	{[]string{"://"}, regexp.MustCompile(`(://[^\s:/@]*:)[^\s/]+(?P<tail>@)`)},
+	{[]string{"bearer", "authorization"}, regexp.MustCompile(`(?i)(\bbearer\s+|authorization["']?\s*[:=]\s*["']?(?:basic|token)\s+)[A-Za-z0-9._~+/=-]{8,}`)},
+	{[]string{"pass", "pwd", "secret", "token", "key", "credential"}, regexp.MustCompile(
+		`(?i)((?:password|passwd|passphrase|[_-]pass|pwd|token|credentials?|secret|(?:api|access|private|secret|signing|encryption)[_-]?key)\\?["']?[ \t]*[:=][ \t]*)` +
+			`(?:\\"[^"\n]*"|"[^"\n]*"|'[^'\n]*'|[^\s"',;&]+)`)},
+}
+
+// secretName matches a Secret Manager name, which follows the word "secret:" in
+// Google's messages and is no credential.
+var secretName = regexp.MustCompile(`(?i)^secret: projects/[^/\s]+/secrets/`)
+
+// Mask replaces what looks like a credential. It knows shapes, not values: a
+// secret that a program prints bare, with no telling name or prefix, gets by.
+func Mask(text string) string {
+	text = printable(text)
+	lower := strings.ToLower(text)
+	for _, mask := range masks {
+		for _, hint := range mask.hints {
+			if !strings.Contains(lower, hint) {
+				continue
+			}
+			text = mask.pattern.ReplaceAllStringFunc(text, func(match string) string {
+				if secretName.MatchString(match) {
+					return match
+				}
+				return mask.pattern.ReplaceAllString(match, "${1}***${tail}")
+			})
+			break
+		}
+	}
+	return text
+}

@@ -1,0 +1,44 @@
+package report
+
+import "github.com/previewbot/previewbot/internal/ledger"
+
+const help = "| Command | What it does |\n| :-- | :-- |\n" +
+	"| `/preview deploy` | Starts a preview that is stopped, expired or left out by `when` |\n" +
+	"| `/preview redeploy` | Looks the image up again and makes a new revision |\n" +
+	"| `/preview stop` | Removes the preview until the next push or `deploy` |\n" +
+	"| `/preview extend` | Counts the time to expiry from now |\n" +
+	"| `/preview approve FULL_SHA` | Lets that one commit of a fork run |\n" +
+	"| `/preview help` | Shows this table |\n\n" +
+	"Put a command on a line of its own. All but `help` need write access."
+
+// reply answers the last command, in the one comment that we keep.
+func reply(p *ledger.Preview) string {
+	command := p.Controls.Reply.Command
+	typed, approve := code("/preview "+string(command.Verb)), code("/preview approve "+p.Attempt.Commit)
+	var text string
+	switch p.Controls.Reply.Kind {
+	case ledger.ReplyHelp:
+		return "---\n\n" + help
+	case ledger.ReplyUnknown:
+		text = code("/preview "+command.Argument) + " is not a command. Try `deploy`, `redeploy`, `stop`, `extend`, `approve FULL_SHA` or `help`."
+	case ledger.ReplyForbidden:
+		text = typed + " needs write access to this repository."
+	case ledger.ReplyClosed:
+		text = typed + " does nothing while the pull request is closed."
+	case ledger.ReplyNotFork:
+		text = "Only a pull request from a fork needs approval."
+	case ledger.ReplyNoForks:
+		text = "The operator has not set Previewbot up to run code from forks."
+	case ledger.ReplyShortSHA:
+		text = "An approval needs the full 40-character SHA, because a short one can be forged: " + approve
+	case ledger.ReplyNotHead:
+		text = short(command.Argument) + " is not the head of this pull request, so nothing was approved. Once you have read the head, comment " + approve
+	case ledger.ReplyApprove:
+		text = "A fork's commit needs approval first: " + approve
+	case ledger.ReplyNothing:
+		text = "There is no preview to extend. `/preview deploy` starts one."
+	default:
+		return ""
+	}
+	return "> 💬 To " + code(command.Author) + ": " + text
+}

@@ -1,0 +1,154 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/ledger"
+)
+
+const maxProblems = 20
+
+func verdictHeadline(p *ledger.Preview) string {
+	reason := p.Verdict.Reason
+	switch {
+	case reason.Removes() && p.Owns():
+		return "Removing the preview"
+	case reason == ledger.BadConfig:
+		return "Preview failed: the config needs a fix"
+	case reason == ledger.NeedsApproval:
+		return "Waiting for approval"
+	case reason == ledger.AtCap:
+		return "Waiting in line"
+	case reason == ledger.Stopped:
+		return "Preview stopped"
+	case reason == ledger.Expired:
+		return "Preview expired"
+	case p.State == ledger.Skipped:
+		return "No preview"
+	default:
+		return "Preview removed"
+	}
+}
+
+// explainVerdict says why the head is not deployed, and what changes that.
+func explainVerdict(p *ledger.Preview) string {
+	const anyway = ", or comment `/preview deploy`."
+	const back = "Push a commit or comment `/preview deploy` to bring it back."
+	details := p.Verdict.Details
+	switch p.Verdict.Reason {
+	case ledger.Closed:
+		return "This pull request is closed."
+	case ledger.NotOwner, ledger.Uninstalled:
+		return "This repository has moved to an account that Previewbot does not serve."
+	case ledger.NoConfig:
+		if p.Pull.Fork {
+			return "The default branch has no `.github/preview.yaml`, and a fork's own is not used."
+		}
+		return "This commit has no `.github/preview.yaml`. Add one to get a preview."
+	case ledger.Idle:
+		return "This pull request has been idle. Push a commit or comment `/preview deploy` to get a preview."
+	case ledger.Stopped:
+		return "It was stopped by a command. " + back
+	case ledger.Expired:
+		return "There was no push or command for " + span(p.Options.TTL) + ". " + back
+	case ledger.IsDraft:
+		return "This pull request is a draft. To get a preview, mark it ready for review" + anyway
+	case ledger.IsBot:
+		return "This pull request is by a bot. To get a preview, add " + code(p.Pull.Author) + " to `when.bots`" + anyway
+	case ledger.NeedsLabel:
+		return "To get a preview, add the label " + list(codes(details), "or") + anyway
+	case ledger.OtherBase:
+		return "Only pull requests into " + list(codes(details), "or") + " get a preview. Change the base" + anyway
+	case ledger.NoForks:
+		return "This pull request is from a fork, and the operator has not set Previewbot up to run code from forks. " +
+			"A maintainer can push the branch to this repository to get a preview."
+	case ledger.NeedsApproval:
+		return "This pull request is from a fork, so its code runs only once someone with write access has read it. " +
+			"To run exactly " + short(p.Attempt.Commit) + ", with no secrets, they comment:\n\n" + block("/preview approve "+p.Attempt.Commit)
+	case ledger.AtCap:
+		return fmt.Sprintf("This repository is at its limit of previews (`max_previews: %d`). This one starts by itself when a place is free. "+
+			"To free one, close a pull request or comment `/preview stop` on it.", p.Verdict.Cap)
+	case ledger.BadConfig:
+		return explainProblems(p)
+	default:
+		return ""
+	}
+}
+
+func explainProblems(p *ledger.Preview) string {
+	problems := p.Verdict.Details
+	text := strings.Join(problems[:min(len(problems), maxProblems)], "\n")
+	if more := len(problems) - maxProblems; more > 0 {
+		text += fmt.Sprintf("\n…and %d more", more)
+	}
+	next := "Fix " + code(p.Options.Path) + " and push. `bot plan FILE` checks it on your own machine."
+	if p.Pull.Fork {
+		next = "A fork's preview uses " + code(p.Options.Path) + " from the default branch. A maintainer can fix it there, then comment `/preview deploy`."
+	}
+	return block(text) + "\n\n" + next
+}
+
+// explainDelay says what a preview has long been waiting for. It quotes Google
+// only for a refusal: other messages differ from try to try, and each change
+// would be an edit.
+func explainDelay(p *ledger.Preview) string {
+	removing := p.Verdict.Reason.Removes() && p.Owns()
+	if !p.Delay.Lasting || !removing && (p.Verdict.Reason != ledger.Deploy || p.State == ledger.Ready) {
+		return ""
+	}
+	var what string
+	switch p.Delay.Cause {
+	case fault.WriteQuota:
+		what = "The project has used its quota of requests to Google Cloud for this minute."
+	case fault.RegionQuota:
+		what = "The project has used its Cloud Run quota in this region. Room is made as other previews go idle or are removed, or the operator can raise the quota."
+	case fault.AccountRate:
+		what = "Google's quota lets a project create only a few service accounts a minute."
+	case fault.AccountQuota:
+		what = "The project has reached its quota of service accounts. One is freed when another preview is removed, or the operator can raise the quota."
+	case fault.Propagation:
+		what = "A new service account or grant is not yet known everywhere in Google Cloud. That can take a few minutes."
+	case fault.Unavailable:
+		what = "Google Cloud or the image's registry is unavailable."
+	default:
+		return "The operator needs to fix this, and `bot doctor` says how. Previewbot keeps trying.\n\n" + block(p.Delay.Message)
+	}
+	return what + " Nothing is wrong with this pull request, and Previewbot keeps trying."
+}
+
+func codes(texts []string) []string {
+	spans := make([]string, len(texts))
+	for i, text := range texts {
+		spans[i] = code(text)
+	}
+	return spans
+}
+
+const day = 24 * time.Hour
+
+// span writes a duration in the largest unit that it is a whole number of.
+func span(d time.Duration) string {
+	n, unit := d/time.Second, "second"
+	switch {
+	case d%day == 0:
+		n, unit = d/day, "day"
+	case d%time.Hour == 0:
+		n, unit = d/time.Hour, "hour"
+	case d%time.Minute == 0:
+		n, unit = d/time.Minute, "minute"
+	}
+	if n != 1 {
+		unit += "s"
+	}
+	return fmt.Sprintf("%d %s", int64(n), unit)
+}
+
+func expiry(p *ledger.Preview) string {
+	if p.Options.TTL >= 3*day {
+		return p.ExpiresAt().UTC().Format("2 January 2006")
+	}
+	return p.ExpiresAt().UTC().Format("2 January at 15:04 UTC")
+}

@@ -1,0 +1,136 @@
+// Package webhook receives GitHub's deliveries. A delivery is only a hint: it
+// is verified, durably noted in the ledger, and acknowledged. GitHub never
+// repeats one by itself, so 202 is sent only once the ledger has it.
+package webhook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"mime"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	gogithub "github.com/google/go-github/v60/github"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview"
+)
+
+// MaxBytes is the largest body that GitHub sends.
+const MaxBytes = 25 << 20
+
+// storeTimeout leaves time to answer within the 10 s that GitHub waits.
+const storeTimeout = 8 * time.Second
+
+// Queue wakes passes. It may lose or repeat any wake.
+type Queue interface {
+	Wake(ctx context.Context, key ledger.Key)
+}
+
+// Options are what a handler needs.
+type Options struct {
+	// Secrets holds the webhook secret and, while it is being rotated, the one
+	// before.
+	Secrets []string
+	App     int64
+	Owners  preview.Owners
+	Ledger  *ledger.Ledger
+	Queue   Queue
+	Log     *slog.Logger
+}
+
+// Handler serves POST /webhook.
+type Handler struct{ options Options }
+
+// NewHandler refuses an empty secret, with which anyone could sign.
+func NewHandler(options Options) (*Handler, error) {
+	if len(options.Secrets) == 0 || slices.Contains(options.Secrets, "") {
+		return nil, errors.New("the webhook secret is empty")
+	}
+	return &Handler{options: options}, nil
+}
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	event, delivery := header(r, "X-GitHub-Event"), header(r, "X-GitHub-Delivery")
+	status, outcome, err := h.receive(w, r, event, delivery)
+	attrs := []slog.Attr{slog.String("event", event), slog.String("delivery", delivery), slog.Int("status", status), slog.String("outcome", outcome)}
+	switch {
+	case err != nil:
+		h.options.Log.LogAttrs(r.Context(), slog.LevelError, "webhook refused", append(attrs, slog.Any("error", err))...)
+	case status != http.StatusAccepted:
+		h.options.Log.LogAttrs(r.Context(), slog.LevelWarn, "webhook refused", attrs...)
+	default:
+		h.options.Log.LogAttrs(r.Context(), slog.LevelInfo, "webhook received", attrs...)
+	}
+	// The App's settings page shows this text beside the delivery.
+	http.Error(w, outcome, status)
+}
+
+// header returns a header cut to a sane length, since no header is signed.
+func header(r *http.Request, name string) string {
+	value := r.Header.Get(name)
+	return value[:min(len(value), 64)]
+}
+
+func (h *Handler) receive(w http.ResponseWriter, r *http.Request, event, delivery string) (status int, outcome string, _ error) {
+	tooLarge := fmt.Sprintf("the body is over %d MB", MaxBytes>>20)
+	signature := r.Header.Get("X-Hub-Signature-256")
+	if !strings.HasPrefix(signature, "sha256=") {
+		return http.StatusUnauthorized, "no SHA-256 signature: set the App's webhook secret", nil
+	}
+	if r.ContentLength > MaxBytes {
+		return http.StatusRequestEntityTooLarge, tooLarge, nil
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBytes))
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return http.StatusRequestEntityTooLarge, tooLarge, nil
+	} else if err != nil {
+		return http.StatusBadRequest, "the body was cut short", nil
+	}
+	signed := func(secret string) bool { return gogithub.ValidateSignature(signature, body, []byte(secret)) == nil }
+	if !slices.ContainsFunc(h.options.Secrets, signed) {
+		return http.StatusUnauthorized, "wrong signature: the App's webhook secret differs from BOT_GITHUB_WEBHOOK_SECRET", nil
+	}
+
+	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind == "application/x-www-form-urlencoded" {
+		form, err := url.ParseQuery(string(body))
+		if err != nil || !form.Has("payload") {
+			return http.StatusBadRequest, "the form has no payload", nil
+		}
+		body = []byte(form.Get("payload"))
+	}
+	hint, err := Decode(Delivery{Event: event, ID: delivery, Body: body}, h.options.App)
+	if err != nil {
+		return http.StatusBadRequest, err.Error(), nil
+	}
+	// The write goes on if GitHub hangs up: the event will not come again.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), storeTimeout)
+	defer cancel()
+	switch outcome, err = h.store(ctx, hint); {
+	case errors.Is(err, ledger.ErrInboxFull):
+		return http.StatusTooManyRequests, err.Error(), nil
+	case err != nil:
+		return http.StatusServiceUnavailable, "the ledger could not store the event", err
+	}
+	return http.StatusAccepted, outcome, nil
+}
+
+func (h *Handler) store(ctx context.Context, hint Hint) (outcome string, _ error) {
+	switch {
+	case hint.Ignored != "":
+		return "ignored: " + hint.Ignored, nil
+	case !h.options.Owners.Allow(hint.Owner):
+		return "ignored: the owner is not in BOT_OWNERS", nil
+	}
+	if err := h.options.Ledger.Wake(ctx, hint.Key, hint.Note); err != nil {
+		return "", err
+	}
+	h.options.Queue.Wake(ctx, hint.Key)
+	return "marked " + hint.Key.String() + " as due", nil
+}

@@ -1,0 +1,35 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/previewbot/previewbot/internal/demo"
+)
+
+type demoCmd struct {
+	Keep bool `help:"Leave a preview running at the end, to open in a browser, until Ctrl-C."`
+}
+
+// Run plays the demo with this binary as both the bot and the container.
+func (c *demoCmd) Run(ctx context.Context) error {
+	self, err := os.Executable()
+	if err != nil {
+		return fmt.Errorf("find this program: %w", err)
+	}
+	// Neither a closed terminal nor `bot demo | head` may skip the clean-up.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	return demo.Run(ctx, demo.Options{Binary: self, Container: []string{self, "demo-container"}, Keep: c.Keep, Out: os.Stdout})
+}
+
+type demoContainerCmd struct{}
+
+// Run serves the application that the demo previews.
+func (*demoContainerCmd) Run(ctx context.Context) error {
+	return demo.ServeShop(ctx, os.Getenv, os.Stdout)
+}

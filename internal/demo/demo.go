@@ -1,0 +1,97 @@
+// Package demo plays the life of one pull request through the production bot,
+// against the sandbox, and narrates it. Every step is observed, and one that
+// does not happen is an error.
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/sandbox"
+	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
+)
+
+// stepTimeout is how long any one step may take before the demo fails.
+const stepTimeout = 45 * time.Second
+
+// Options say how to run the demo.
+type Options struct {
+	// Binary is the bot. It is run as `serve` and as `list`.
+	Binary string
+	// Container is the command line of a process that calls ServeShop.
+	Container []string
+	// Keep reopens the pull request at the end, and leaves its preview running
+	// until the context ends.
+	Keep bool
+	// Out takes the narration.
+	Out io.Writer
+}
+
+// Run plays the story. Whatever happens, it returns only after its processes
+// have exited and its files are gone.
+func Run(ctx context.Context, opts Options) (err error) {
+	dir, err := os.MkdirTemp("", "previewbot-demo-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	log, err := os.Create(filepath.Join(dir, "bot.log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	world, err := sandbox.Start(ctx)
+	if err != nil {
+		return err
+	}
+	defer world.Close()
+
+	s := &story{
+		narrator: narrator{out: opts.Out},
+		world:    world,
+		images:   sandbox.Images{service: fakegoogle.Image{Command: opts.Container}},
+		program: sandbox.Program{Binary: opts.Binary, Dir: dir, Log: log, Env: []string{
+			"BOT_LEDGER=sqlite:" + filepath.Join(dir, "ledger.db"),
+			"BOT_URL_TEMPLATE=" + world.Google.URL("${name}"),
+		}},
+	}
+	defer s.stopBot()
+	err = s.tell(ctx, opts.Keep)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return errors.New("the demo was interrupted")
+	case err != nil:
+		text, readErr := os.ReadFile(log.Name())
+		return errors.Join(fmt.Errorf("the demo failed: %w\nThe bot's log:\n%s", err, text), readErr)
+	}
+	return nil
+}
+
+func (s *story) tell(ctx context.Context, keep bool) error {
+	s.say("Previewbot demo: the production bot, against local stand-ins for GitHub and Google Cloud.")
+	s.say("The container is a real process and its startup probe is a real request. Nothing leaves this machine.")
+	steps := []func(context.Context) error{s.startBot, s.openBroken, s.pushFix, s.closePull}
+	if keep {
+		steps = append(steps, s.reopenPull)
+	}
+	for _, step := range steps {
+		stepCtx, cancel := context.WithTimeout(ctx, stepTimeout)
+		err := step(stepCtx)
+		cancel()
+		if err != nil {
+			return err
+		}
+	}
+	if !keep {
+		s.say("\nDone. Run it with --keep to open a preview in your browser.")
+		return nil
+	}
+	s.say("\nOpen %s in a browser. Ctrl-C stops everything.", s.world.Google.URL(serviceID))
+	<-ctx.Done()
+	return nil
+}

@@ -1,0 +1,171 @@
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/previewbot/previewbot/internal/sandbox"
+	"github.com/previewbot/previewbot/internal/sandbox/fakegithub"
+	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
+	"github.com/previewbot/previewbot/internal/sandbox/wire"
+)
+
+const (
+	number    = 69
+	service   = "backend"
+	serviceID = "backend-gh-69"
+
+	brokenConfig = `services:
+  backend:
+    image: ` + sandbox.Registry + `/backend:${sha}
+    startup_probe: {http: {path: /ready}, period: 1s, failure_threshold: 2}
+`
+	fix = `    env: {` + databaseVariable + `: "shop_pr${pr}"}
+`
+)
+
+// story holds what the steps share.
+type story struct {
+	narrator
+	world   *sandbox.World
+	program sandbox.Program
+	images  sandbox.Images
+
+	bot  *sandbox.Bot
+	pull *fakegithub.Pull
+	// uid is that of the service which the failed create left behind.
+	uid string
+}
+
+func (s *story) startBot(ctx context.Context) (err error) {
+	s.step("Start `bot serve`, with a SQLite ledger in a temporary folder.")
+	s.bot, err = s.world.Serve(ctx, s.program)
+	return err
+}
+
+func (s *story) stopBot() {
+	if s.bot != nil {
+		s.bot.Kill()
+	}
+}
+
+func (s *story) openBroken(ctx context.Context) (err error) {
+	s.step("Open pull request %d in %s/%s. Its container needs %s, which the config forgets.", number, sandbox.Owner, sandbox.RepoName, databaseVariable)
+	s.quote(sandbox.ConfigPath, brokenConfig)
+	tracked := make(chan error, 1)
+	s.world.Tap.Inject(wire.Fault{Op: fakegoogle.CreateService, Times: 1, Before: func(wire.Call) { tracked <- s.checkTracked(ctx) }})
+	if s.pull, err = s.world.Open(number, sandbox.Change{Config: brokenConfig, Images: s.images}); err != nil {
+		return err
+	}
+	select {
+	case err = <-tracked:
+	case <-ctx.Done():
+		err = errors.New("the bot did not ask Cloud Run for a service")
+	}
+	if err != nil {
+		return err
+	}
+	s.saw("Before Cloud Run handles the create, `bot list --json` already names %s.", serviceID)
+
+	report, err := s.await(ctx, "failed")
+	if err != nil {
+		return err
+	}
+	left := s.world.Google.Service(serviceID)
+	if left == nil || !strings.Contains(report.Body, "startup probe") {
+		return fmt.Errorf("expected %s to remain after a failed startup probe, but the comment says:\n%s", serviceID, report.Body)
+	}
+	s.uid = left.GetUid()
+	s.quote("The revision's log", strings.Join(s.world.Google.Logs(serviceID), "\n"))
+	s.saw("The deploy failed, and Cloud Run keeps the service. A tool that has forgotten it gets 409 from here on.")
+	s.quote("The bot comments", report.Body)
+	return nil
+}
+
+func (s *story) checkTracked(ctx context.Context) error {
+	listing, err := s.world.Run(ctx, s.program, "list", "--json")
+	if err == nil && !strings.Contains(string(listing), serviceID) {
+		err = fmt.Errorf("the ledger did not name %s before its create: %s", serviceID, listing)
+	}
+	return err
+}
+
+func (s *story) pushFix(ctx context.Context) error {
+	s.step("Push a fix, which adds %s", strings.TrimSpace(fix))
+	if err := s.world.Push(s.pull, sandbox.Change{Config: brokenConfig + fix, Images: s.images}); err != nil {
+		return err
+	}
+	report, err := s.await(ctx, "ready")
+	if err != nil {
+		return err
+	}
+	creates := len(s.world.Tap.Calls(fakegoogle.CreateService))
+	conflicts := len(s.world.Tap.Where(func(c wire.Call) bool { return c.Status == http.StatusConflict }))
+	tally := fmt.Sprintf("creates: %d, updates: %d, answers of 409: %d", creates, len(s.world.Tap.Calls(fakegoogle.UpdateService)), conflicts)
+	if creates != 1 || conflicts != 0 || s.world.Google.Service(serviceID).GetUid() != s.uid {
+		return fmt.Errorf("%s was not updated in place (%s)", serviceID, tally)
+	}
+	s.saw("The same service was updated (%s).", tally)
+	s.quote("The bot edits its comment", report.Body)
+	return s.visit(ctx)
+}
+
+func (s *story) visit(ctx context.Context) error {
+	url := s.world.Google.URL(serviceID)
+	status, page, err := sandbox.Visit(ctx, url)
+	if err != nil {
+		return err
+	}
+	if status != http.StatusOK || !strings.Contains(page, "shop_pr"+strconv.Itoa(number)) {
+		return fmt.Errorf("the preview at %s answered %d: %s", url, status, page)
+	}
+	s.quote("GET "+url, page)
+	return nil
+}
+
+func (s *story) closePull(ctx context.Context) error {
+	s.step("Close the pull request.")
+	s.pull.Close()
+	report, err := s.await(ctx, "removed")
+	if err != nil {
+		return err
+	}
+	if err := sandbox.Until(ctx, func() bool { return len(s.world.Google.ServiceIDs()) == 0 }); err != nil {
+		return fmt.Errorf("%s was not deleted: %w", serviceID, err)
+	}
+	s.saw("Cloud Run has no services left.")
+	s.quote("The bot edits its comment", report.Body)
+	return nil
+}
+
+func (s *story) reopenPull(ctx context.Context) error {
+	s.step("Reopen it, to leave a preview running.")
+	s.pull.Reopen()
+	report, err := s.await(ctx, "ready")
+	if err != nil {
+		return err
+	}
+	s.quote("The bot edits its comment", report.Body)
+	return s.visit(ctx)
+}
+
+// await returns the bot's only comment once it gives this state for the head.
+func (s *story) await(ctx context.Context, state string) (report sandbox.Report, err error) {
+	err = sandbox.Until(ctx, func() bool {
+		report = sandbox.ReportOn(s.pull)
+		return report.State == state && report.SHA == s.pull.Head() || s.bot.Exited()
+	})
+	switch n := len(s.pull.AppComments()); {
+	case s.bot.Exited():
+		return report, fmt.Errorf("the bot exited with code %d", s.bot.Wait())
+	case err != nil:
+		return report, fmt.Errorf("the comment never said %s (%w); it says:\n%s", state, err, report.Body)
+	case n != 1:
+		return report, fmt.Errorf("the bot has %d comments on the pull request, not one", n)
+	}
+	return report, nil
+}

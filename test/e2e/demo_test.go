@@ -1,0 +1,77 @@
+package e2e
+
+import (
+	"bufio"
+	"context"
+	"net/http"
+	"os"
+	"os/exec"
+	"regexp"
+	"runtime"
+	"testing"
+
+	"github.com/previewbot/previewbot/internal/sandbox"
+)
+
+// demo is `bot demo` in an empty folder, with an empty environment.
+func demo(t *testing.T, args ...string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(t.Context(), 3*patience)
+	t.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, binary, append([]string{"demo"}, args...)...)
+	cmd.Dir, cmd.Env = t.TempDir(), []string{}
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	return cmd
+}
+
+func checkEmpty(t *testing.T, dir string) {
+	t.Helper()
+	if entries, err := os.ReadDir(dir); err != nil || len(entries) > 0 {
+		t.Errorf("left behind in %s: %v (%v)", dir, entries, err)
+	}
+}
+
+func TestDemoNeedsNothing(t *testing.T) {
+	t.Parallel()
+	cmd := demo(t)
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v:\n%s", err, out)
+	}
+	checkContains(t, string(out), "stand-ins", backendID, "DATABASE is not set", "state=failed", "state=ready", "state=removed")
+	checkEmpty(t, cmd.Dir)
+}
+
+func TestDemoKeepsAPreviewUntilInterrupted(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("a process cannot be sent an interrupt on Windows")
+	}
+	t.Parallel()
+	cmd := demo(t, "--keep")
+	cmd.Env, cmd.Stderr = []string{"TMPDIR=" + cmd.Dir}, t.Output()
+	stdout, err := cmd.StdoutPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	invitation := regexp.MustCompile(`^Open (http://127\.0\.0\.1:\S+) in a browser`)
+	var match []string
+	for lines := bufio.NewScanner(stdout); match == nil && lines.Scan(); {
+		match = invitation.FindStringSubmatch(lines.Text())
+	}
+	if match == nil {
+		t.Fatalf("the demo ended with no link: %v", cmd.Wait())
+	}
+	if status, page, err := sandbox.Visit(t.Context(), match[1]); status != http.StatusOK {
+		t.Errorf("the kept preview answered %d %q (%v)", status, page, err)
+	}
+
+	if err := cmd.Process.Signal(os.Interrupt); err != nil {
+		t.Error(err)
+	}
+	if err := cmd.Wait(); err != nil {
+		t.Errorf("after an interrupt: %v", err)
+	}
+	checkEmpty(t, cmd.Dir)
+}

@@ -1,0 +1,41 @@
+// Package e2e runs the built binary against the sandbox, on each ledger.
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"testing"
+)
+
+// binary is the bot. TestMain sets it before any test runs.
+var binary string
+
+func TestMain(m *testing.M) {
+	if err := buildAndRun(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func buildAndRun(m *testing.M) error {
+	dir, err := os.MkdirTemp("", "previewbot-e2e-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+
+	// Windows needs the suffix, and nothing else minds it.
+	binary = filepath.Join(dir, "bot.exe")
+	info, _ := debug.ReadBuildInfo()
+	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	build := exec.Command("go", "build", "-buildvcs=false", fmt.Sprintf("-race=%t", race), "-o", binary, "../../cmd/bot")
+	if out, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("build the bot: %w\n%s", err, out)
+	}
+	m.Run()
+	return nil
+}

@@ -20,12 +20,17 @@ const (
 	// drainTime is how long passes get to finish once the process is told to
 	// stop. They are then cancelled, and release their leases.
 	drainTime = 3 * time.Second
+	// sweepGap is the least time from one sweep to a requested one.
+	sweepGap = 3 * time.Second
 )
 
 // Local drives passes from goroutines, for a process that always has CPU.
 type Local struct {
 	Work
 	queue workqueue.TypedRateLimitingInterface[ledger.Key]
+
+	// sweepNow holds a request for a sweep before its time.
+	sweepNow chan struct{}
 
 	mu sync.Mutex
 	// watched holds each record's operations, with what stops their watchers.
@@ -44,20 +49,30 @@ func NewLocal(work Work) *Local {
 		queue: workqueue.NewTypedRateLimitingQueueWithConfig(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[ledger.Key](250*time.Millisecond, 5*time.Minute),
 			workqueue.TypedRateLimitingQueueConfig[ledger.Key]{DelayingQueue: delaying}),
-		watched: map[ledger.Key]map[string]context.CancelFunc{},
+		sweepNow: make(chan struct{}, 1),
+		watched:  map[ledger.Key]map[string]context.CancelFunc{},
 	}
 }
 
 // Wake asks for a pass.
 func (l *Local) Wake(_ context.Context, key ledger.Key) { l.queue.Add(key) }
 
-// Run resumes whatever the ledger has due and works until ctx ends. It returns
+// WakeSweep asks for a sweep that the ledger has a request for.
+func (l *Local) WakeSweep(context.Context) {
+	select {
+	case l.sweepNow <- struct{}{}:
+	default:
+	}
+}
+
+// Run resumes whatever the ledger has due, sweeps, and works until ctx ends. It returns
 // once every lease is released.
 func (l *Local) Run(ctx context.Context) {
 	passes, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	var running sync.WaitGroup
 	running.Go(func() { l.resume(ctx) })
+	running.Go(func() { l.sweep(ctx) })
 	for range workers {
 		running.Go(func() {
 			for l.work(ctx, passes) {
@@ -81,6 +96,31 @@ func (l *Local) resume(ctx context.Context) {
 			l.Log.ErrorContext(ctx, "could not read all that the ledger has due", slog.Any("error", err))
 		}
 		if err == nil || errors.Is(err, ledger.ErrUnreadable) || !sleep(ctx, wait) {
+			return
+		}
+	}
+}
+
+// sweep sweeps at once, and then whenever one is due or requested.
+func (l *Local) sweep(ctx context.Context) {
+	interval := l.Manager.SweepInterval
+	for rest := time.Duration(0); ; rest = interval {
+		began := time.Now()
+		swept, err := l.Manager.Sweep(ctx, rest)
+		if err != nil && ctx.Err() == nil {
+			l.Log.ErrorContext(ctx, "sweep failed", slog.Any("error", err))
+		}
+		for _, next := range swept.Due {
+			l.queue.AddAfter(next.Key, time.Until(next.Due))
+		}
+		select {
+		case <-time.After(time.Until(ledger.Earliest(swept.Again, began.Add(interval)))):
+		case <-l.sweepNow:
+			// A burst of requests shares one sweep.
+			sleep(ctx, time.Until(began.Add(min(interval, sweepGap))))
+		case <-ctx.Done():
+		}
+		if ctx.Err() != nil {
 			return
 		}
 	}

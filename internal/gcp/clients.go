@@ -13,6 +13,7 @@ type Clients struct {
 	Run      *Run
 	Registry *Registry
 	Policies *Policies
+	Accounts *Accounts
 }
 
 // NewClients makes the adapters, and no call.
@@ -24,10 +25,13 @@ func NewClients(ctx context.Context, c *Connection, place spec.Place, runWritesP
 	if clients.Policies, err = NewPolicies(ctx, c, clients.Run, place); err != nil {
 		return nil, err
 	}
+	if clients.Accounts, err = NewAccounts(ctx, c); err != nil {
+		return nil, err
+	}
 	return clients, nil
 }
 
 // Cloud returns the adapters as the manager takes them.
 func (c *Clients) Cloud() preview.Cloud {
-	return preview.Cloud{Services: c.Run, Registry: c.Registry, Policies: c.Policies}
+	return preview.Cloud{Services: c.Run, Registry: c.Registry, Policies: c.Policies, Accounts: c.Accounts}
 }

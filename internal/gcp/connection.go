@@ -4,6 +4,7 @@ package gcp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -13,6 +14,8 @@ import (
 	"cloud.google.com/go/auth/credentials"
 	"google.golang.org/api/cloudresourcemanager/v1"
 	"google.golang.org/api/option"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
 )
 
 // callTimeout bounds every call. After it, a write's outcome is unknown.
@@ -52,6 +55,17 @@ func (c *Connection) rest(api string) []option.ClientOption {
 	return []option.ClientOption{option.WithEndpoint("https://" + api + ".googleapis.com"), option.WithAuthCredentials(c.credentials)}
 }
 
+// grpc returns the options of a gRPC client.
+func (c *Connection) grpc() []option.ClientOption {
+	if c.emulator != "" {
+		return []option.ClientOption{
+			option.WithEndpoint(c.emulator), option.WithoutAuthentication(),
+			option.WithGRPCDialOption(grpc.WithTransportCredentials(insecure.NewCredentials())), option.WithGRPCDialOption(grpc.WithNoProxy()),
+		}
+	}
+	return []option.ClientOption{option.WithAuthCredentials(c.credentials)}
+}
+
 // ProjectNumber looks up the number of a project.
 func (c *Connection) ProjectNumber(ctx context.Context, project string) (string, error) {
 	service, err := cloudresourcemanager.NewService(ctx, c.rest("cloudresourcemanager")...)
@@ -73,4 +87,25 @@ func call[T any](ctx context.Context, do func(context.Context) (T, error)) (T, e
 	defer cancel()
 	result, err := do(ctx)
 	return result, classify(err)
+}
+
+// allPages converts every item of a listing, or returns none.
+func allPages[Item, T any](page func(token string) ([]Item, string, error), convert func(Item) T) ([]T, error) {
+	var all []T
+	for token := ""; ; {
+		items, next, err := page(token)
+		if err != nil {
+			return nil, err
+		}
+		for _, item := range items {
+			all = append(all, convert(item))
+		}
+		if next == "" {
+			return all, nil
+		}
+		if next == token {
+			return nil, errors.New("a listing gave the same page twice")
+		}
+		token = next
+	}
 }

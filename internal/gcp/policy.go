@@ -8,8 +8,12 @@ import (
 
 	iam "cloud.google.com/go/iam/apiv1"
 	"cloud.google.com/go/iam/apiv1/iampb"
+	secretmanager "cloud.google.com/go/secretmanager/apiv1"
+	"cloud.google.com/go/secretmanager/apiv1/secretmanagerpb"
 	"github.com/googleapis/gax-go/v2"
+	"google.golang.org/api/iterator"
 
+	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/spec"
 )
@@ -17,15 +21,18 @@ import (
 // policyVersion is the one that keeps other people's conditional bindings.
 const policyVersion = 3
 
+const secretAccessor = "roles/secretmanager.secretAccessor"
+
 type policyClient interface {
 	GetIamPolicy(context.Context, *iampb.GetIamPolicyRequest, ...gax.CallOption) (*iampb.Policy, error)
 	SetIamPolicy(context.Context, *iampb.SetIamPolicyRequest, ...gax.CallOption) (*iampb.Policy, error)
 }
 
-// Policies edits the IAM policies of services, and of their entries in
-// Identity-Aware Proxy.
+// Policies edits the IAM policies of services, of their entries in
+// Identity-Aware Proxy, and of secrets.
 type Policies struct {
 	run, iap policyClient
+	secrets  *secretmanager.Client
 	place    spec.Place
 }
 
@@ -35,7 +42,11 @@ func NewPolicies(ctx context.Context, c *Connection, run *Run, place spec.Place)
 	if err != nil {
 		return nil, err
 	}
-	return &Policies{run: run.services, iap: iap, place: place}, nil
+	secrets, err := secretmanager.NewRESTClient(ctx, c.rest("secretmanager")...)
+	if err != nil {
+		return nil, err
+	}
+	return &Policies{run: run.services, iap: iap, secrets: secrets, place: place}, nil
 }
 
 // target returns where a kind of grant is made, and its role.
@@ -49,6 +60,8 @@ func (p *Policies) target(kind ledger.Kind, on spec.Ref) (_ policyClient, resour
 			project = p.place.Number
 		}
 		return p.iap, "projects/" + project + "/iap_web/cloud_run-" + on.Region + "/services/" + on.Name, "roles/iap.httpsResourceAccessor", nil
+	case ledger.KindSecretReaders:
+		return p.secrets, "projects/" + on.Project + "/secrets/" + on.Name, secretAccessor, nil
 	default:
 		return nil, "", "", fmt.Errorf("%s is no kind of grant", kind)
 	}
@@ -70,6 +83,33 @@ func (p *Policies) Edit(ctx context.Context, kind ledger.Kind, on spec.Ref, add,
 		return client.SetIamPolicy(ctx, &iampb.SetIamPolicyRequest{Resource: resource, Policy: policy})
 	})
 	return err
+}
+
+// SecretsReadBy returns the secrets of an account's project that have a grant
+// to it. It makes a call for each secret.
+func (p *Policies) SecretsReadBy(ctx context.Context, account spec.Ref) ([]spec.Ref, error) {
+	names, err := allPages(func(token string) (secrets []*secretmanagerpb.Secret, next string, err error) {
+		next, err = call(ctx, func(ctx context.Context) (string, error) {
+			all := p.secrets.ListSecrets(ctx, &secretmanagerpb.ListSecretsRequest{Parent: "projects/" + account.Project})
+			return iterator.NewPager(all, 1000, token).NextPage(&secrets)
+		})
+		return secrets, next, err
+	}, (*secretmanagerpb.Secret).GetName)
+	if err != nil {
+		return nil, err
+	}
+	var found []spec.Ref
+	for _, name := range names {
+		policy, err := readPolicy(ctx, p.secrets, name)
+		switch {
+		case fault.Is(err, fault.NotFound), fault.Is(err, fault.Refused):
+		case err != nil:
+			return nil, err
+		case editBindings(policy, secretAccessor, nil, []string{"serviceAccount:" + account.Name}):
+			found = append(found, spec.Ref{Project: account.Project, Name: lastSegment(name)})
+		}
+	}
+	return found, nil
 }
 
 func readPolicy(ctx context.Context, client policyClient, resource string) (*iampb.Policy, error) {

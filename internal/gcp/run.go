@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"path"
+	"slices"
 
 	run "cloud.google.com/go/run/apiv2"
 	"cloud.google.com/go/run/apiv2/runpb"
+	"google.golang.org/api/iterator"
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
@@ -48,7 +50,29 @@ func (r *Run) Get(ctx context.Context, ref spec.Ref) (*spec.Live, error) {
 	if err != nil {
 		return nil, err
 	}
+	if deleted(service) {
+		return nil, &fault.Error{Kind: fault.NotFound, Message: ref.Name + " was deleted"}
+	}
 	return liveOf(ref, service), nil
+}
+
+// deleted reports whether a service is only what Cloud Run keeps for 30 days
+// after a delete has finished.
+func deleted(service *runpb.Service) bool { return service.GetDeleteTime() != nil && !service.GetReconciling() }
+
+// List returns every service of a region.
+func (r *Run) List(ctx context.Context, project, region string) ([]*spec.Live, error) {
+	ref := spec.Ref{Project: project, Region: region}
+	return allPages(func(token string) (services []*runpb.Service, next string, err error) {
+		next, err = call(ctx, func(ctx context.Context) (string, error) {
+			all := r.services.ListServices(ctx, &runpb.ListServicesRequest{Parent: location(ref)})
+			return iterator.NewPager(all, 200, token).NextPage(&services)
+		})
+		return slices.DeleteFunc(services, deleted), next, err
+	}, func(service *runpb.Service) *spec.Live {
+		ref.Name = lastSegment(service.GetName())
+		return liveOf(ref, service)
+	})
 }
 
 // Create starts a new service's first rollout.

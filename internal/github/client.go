@@ -20,6 +20,7 @@ import (
 
 	"github.com/bradleyfalzon/ghinstallation/v2"
 	gogithub "github.com/google/go-github/v60/github"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/pace"
@@ -30,7 +31,8 @@ const (
 	// callTimeout is a little over the 10 s after which GitHub ends a request.
 	callTimeout = 15 * time.Second
 	// maxPages bounds a listing, at 100 items a page.
-	maxPages = 200
+	maxPages    = 200
+	cachedPages = 5000
 	// createsPerHourFactor scales the pace of writes to the hourly limit on new
 	// content: 480 at the default pace, where GitHub allows 500.
 	createsPerHourFactor = 8
@@ -53,6 +55,9 @@ type Client struct {
 	base      *url.URL
 	transport http.RoundTripper
 
+	// pages holds listings by ETag. An unchanged one costs no quota.
+	pages *lru.Cache[request, cachedPage]
+
 	mu       sync.Mutex
 	sessions map[int64]*session
 }
@@ -67,6 +72,7 @@ func New(options Options) (*Client, error) {
 	// GitHub allows 100 requests at once.
 	transport.MaxIdleConnsPerHost, transport.MaxConnsPerHost = 64, 64
 	c := &Client{options: options, base: base, transport: transport, sessions: map[int64]*session{}}
+	c.pages, _ = lru.New[request, cachedPage](cachedPages) // Only a size below 1 is an error.
 	if _, err := c.signer(asApp); err != nil {
 		return nil, errors.New("the App's private key is not an RSA key in PEM form")
 	}
@@ -108,6 +114,14 @@ type request struct {
 	method, path string
 	// body is encoded as JSON.
 	body any
+	// cache is for a read that is repeated with every sweep.
+	cache bool
+}
+
+type cachedPage struct {
+	etag  string
+	reply any
+	next  int
 }
 
 func inRepo(at preview.Target, method, format string, args ...any) request {
@@ -138,11 +152,23 @@ func send[T any](ctx context.Context, c *Client, r request) (reply T, nextPage i
 	if err != nil {
 		return reply, 0, err
 	}
+	var cached cachedPage
+	if r.cache {
+		if cached, _ = c.pages.Get(r); cached.etag != "" {
+			outgoing.Header.Set("If-None-Match", cached.etag)
+		}
+	}
 	response, err := api.Do(ctx, outgoing, &reply)
+	if same, ok := cached.reply.(T); ok && response != nil && response.StatusCode == http.StatusNotModified {
+		return same, cached.next, nil
+	}
 	if err != nil {
 		return reply, 0, session.classify(r, response, err)
 	}
 	session.noteQuota(response.Header)
+	if r.cache {
+		c.pages.Add(r, cachedPage{etag: response.Header.Get("ETag"), reply: reply, next: response.NextPage})
+	}
 	return reply, response.NextPage, nil
 }
 

@@ -27,6 +27,9 @@ type Repository struct {
 	ID       int64  `json:"id"`
 	FullName string `json:"full_name"`
 	Private  bool   `json:"private"`
+	Archived bool   `json:"archived"`
+	// OpenIssues counts open pull requests too.
+	OpenIssues *int `json:"open_issues_count"`
 }
 
 // Installation is the App on one account.

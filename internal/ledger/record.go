@@ -60,6 +60,9 @@ type Preview struct {
 	Options     Options   `json:"options,omitzero"`
 	Controls    Controls  `json:"controls,omitzero"`
 
+	// Settings is the fingerprint of the settings that the verdict was made under.
+	Settings string `json:"settings,omitempty"`
+
 	// Engaged means that the pull request has had a config or a resource, so
 	// that it is owed a comment.
 	Engaged bool `json:"engaged,omitempty"`

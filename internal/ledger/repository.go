@@ -9,8 +9,7 @@ import (
 
 // Repository is what the pull requests of one repository share.
 type Repository struct {
-	ID           int64 `json:"id"`
-	Installation int64 `json:"installation,omitempty"`
+	ID int64 `json:"id"`
 	// Omitted counts the complete listings in a row that left it out.
 	Omitted int `json:"omitted,omitempty"`
 	// Slots holds the pull requests that count against max_previews, and Line

@@ -57,6 +57,8 @@ type Resource struct {
 	WrittenAt time.Time `json:"writtenAt,omitzero"`
 	// Members are those that a grant may have added.
 	Members []string `json:"members,omitempty"`
+	// RefusedIn is the attempt in which a grant was refused.
+	RefusedIn int `json:"refusedIn,omitempty"`
 	// Adopted means that it was found by its marks, so that whatever belongs
 	// with it has yet to be looked for.
 	Adopted bool `json:"adopted,omitempty"`

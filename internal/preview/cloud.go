@@ -13,11 +13,13 @@ type Cloud struct {
 	Services Services
 	Registry Registry
 	Policies Policies
+	Accounts Accounts
 }
 
 // Services is Cloud Run.
 type Services interface {
 	Get(ctx context.Context, ref spec.Ref) (*spec.Live, error)
+	List(ctx context.Context, project, region string) ([]*spec.Live, error)
 	// Create is a Conflict if the name is taken.
 	Create(ctx context.Context, want spec.Wanted) (spec.Accepted, error)
 	// Update and Delete are a Conflict if the service changed since live was
@@ -40,4 +42,16 @@ type Policies interface {
 	// grant stands for. It keeps the rest of the policy, and writes nothing if
 	// nothing changes. Removing a deleted account removes what lingers of it.
 	Edit(ctx context.Context, kind ledger.Kind, on spec.Ref, add, remove []string) error
+	// SecretsReadBy searches an account's project for its grants.
+	SecretsReadBy(ctx context.Context, account spec.Ref) ([]spec.Ref, error)
+}
+
+// Accounts is IAM's service accounts, each named by its address. A new one may
+// be NotFound, and missing from the list, for minutes.
+type Accounts interface {
+	Get(ctx context.Context, ref spec.Ref) (spec.Account, error)
+	List(ctx context.Context, project string) ([]spec.Account, error)
+	// Create is a Conflict if the name is taken.
+	Create(ctx context.Context, ref spec.Ref, marks spec.Marks) (spec.Account, error)
+	Delete(ctx context.Context, ref spec.Ref, uid string) error
 }

@@ -72,3 +72,22 @@ func (p *pass) findComment(ctx context.Context) error {
 	comment.Sought = true
 	return nil
 }
+
+// recallRemoval keeps a preview away that was stopped or expired at this head,
+// where our comment is all that remembers it.
+func (p *pass) recallRemoval(ctx context.Context, next *ledger.Record, found configFile) error {
+	event := next.Inbox.Announced
+	if p.rec.Attempt.Seq > 0 || next.Engaged || found.path == "" || event != nil && event.Reopened || !p.Now().Before(next.ExpiresAt()) {
+		return nil
+	}
+	comments, err := p.GitHub.OwnComments(ctx, p.at)
+	if err != nil {
+		return ignore(err, fault.Refused)
+	}
+	if len(comments) == 0 {
+		next.Published.Comment.Sought = true
+	} else if state, commit, _ := report.Marker(comments[0].Body); state == ledger.Removed && commit == next.Pull.Head {
+		next.Controls.Stopped = commit
+	}
+	return nil
+}

@@ -117,6 +117,8 @@ func (p *pass) account(rec *ledger.Record, goal *goal) string {
 	switch {
 	case rec.Pull.Fork:
 		return p.ForkAccount
+	case goal.file.PerPreviewIdentity:
+		return p.ownAccount(rec).Name
 	case goal.rule.RuntimeAccount != "":
 		return goal.rule.RuntimeAccount
 	default:

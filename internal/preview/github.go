@@ -17,6 +17,7 @@ type Target struct {
 // fault describes, and any read may lag.
 type GitHub interface {
 	Pulls
+	Listings
 	Comments
 }
 
@@ -29,6 +30,23 @@ type Pulls interface {
 	File(ctx context.Context, at Target, path, commit string, limit int) ([]byte, error)
 	// Locate asks, as the App, which installation covers a repository.
 	Locate(ctx context.Context, repo int64) (Installation, error)
+}
+
+// Listings are what the sweep reads. Each returns every page, or an error.
+type Listings interface {
+	Installations(ctx context.Context) ([]Installation, error)
+	Repositories(ctx context.Context, installation int64) ([]Repository, error)
+	OpenPulls(ctx context.Context, repo Target) ([]ledger.Pull, error)
+}
+
+// Repository is one that an installation covers.
+type Repository struct {
+	ID int64
+	// Name is OWNER/NAME.
+	Name              string
+	Private, Archived bool
+	// NothingOpen means that it has no open issue or pull request.
+	NothingOpen bool
 }
 
 // Installation is the App on one account.

@@ -27,7 +27,7 @@ func (p *pass) grant(ctx context.Context, want ledger.Resource) error {
 	if err := p.Cloud.Policies.Edit(ctx, want.Kind, want.Ref, want.Members, former); err != nil {
 		return err
 	}
-	tracked.Phase, tracked.UID, tracked.Members = ledger.Present, want.UID, want.Members
+	tracked.Phase, tracked.UID, tracked.Members, tracked.RefusedIn = ledger.Present, want.UID, want.Members, 0
 	return nil
 }
 
@@ -71,6 +71,10 @@ func (p *pass) openToViewers(ctx context.Context, service *ledger.Service, grant
 			if service.State == ledger.Ready {
 				service.State = ledger.Deploying
 			}
+			if fault.Of(err).Cause == fault.Propagation {
+				// A viewer that does not exist is a mistake in the policy.
+				return &fault.Error{Kind: fault.Refused, Message: err.Error()}
+			}
 			return err
 		}
 	}
@@ -78,18 +82,21 @@ func (p *pass) openToViewers(ctx context.Context, service *ledger.Service, grant
 }
 
 func (p *pass) removeViewers(ctx context.Context, r ledger.Resource) (gone bool, _ error) {
-	live, err := p.observe(ctx, serviceResource(r.Ref, r.Role))
+	live, err := p.Cloud.Services.Get(ctx, r.Ref)
 	switch {
-	case errors.Is(err, errForeign):
-		return true, nil
-	case err != nil:
-		return false, err
-	case live != nil:
-		err = p.revoke(ctx, r)
+	case err == nil:
+		if err = p.verifyMarks(r, live.Marks); errors.Is(err, errForeign) {
+			return true, nil
+		} else if err == nil {
+			err = p.revoke(ctx, r)
+		}
+	case !fault.Is(err, fault.NotFound):
 	case r.Kind == ledger.KindIAPViewers:
 		// IAP keeps its policies apart from the service, and may answer for a
 		// missing one with a refusal.
 		err = ignore(p.revoke(ctx, r), fault.Refused)
+	default:
+		err = nil
 	}
 	return err == nil, err
 }

@@ -51,7 +51,7 @@ func (p *pass) judge(ctx context.Context) (*goal, error) {
 	if trust == doubted && next.Verdict.Reason.Removes() && !p.rec.Verdict.Reason.Removes() {
 		return nil, errUndecided
 	}
-	next.DeployDue, next.Config = p.rec.DeployDue, p.rec.Config
+	next.DeployDue, next.Config, next.Settings = p.rec.DeployDue, p.rec.Config, p.Fingerprint
 	p.rec = next
 	return goal, nil
 }
@@ -69,6 +69,9 @@ func (p *pass) deliberate(ctx context.Context, next *ledger.Record) (*goal, erro
 			goal.plan, in.config.problems = p.render(next, goal)
 		}
 		next.Options = options(next.Options, in.config, goal)
+		if err := p.recallRemoval(ctx, next, in.config); err != nil {
+			return nil, err
+		}
 	}
 	conclude(next, decide(next, in), in.now)
 	if reason := next.Verdict.Reason; reason != ledger.Deploy && reason != ledger.AtCap {

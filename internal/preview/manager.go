@@ -28,9 +28,13 @@ type Settings struct {
 	Naming
 	RuntimeAccount string
 	// ForkAccount is empty when forks are never deployed.
-	ForkAccount string
-	Policy      *config.Policy
-	Lease       time.Duration
+	ForkAccount   string
+	Policy        *config.Policy
+	Lease         time.Duration
+	SweepInterval time.Duration
+	// Fingerprint changes with any setting that previews depend on, so that the
+	// sweep has them looked at again.
+	Fingerprint string
 }
 
 // Owners are the accounts whose repositories may deploy.

@@ -17,7 +17,7 @@ import (
 // errForeign means that a name belongs to someone else.
 var errForeign = errors.New("the resource does not carry our marks")
 
-// kind says how one kind of resource is removed.
+// kind says how one kind of resource is found and removed.
 type kind struct {
 	name ledger.Kind
 	// after is the kind whose unwanted resources must be gone first.
@@ -25,14 +25,21 @@ type kind struct {
 	// remove makes one step, and reports whether the resource was seen to be
 	// gone. If it was not, remove has scheduled the next step or returns an error.
 	remove func(*pass, context.Context, ledger.Resource) (gone bool, _ error)
+	// list is set for a kind that carries marks of its own. An optional kind's
+	// listing may be refused.
+	list     func(*Manager, context.Context) ([]marked, error)
+	optional bool
 }
 
 // kinds lists every kind, in the order of removal.
 func kinds() []kind {
 	return []kind{
 		{name: ledger.KindIAPViewers, remove: (*pass).removeViewers},
-		{name: ledger.KindService, remove: (*pass).removeService},
+		{name: ledger.KindService, remove: (*pass).removeService, list: (*Manager).listServices},
 		{name: ledger.KindInvokers, after: ledger.KindService, remove: (*pass).removeViewers},
+		{name: ledger.KindAccount, after: ledger.KindService, remove: (*pass).removeAccount, list: (*Manager).listAccounts, optional: true},
+		{name: ledger.KindSecretReaders, after: ledger.KindAccount, remove: (*pass).removeSecretGrant},
+		{name: ledger.KindSlot, after: ledger.KindService, remove: (*pass).releaseSlot},
 	}
 }
 

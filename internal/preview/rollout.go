@@ -19,14 +19,26 @@ const maxCandidates = 8
 // rollOut moves every service of a goal one step on, and removes what the goal
 // no longer has. One service's trouble does not hold up the others.
 func (p *pass) rollOut(ctx context.Context, goal *goal) error {
-	p.listServices(goal)
+	granted, err := p.claimSlot(ctx)
+	if err != nil {
+		return err
+	}
+	if !granted {
+		p.rec.Verdict = ledger.Verdict{Reason: ledger.AtCap, Cap: goal.rule.MaxPreviews}
+		return nil
+	}
+	p.rec.Verdict = ledger.Verdict{}
+	p.takeServices(goal)
 	// Services refer to each other's URLs, so every name is settled first.
 	lives := make([]*spec.Live, len(p.rec.Services))
 	for i := range p.rec.Services {
-		var err error
 		if lives[i], err = p.claimName(ctx, &p.rec.Services[i]); err != nil {
 			return err
 		}
+	}
+	wanted, err := p.provideAccount(ctx, goal)
+	if err != nil {
+		return err
 	}
 	plan, problems := p.render(&p.rec, goal)
 	if len(problems) > 0 {
@@ -34,7 +46,7 @@ func (p *pass) rollOut(ctx context.Context, goal *goal) error {
 		return nil
 	}
 
-	var wanted []ledger.Resource
+	wanted = append(wanted, slot())
 	var errs []error
 	for i, planned := range plan.Services {
 		service := &p.rec.Services[i]
@@ -43,12 +55,16 @@ func (p *pass) rollOut(ctx context.Context, goal *goal) error {
 		errs = append(errs, p.advance(ctx, service, planned, lives[i]), p.openToViewers(ctx, service, grants))
 		service.Profile = profile(planned.Spec, goal.rule)
 	}
-	errs = append(errs, p.prune(ctx, func(r ledger.Resource) bool { return slices.ContainsFunc(wanted, r.Same) }))
+	// Until the head serves, an earlier revision may need its account and secrets.
+	replaced := !slices.ContainsFunc(p.rec.Services, func(s ledger.Service) bool { return s.Serving != p.rec.Pull.Head || s.State != ledger.Ready })
+	errs = append(errs, p.prune(ctx, func(r ledger.Resource) bool {
+		return slices.ContainsFunc(wanted, r.Same) || !replaced && (r.Kind == ledger.KindAccount || r.Kind == ledger.KindSecretReaders)
+	}))
 	return errors.Join(errs...)
 }
 
-// listServices makes the record's services those of the goal, in its order.
-func (p *pass) listServices(goal *goal) {
+// takeServices makes the record's services those of the goal, in its order.
+func (p *pass) takeServices(goal *goal) {
 	services := make([]ledger.Service, len(goal.plan.Services))
 	for i, planned := range goal.plan.Services {
 		service := &services[i]
@@ -131,9 +147,10 @@ func (p *pass) leaveRunning(ctx context.Context) error {
 		}
 	}
 	if !p.rec.Owns() {
-		errs = append(errs, p.tearDown(ctx))
+		return errors.Join(append(errs, p.tearDown(ctx))...)
 	}
-	return errors.Join(errs...)
+	_, err := p.claimSlot(ctx)
+	return errors.Join(append(errs, err, p.lookAtAccounts(ctx))...)
 }
 
 func profile(s spec.Service, rule config.Rule) ledger.Profile {

@@ -123,12 +123,8 @@ func (p *pass) write(ctx context.Context, service *ledger.Service, want spec.Wan
 	} else {
 		accepted, err = p.Cloud.Services.Update(ctx, want, live)
 	}
-	if fault.Is(err, fault.Refused) {
-		p.fail(service, ledger.Failure{Cause: fault.Of(err).Cause, Message: fault.Of(err).Message, Refused: want.Stamp.Hash})
-		return nil
-	}
 	if err != nil {
-		return err
+		return p.writeFailed(service, want, fault.Of(err))
 	}
 	resource.Phase, resource.UID, resource.Generation, resource.Operation = ledger.Present, accepted.UID, accepted.Generation, accepted.Operation
 	service.Accepted, service.Repaired = true, 0
@@ -144,10 +140,24 @@ func (p *pass) write(ctx context.Context, service *ledger.Service, want spec.Wan
 	return nil
 }
 
+// writeFailed remembers a refusal, so that it is not asked for again until
+// something changes, and returns any other error.
+func (p *pass) writeFailed(service *ledger.Service, want spec.Wanted, err *fault.Error) error {
+	if err.Kind != fault.Refused && err.Cause != fault.Propagation {
+		return err
+	}
+	cause := p.allowForSpread(err.Cause, want.Spec.Account)
+	if cause.Passes() {
+		return &fault.Error{Kind: fault.Throttled, Cause: cause, Message: err.Message}
+	}
+	p.fail(service, ledger.Failure{Cause: cause, Message: err.Message, Refused: want.Stamp.Hash})
+	return nil
+}
+
 // rolloutFailed reports a failure that a person must fix, or schedules a new
 // revision after one that time will.
 func (p *pass) rolloutFailed(service *ledger.Service, live *spec.Live) error {
-	cause := live.Cause
+	cause := p.allowForSpread(live.Cause, live.Spec.Account)
 	if !cause.Passes() {
 		if known := service.Failure; known == nil || known.Revision != live.CreatedRevision || known.Refused != "" {
 			p.fail(service, ledger.Failure{Cause: cause, Message: live.Message, Revision: live.CreatedRevision})
@@ -264,4 +274,14 @@ func (p *pass) removeService(ctx context.Context, r ledger.Resource) (gone bool,
 	p.log(ctx, slog.LevelInfo, "service deleted", slog.String("service", r.Name))
 	p.await(r, p.Now())
 	return false, nil
+}
+
+func (m *Manager) listServices(ctx context.Context) ([]marked, error) {
+	lives, err := m.Cloud.Services.List(ctx, m.Place.Project, m.Place.Region)
+	found := make([]marked, len(lives))
+	for i, live := range lives {
+		found[i] = marked{Resource: serviceResource(live.Ref, live.Marks.Service), marks: live.Marks}
+		found[i].UID, found[i].Generation = live.UID, live.Generation
+	}
+	return found, err
 }

@@ -38,6 +38,10 @@ func (m *Manager) retryTime(cause *fault.Error, n int) time.Time {
 		return cause.RetryAt.Add(time.Duration(float64(spread) * m.Random()))
 	case cause.Kind == fault.Conflict:
 		return now.Add(m.backoff(n, 100*time.Millisecond, maxBackoff))
+	case cause.Cause == fault.Propagation:
+		return now.Add(m.backoff(n, time.Second, 15*time.Second))
+	case cause.Kind == fault.Throttled:
+		return now.Add(m.backoff(n, time.Second, time.Minute))
 	default:
 		return now.Add(m.backoff(n, time.Second, maxBackoff))
 	}

@@ -5,6 +5,8 @@ package settings
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -119,11 +121,20 @@ func (b *Bot) Load() (preview.Settings, error) {
 		m.add("BOT_POLICY", "cannot be used:\n%v", err)
 	}
 	return preview.Settings{
-		App: b.GitHubAppID, Owners: b.Owners, RuntimeAccount: b.RuntimeServiceAccount, ForkAccount: b.ForkServiceAccount, Policy: policy, Lease: b.Lease,
+		App: b.GitHubAppID, Owners: b.Owners, RuntimeAccount: b.RuntimeServiceAccount, ForkAccount: b.ForkServiceAccount, Policy: policy,
+		Lease: b.Lease, SweepInterval: b.SweepInterval, Fingerprint: b.fingerprint(),
 		Naming: preview.Naming{
 			Place: spec.Place{Project: b.Project, Number: b.ProjectNumber, Region: b.Region}, NameTemplate: b.NameTemplate, URLTemplate: b.URLTemplate,
 		},
 	}, errors.Join(append(m, b.Check())...)
+}
+
+func (b *Bot) fingerprint() string {
+	policy, _ := ReadConfig(b.Policy) // Load reports a policy that cannot be read.
+	sum := sha256.Sum256(fmt.Appendf(policy, "%q", []string{
+		strings.Join(b.Owners, ","), b.Project, b.Region, b.RuntimeServiceAccount, b.ForkServiceAccount, b.URLTemplate,
+	}))
+	return hex.EncodeToString(sum[:8])
 }
 
 // tidy undoes what copying and pasting adds.

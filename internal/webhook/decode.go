@@ -22,6 +22,8 @@ type Hint struct {
 	Ignored string
 	// Owner is the account, or OWNER/NAME, that must be allowed.
 	Owner string
+	// Sweep means that whole repositories changed, and not one pull request.
+	Sweep bool
 	Key   ledger.Key
 	Note  ledger.Note
 }
@@ -44,6 +46,9 @@ func events() map[string]event {
 		"pull_request": {[]string{
 			"opened", "reopened", "synchronize", "closed", "ready_for_review", "converted_to_draft", "labeled", "unlabeled", "edited", "unlocked",
 		}, decodePull},
+		"installation":              {[]string{"created", "deleted", "unsuspend"}, decodeInstallation},
+		"installation_repositories": {[]string{"added", "removed"}, decodeInstallation},
+		"repository":                {[]string{"renamed", "transferred", "privatized", "publicized", "unarchived", "deleted"}, decodeRepository},
 	}
 }
 
@@ -100,4 +105,12 @@ func decodePull(d Delivery, e envelope, _ int64) (Hint, error) {
 	return e.wake(pull.Number, ledger.Note{Announced: &ledger.Announcement{
 		Facts: pull.Facts, UpdatedAt: pull.UpdatedAt, Before: payload.Before, Opened: e.Action == "opened", Reopened: e.Action == "reopened",
 	}})
+}
+
+func decodeInstallation(_ Delivery, e envelope, _ int64) (Hint, error) {
+	return Hint{Sweep: true, Owner: e.Installation.Account.Login}, nil
+}
+
+func decodeRepository(_ Delivery, e envelope, _ int64) (Hint, error) {
+	return Hint{Sweep: true, Owner: e.Repository.FullName, Key: ledger.Key{Repo: e.Repository.ID}}, nil
 }

@@ -31,6 +31,7 @@ const storeTimeout = 8 * time.Second
 // Queue wakes passes. It may lose or repeat any wake.
 type Queue interface {
 	Wake(ctx context.Context, key ledger.Key)
+	WakeSweep(ctx context.Context)
 }
 
 // Options are what a handler needs.
@@ -122,11 +123,26 @@ func (h *Handler) receive(w http.ResponseWriter, r *http.Request, event, deliver
 }
 
 func (h *Handler) store(ctx context.Context, hint Hint) (outcome string, _ error) {
-	switch {
-	case hint.Ignored != "":
+	if hint.Ignored != "" {
 		return "ignored: " + hint.Ignored, nil
-	case !h.options.Owners.Allow(hint.Owner):
+	}
+	allowed := h.options.Owners.Allow(hint.Owner)
+	if !allowed && hint.Sweep && hint.Key.Repo != 0 {
+		// One of ours may have been transferred to a stranger.
+		_, err := h.options.Ledger.Repository(ctx, hint.Key.Repo)
+		if allowed = err == nil; !allowed && !errors.Is(err, ledger.ErrNotFound) {
+			return "", err
+		}
+	}
+	switch {
+	case !allowed:
 		return "ignored: the owner is not in BOT_OWNERS", nil
+	case hint.Sweep:
+		if err := h.options.Ledger.RequestSweep(ctx); err != nil {
+			return "", err
+		}
+		h.options.Queue.WakeSweep(ctx)
+		return "requested a sweep", nil
 	}
 	if err := h.options.Ledger.Wake(ctx, hint.Key, hint.Note); err != nil {
 		return "", err

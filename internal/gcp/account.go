@@ -1,0 +1,109 @@
+package gcp
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	admin "cloud.google.com/go/iam/admin/apiv1"
+	"cloud.google.com/go/iam/admin/apiv1/adminpb"
+	"google.golang.org/api/iterator"
+
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// accountRateWait is the wait after a refusal for rate that names none.
+const accountRateWait = time.Minute
+
+// Accounts is IAM's service accounts.
+type Accounts struct {
+	client *admin.IamClient
+
+	mu sync.Mutex
+	// throttled is the last refusal for rate. The rate differs between projects,
+	// so creates go at full speed until one is refused, and then all wait.
+	throttled fault.Error
+}
+
+// NewAccounts returns the adapter, which connects on first use.
+func NewAccounts(ctx context.Context, c *Connection) (*Accounts, error) {
+	client, err := admin.NewIamClient(ctx, c.grpc()...)
+	if err != nil {
+		return nil, err
+	}
+	*client.CallOptions = admin.IamCallOptions{}
+	return &Accounts{client: client}, nil
+}
+
+func accountName(project, id string) string { return "projects/" + project + "/serviceAccounts/" + id }
+
+func accountOf(account *adminpb.ServiceAccount) spec.Account {
+	return spec.Account{Email: account.GetEmail(), UID: account.GetUniqueId(), Marks: spec.MarksOfDescription(account.GetDescription())}
+}
+
+// Get reads an account. IAM answers for a missing one with 404 or with 403, so
+// a 403 is NotFound if we may list the project's accounts.
+func (a *Accounts) Get(ctx context.Context, ref spec.Ref) (spec.Account, error) {
+	account, err := call(ctx, func(ctx context.Context) (*adminpb.ServiceAccount, error) {
+		return a.client.GetServiceAccount(ctx, &adminpb.GetServiceAccountRequest{Name: accountName(ref.Project, ref.Name)})
+	})
+	if fault.Is(err, fault.Refused) {
+		if _, _, listErr := a.page(ctx, ref.Project, 1, ""); listErr != nil {
+			return spec.Account{}, listErr
+		}
+		fault.Of(err).Kind = fault.NotFound
+	}
+	return accountOf(account), err
+}
+
+// Create makes an account with the marks in its description.
+func (a *Accounts) Create(ctx context.Context, ref spec.Ref, marks spec.Marks) (spec.Account, error) {
+	a.mu.Lock()
+	throttled := a.throttled
+	a.mu.Unlock()
+	if time.Now().Before(throttled.RetryAt) {
+		return spec.Account{}, &throttled
+	}
+	id, _, _ := strings.Cut(ref.Name, "@")
+	account, err := call(ctx, func(ctx context.Context) (*adminpb.ServiceAccount, error) {
+		return a.client.CreateServiceAccount(ctx, &adminpb.CreateServiceAccountRequest{
+			Name: "projects/" + ref.Project, AccountId: id,
+			ServiceAccount: &adminpb.ServiceAccount{DisplayName: fmt.Sprintf("Preview of pull request %d", marks.Number), Description: marks.Description()},
+		})
+	})
+	if fault.Is(err, fault.Throttled) && fault.Of(err).Cause == fault.AccountRate {
+		refusal := fault.Of(err)
+		if refusal.RetryAt.IsZero() {
+			refusal.RetryAt = time.Now().Add(accountRateWait)
+		}
+		a.mu.Lock()
+		a.throttled = *refusal
+		a.mu.Unlock()
+	}
+	return accountOf(account), err
+}
+
+// Delete removes the account with that unique id, and so never a later one of
+// the same name.
+func (a *Accounts) Delete(ctx context.Context, ref spec.Ref, uid string) error {
+	_, err := call(ctx, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, a.client.DeleteServiceAccount(ctx, &adminpb.DeleteServiceAccountRequest{Name: accountName(ref.Project, uid)})
+	})
+	return err
+}
+
+// List returns every account of a project.
+func (a *Accounts) List(ctx context.Context, project string) ([]spec.Account, error) {
+	return allPages(func(token string) ([]*adminpb.ServiceAccount, string, error) { return a.page(ctx, project, 100, token) }, accountOf)
+}
+
+func (a *Accounts) page(ctx context.Context, project string, size int, token string) (accounts []*adminpb.ServiceAccount, next string, err error) {
+	next, err = call(ctx, func(ctx context.Context) (string, error) {
+		all := a.client.ListServiceAccounts(ctx, &adminpb.ListServiceAccountsRequest{Name: "projects/" + project})
+		return iterator.NewPager(all, size, token).NextPage(&accounts)
+	})
+	return accounts, next, err
+}

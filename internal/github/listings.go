@@ -1,0 +1,60 @@
+package github
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview"
+)
+
+// Installations lists the App's installations.
+func (c *Client) Installations(ctx context.Context) ([]preview.Installation, error) {
+	var all []preview.Installation
+	err := eachPage(ctx, c, request{installation: asApp, method: http.MethodGet, path: "app/installations"}, func(page []Installation) {
+		for _, installation := range page {
+			all = append(all, installation.summary())
+		}
+	})
+	return all, err
+}
+
+// Repositories lists an installation's repositories. Fewer than GitHub counts
+// is an error.
+func (c *Client) Repositories(ctx context.Context, installation int64) ([]preview.Repository, error) {
+	type page struct {
+		Total        int          `json:"total_count"`
+		Repositories []Repository `json:"repositories"`
+	}
+	var all []preview.Repository
+	total := 0
+	err := eachPage(ctx, c, request{installation: installation, method: http.MethodGet, path: "installation/repositories", cache: true}, func(p page) {
+		total = p.Total
+		for _, r := range p.Repositories {
+			all = append(all, preview.Repository{
+				ID: r.ID, Name: r.FullName, Private: r.Private, Archived: r.Archived, NothingOpen: r.OpenIssues != nil && *r.OpenIssues == 0,
+			})
+		}
+	})
+	if err == nil && len(all) < total {
+		err = fmt.Errorf("GitHub listed %d of installation %d's %d repositories", len(all), installation, total)
+	}
+	return all, err
+}
+
+// OpenPulls lists a repository's open pull requests. Pages shift as they close,
+// so one can be missed.
+func (c *Client) OpenPulls(ctx context.Context, repo preview.Target) ([]ledger.Pull, error) {
+	r := inRepo(repo, http.MethodGet, "/pulls?state=open")
+	r.cache = true
+	var all []ledger.Pull
+	err := eachPage(ctx, c, r, func(page []PullRequest) {
+		for _, pull := range page {
+			if pull.Complete() {
+				all = append(all, pull.Summary())
+			}
+		}
+	})
+	return all, err
+}

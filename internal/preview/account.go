@@ -1,0 +1,268 @@
+package preview
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/config"
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+const (
+	// hiddenFor is how long a new account may read as missing.
+	hiddenFor = 5 * time.Minute
+	// spreadsWithin is how long a new account or grant may be refused elsewhere.
+	spreadsWithin = 10 * time.Minute
+)
+
+func (m *Manager) accountResource(email string) ledger.Resource {
+	return ledger.Resource{Kind: ledger.KindAccount, Ref: spec.Ref{Project: m.Place.Project, Name: email}}
+}
+
+// ownAccount returns the account that a preview has, or the first that it would
+// try.
+func (m *Manager) ownAccount(rec *ledger.Record) ledger.Resource {
+	for _, r := range rec.Resources {
+		if r.Kind == ledger.KindAccount && r.Project == m.Place.Project {
+			return r
+		}
+	}
+	return m.accountResource(m.Place.AccountEmail(m.owner(rec.Key), 0))
+}
+
+// provideAccount makes sure of the preview's own account, if a service runs as
+// it, and lets it read those services' secrets. It returns what is wanted.
+func (p *pass) provideAccount(ctx context.Context, goal *goal) ([]ledger.Resource, error) {
+	email := p.ownAccount(&p.rec).Name
+	own := slices.DeleteFunc(slices.Clone(goal.plan.Services), func(s config.Planned) bool { return s.Spec.Account != email })
+	if !goal.file.PerPreviewIdentity || len(own) == 0 {
+		return nil, nil
+	}
+	account, err := p.claimAccount(ctx)
+	if err != nil {
+		return nil, err
+	}
+	wanted := []ledger.Resource{account}
+	for _, service := range own {
+		for _, env := range service.Spec.Env {
+			if env.Secret == "" {
+				continue
+			}
+			want := secretGrant(p.secretRef(env.Secret), account)
+			if slices.ContainsFunc(wanted, want.Same) {
+				continue
+			}
+			wanted = append(wanted, want)
+			if err := p.grantSecret(ctx, want); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return wanted, nil
+}
+
+// claimAccount returns the preview's account, which it creates if need be.
+func (p *pass) claimAccount(ctx context.Context) (ledger.Resource, error) {
+	r := p.ownAccount(&p.rec)
+	for n := range maxCandidates {
+		account, err := p.Cloud.Accounts.Get(ctx, r.Ref)
+		switch {
+		case fault.Is(err, fault.NotFound) && r.Phase == ledger.Present && p.Now().Sub(r.WrittenAt) < hiddenFor:
+			// Forgetting it now is how other tools come to a 409 at every retry.
+			return r, nil
+		case fault.Is(err, fault.NotFound):
+			account, err = p.createAccount(ctx, r)
+		case err == nil:
+			err = p.verifyMarks(r, account.Marks)
+			r.Adopted = r.Phase == ""
+		}
+		if err == nil {
+			return p.noteAccount(r, account), nil
+		}
+		if !errors.Is(err, errForeign) {
+			return r, err
+		}
+		r = p.accountResource(p.Place.AccountEmail(p.owner(p.at.Key), n))
+	}
+	return r, &fault.Error{Kind: fault.Refused, Message: "every name for this preview's service account is someone else's"}
+}
+
+func (p *pass) createAccount(ctx context.Context, r ledger.Resource) (spec.Account, error) {
+	p.track(r).Phase = ledger.Planned
+	tracked, err := p.intend(ctx, r)
+	if err != nil {
+		return spec.Account{}, err
+	}
+	account, err := p.Cloud.Accounts.Create(ctx, r.Ref, p.owner(p.at.Key).Mark(""))
+	switch {
+	case err == nil:
+		p.log(ctx, slog.LevelInfo, "account created", slog.String("account", r.Name))
+	case fault.Is(err, fault.Conflict):
+		// It exists and is still hidden. Its marks will say whose it is.
+		err = &fault.Error{Kind: fault.Throttled, Cause: fault.Propagation, Message: err.Error()}
+	case !fault.Is(err, fault.Transient):
+		// Nothing was made, so a teardown need not wait for it to appear.
+		tracked.WrittenAt = r.WrittenAt
+	}
+	return account, err
+}
+
+func (p *pass) noteAccount(r ledger.Resource, account spec.Account) ledger.Resource {
+	tracked := p.track(r)
+	if tracked.UID != "" && tracked.UID != account.UID {
+		// A revision stays bound to the account that was deleted.
+		for i := range p.rec.Services {
+			p.rec.Services[i].Token = "account-" + account.UID
+		}
+	}
+	tracked.Phase, tracked.UID = ledger.Present, account.UID
+	return *tracked
+}
+
+// lookAtAccounts keeps the record true of accounts that are not to be changed.
+func (p *pass) lookAtAccounts(ctx context.Context) error {
+	for _, r := range slices.Clone(p.rec.Resources) {
+		if r.Kind != ledger.KindAccount {
+			continue
+		}
+		account, err := p.Cloud.Accounts.Get(ctx, r.Ref)
+		switch {
+		case fault.Is(err, fault.NotFound):
+			if p.Now().Sub(r.WrittenAt) >= hiddenFor {
+				p.track(r).Phase = ledger.Planned
+			}
+		case err != nil:
+			return err
+		case p.verifyMarks(r, account.Marks) == nil:
+			p.noteAccount(r, account)
+		}
+	}
+	return nil
+}
+
+func (m *Manager) secretRef(secret string) spec.Ref {
+	if project, name, elsewhere := strings.Cut(strings.TrimPrefix(secret, "projects/"), "/secrets/"); elsewhere {
+		return spec.Ref{Project: project, Name: name}
+	}
+	return spec.Ref{Project: m.Place.Project, Name: secret}
+}
+
+func secretGrant(secret spec.Ref, account ledger.Resource) ledger.Resource {
+	return ledger.Resource{Kind: ledger.KindSecretReaders, Ref: secret, UID: account.UID, Members: []string{"serviceAccount:" + account.Name}}
+}
+
+// grantSecret goes on without a secret that is missing or not ours to grant:
+// the deploy then fails in Cloud Run's own words, unless the account can read
+// it some other way. It is tried again with the next attempt.
+func (p *pass) grantSecret(ctx context.Context, want ledger.Resource) error {
+	if tracked := p.rec.Resource(want); tracked != nil && tracked.RefusedIn == p.rec.Attempt.Seq {
+		return nil
+	}
+	err := p.grant(ctx, want)
+	if fault.Is(err, fault.NotFound) || fault.Is(err, fault.Refused) {
+		p.track(want).RefusedIn = p.rec.Attempt.Seq
+		p.log(ctx, slog.LevelWarn, "could not grant a secret", slog.String("secret", want.Name), slog.Any("error", err))
+		return nil
+	}
+	return err
+}
+
+// allowForSpread returns Propagation for a refusal that a new account or grant
+// explains, and otherwise the cause that a person must fix.
+func (p *pass) allowForSpread(cause fault.Cause, account string) fault.Cause {
+	fresh := func(kind ledger.Kind) bool {
+		return p.rec.Resource(p.accountResource(account)) != nil && slices.ContainsFunc(p.rec.Resources, func(r ledger.Resource) bool {
+			return r.Kind == kind && r.Phase == ledger.Present && p.Now().Sub(r.WrittenAt) < spreadsWithin
+		})
+	}
+	refused := slices.ContainsFunc(p.rec.Resources, func(r ledger.Resource) bool { return r.RefusedIn == p.rec.Attempt.Seq })
+	switch aboutAccount := cause == fault.ActAs || cause == fault.Propagation; {
+	case aboutAccount && fresh(ledger.KindAccount), cause == fault.SecretDenied && fresh(ledger.KindSecretReaders) && !refused:
+		return fault.Propagation
+	case aboutAccount:
+		return fault.ActAs
+	default:
+		return cause
+	}
+}
+
+func (p *pass) removeAccount(ctx context.Context, r ledger.Resource) (gone bool, _ error) {
+	account, err := p.Cloud.Accounts.Get(ctx, r.Ref)
+	missing := fault.Is(err, fault.NotFound)
+	if err == nil {
+		err = p.verifyMarks(r, account.Marks)
+	}
+	switch waited := p.Now().Sub(r.WrittenAt); {
+	case errors.Is(err, errForeign):
+		return true, nil
+	case err != nil && !missing:
+		// Where we never got to create one, we may not be able to read one either.
+		neverMade := fault.Is(err, fault.Refused) && r.WrittenAt.IsZero() && r.UID == "" && !r.Adopted
+		if neverMade {
+			err = nil
+		}
+		return neverMade, err
+	case missing && r.Phase != ledger.Deleting && waited < hiddenFor:
+		p.deployIn(pollInterval(waited, 20*time.Second))
+		return false, nil
+	}
+	if r.Adopted {
+		if err := p.findGrants(ctx, r); err != nil {
+			return false, err
+		}
+	}
+	if missing {
+		return true, nil
+	}
+	p.track(r).Phase = ledger.Deleting
+	if _, err := p.intend(ctx, r); err != nil {
+		return false, err
+	}
+	if err := ignore(p.Cloud.Accounts.Delete(ctx, r.Ref, account.UID), fault.NotFound); err != nil {
+		return false, err
+	}
+	p.log(ctx, slog.LevelInfo, "account deleted", slog.String("account", r.Name))
+	return true, nil
+}
+
+// findGrants tracks the grants of an account that the ledger had lost.
+func (p *pass) findGrants(ctx context.Context, account ledger.Resource) error {
+	secrets, err := p.Cloud.Policies.SecretsReadBy(ctx, account.Ref)
+	if ignore(err, fault.Refused) != nil {
+		return err
+	}
+	for _, secret := range secrets {
+		want := secretGrant(secret, account)
+		if tracked := p.track(want); !slices.Contains(tracked.Members, want.Members[0]) {
+			tracked.Members = slices.Concat(tracked.Members, want.Members)
+		}
+	}
+	p.track(account).Adopted = false
+	return nil
+}
+
+// removeSecretGrant runs after the account is deleted. From then on no grant to
+// it can land, however late its call arrives.
+func (p *pass) removeSecretGrant(ctx context.Context, r ledger.Resource) (gone bool, _ error) {
+	err := p.revoke(ctx, r)
+	if r.RefusedIn != 0 {
+		err = ignore(err, fault.Refused)
+	}
+	return err == nil, err
+}
+
+func (m *Manager) listAccounts(ctx context.Context) ([]marked, error) {
+	accounts, err := m.Cloud.Accounts.List(ctx, m.Place.Project)
+	found := make([]marked, len(accounts))
+	for i, account := range accounts {
+		found[i] = marked{Resource: m.accountResource(account.Email), marks: account.Marks}
+		found[i].UID = account.UID
+	}
+	return found, err
+}

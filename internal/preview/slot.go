@@ -1,0 +1,50 @@
+package preview
+
+import (
+	"context"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// slot is a place under the repository's max_previews, or in line for one. It
+// is tracked like a cloud resource, so that a crash cannot leak it.
+func slot() ledger.Resource {
+	return ledger.Resource{Kind: ledger.KindSlot, Ref: spec.Ref{Name: "max_previews"}}
+}
+
+func (p *pass) limit() int { return p.Policy.Rule(p.rec.Pull.Repository).MaxPreviews }
+
+// claimSlot reports whether the preview may exist. If not, it is in line, and
+// whoever frees a slot wakes it.
+func (p *pass) claimSlot(ctx context.Context) (granted bool, err error) {
+	if p.rec.Resource(slot()) == nil {
+		if _, err := p.intend(ctx, slot()); err != nil {
+			return false, err
+		}
+	}
+	limit, exists := p.limit(), p.rec.Owns()
+	_, err = p.Ledger.UpdateRepository(ctx, p.at.Repo, func(repo *ledger.Repository) (changed bool) {
+		granted, changed = repo.Claim(p.at.Number, limit, exists)
+		return changed
+	})
+	return granted, err
+}
+
+func (p *pass) releaseSlot(ctx context.Context, _ ledger.Resource) (gone bool, _ error) {
+	if err := p.lease.Check(); err != nil {
+		return false, err
+	}
+	repo, err := p.Ledger.UpdateRepository(ctx, p.at.Repo, func(repo *ledger.Repository) bool { return repo.Release(p.at.Number) })
+	if err != nil {
+		return false, err
+	}
+	for _, number := range repo.Admissible(p.limit()) {
+		key := ledger.Key{Repo: p.at.Repo, Number: number}
+		if err := p.Ledger.Wake(ctx, key, ledger.Note{}); err != nil {
+			return false, err
+		}
+		p.others = append(p.others, Next{Key: key, Due: p.Now()})
+	}
+	return true, nil
+}

@@ -1,0 +1,119 @@
+package preview
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+)
+
+const (
+	// omissionsToUnlist is how many complete listings in a row must leave a
+	// repository out before a pass may ask whether it is gone.
+	omissionsToUnlist = 2
+	// sweepAgain is how soon a sweep follows one that has left a question open.
+	sweepAgain = 5 * time.Second
+)
+
+// Swept is what a driver owes after asking for a sweep.
+type Swept struct {
+	// Due holds the passes that are needed now or before the next sweep.
+	Due []Next
+	// Again is when to ask again, if that is before the usual interval.
+	Again time.Time
+}
+
+// Sweep compares GitHub, the ledger and the cloud, and marks as due whatever
+// disagrees. It decides nothing and changes nothing outside the ledger: the
+// pass that follows reads everything again, directly.
+//
+// Replicas take turns. Nothing happens while another is sweeping, or if a sweep
+// began less than rest ago and none was requested since. What could not be
+// listed is logged and left for the next sweep; an error is the ledger's.
+func (m *Manager) Sweep(ctx context.Context, rest time.Duration) (Swept, error) {
+	lease, again, err := m.Ledger.AcquireSweep(ctx, m.Replica, m.Lease, rest)
+	if lease == nil {
+		return Swept{Again: again}, err
+	}
+	result := ledger.SweepResult{Started: m.Now()}
+	held, stop := m.keepAlive(ctx, lease.Renew)
+	swept, err := m.sweep(held, &result)
+	stop()
+	if err != nil && ctx.Err() == nil {
+		result.Error = excerpt(err.Error())
+		m.Log.LogAttrs(ctx, slog.LevelError, "sweep incomplete", slog.Any("error", err))
+	}
+	result.Finished = m.Now()
+	m.Log.LogAttrs(ctx, slog.LevelInfo, "sweep finished", slog.Int("woken", result.Woken), slog.Duration("took", result.Finished.Sub(result.Started)))
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+	defer cancel()
+	requested, err := lease.Finish(ctx, result)
+	if requested {
+		swept.Again = m.Now().Add(sweepAgain)
+	}
+	return swept, err
+}
+
+func (m *Manager) sweep(ctx context.Context, result *ledger.SweepResult) (Swept, error) {
+	survey, err := m.survey(ctx)
+	errs := []error{err}
+	if survey == nil {
+		return Swept{}, err
+	}
+	errs = append(errs, m.countOmissions(ctx, survey))
+
+	var swept Swept
+	for _, finding := range m.compare(survey) {
+		if err := m.Ledger.Wake(ctx, finding.Key, finding.note); err != nil {
+			if errs = append(errs, err); !errors.Is(err, ledger.ErrUnreadable) {
+				break
+			}
+			continue
+		}
+		result.Woken++
+		swept.Due = append(swept.Due, Next{Key: finding.Key, Due: m.Now()})
+		m.Log.LogAttrs(ctx, slog.LevelInfo, "sweep found a difference", slog.String("record", finding.Key.String()), slog.String("why", finding.Why))
+	}
+	// The replica that knew of these may be gone.
+	for i := range survey.records {
+		if due := survey.records[i].Due(); !due.IsZero() && due.Before(survey.began.Add(2*m.SweepInterval)) {
+			swept.Due = append(swept.Due, Next{Key: survey.records[i].Key, Due: due})
+		}
+	}
+	_, err = m.Ledger.Purge(ctx)
+	return swept, errors.Join(append(errs, err)...)
+}
+
+// Differences returns what a sweep would mark as due, and writes nothing. With
+// an error, it is what could be told from the listings that worked.
+func (m *Manager) Differences(ctx context.Context) ([]Finding, error) {
+	survey, err := m.survey(ctx)
+	if survey == nil {
+		return nil, err
+	}
+	return m.compare(survey), err
+}
+
+// countOmissions stores, for each repository that has previews, how many
+// complete listings in a row have left it out.
+func (m *Manager) countOmissions(ctx context.Context, s *survey) error {
+	var errs []error
+	for _, id := range s.repositoryIDs() {
+		stored, count := s.repositories[id].Omitted, s.omissions(id)
+		if count == stored {
+			continue
+		}
+		_, err := m.Ledger.UpdateRepository(ctx, id, func(repo *ledger.Repository) bool {
+			repo.Omitted = count
+			return true
+		})
+		if err == nil && count == 1 {
+			err = m.Ledger.RequestSweep(ctx)
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}

@@ -2,6 +2,7 @@ package fakegithub
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"net/http"
@@ -33,5 +34,17 @@ func listIn[T, E any](s *Server, r *request, items []T, envelope func(page []T) 
 	if end < len(items) {
 		reply.Header.Set("Link", link(number+1, "next")+", "+link((len(items)+size-1)/size, "last"))
 	}
+	return conditional(r, reply)
+}
+
+// conditional gives a reply its ETag, and makes it a bare 304 if the caller has
+// that one. The tag covers only the body, so a full page keeps it when another
+// page is added.
+func conditional(r *request, reply wire.Reply) wire.Reply {
+	etag := fmt.Sprintf(`W/"%x"`, sha256.Sum256(reply.Body))
+	if r.http.Header.Get("If-None-Match") == etag {
+		reply = wire.Reply{Status: http.StatusNotModified, Header: http.Header{}}
+	}
+	reply.Header.Set("ETag", etag)
 	return reply
 }

@@ -109,6 +109,15 @@ func (p *Pull) SetHead(sha string) {
 	})
 }
 
+// Backdate makes it so that nobody has touched the pull request for a time.
+func (p *Pull) Backdate(idle time.Duration) {
+	p.repo.s.mu.Lock()
+	defer p.repo.s.mu.Unlock()
+	state := p.repo.pulls[p.number]
+	state.created, state.updated = now().Add(-idle), now().Add(-idle)
+	p.repo.pulls[p.number] = state
+}
+
 // Close closes the pull request without merging it.
 func (p *Pull) Close() {
 	p.change("closed", func(state *pullState, _ *event) { state.closed = new(now()) })

@@ -52,6 +52,8 @@ type repoJSON struct {
 	Fork          bool      `json:"fork"`
 	Archived      bool      `json:"archived"`
 	DefaultBranch string    `json:"default_branch"`
+	// OpenIssues counts pull requests too.
+	OpenIssues int `json:"open_issues_count"`
 	// CustomProperties holds a multi-select, which go-github v60 cannot decode.
 	CustomProperties map[string][]string `json:"custom_properties"`
 }
@@ -150,7 +152,14 @@ func (repo *Repo) briefJSON() briefRepoJSON {
 }
 
 func (repo *Repo) json() *repoJSON {
+	open := 0
+	for _, state := range repo.readablePulls() {
+		if state.closed == nil {
+			open++
+		}
+	}
 	return &repoJSON{
+		OpenIssues:       open,
 		briefRepoJSON:    repo.briefJSON(),
 		Owner:            repo.s.organisation(repo.owner),
 		HTMLURL:          repo.htmlURL(),

@@ -175,6 +175,15 @@ func RateLimited(status int, retryAfter time.Duration) *wire.Reply {
 	return &reply
 }
 
+// RateExhausted is the primary rate limit, which lasts until reset, for a wire.Fault.
+func RateExhausted(reset time.Time) *wire.Reply {
+	reply := Refusal(http.StatusForbidden, "API rate limit exceeded for installation.")
+	reply.Header.Set("X-RateLimit-Limit", "5000")
+	reply.Header.Set("X-RateLimit-Remaining", "0")
+	reply.Header.Set("X-RateLimit-Reset", strconv.FormatInt(reset.Unix(), 10))
+	return reply
+}
+
 func notFound() wire.Reply { return *Refusal(http.StatusNotFound, "Not Found") }
 
 func invalid(message string) wire.Reply { return *Refusal(http.StatusUnprocessableEntity, message) }

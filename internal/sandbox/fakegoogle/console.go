@@ -76,13 +76,6 @@ func (s *Server) Delete(id string) error {
 	return err
 }
 
-// AddSecret stores a secret that the given service accounts can read, at any version.
-func (s *Server) AddSecret(name, value string, readers ...string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.secrets[name] = secret{value: value, readers: readers}
-}
-
 // SetActAs says whether the caller may deploy as a service account. It may,
 // until told otherwise.
 func (s *Server) SetActAs(account string, allowed bool) {

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"cloud.google.com/go/iam/apiv1/iampb"
 	"google.golang.org/grpc/codes"
@@ -63,19 +64,23 @@ func (s *Server) getIAPPolicy(r request) (*iampb.Policy, error) {
 }
 
 func (s *Server) setRunPolicy(r request) (*iampb.Policy, error) {
-	return s.setPolicy(r, s.serviceName(r.region, r.id))
+	return s.setServicePolicy(r, s.serviceName(r.region, r.id))
 }
 
 func (s *Server) setIAPPolicy(r request) (*iampb.Policy, error) {
-	return s.setPolicy(r, iapResource(r.region, r.id))
+	return s.setServicePolicy(r, iapResource(r.region, r.id))
+}
+
+func (s *Server) setServicePolicy(r request, resource string) (*iampb.Policy, error) {
+	if _, err := s.serviceOf(r); err != nil {
+		return nil, err
+	}
+	return s.setPolicy(r, resource)
 }
 
 func (s *Server) setPolicy(r request, resource string) (*iampb.Policy, error) {
 	in := new(iampb.SetIamPolicyRequest)
 	if err := r.decode(in); err != nil {
-		return nil, err
-	}
-	if _, err := s.serviceOf(r); err != nil {
 		return nil, err
 	}
 	p := in.GetPolicy()
@@ -96,15 +101,22 @@ func (s *Server) setPolicy(r request, resource string) (*iampb.Policy, error) {
 			p.Version = 3
 		}
 	}
+	s.storePolicy(resource, p)
+	return p, nil
+}
+
+func (s *Server) storePolicy(resource string, p *iampb.Policy) {
 	p.Etag = strconv.AppendInt(nil, s.nextVersion(), 36)
 	s.policies[resource] = p
-	return p, nil
 }
 
 func (s *Server) checkMembers(members []string) error {
 	for _, member := range members {
 		if !memberPattern.MatchString(member) {
 			return invalid("The member %s is of an unknown type. Please set a valid type prefix for the member.", member)
+		}
+		if email, ok := strings.CutPrefix(member, accountMember); ok && s.accountUnusable(email, s.switches.Accounts.HiddenFor) {
+			return invalid("Service account %s does not exist.", email)
 		}
 		if member == allUsers && s.switches.DomainRestricted {
 			return status.Error(codes.FailedPrecondition,

@@ -24,11 +24,6 @@ type revision struct {
 	address string
 }
 
-type secret struct {
-	value   string
-	readers []string
-}
-
 func (s *Server) newRevision(svc *service) *revision {
 	t := proto.CloneOf(svc.state.GetTemplate())
 	uid := uuid.NewString()
@@ -83,7 +78,7 @@ func (s *Server) prepare(rev *revision) (Image, []string, *failure) {
 			if !ok {
 				return Image{}, nil, secretMissing(i, version)
 			}
-			if !slices.Contains(stored.readers, account) {
+			if !s.canRead(stored, account) {
 				return Image{}, nil, secretDenied(i, version, account)
 			}
 			value = stored.value

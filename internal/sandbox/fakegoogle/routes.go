@@ -1,7 +1,9 @@
 package fakegoogle
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"net/http"
 	"regexp"
 	"strings"
@@ -17,23 +19,30 @@ import (
 
 // The methods of the APIs, for choosing calls in a wire.Tap.
 const (
-	CreateService wire.Op = "run.services.create"
-	GetService    wire.Op = "run.services.get"
-	ListServices  wire.Op = "run.services.list"
-	UpdateService wire.Op = "run.services.update"
-	DeleteService wire.Op = "run.services.delete"
-	GetRevision   wire.Op = "run.revisions.get"
-	GetPolicy     wire.Op = "run.services.getIamPolicy"
-	SetPolicy     wire.Op = "run.services.setIamPolicy"
-	GetOperation  wire.Op = "run.operations.get"
-	WaitOperation wire.Op = "run.operations.wait"
-	GetIAPPolicy  wire.Op = "iap.getIamPolicy"
-	SetIAPPolicy  wire.Op = "iap.setIamPolicy"
-	GetProject    wire.Op = "resourcemanager.projects.get"
-	ListLogs      wire.Op = "logging.entries.list"
-	PingRegistry  wire.Op = "registry.ping"
-	GetManifest   wire.Op = "registry.manifests.get"
-	Unknown       wire.Op = "google.unknown"
+	CreateService   wire.Op = "run.services.create"
+	GetService      wire.Op = "run.services.get"
+	ListServices    wire.Op = "run.services.list"
+	UpdateService   wire.Op = "run.services.update"
+	DeleteService   wire.Op = "run.services.delete"
+	GetRevision     wire.Op = "run.revisions.get"
+	GetPolicy       wire.Op = "run.services.getIamPolicy"
+	SetPolicy       wire.Op = "run.services.setIamPolicy"
+	GetOperation    wire.Op = "run.operations.get"
+	WaitOperation   wire.Op = "run.operations.wait"
+	GetIAPPolicy    wire.Op = "iap.getIamPolicy"
+	SetIAPPolicy    wire.Op = "iap.setIamPolicy"
+	CreateAccount   wire.Op = "iam.serviceAccounts.create"
+	GetAccount      wire.Op = "iam.serviceAccounts.get"
+	ListAccounts    wire.Op = "iam.serviceAccounts.list"
+	DeleteAccount   wire.Op = "iam.serviceAccounts.delete"
+	ListSecrets     wire.Op = "secretmanager.secrets.list"
+	GetSecretPolicy wire.Op = "secretmanager.secrets.getIamPolicy"
+	SetSecretPolicy wire.Op = "secretmanager.secrets.setIamPolicy"
+	GetProject      wire.Op = "resourcemanager.projects.get"
+	ListLogs        wire.Op = "logging.entries.list"
+	PingRegistry    wire.Op = "registry.ping"
+	GetManifest     wire.Op = "registry.manifests.get"
+	Unknown         wire.Op = "google.unknown"
 )
 
 // request is a call with the named parts of its path.
@@ -59,6 +68,8 @@ func (s *Server) routeTable() []route {
 		service   = location + `/services/(?P<id>[^/:]+)`
 		operation = location + `/operations/(?P<id>[^/:]+)`
 		iap       = `/v1` + project + `/iap_web/cloud_run-(?P<region>[^/]+)/services/(?P<id>[^/:]+)`
+		secrets   = `/v1` + project + `/secrets`
+		admin     = `/google\.iam\.admin\.v1\.IAM/`
 	)
 	on := func(pattern string) *regexp.Regexp { return regexp.MustCompile("^" + pattern + "$") }
 	return []route{
@@ -74,6 +85,13 @@ func (s *Server) routeTable() []route {
 		{on(`POST ` + operation + `:wait`), WaitOperation, false, s.waitOperation},
 		{on(`POST ` + iap + `:getIamPolicy`), GetIAPPolicy, false, rpc(s, s.getIAPPolicy)},
 		{on(`POST ` + iap + `:setIamPolicy`), SetIAPPolicy, true, rpc(s, s.setIAPPolicy)},
+		{on(`POST ` + admin + `CreateServiceAccount`), CreateAccount, true, rpc(s, s.createAccount)},
+		{on(`POST ` + admin + `GetServiceAccount`), GetAccount, false, rpc(s, s.getAccount)},
+		{on(`POST ` + admin + `ListServiceAccounts`), ListAccounts, false, rpc(s, s.listAccounts)},
+		{on(`POST ` + admin + `DeleteServiceAccount`), DeleteAccount, true, rpc(s, s.deleteAccount)},
+		{on(`GET ` + secrets), ListSecrets, false, rpc(s, s.listSecrets)},
+		{on(`GET ` + secrets + `/(?P<id>[^/:]+):getIamPolicy`), GetSecretPolicy, false, rpc(s, s.getSecretPolicy)},
+		{on(`POST ` + secrets + `/(?P<id>[^/:]+):setIamPolicy`), SetSecretPolicy, true, rpc(s, s.setSecretPolicy)},
 		{on(`GET /v3` + project), GetProject, false, s.getProject},
 		{on(`POST /v2/entries:list`), ListLogs, false, s.listLogs},
 		{on(`GET /v2/`), PingRegistry, false, ping},
@@ -95,14 +113,21 @@ func (s *Server) routes(tap *wire.Tap) http.Handler {
 				named[name] = parts[i]
 			}
 			tap.Serve(w, r, route.op, route.write, func(call wire.Call) wire.Reply {
-				if p := named["project"]; p != "" && p != s.project.ID && p != s.project.Number {
-					return *Refusal(codes.PermissionDenied, "Permission denied on resource project "+p+".")
+				if err := s.checkProject(cmp.Or(named["project"], s.project.ID)); err != nil {
+					return refusalOf(status.Convert(err))
 				}
 				return route.handle(r.Context(), request{call, named["region"], named["id"], named["child"]})
 			})
 			return
 		}
 	})
+}
+
+func (s *Server) checkProject(project string) error {
+	if project != s.project.ID && project != s.project.Number {
+		return status.Error(codes.PermissionDenied, "Permission denied on resource project "+project+".")
+	}
+	return nil
 }
 
 // rpc runs a method under the server's lock and encodes its result.
@@ -112,7 +137,7 @@ func rpc[M proto.Message](s *Server, method func(request) (M, error)) handler {
 		defer s.mu.Unlock()
 		message, err := method(r)
 		if err != nil {
-			return *Refusal(status.Code(err), status.Convert(err).Message())
+			return refusalOf(status.Convert(err))
 		}
 		// A poll names its enums, whatever the client asks for.
 		numbers := strings.Contains(r.Query.Get("$alt"), "enum-encoding=int") && r.Op != GetOperation
@@ -141,14 +166,22 @@ func unknown(_ context.Context, r request) wire.Reply {
 	return *Refusal(codes.Unimplemented, "The sandbox has no "+r.Method+" "+r.Path)
 }
 
-// Refusal is an error in the form of Google's REST APIs, for a wire.Fault.
-func Refusal(c codes.Code, message string) *wire.Reply {
+// Refusal is an error in the form of Google's REST APIs, for a wire.Fault. A
+// gRPC caller gets it as a status.
+func Refusal(c codes.Code, message string) *wire.Reply { return new(refusalOf(status.New(c, message))) }
+
+func refusalOf(s *status.Status) wire.Reply {
 	type body struct {
-		Code    int    `json:"code"`
-		Message string `json:"message"`
-		Status  string `json:"status"`
+		Code    int               `json:"code"`
+		Message string            `json:"message"`
+		Status  string            `json:"status"`
+		Details []json.RawMessage `json:"details,omitempty"`
 	}
-	return new(wire.JSON(httpStatus(c), map[string]body{"error": {httpStatus(c), message, code.Code(c).String()}}))
+	refusal := body{Code: httpStatus(s.Code()), Message: s.Message(), Status: code.Code(s.Code()).String()}
+	for _, detail := range s.Proto().GetDetails() {
+		refusal.Details = append(refusal.Details, json.RawMessage(protojson.Format(detail)))
+	}
+	return wire.JSON(refusal.Code, map[string]body{"error": refusal})
 }
 
 // WriteQuotaExceeded is Cloud Run's answer to too many writes in a minute.

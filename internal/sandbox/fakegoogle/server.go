@@ -1,6 +1,7 @@
 // Package fakegoogle is a stateful stand-in for one Google Cloud project: Cloud
-// Run v2, IAP policies, Cloud Logging and an image registry, all on one
-// loopback port. A front door on a second port leads to whatever is serving.
+// Run v2, IAP policies, service accounts (over gRPC), Secret Manager, Cloud
+// Logging and an image registry, all on one loopback port. A front door on a
+// second port leads to whatever is serving.
 //
 // Methods that take a service id mean the project's default region.
 package fakegoogle
@@ -60,6 +61,8 @@ type Switches struct {
 	// IAPPolicyOutlivesService keeps a service's IAP policy after its deletion.
 	IAPPolicyOutlivesService bool
 
+	Accounts AccountSwitches
+
 	// LogDelay is how long a line takes to become readable.
 	LogDelay time.Duration
 	// EmptyFirstLogPage starts each log listing with a page that has only a token.
@@ -84,9 +87,12 @@ type Server struct {
 	operations map[string]*operation
 	policies   map[string]*iampb.Policy
 	images     map[string]*storedImage
-	secrets    map[string]secret
+	secrets    map[string]*secret
 	noActAs    map[string]bool
 	logs       []logEntry
+	// accounts holds the newest account at each address, even if it is deleted.
+	accounts       map[string]*account
+	accountCreates []time.Time
 	// version is the newest write's time in microseconds, and never repeats.
 	version int64
 }
@@ -101,12 +107,13 @@ func Start(ctx context.Context, project Project, tap *wire.Tap) (*Server, error)
 		operations: map[string]*operation{},
 		policies:   map[string]*iampb.Policy{},
 		images:     map[string]*storedImage{},
-		secrets:    map[string]secret{},
+		secrets:    map[string]*secret{},
+		accounts:   map[string]*account{},
 		noActAs:    map[string]bool{},
 	}
 	close(s.gate)
 	var err error
-	if s.api, err = wire.Listen(ctx, s.routes(tap)); err != nil {
+	if s.api, err = wire.Listen(ctx, transcode(s.routes(tap))); err != nil {
 		return nil, err
 	}
 	if s.door, err = wire.Listen(ctx, http.HandlerFunc(s.visit)); err != nil {

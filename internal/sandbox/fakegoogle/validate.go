@@ -46,7 +46,7 @@ func (s *Server) validate(svc *runpb.Service) error {
 		return status.Error(codes.Unimplemented, "The sandbox runs no sidecars.")
 	case len(t.GetContainers()) == 0:
 		return invalid("Revision template should contain exactly one container with an exposed port.")
-	case s.noActAs[t.GetServiceAccount()]:
+	case s.noActAs[t.GetServiceAccount()], s.accountUnusable(t.GetServiceAccount(), s.switches.Accounts.ActAsDelay):
 		return status.Errorf(codes.PermissionDenied,
 			"Permission 'iam.serviceaccounts.actAs' denied on service account %s (or it may not exist).", t.GetServiceAccount())
 	case svc.GetInvokerIamDisabled() && s.switches.RequireInvokerIAM:

@@ -1,0 +1,110 @@
+package fakegoogle
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"cloud.google.com/go/iam/apiv1/iampb"
+	"cloud.google.com/go/secretmanager/apiv1/secretmanagerpb"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+)
+
+const accessorRole = "roles/secretmanager.secretAccessor"
+
+type secret struct {
+	value string
+	// granted holds when each member that the policy lets read it was added.
+	granted map[string]time.Time
+}
+
+func secretResource(name string) string { return "secrets/" + name }
+
+// AddSecret stores a secret that the given service accounts can read at once,
+// at any version.
+func (s *Server) AddSecret(name, value string, readers ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.secrets[name] = &secret{value: value, granted: map[string]time.Time{}}
+	delete(s.policies, secretResource(name))
+	for _, reader := range readers {
+		s.addSecretReader(name, accountMember+reader)
+	}
+}
+
+// AddSecretReader grants a member a secret that exists, by hand and at once. It
+// changes the policy's etag, so a write that read the policy earlier conflicts.
+func (s *Server) AddSecretReader(name, member string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.addSecretReader(name, member)
+}
+
+func (s *Server) addSecretReader(name, member string) {
+	policy := proto.CloneOf(s.policy(secretResource(name)))
+	i := slices.IndexFunc(policy.GetBindings(), func(b *iampb.Binding) bool { return b.GetRole() == accessorRole && b.GetCondition() == nil })
+	if i < 0 {
+		i, policy.Bindings = len(policy.GetBindings()), append(policy.Bindings, &iampb.Binding{Role: accessorRole})
+	}
+	policy.Bindings[i].Members = append(policy.Bindings[i].Members, member)
+	s.storePolicy(secretResource(name), policy)
+	s.secrets[name].granted[member] = time.Time{}
+}
+
+// SecretReaders returns the sorted members who are granted a secret, with those
+// that deleted accounts have left behind.
+func (s *Server) SecretReaders(name string) []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.members(secretResource(name), accessorRole)
+}
+
+// canRead reports whether an account has a grant that has spread.
+func (s *Server) canRead(stored *secret, account string) bool {
+	since, granted := stored.granted[accountMember+account]
+	return granted && time.Since(since) >= s.switches.Accounts.GrantDelay
+}
+
+func (s *Server) secretName(id string) string {
+	return "projects/" + s.project.Number + "/" + secretResource(id)
+}
+
+func (s *Server) listSecrets(r request) (*secretmanagerpb.ListSecretsResponse, error) {
+	size, _ := strconv.Atoi(r.Query.Get("pageSize"))
+	size = min(cmp.Or(max(size, 0), 25000), cmp.Or(s.switches.MaxPageSize, 25000))
+	ids, next := pageOf(slices.Sorted(maps.Keys(s.secrets)), r.Query.Get("pageToken"), size)
+	page := &secretmanagerpb.ListSecretsResponse{NextPageToken: next}
+	for _, id := range ids {
+		page.Secrets = append(page.Secrets, &secretmanagerpb.Secret{Name: s.secretName(id)})
+	}
+	return page, nil
+}
+
+func (s *Server) getSecretPolicy(r request) (*iampb.Policy, error) {
+	if s.secrets[r.id] == nil {
+		return nil, status.Errorf(codes.NotFound, "Secret [%s] not found.", s.secretName(r.id))
+	}
+	return s.policy(secretResource(r.id)), nil
+}
+
+func (s *Server) setSecretPolicy(r request) (*iampb.Policy, error) {
+	if _, err := s.getSecretPolicy(r); err != nil {
+		return nil, err
+	}
+	policy, err := s.setPolicy(r, secretResource(r.id))
+	if err != nil {
+		return nil, err
+	}
+	granted, readers := s.secrets[r.id].granted, s.members(secretResource(r.id), accessorRole)
+	maps.DeleteFunc(granted, func(member string, _ time.Time) bool { return !slices.Contains(readers, member) })
+	for _, member := range readers {
+		if _, had := granted[member]; !had {
+			granted[member] = time.Now()
+		}
+	}
+	return policy, nil
+}

@@ -1,0 +1,125 @@
+package spec_test
+
+import (
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+func full() spec.Service {
+	return spec.Service{
+		Image: "gcr.io/acme/app@sha256:00", Port: 5000, Command: []string{"/app"}, Args: []string{"-v"},
+		Env:      []spec.EnvVar{{Name: "A", Value: "<1>"}, {Name: "B", Secret: "db", Version: "2"}},
+		MilliCPU: 1000, MemoryBytes: 512 << 20, CPUIdle: true, CPUBoost: true, Concurrency: 10, Timeout: time.Minute,
+		MinInstances: 1, MaxInstances: 2, Ingress: spec.IngressAll, Access: spec.AccessPublic,
+		StartupProbe: &spec.Probe{
+			Kind: spec.ProbeHTTP, Port: 5001, Path: "/ready", Headers: []spec.Header{{Name: "X", Value: "y"}},
+			InitialDelay: time.Second, Timeout: 2 * time.Second, Period: 3 * time.Second, FailureThreshold: 4,
+		},
+		LivenessProbe: &spec.Probe{Kind: spec.ProbeGRPC, GRPCService: "shop"},
+		Account:       "run@acme.iam.gserviceaccount.com",
+		VPC:           &spec.VPC{Connector: "c", Network: "n", Subnet: "s", Egress: spec.EgressAll}, CloudSQL: []string{"acme:us:db"},
+	}
+}
+
+// Live services carry these hashes. If one changes, an upgrade redeploys every
+// preview.
+func TestHashIsPinned(t *testing.T) {
+	for want, service := range map[string]spec.Service{
+		"v1:82c17a7623e09626c777c0829539f949": {Image: "app"},
+		"v1:129b4bd548f1a9709978659d1370c8af": full(),
+	} {
+		if got := spec.Hash(service); got != want {
+			t.Errorf("Hash(%s) = %s, want %s", service.Image, got, want)
+		}
+	}
+	if spec.Hash(spec.Service{Args: []string{}, Env: []spec.EnvVar{}}) != spec.Hash(spec.Service{}) {
+		t.Error("an empty list hashes differently from none")
+	}
+}
+
+// edits returns, for each setting, ways to change it in full().
+func edits(s *spec.Service) map[string][]func() {
+	return map[string][]func(){
+		"image": {func() { s.Image += "1" }}, "port": {func() { s.Port++ }},
+		"command": {func() { s.Command = nil }}, "args": {func() { s.Args = append(s.Args, "-q") }},
+		"env": {func() { s.Env = s.Env[:1] }, func() { s.Env[0].Value = "" }, func() { s.Env[1].Version = "3" }},
+		"cpu": {func() { s.MilliCPU *= 2 }}, "memory": {func() { s.MemoryBytes *= 2 }},
+		"cpu_idle": {func() { s.CPUIdle = false }}, "cpu_boost": {func() { s.CPUBoost = false }},
+		"concurrency": {func() { s.Concurrency++ }}, "timeout": {func() { s.Timeout *= 2 }},
+		"min_instances": {func() { s.MinInstances = 0 }}, "max_instances": {func() { s.MaxInstances = 100 }},
+		"ingress": {func() { s.Ingress = spec.IngressInternal }}, "access": {func() { s.Access = spec.AccessIAP }},
+		"startup_probe": {
+			func() { s.StartupProbe = nil }, func() { s.StartupProbe.Kind = spec.ProbeTCP }, func() { s.StartupProbe.Port++ },
+			func() { s.StartupProbe.Path = "/" }, func() { s.StartupProbe.Headers = nil }, func() { s.StartupProbe.InitialDelay = 0 },
+			func() { s.StartupProbe.Timeout *= 2 }, func() { s.StartupProbe.Period *= 2 }, func() { s.StartupProbe.FailureThreshold++ },
+		},
+		"liveness_probe":  {func() { s.LivenessProbe = nil }, func() { s.LivenessProbe.GRPCService = "" }},
+		"service_account": {func() { s.Account = "other" }}, "cloud_sql": {func() { s.CloudSQL = nil }},
+		"vpc": {
+			func() { s.VPC = nil }, func() { s.VPC.Connector = "" }, func() { s.VPC.Network = "m" },
+			func() { s.VPC.Subnet = "t" }, func() { s.VPC.Egress = spec.EgressPrivateRanges },
+		},
+	}
+}
+
+func TestEveryEditIsDriftOnceServed(t *testing.T) {
+	for setting, ways := range edits(nil) {
+		for i := range ways {
+			live := &spec.Live{Wanted: spec.Wanted{Spec: full()}}
+			edits(&live.Spec)[setting][i]()
+			if got := spec.Drift(full(), live); got != "" {
+				t.Errorf("%s, edit %d: drift in %q before anything served", setting, i, got)
+			}
+			live.ReadyRevision = "r1"
+			if got := spec.Drift(full(), live); got != setting {
+				t.Errorf("%s, edit %d: Drift = %q", setting, i, got)
+			}
+			if spec.Hash(live.Spec) == spec.Hash(full()) {
+				t.Errorf("%s, edit %d: the hash is unchanged", setting, i)
+			}
+		}
+	}
+}
+
+func TestDriftNamesAnEditedSettingOrNothing(t *testing.T) {
+	settings := slices.Sorted(maps.Keys(edits(nil)))
+	rapid.Check(t, func(t *rapid.T) {
+		live := &spec.Live{Wanted: spec.Wanted{Spec: full()}, ReadyRevision: "r1"}
+		edited := rapid.SliceOfNDistinct(rapid.SampledFrom(settings), 0, 4, rapid.ID).Draw(t, "edited")
+		for _, setting := range edited {
+			rapid.SampledFrom(edits(&live.Spec)[setting]).Draw(t, "way")()
+		}
+		if got := spec.Drift(full(), live); !slices.Contains(edited, got) && (got != "" || len(edited) > 0) {
+			t.Fatalf("Drift = %q after edits to %q", got, edited)
+		}
+	})
+}
+
+func TestWhatIsLeftToTheServerIsNoDrift(t *testing.T) {
+	want := full()
+	want.Port, want.Concurrency, want.Timeout, want.Ingress, want.Account, want.StartupProbe, want.VPC.Egress = 0, 0, 0, "", "", nil, ""
+	live := &spec.Live{Wanted: spec.Wanted{Spec: full()}, ReadyRevision: "r1"}
+	if got := spec.Drift(want, live); got != "" {
+		t.Errorf("Drift = %q, want none", got)
+	}
+	if live.Altered = true; spec.Drift(want, live) == "" {
+		t.Error("pinned traffic is no drift")
+	}
+}
+
+func TestPin(t *testing.T) {
+	for image, want := range map[string]string{
+		"gcr.io/a/b": "gcr.io/a/b@d", "gcr.io/a/b:v1": "gcr.io/a/b@d", "gcr.io/a/b:v1@old": "gcr.io/a/b@d",
+		"host:5000/b": "host:5000/b@d", "host:5000/b:v1": "host:5000/b@d",
+	} {
+		if got := spec.Pin(image, "d"); got != want {
+			t.Errorf("Pin(%q) = %q, want %q", image, got, want)
+		}
+	}
+}

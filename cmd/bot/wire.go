@@ -10,6 +10,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/previewbot/previewbot/internal/config"
 	"github.com/previewbot/previewbot/internal/driver"
 	"github.com/previewbot/previewbot/internal/gcp"
 	"github.com/previewbot/previewbot/internal/github"
@@ -78,7 +79,7 @@ func wire(ctx context.Context, bot *settings.Bot, options preview.Settings, book
 		return nil, err
 	}
 	manager := preview.NewManager(options, preview.World{
-		Ledger: book, GitHub: hub, Cloud: google.Cloud(),
+		Ledger: book, GitHub: hub, Cloud: google.Cloud(), Parser: config.NewParser(),
 		Replica: rand.Text(), Now: now, Random: random.Float64, Repeat: driver.Repeat, Log: log,
 	})
 	return &app{manager: manager, google: google, github: hub}, nil

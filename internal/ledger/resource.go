@@ -57,6 +57,11 @@ type Resource struct {
 	WrittenAt time.Time `json:"writtenAt,omitzero"`
 	// Members are those that a grant may have added.
 	Members []string `json:"members,omitempty"`
+	// Sending is stored before a grant's policy is edited, and cleared once the
+	// outcome is known. After an edit that could still land, the policy is
+	// looked at again at RecheckAt.
+	Sending   bool      `json:"sending,omitempty"`
+	RecheckAt time.Time `json:"recheckAt,omitzero"`
 	// RefusedIn is the attempt in which a grant was refused.
 	RefusedIn int `json:"refusedIn,omitempty"`
 	// Adopted means that it was found by its marks, so that whatever belongs

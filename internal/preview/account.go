@@ -25,6 +25,8 @@ func (m *Manager) accountResource(email string) ledger.Resource {
 	return ledger.Resource{Kind: ledger.KindAccount, Ref: spec.Ref{Project: m.Place.Project, Name: email}}
 }
 
+func isAccount(r ledger.Resource) bool { return r.Kind == ledger.KindAccount }
+
 // ownAccount returns the account that a preview has, or the first that it would
 // try.
 func (m *Manager) ownAccount(rec *ledger.Record) ledger.Resource {
@@ -120,6 +122,9 @@ func (p *pass) noteAccount(r ledger.Resource, account spec.Account) ledger.Resou
 		for i := range p.rec.Services {
 			p.rec.Services[i].Token = "account-" + account.UID
 		}
+	}
+	if tracked.WrittenAt.IsZero() {
+		tracked.WrittenAt = p.Now() // We found it, and it may be new.
 	}
 	tracked.Phase, tracked.UID = ledger.Present, account.UID
 	return *tracked
@@ -250,11 +255,11 @@ func (p *pass) findGrants(ctx context.Context, account ledger.Resource) error {
 // removeSecretGrant runs after the account is deleted. From then on no grant to
 // it can land, however late its call arrives.
 func (p *pass) removeSecretGrant(ctx context.Context, r ledger.Resource) (gone bool, _ error) {
-	err := p.revoke(ctx, r)
-	if r.RefusedIn != 0 {
-		err = ignore(err, fault.Refused)
+	final, err := p.revoke(ctx, r)
+	if r.RefusedIn != 0 && fault.Is(err, fault.Refused) {
+		return true, nil
 	}
-	return err == nil, err
+	return final || err == nil && !slices.ContainsFunc(p.rec.Resources, isAccount), err
 }
 
 func (m *Manager) listAccounts(ctx context.Context) ([]marked, error) {

@@ -80,7 +80,7 @@ func (p *pass) fetchConfig(ctx context.Context, commit string) (configFile, erro
 		data, err := p.GitHub.File(ctx, p.at, path, commit, config.MaxBytes)
 		switch {
 		case err == nil:
-			file, err := config.Parse(path, data)
+			file, err := p.Parser.Parse(path, data)
 			if err != nil {
 				return configFile{path: path, problems: problems(err)}, nil
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
@@ -15,29 +16,52 @@ import (
 // a grant is made again when want has another UID.
 func (p *pass) grant(ctx context.Context, want ledger.Resource) error {
 	tracked := p.track(want)
-	if tracked.Phase == ledger.Present && tracked.UID == want.UID && slices.Equal(tracked.Members, want.Members) {
+	if tracked.Phase == ledger.Present && tracked.UID == want.UID && slices.Equal(tracked.Members, want.Members) && !p.reached(tracked.RecheckAt) {
+		p.deployAt(tracked.RecheckAt)
 		return nil
 	}
 	former := slices.DeleteFunc(slices.Clone(tracked.Members), func(m string) bool { return slices.Contains(want.Members, m) })
 	tracked.Phase, tracked.Members = ledger.Planned, slices.Concat(want.Members, former)
-	tracked, err := p.intend(ctx, want)
-	if err != nil {
-		return err
-	}
-	if err := p.Cloud.Policies.Edit(ctx, want.Kind, want.Ref, want.Members, former); err != nil {
+	if err := p.editPolicy(ctx, tracked, want.Members, former); err != nil {
 		return err
 	}
 	tracked.Phase, tracked.UID, tracked.Members, tracked.RefusedIn = ledger.Present, want.UID, want.Members, 0
 	return nil
 }
 
-// revoke takes the role from every member that we may have added.
-func (p *pass) revoke(ctx context.Context, r ledger.Resource) error {
-	p.track(r).Phase = ledger.Deleting
-	if _, err := p.intend(ctx, r); err != nil {
+// revoke takes the role from every member that we may have added. It is final
+// unless an earlier grant could still land.
+func (p *pass) revoke(ctx context.Context, r ledger.Resource) (final bool, _ error) {
+	tracked := p.track(r)
+	tracked.Phase = ledger.Deleting
+	if err := p.editPolicy(ctx, tracked, nil, tracked.Members); err != nil {
+		return fault.Is(err, fault.NotFound), ignore(err, fault.NotFound)
+	}
+	return tracked.RecheckAt.IsZero(), nil
+}
+
+// editPolicy makes one edit. A policy has no marks for the sweep to find, and
+// an edit that changes nothing does not move the etag against a late one. So
+// after an edit of unknown outcome, the edit is made once more when that one
+// can no longer land.
+func (p *pass) editPolicy(ctx context.Context, tracked *ledger.Resource, add, remove []string) error {
+	if tracked.Sending {
+		tracked.RecheckAt = p.Now().Add(landsWithin)
+	}
+	last := p.reached(tracked.RecheckAt)
+	tracked.Sending = true
+	if _, err := p.intend(ctx, *tracked); err != nil {
 		return err
 	}
-	return ignore(p.Cloud.Policies.Edit(ctx, r.Kind, r.Ref, nil, r.Members), fault.NotFound)
+	err := p.Cloud.Policies.Edit(ctx, tracked.Kind, tracked.Ref, add, remove)
+	tracked.Sending = fault.Is(err, fault.Transient)
+	if last && err == nil {
+		tracked.RecheckAt = time.Time{}
+	}
+	if err == nil {
+		p.deployAt(tracked.RecheckAt)
+	}
+	return err
 }
 
 // viewerGrants returns the grants that open a service to the policy's viewers.
@@ -83,20 +107,21 @@ func (p *pass) openToViewers(ctx context.Context, service *ledger.Service, grant
 
 func (p *pass) removeViewers(ctx context.Context, r ledger.Resource) (gone bool, _ error) {
 	live, err := p.Cloud.Services.Get(ctx, r.Ref)
-	switch {
+	if err == nil {
+		err = p.verifyMarks(r, live.Marks)
+	}
+	switch missing := fault.Is(err, fault.NotFound); {
 	case err == nil:
-		if err = p.verifyMarks(r, live.Marks); errors.Is(err, errForeign) {
-			return true, nil
-		} else if err == nil {
-			err = p.revoke(ctx, r)
-		}
-	case !fault.Is(err, fault.NotFound):
-	case r.Kind == ledger.KindIAPViewers:
+		return p.revoke(ctx, r)
+	case missing && r.Kind == ledger.KindIAPViewers:
 		// IAP keeps its policies apart from the service, and may answer for a
 		// missing one with a refusal.
-		err = ignore(p.revoke(ctx, r), fault.Refused)
+		_, err := p.revoke(ctx, r)
+		err = ignore(err, fault.Refused)
+		return err == nil, err
+	case missing || errors.Is(err, errForeign):
+		return true, nil
 	default:
-		err = nil
+		return false, err
 	}
-	return err == nil, err
 }

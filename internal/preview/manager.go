@@ -52,6 +52,7 @@ type World struct {
 	Ledger *ledger.Ledger
 	GitHub GitHub
 	Cloud  Cloud
+	Parser *config.Parser
 	// Replica is unique to this process.
 	Replica string
 	Now     func() time.Time

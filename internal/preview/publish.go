@@ -13,8 +13,6 @@ import (
 )
 
 const (
-	// auditWindow is how long a write of unknown outcome is watched for.
-	auditWindow = 10 * time.Minute
 	// deployingGrace and removingGrace are how long those states must last to
 	// be worth a write.
 	deployingGrace = time.Second
@@ -32,7 +30,7 @@ func (p *pass) report(ctx context.Context) {
 	}
 	published := &p.rec.Published
 	if published.Writing || p.rec.Inbox.Audits > published.Audits {
-		published.AuditDue, published.AuditUntil = p.Now(), p.Now().Add(auditWindow)
+		published.AuditDue, published.AuditUntil = p.Now(), p.Now().Add(landsWithin)
 		published.Audits = p.rec.Inbox.Audits
 	}
 	audit := p.reached(published.AuditDue)
@@ -78,7 +76,7 @@ func (p *pass) report(ctx context.Context) {
 // nextAudit returns a time soon after a write of unknown outcome, then the end
 // of the window in which it could land, then never.
 func nextAudit(until, now time.Time) time.Time {
-	for _, due := range []time.Time{until.Add(-auditWindow + 10*time.Second), until.Add(-auditWindow + time.Minute), until} {
+	for _, due := range []time.Time{until.Add(-landsWithin + 10*time.Second), until.Add(-landsWithin + time.Minute), until} {
 		if due.After(now) {
 			return due
 		}

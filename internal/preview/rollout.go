@@ -57,6 +57,9 @@ func (p *pass) rollOut(ctx context.Context, goal *goal) error {
 	}
 	// Until the head serves, an earlier revision may need its account and secrets.
 	replaced := !slices.ContainsFunc(p.rec.Services, func(s ledger.Service) bool { return s.Serving != p.rec.Pull.Head || s.State != ledger.Ready })
+	if !replaced && !slices.ContainsFunc(wanted, isAccount) {
+		errs = append(errs, p.lookAtAccounts(ctx))
+	}
 	errs = append(errs, p.prune(ctx, func(r ledger.Resource) bool {
 		return slices.ContainsFunc(wanted, r.Same) || !replaced && (r.Kind == ledger.KindAccount || r.Kind == ledger.KindSecretReaders)
 	}))
@@ -142,7 +145,9 @@ func (p *pass) leaveRunning(ctx context.Context) error {
 			endRetries(service)
 			errs = append(errs, p.noteServing(ctx, service, live))
 		}
-		if live != nil && (live.Rollout == spec.Rolling || live.Rollout == spec.Deleting) {
+		if live == nil && err == nil {
+			p.drop(r)
+		} else if live != nil && (live.Rollout == spec.Rolling || live.Rollout == spec.Deleting) {
 			p.await(r, live.UpdatedAt)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 const (
 	// lagWindow is how long a read that contradicts an event is doubted.
 	lagWindow = 5 * time.Minute
+	// landsWithin is how long a write of unknown outcome is watched for.
+	landsWithin = 10 * time.Minute
 	// imageDeadline is how long CI has to push an image.
 	imageDeadline = 30 * time.Minute
 	// rolloutCourtesy is how long a running rollout is left to finish before a

@@ -1,0 +1,106 @@
+package sim
+
+import (
+	"fmt"
+	"testing"
+	"time"
+)
+
+// beat is one thing that happens in a story, some time after the one before.
+type beat struct {
+	after time.Duration
+	do    func(g *github, p *pull)
+}
+
+type story struct {
+	name  string
+	first commit
+	fork  bool
+	beats []beat
+}
+
+func pushing(after time.Duration, c commit) beat {
+	return beat{after, func(g *github, p *pull) { g.push(p, c) }}
+}
+
+func stories() []story {
+	closing := func(after time.Duration) beat { return beat{after, (*github).close} }
+	return []story{
+		{name: "open"},
+		{name: "fail then fix", first: commit{crashes: true}, beats: []beat{pushing(time.Minute, commit{}), closing(time.Minute)}},
+		{name: "push mid-deploy", beats: []beat{pushing(2*time.Second, commit{config: twoServices})}},
+		{name: "close mid-create", beats: []beat{closing(900 * time.Millisecond)}},
+		{name: "close and reopen", first: commit{config: private}, beats: []beat{closing(time.Minute), {600 * time.Millisecond, (*github).reopen}}},
+		{name: "expiry", first: commit{config: shortLived}, beats: []beat{{15 * time.Minute, func(*github, *pull) {}}}},
+		{name: "own account given up", first: commit{config: ownAccount}, beats: []beat{pushing(time.Second, commit{crashes: true})}},
+		{name: "ledger lost under a new account", first: commit{config: ownAccount}, beats: []beat{{0, func(g *github, _ *pull) { g.loseLedgerOnceAccountShows() }}, {time.Minute, func(*github, *pull) {}}}},
+		{name: "bad config", beats: []beat{pushing(time.Minute, commit{config: misspelt})}},
+		{name: "own account", first: commit{config: ownAccount}, beats: []beat{pushing(4*time.Minute, commit{config: ownAccountOtherSecret}), closing(2 * time.Minute)}},
+	}
+}
+
+// tell plays a story with one fault at its nth call, and returns the calls that
+// it made.
+func (b *bench) tell(s story, nth int, m mishap, tracing bool) (*world, []site) {
+	w := b.newWorld(1, "", tracing)
+	var sites []site
+	w.choose = func(at site) mishap {
+		if sites = append(sites, at); len(sites)-1 == nth {
+			return m
+		}
+		return none
+	}
+	var p *pull
+	at := 2 * time.Second
+	w.after(at, func() { p = w.github.open(1, 69, s.first, s.fork) })
+	for _, beat := range s.beats {
+		at += beat.after
+		w.after(at, func() { beat.do(w.github, p) })
+	}
+	w.play(at + time.Minute)
+	return w, sites
+}
+
+// TestExhaustive tries every fault at every call of each story.
+func TestExhaustive(t *testing.T) {
+	for _, s := range stories() {
+		t.Run(s.name, func(t *testing.T) {
+			t.Parallel()
+			b := newBench()
+			defer b.threads.close()
+			clean, sites := b.tell(s, -1, none, true)
+			if clean.violation != "" {
+				t.Fatal(clean.failure("with no fault"))
+			}
+			runs := 0
+			for nth, at := range sites {
+				for _, m := range at {
+					runs++
+					w, _ := b.tell(s, nth, m, false)
+					if w.reached[m] != 1 {
+						t.Fatalf("%v did not strike at call %d", m, nth)
+					}
+					if w.violation != "" {
+						w, _ = b.tell(s, nth, m, true)
+						t.Fatal(w.failure(fmt.Sprintf("%v at call %d", m, nth)))
+					}
+				}
+			}
+			t.Logf("%d calls, %d runs", len(sites), runs)
+		})
+	}
+}
+
+// loseLedgerOnceAccountShows loses the ledger while an account can be read and
+// not yet used.
+func (w *world) loseLedgerOnceAccountShows() {
+	w.after(time.Second, func() {
+		if len(w.cloud.accounts) > 0 && w.elapsed >= w.cloud.accounts[0].visible {
+			w.cloud.accounts[0].usable = w.elapsed + time.Minute
+			w.loseLedger()
+		}
+		if !w.ledgerLost && w.faulty {
+			w.loseLedgerOnceAccountShows()
+		}
+	})
+}

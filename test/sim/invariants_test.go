@@ -1,0 +1,252 @@
+package sim
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/report"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// The invariants. Those up to 6 hold after every step, and the rest once the
+// world has settled.
+//
+//  1. When a create is sent, the ledger names the resource, and it carries our marks.
+//  2. Nothing that is not ours changes.
+//  3. A replica that lost its lease cannot write the record.
+//  4. A preview is deleted only for a reason, and a delete meant for a closed one
+//     does not remove the reopened one for good.
+//  5. "Ready at X" is published only after X was seen serving, and no unapproved
+//     commit of a fork runs.
+//  6. A webhook that was acknowledged has left durable state.
+//  7. Each open pull request serves its head or says why not, in one comment.
+//     Each closed one owns nothing.
+//  8. Further passes write nothing.
+//
+// All hold with every webhook lost, and beside a pull request that fails for ever.
+
+// expectation is what the checks remember of a pull request's past.
+type expectation struct {
+	// mayRemove means that there was at some time a reason to delete a service.
+	mayRemove bool
+	mayExpire bool
+	readStale bool
+}
+
+func keyOf(marks spec.Marks) ledger.Key { return ledger.Key{Repo: marks.Repo, Number: marks.Number} }
+
+func (w *world) checkIntent(marks spec.Marks, r ledger.Resource) {
+	if w.current.life.dead {
+		return
+	}
+	if record := w.storage.record(keyOf(marks)); marks.App != app || record == nil || record.Resource(r) == nil {
+		w.violate(1, "%s is created, and the ledger does not name it under %+v", r.Name, marks)
+	}
+}
+
+func (w *world) checkOurs(name string, has, writer spec.Marks) {
+	if has != writer || has.App != app {
+		w.violate(2, "%s, which has the marks %+v, is changed by %+v", name, has, writer)
+	}
+}
+
+func (w *world) checkRecordWrite(before, after *ledger.Record) {
+	switch {
+	case before == nil:
+	case after.Lease.Epoch < before.Lease.Epoch:
+		w.violate(3, "%v is written at epoch %d after epoch %d", after.Key, after.Lease.Epoch, before.Lease.Epoch)
+	case after.Inbox.Wakes < before.Inbox.Wakes:
+		w.violate(6, "a write to %v undoes a wake", after.Key)
+	}
+	if w.bug == dropsIntent && after.Lease.Holder != "" {
+		after.Resources = nil
+	}
+	if w.bug == dropsWakes && before != nil {
+		after.Inbox = before.Inbox
+	}
+}
+
+func (w *world) checkMayRemove(marks spec.Marks) {
+	// After the ledger is lost, a second name can be taken before the first is found.
+	if p := w.github.pull(keyOf(marks)); !p.mayRemove && !p.repo.removed && !w.ledgerLost {
+		w.violate(4, "%v's service is deleted for no reason", p.key)
+	}
+}
+
+func (w *world) checkMayRun(want spec.Wanted) {
+	secret := slices.ContainsFunc(want.Spec.Env, func(v spec.EnvVar) bool { return v.Secret != "" })
+	if p := w.github.pull(keyOf(want.Marks)); p.Fork && (!w.github.commits[digestCommit(want.Spec.Image)].approved || secret || want.Spec.Account != forkAccount) {
+		w.violate(5, "fork %v runs unapproved, or with more than the fork account: %+v", p.key, want.Spec)
+	}
+}
+
+// checkComment returns the comment's marker.
+func (w *world) checkComment(body string) string {
+	marker, _, _ := strings.Cut(body, "\n")
+	if sha, ready := strings.CutPrefix(marker, "<!-- previewbot state=ready sha="); ready && !w.github.commits[sha[:40]].seenServing {
+		w.violate(5, "%.7s is called ready before it was seen serving", sha)
+	}
+	return marker
+}
+
+func (w *world) checkDurable(key ledger.Key) {
+	if record := w.storage.record(key); record == nil || !record.Woken() {
+		w.violate(6, "a webhook for %v was acknowledged, and the record is not due", key)
+	}
+}
+
+// holdings is what a pull request has in the cloud.
+type holdings struct {
+	services []*service
+	accounts []*account
+	secrets  []string
+}
+
+func (w *world) holdingsOf(p *pull) (h holdings) {
+	for _, s := range w.cloud.services {
+		if s.live != nil && keyOf(s.live.Marks) == p.key {
+			h.services = append(h.services, s)
+		}
+	}
+	for _, a := range w.cloud.accounts {
+		if keyOf(a.Marks) == p.key {
+			h.accounts = append(h.accounts, a)
+		}
+	}
+	for _, b := range w.cloud.bindings {
+		if b.kind == ledger.KindSecretReaders && b.member == "serviceAccount:"+w.settings.Place.AccountEmail(spec.Owner{App: app, Repo: p.key.Repo, Number: p.key.Number}, 0) {
+			h.secrets = append(h.secrets, b.on)
+		}
+	}
+	return h
+}
+
+func (h holdings) empty() bool { return len(h.services)+len(h.accounts)+len(h.secrets) == 0 }
+
+// allowedStates returns what an open pull request's comment may say in the end.
+func (w *world) allowedStates(p *pull) []ledger.State {
+	head := w.github.commits[p.Head]
+	config := head.config
+	if p.Fork {
+		config = withSecret
+	}
+	var states []ledger.State
+	switch {
+	case config == noConfig:
+		return []ledger.State{"", ledger.Removed}
+	case config == misspelt:
+		states = append(states, ledger.Failed)
+	case p.Draft:
+		states = append(states, ledger.Skipped)
+	case p.Fork:
+		states = append(states, ledger.Waiting)
+	case config == shortLived:
+		states = append(states, ledger.Removed)
+	case head.crashes || head.imageAfter > settleWithin:
+		states = append(states, ledger.Failed, ledger.Queued)
+	default:
+		states = append(states, ledger.Ready, ledger.Queued)
+	}
+	if config == shortLived || config == misspelt && p.mayExpire {
+		// With its webhooks lost, it can be past its ttl when it is first seen.
+		states = append(states, "", ledger.Removed)
+	}
+	return states
+}
+
+func (w *world) checkSettled() {
+	for _, p := range w.github.pulls {
+		if p.cursed {
+			continue
+		}
+		held := w.holdingsOf(p)
+		var state ledger.State
+		var sha string
+		if len(p.comments) > 0 {
+			state, sha, _ = report.Marker(p.comments[0].Body)
+		}
+		// A lost ledger forgets a pull request that owns nothing and is owed nothing.
+		forgotten := w.ledgerLost && held.empty() && !w.storage.engaged(p.key)
+		switch {
+		case (!p.Open || p.repo.removed) && !held.empty():
+			w.violate(7, "%v is over and still has %+v", p.key, held)
+		case p.repo.removed:
+		case forgotten && (!p.Open || slices.Contains(w.allowedStates(p), "") || state == ledger.Removed && sha == p.Head):
+		case len(p.comments) > 1:
+			w.violate(7, "%v has %d comments", p.key, len(p.comments))
+		case !p.Open:
+			if state != "" && state != ledger.Removed {
+				w.violate(7, "%v is closed and says %s", p.key, state)
+			}
+		case !slices.Contains(w.allowedStates(p), state) || state != "" && sha != p.Head:
+			w.violate(7, "%v at %.7s says %q at %.7s, and not one of %q", p.key, p.Head, state, sha, w.allowedStates(p))
+		default:
+			w.checkTruthful(p, state, held)
+		}
+	}
+}
+
+func (s storage) engaged(key ledger.Key) bool {
+	record := s.record(key)
+	return record != nil && record.Engaged
+}
+
+// checkTruthful holds the cloud against what the comment says.
+func (w *world) checkTruthful(p *pull, state ledger.State, held holdings) {
+	switch state {
+	case ledger.Failed, ledger.Waiting:
+	case ledger.Ready:
+		w.checkServing(p, held)
+	default:
+		if !held.empty() {
+			w.violate(7, "%v says %q and has %+v", p.key, state, held)
+		}
+	}
+	if record := w.storage.record(p.key); held.empty() && record != nil && record.Verdict.Reason == ledger.BadConfig && len(record.Resources) > 0 {
+		w.violate(7, "%v has nothing, and holds on to %+v", p.key, record.Resources)
+	}
+	if state != ledger.Queued {
+		return
+	}
+	ahead := 0
+	for _, other := range w.github.pulls {
+		record := w.storage.record(other.key)
+		if other != p && other.key.Repo == p.key.Repo && record != nil && (other.cursed || !w.holdingsOf(other).empty() || record.State == ledger.Failed && record.Verdict.Reason == ledger.Deploy) {
+			ahead++
+		}
+	}
+	if ahead < maxPreviews {
+		w.violate(7, "%v waits in line behind %d previews", p.key, ahead)
+	}
+}
+
+func (w *world) checkServing(p *pull, held holdings) {
+	services, secrets := 1, []string(nil)
+	config := w.github.commits[p.Head].config
+	switch {
+	case p.Fork:
+		config = plain
+	case config == twoServices:
+		services = 2
+	case config == ownAccount:
+		secrets = []string{"preview-a"}
+	case config == ownAccountOtherSecret:
+		secrets = []string{"preview-b"}
+	}
+	if len(held.services) != services || len(held.accounts) != len(secrets) || !slices.Equal(held.secrets, secrets) {
+		w.violate(7, "%v is ready with config %d and has %+v", p.key, config, held)
+	}
+	for _, s := range held.services {
+		switch {
+		case s.serving == nil || digestCommit(s.serving.Spec.Image) != p.Head || s.serving.Spec.MaxInstances != 2:
+			w.violate(7, "%v is ready, and %s serves %+v", p.key, s.name, s.serving)
+		case !strings.Contains(p.comments[0].Body, w.settings.Place.URL(s.name)):
+			w.violate(7, "%v's comment does not link to %s", p.key, s.name)
+		case len(secrets) > 0 && !w.cloud.mayRead(s.serving.Spec.Account, secrets[0]):
+			w.violate(7, "%s cannot read its secret", s.name)
+		case config == private && !slices.ContainsFunc(w.cloud.bindings, func(b binding) bool { return b.on == s.name && b.member == viewer }):
+			w.violate(7, "%s is not open to its viewers", s.name)
+		}
+	}
+}

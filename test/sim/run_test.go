@@ -1,0 +1,273 @@
+package sim
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// readLag is how long a stale read of Google, or of a list of comments, can be
+// behind.
+const readLag = 5 * time.Second
+
+// service is one name in Cloud Run. Its versions are never edited in place.
+type service struct {
+	name string
+	// live is nil while there is none. Until changed+readLag, a read may get before.
+	live, before *spec.Live
+	changed      time.Duration
+	// serving is the spec that takes the traffic.
+	serving *spec.Wanted
+}
+
+// cloud is Google.
+type cloud struct {
+	*world
+	services []*service
+	// commits maps revisions to their commits, and running maps operations to
+	// what waits for their end.
+	commits map[string]string
+	running map[string][]func()
+	// refusesOverlap plays the other way that an update during a rollout may go.
+	refusesOverlap bool
+	ids            int
+
+	accounts []*account
+	bindings []binding
+}
+
+func (c *cloud) adapters() preview.Cloud {
+	return preview.Cloud{Services: run{c}, Registry: registry{c}, Policies: policies{c}, Accounts: iam{c}}
+}
+
+func (c *cloud) id() string {
+	c.ids++
+	return strconv.Itoa(c.ids)
+}
+
+func (c *cloud) service(name string) *service {
+	for _, s := range c.services {
+		if s.name == name {
+			return s
+		}
+	}
+	c.services = append(c.services, &service{name: name})
+	return c.services[len(c.services)-1]
+}
+
+func (c *cloud) set(s *service, live *spec.Live) {
+	s.before, s.live, s.changed = s.live, live, c.elapsed
+}
+
+func (c *cloud) read(s *service, stale bool) *spec.Live {
+	live := s.live
+	if stale && c.elapsed < s.changed+readLag {
+		live = s.before
+	}
+	if live != nil && c.bug == hidesMarks {
+		unmarked := *live
+		unmarked.Marks = spec.Marks{}
+		return &unmarked
+	}
+	if live != nil && c.bug == callsRollingReady && live.Rollout == spec.Rolling {
+		early := *live
+		early.Rollout, early.ReadyRevision = spec.Serving, "early"
+		return &early
+	}
+	return live
+}
+
+func (c *cloud) whenEnded(operation string, then func()) {
+	if waiting, running := c.running[operation]; running {
+		c.running[operation] = append(waiting, then)
+	} else {
+		then()
+	}
+}
+
+// begin stores a service's next generation, and ends its operation a while
+// later, with finish if no other has replaced it.
+func (c *cloud) begin(s *service, next spec.Live, took time.Duration, finish func()) spec.Accepted {
+	next.Generation, next.Etag, next.UpdatedAt = next.Generation+1, c.id(), c.now()
+	c.set(s, &next)
+	operation := next.Etag
+	c.running[operation] = nil
+	c.inFlight(took, func() {
+		if s.live == &next {
+			finish()
+		}
+		waiting := c.running[operation]
+		delete(c.running, operation)
+		for _, then := range waiting {
+			then()
+		}
+	})
+	return spec.Accepted{Operation: operation, UID: next.UID, Generation: next.Generation}
+}
+
+func (c *cloud) rollOut(s *service, want spec.Wanted) spec.Accepted {
+	next := spec.Live{UID: c.id()}
+	if s.live != nil {
+		next = *s.live
+	}
+	next.Wanted, next.Rollout, next.Cause, next.Message = want, spec.Rolling, "", ""
+	return c.begin(s, next, c.between(3*time.Second, 25*time.Second), func() {
+		done := *s.live
+		done.CreatedRevision = s.name + "-" + c.id()
+		c.commits[done.CreatedRevision] = want.Stamp.Commit
+		if done.Cause = c.failure(want.Spec); done.Cause != fault.Unknown {
+			done.Rollout, done.Message = spec.Failed, string(done.Cause)
+		} else {
+			done.Rollout, done.ReadyRevision, s.serving = spec.Serving, done.CreatedRevision, &want
+		}
+		c.note("%s has rolled out: %s", s.name, done.Message)
+		c.set(s, &done)
+	})
+}
+
+func (c *cloud) failure(s spec.Service) fault.Cause {
+	for _, env := range s.Env {
+		if env.Secret != "" && !c.mayRead(s.Account, env.Secret) {
+			return fault.SecretDenied
+		}
+	}
+	if commit := c.github.commits[digestCommit(s.Image)]; commit != nil && commit.crashes {
+		return fault.StartupProbe
+	}
+	if c.faulty && c.random.IntN(40) == 0 {
+		return fault.RegionQuota
+	}
+	return fault.Unknown
+}
+
+func digestCommit(image string) string {
+	_, commit, _ := strings.Cut(image, "@sha256:")
+	return commit
+}
+
+// meddle edits or deletes one of our services, as a person in the console would.
+func (c *cloud) meddle(how mishap) {
+	ours := slices.DeleteFunc(slices.Clone(c.services), func(s *service) bool {
+		return s.live == nil || s.live.Marks.App != app || s.live.Rollout == spec.Deleting
+	})
+	if len(ours) == 0 {
+		return
+	}
+	s := ours[c.random.IntN(len(ours))]
+	c.note("%s: %v", s.name, how)
+	if how == deleteByHand {
+		c.remove(s)
+		if c.random.IntN(3) == 0 {
+			c.squat(s.name)
+		}
+		return
+	}
+	edited := s.live.Wanted
+	edited.Spec.MaxInstances += 5
+	c.rollOut(s, edited)
+}
+
+func (c *cloud) remove(s *service) {
+	c.set(s, nil)
+	s.serving = nil
+	c.bindings = slices.DeleteFunc(c.bindings, func(b binding) bool { return b.kind == ledger.KindInvokers && b.on == s.name })
+}
+
+// run is preview.Services.
+type run struct{ *cloud }
+
+func (c run) Get(_ context.Context, ref spec.Ref) (*spec.Live, error) {
+	return call(c.world, atRead, "get service", func(stale bool) (*spec.Live, error) {
+		s := c.service(ref.Name)
+		live := c.read(s, stale)
+		if live == nil {
+			return nil, notFound()
+		}
+		if commit := c.github.commits[digestCommit(live.Spec.Image)]; commit != nil && live.Rollout == spec.Serving && (live == s.live || live == s.before) {
+			commit.seenServing = true
+		}
+		return live, nil
+	})
+}
+
+func (c run) List(context.Context, string, string) ([]*spec.Live, error) {
+	return call(c.world, atRead, "list services", func(stale bool) (lives []*spec.Live, _ error) {
+		for _, s := range c.services {
+			if live := c.read(s, stale); live != nil {
+				lives = append(lives, live)
+			}
+		}
+		return lives, nil
+	})
+}
+
+func (c run) Create(_ context.Context, want spec.Wanted) (spec.Accepted, error) {
+	c.checkIntent(want.Marks, ledger.Resource{Kind: ledger.KindService, Ref: want.Ref})
+	c.checkMayRun(want)
+	return call(c.world, c.writing(), "create "+want.Name, func(bool) (spec.Accepted, error) {
+		s := c.service(want.Name)
+		if s.live != nil {
+			return spec.Accepted{}, conflict()
+		}
+		if !c.mayActAs(want.Spec.Account) {
+			return spec.Accepted{}, refusal(fault.Refused, fault.ActAs, "actAs denied")
+		}
+		return c.rollOut(s, want), nil
+	})
+}
+
+func (c run) Update(_ context.Context, want spec.Wanted, read *spec.Live) (spec.Accepted, error) {
+	c.checkMayRun(want)
+	return call(c.world, c.writing(), "update "+want.Name, func(bool) (spec.Accepted, error) {
+		s := c.service(want.Name)
+		if s.live == nil || s.live.Etag != read.Etag && c.bug != ignoresEtags || s.live.Rollout == spec.Deleting || s.live.Rollout == spec.Rolling && c.refusesOverlap {
+			return spec.Accepted{}, conflict()
+		}
+		if !c.mayActAs(want.Spec.Account) {
+			return spec.Accepted{}, refusal(fault.Refused, fault.ActAs, "actAs denied")
+		}
+		c.checkOurs(s.name, s.live.Marks, want.Marks)
+		return c.rollOut(s, want), nil
+	})
+}
+
+func (c run) Delete(_ context.Context, read *spec.Live) (spec.Accepted, error) {
+	c.checkMayRemove(read.Marks)
+	return call(c.world, c.writing(), "delete "+read.Name, func(bool) (spec.Accepted, error) {
+		s := c.service(read.Name)
+		if s.live == nil {
+			return spec.Accepted{}, notFound()
+		}
+		if s.live.Etag != read.Etag && c.bug != ignoresEtags {
+			return spec.Accepted{}, conflict()
+		}
+		c.checkOurs(s.name, s.live.Marks, read.Marks)
+		next := *s.live
+		next.Rollout = spec.Deleting
+		return c.begin(s, next, c.between(500*time.Millisecond, 5*time.Second), func() { c.remove(s) }), nil
+	})
+}
+
+func (c run) RevisionCommit(_ context.Context, _ spec.Ref, revision string) (string, error) {
+	return call(c.world, atRead, "get revision", func(bool) (string, error) { return c.commits[revision], nil })
+}
+
+// registry is preview.Registry. An image's digest is its commit.
+type registry struct{ *cloud }
+
+func (c registry) Digest(_ context.Context, reference string) (string, error) {
+	return call(c.world, atRead, "look up image", func(stale bool) (string, error) {
+		sha := reference[strings.LastIndexByte(reference, ':')+1:]
+		if pushed := c.github.commits[sha].imageAt; c.elapsed < pushed || stale && c.elapsed < pushed+readLag {
+			return "", refusal(fault.NotFound, fault.ImageMissing, "no such image")
+		}
+		return "sha256:" + sha, nil
+	})
+}

@@ -2,12 +2,16 @@
 package e2e
 
 import (
+	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"testing"
 )
 
@@ -15,10 +19,16 @@ import (
 var binary string
 
 func TestMain(m *testing.M) {
-	if err := buildAndRun(m); err != nil {
+	if err := errors.Join(widenParallel(), buildAndRun(m)); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+}
+
+// widenParallel changes the default of -parallel, which is one test a core,
+// because these tests mostly wait. The command line is parsed later, and wins.
+func widenParallel() error {
+	return flag.Set("test.parallel", strconv.Itoa(min(8*runtime.GOMAXPROCS(0), 32)))
 }
 
 func buildAndRun(m *testing.M) error {

@@ -1,0 +1,167 @@
+package e2e
+
+import (
+	"fmt"
+	"regexp"
+	"sync"
+	"testing"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/previewbot/previewbot/internal/sandbox"
+	"github.com/previewbot/previewbot/internal/sandbox/fakegithub"
+	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
+	"github.com/previewbot/previewbot/internal/sandbox/wire"
+)
+
+// reportedState finds what a comment, a check run or a deployment status says.
+var reportedState = regexp.MustCompile(`state=\w+|"(state|status)":"\w+"`)
+
+// crasher kills the bot with SIGKILL at every write, and starts another. It
+// lets a write through when it comes again, so that the story moves on.
+type crasher struct {
+	*harness
+	bot *sandbox.Bot
+	// doomed takes a channel from a write that waits, and closes it once the bot is dead.
+	doomed chan chan struct{}
+
+	mu sync.Mutex
+	// seen holds the writes of the story's current step.
+	seen  map[string]bool
+	kills map[wire.Op]int
+}
+
+func newCrasher(h *harness, applied bool) *crasher {
+	c := &crasher{harness: h, doomed: make(chan chan struct{}), seen: map[string]bool{}, kills: map[wire.Op]int{}}
+	fault := wire.Fault{Match: c.isNew, After: c.awaitDeath, LoseReply: true}
+	if !applied {
+		fault.Refuse = fakegoogle.Refusal(codes.Unavailable, "The call never arrived.")
+	}
+	h.Tap.Inject(fault)
+	c.bot = h.serve(shortLease, sweepOften)
+	return c
+}
+
+func (c *crasher) isNew(call wire.Call) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	key := fmt.Sprintf("%s %s %s", call.Op, call.Path, reportedState.Find(call.Body))
+	if !call.Write || c.seen[key] {
+		return false
+	}
+	c.seen[key] = true
+	c.kills[call.Op]++
+	return true
+}
+
+func (c *crasher) awaitDeath(wire.Call) {
+	dead := make(chan struct{})
+	select {
+	case c.doomed <- dead:
+		<-dead
+	case <-c.t.Context().Done():
+	}
+}
+
+// survive crashes and restarts the bot until the comment gives this state for
+// the head, and a whole sweep has passed with no write left to crash at.
+func (c *crasher) survive(pull *fakegithub.Pull, state string) {
+	c.t.Helper()
+	for c.crashBefore(pull, state) {
+		c.bot = c.serve(shortLease, sweepOften)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.seen)
+}
+
+func (c *crasher) crashBefore(pull *fakegithub.Pull, state string) (crashed bool) {
+	c.t.Helper()
+	// The fourth sweep begins after a dead bot's lease has run out.
+	const quietSweeps = 4
+	sweeps := len(c.Tap.Calls(fakegoogle.ListServices))
+	c.until("the bot writes, or rests at "+state, func() bool {
+		select {
+		case dead := <-c.doomed:
+			c.bot.Kill()
+			close(dead)
+			crashed = true
+			return true
+		default:
+			report := sandbox.ReportOn(pull)
+			return report.State == state && report.SHA == pull.Head() && len(c.Tap.Calls(fakegoogle.ListServices)) >= sweeps+quietSweeps
+		}
+	})
+	return crashed
+}
+
+func (c *crasher) checkKilledAt(ops ...wire.Op) {
+	c.t.Helper()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.t.Logf("kills: %v", c.kills)
+	for _, op := range ops {
+		if c.kills[op] == 0 {
+			c.t.Errorf("the story never came to %s", op)
+		}
+	}
+}
+
+func TestKilledAtEveryWrite(t *testing.T) {
+	t.Parallel()
+	for identity, story := range map[string]struct {
+		change sandbox.Change
+		writes []wire.Op
+	}{
+		"shared":      {change: stamped()},
+		"per-preview": {withAccount(dbSecret), []wire.Op{fakegoogle.CreateAccount, fakegoogle.SetSecretPolicy, fakegoogle.DeleteAccount}},
+	} {
+		for when, applied := range map[string]bool{"before": false, "after": true} {
+			t.Run(identity+" "+when, func(t *testing.T) {
+				onEachLedger(t, func(t *testing.T, h *harness) {
+					h.allowSecrets()
+					c := newCrasher(h, applied)
+					pull := h.open(number, story.change)
+					c.survive(pull, "ready")
+					first, uid := h.awaitServing(pull), h.Google.Service(backendID).GetUid()
+
+					h.push(pull, story.change)
+					c.survive(pull, "ready")
+					h.awaitServing(pull)
+					checkEqual(t, "the services", h.Google.ServiceIDs(), []string{backendID})
+					checkEqual(t, "the service's uid", h.Google.Service(backendID).GetUid(), uid)
+
+					pull.Close()
+					c.survive(pull, "removed")
+					checkEqual(t, "the comment's id", h.await(pull, "removed").ID, first.ID)
+					h.awaitNothingLeft(dbSecret)
+					h.checkNeverSaid("failed")
+					h.checkNoConflicts()
+					c.checkKilledAt(append(story.writes,
+						fakegoogle.CreateService, fakegoogle.UpdateService, fakegoogle.DeleteService, fakegithub.CreateComment, fakegithub.EditComment)...)
+				})
+			})
+		}
+	}
+}
+
+func TestKilledAfterACreateAndClosedWhileDown(t *testing.T) {
+	t.Parallel()
+	for _, op := range []wire.Op{fakegoogle.CreateAccount, fakegoogle.SetSecretPolicy, fakegoogle.CreateService} {
+		t.Run(string(op), func(t *testing.T) {
+			onEachLedger(t, func(t *testing.T, h *harness) {
+				h.allowSecrets()
+				bot := h.serve(shortLease)
+				h.Tap.Inject(wire.Fault{Op: op, Times: 1, After: func(wire.Call) { bot.Kill() }})
+				pull := h.open(number, withAccount(dbSecret))
+				h.until("the bot is killed", bot.Exited)
+				checkContains(t, h.ledger(), append(h.Google.ServiceIDs(), h.onlyAccount())...)
+
+				pull.Close()
+				h.serve(sweepOften)
+				h.awaitNothingLeft(dbSecret)
+				h.await(pull, "removed")
+			})
+		})
+	}
+}

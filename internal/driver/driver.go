@@ -28,14 +28,22 @@ type Work struct {
 	Log        *slog.Logger
 }
 
-// pass keeps one pull request that makes a pass panic from stopping the others.
-func (w Work) pass(ctx context.Context, key ledger.Key) (nexts []preview.Next, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-		}
-	}()
+func (w Work) pass(ctx context.Context, key ledger.Key) (_ []preview.Next, err error) {
+	defer contain(&err)
 	return w.Manager.Pass(ctx, key)
+}
+
+func (w Work) sweep(ctx context.Context, rest time.Duration) (_ preview.Swept, err error) {
+	defer contain(&err)
+	return w.Manager.Sweep(ctx, rest)
+}
+
+// contain turns a panic into an error, so that one pull request that causes it
+// does not stop the others.
+func contain(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+	}
 }
 
 // Repeat is preview.World's Repeat in real time.

@@ -72,7 +72,7 @@ func (l *Local) Run(ctx context.Context) {
 	defer cancel()
 	var running sync.WaitGroup
 	running.Go(func() { l.resume(ctx) })
-	running.Go(func() { l.sweep(ctx) })
+	running.Go(func() { l.keepSweeping(ctx) })
 	for range workers {
 		running.Go(func() {
 			for l.work(ctx, passes) {
@@ -101,12 +101,12 @@ func (l *Local) resume(ctx context.Context) {
 	}
 }
 
-// sweep sweeps at once, and then whenever one is due or requested.
-func (l *Local) sweep(ctx context.Context) {
+// keepSweeping sweeps at once, and then whenever one is due or requested.
+func (l *Local) keepSweeping(ctx context.Context) {
 	interval := l.Manager.SweepInterval
 	for rest := time.Duration(0); ; rest = interval {
 		began := time.Now()
-		swept, err := l.Manager.Sweep(ctx, rest)
+		swept, err := l.sweep(ctx, rest)
 		if err != nil && ctx.Err() == nil {
 			l.Log.ErrorContext(ctx, "sweep failed", slog.Any("error", err))
 		}

@@ -51,7 +51,7 @@ func (a *Accounts) Get(ctx context.Context, ref spec.Ref) (spec.Account, error) 
 		return a.client.GetServiceAccount(ctx, &adminpb.GetServiceAccountRequest{Name: accountName(ref.Project, ref.Name)})
 	})
 	if fault.Is(err, fault.Refused) {
-		if _, _, listErr := a.page(ctx, ref.Project, 1, ""); listErr != nil {
+		if _, listErr := listPage[*adminpb.ServiceAccount](ctx, 1, "", a.listing(ref.Project)); listErr != nil {
 			return spec.Account{}, listErr
 		}
 		fault.Of(err).Kind = fault.NotFound
@@ -97,13 +97,16 @@ func (a *Accounts) Delete(ctx context.Context, ref spec.Ref, uid string) error {
 
 // List returns every account of a project.
 func (a *Accounts) List(ctx context.Context, project string) ([]spec.Account, error) {
-	return allPages(func(token string) ([]*adminpb.ServiceAccount, string, error) { return a.page(ctx, project, 100, token) }, accountOf)
+	listed, err := listAll[*adminpb.ServiceAccount](ctx, 100, a.listing(project))
+	accounts := make([]spec.Account, len(listed))
+	for i, account := range listed {
+		accounts[i] = accountOf(account)
+	}
+	return accounts, err
 }
 
-func (a *Accounts) page(ctx context.Context, project string, size int, token string) (accounts []*adminpb.ServiceAccount, next string, err error) {
-	next, err = call(ctx, func(ctx context.Context) (string, error) {
-		all := a.client.ListServiceAccounts(ctx, &adminpb.ListServiceAccountsRequest{Name: "projects/" + project})
-		return iterator.NewPager(all, size, token).NextPage(&accounts)
-	})
-	return accounts, next, err
+func (a *Accounts) listing(project string) listing {
+	return func(ctx context.Context) iterator.Pageable {
+		return a.client.ListServiceAccounts(ctx, &adminpb.ListServiceAccountsRequest{Name: "projects/" + project})
+	}
 }

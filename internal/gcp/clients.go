@@ -14,6 +14,7 @@ type Clients struct {
 	Registry *Registry
 	Policies *Policies
 	Accounts *Accounts
+	Logs     *Logs
 }
 
 // NewClients makes the adapters, and no call.
@@ -28,10 +29,13 @@ func NewClients(ctx context.Context, c *Connection, place spec.Place, runWritesP
 	if clients.Accounts, err = NewAccounts(ctx, c); err != nil {
 		return nil, err
 	}
+	if clients.Logs, err = NewLogs(ctx, c); err != nil {
+		return nil, err
+	}
 	return clients, nil
 }
 
 // Cloud returns the adapters as the manager takes them.
 func (c *Clients) Cloud() preview.Cloud {
-	return preview.Cloud{Services: c.Run, Registry: c.Registry, Policies: c.Policies, Accounts: c.Accounts}
+	return preview.Cloud{Services: c.Run, Registry: c.Registry, Policies: c.Policies, Accounts: c.Accounts, Logs: c.Logs}
 }

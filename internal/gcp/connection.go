@@ -4,7 +4,6 @@ package gcp
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -12,6 +11,7 @@ import (
 
 	"cloud.google.com/go/auth"
 	"cloud.google.com/go/auth/credentials"
+	"cloud.google.com/go/auth/httptransport"
 	"google.golang.org/api/cloudresourcemanager/v1"
 	"google.golang.org/api/option"
 	"google.golang.org/grpc"
@@ -25,8 +25,8 @@ const callTimeout = 20 * time.Second
 type Connection struct {
 	emulator    string
 	credentials *auth.Credentials
-	// plain carries no credentials.
-	plain *http.Client
+	// plain carries no credentials, and signed carries ours.
+	plain, signed *http.Client
 }
 
 // Connect finds the default credentials or, given an emulator's host:port,
@@ -34,7 +34,7 @@ type Connection struct {
 func Connect(emulator string) (*Connection, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = 128
-	c := &Connection{emulator: emulator, plain: &http.Client{Transport: transport}}
+	c := &Connection{emulator: emulator, plain: &http.Client{Transport: transport, Timeout: 2 * callTimeout}}
 	if emulator != "" {
 		transport.Proxy = nil
 		return c, nil
@@ -44,6 +44,10 @@ func Connect(emulator string) (*Connection, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find Google credentials (on your own machine, run `gcloud auth application-default login`): %w", err)
 	}
+	if c.signed, err = httptransport.NewClient(&httptransport.Options{Credentials: c.credentials, BaseRoundTripper: transport}); err != nil {
+		return nil, err
+	}
+	c.signed.Timeout = c.plain.Timeout
 	return c, nil
 }
 
@@ -52,7 +56,7 @@ func (c *Connection) rest(api string) []option.ClientOption {
 	if c.emulator != "" {
 		return []option.ClientOption{option.WithEndpoint("http://" + c.emulator), option.WithHTTPClient(c.plain), option.WithoutAuthentication()}
 	}
-	return []option.ClientOption{option.WithEndpoint("https://" + api + ".googleapis.com"), option.WithAuthCredentials(c.credentials)}
+	return []option.ClientOption{option.WithEndpoint("https://" + api + ".googleapis.com"), option.WithHTTPClient(c.signed)}
 }
 
 // grpc returns the options of a gRPC client.
@@ -87,25 +91,4 @@ func call[T any](ctx context.Context, do func(context.Context) (T, error)) (T, e
 	defer cancel()
 	result, err := do(ctx)
 	return result, classify(err)
-}
-
-// allPages converts every item of a listing, or returns none.
-func allPages[Item, T any](page func(token string) ([]Item, string, error), convert func(Item) T) ([]T, error) {
-	var all []T
-	for token := ""; ; {
-		items, next, err := page(token)
-		if err != nil {
-			return nil, err
-		}
-		for _, item := range items {
-			all = append(all, convert(item))
-		}
-		if next == "" {
-			return all, nil
-		}
-		if next == token {
-			return nil, errors.New("a listing gave the same page twice")
-		}
-		token = next
-	}
 }

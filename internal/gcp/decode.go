@@ -93,6 +93,8 @@ func specOf(service *runpb.Service) spec.Service {
 		Account: template.GetServiceAccount(), VPC: vpcSpec(template.GetVpcAccess()),
 	}
 	switch {
+	case service.GetInvokerIamDisabled() && service.GetIapEnabled():
+		s.Access = "" // No spec asks for both.
 	case service.GetInvokerIamDisabled():
 		s.Access = spec.AccessPublic
 	case service.GetIapEnabled():

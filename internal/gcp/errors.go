@@ -35,7 +35,9 @@ func classify(err error) error {
 		e.Kind, e.Cause = fault.Conflict, fault.Unavailable
 	case codes.ResourceExhausted:
 		e.Kind = fault.Throttled
-		if !e.Cause.Passes() {
+		if e.Cause == fault.SizeQuota {
+			e.Kind = fault.Refused
+		} else if !e.Cause.Passes() {
 			e.Cause = fault.WriteQuota
 		}
 	case codes.InvalidArgument, codes.FailedPrecondition, codes.PermissionDenied, codes.OutOfRange:
@@ -65,7 +67,10 @@ func refusal(code codes.Code, cause fault.Cause, message string) (fault.Kind, fa
 // unpack returns an error's code, Google's own words, and how long it asks us
 // to wait.
 func unpack(err error) (code codes.Code, message string, wait time.Duration) {
-	api, ok := apierror.FromError(err)
+	api, ok := errors.AsType[*apierror.APIError](err)
+	if !ok {
+		api, ok = apierror.FromError(err)
+	}
 	if !ok {
 		return codes.Unknown, err.Error(), 0
 	}
@@ -103,12 +108,12 @@ func causeOf(message string) fault.Cause {
 		{fault.OutOfMemory, []string{"ran out of memory"}},
 		{fault.StartupProbe, []string{"startup probe checks"}},
 		{fault.NotListening, []string{"failed to start and listen"}},
+		{fault.ImageMissing, []string{"image '", "not found"}},
 		{fault.SecretDenied, []string{"permission denied on secret"}},
 		{fault.SecretMissing, []string{"/secrets/", "not found"}},
 		{fault.SecretMissing, []string{"secret version", " state"}},
 		{fault.ImageUnreadable, []string{"permission to read the image"}},
 		{fault.ImageUnreadable, []string{"artifactregistry.repositories.downloadartifacts"}},
-		{fault.ImageMissing, []string{"image '", "not found"}},
 		{fault.ImageHost, []string{"expected an image path"}},
 		{fault.ImageHost, []string{"must support amd64"}},
 		{fault.ActAs, []string{"iam.serviceaccounts.actas"}},

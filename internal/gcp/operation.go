@@ -62,15 +62,11 @@ func (r *Run) wait(ctx context.Context, name string) (*longrunningpb.Operation, 
 	return op, classify(err)
 }
 
-// pollGap adds a twentieth to a rollout's time on average. A rollout takes
-// seconds at least, so the first looks are sparse.
+// pollGap keeps polling within the quota of reads, 3000 a minute, when writes
+// go at the whole of theirs and rollouts take 20 seconds.
 func pollGap(waited time.Duration, err error) time.Duration {
-	switch {
-	case fault.Is(err, fault.Throttled):
+	if fault.Is(err, fault.Throttled) {
 		return 5 * time.Second
-	case waited < 3*time.Second:
-		return time.Second
-	default:
-		return min(waited/10, 10*time.Second)
 	}
+	return min(max(waited/7, time.Second), 10*time.Second)
 }

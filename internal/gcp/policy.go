@@ -3,6 +3,7 @@ package gcp
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/pace"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -33,6 +35,7 @@ type policyClient interface {
 type Policies struct {
 	run, iap policyClient
 	secrets  *secretmanager.Client
+	runPacer *pace.Pacer
 	place    spec.Place
 }
 
@@ -46,7 +49,7 @@ func NewPolicies(ctx context.Context, c *Connection, run *Run, place spec.Place)
 	if err != nil {
 		return nil, err
 	}
-	return &Policies{run: run.services, iap: iap, secrets: secrets, place: place}, nil
+	return &Policies{run: run.services, iap: iap, secrets: secrets, runPacer: run.pacer, place: place}, nil
 }
 
 // target returns where a kind of grant is made, and its role.
@@ -78,6 +81,12 @@ func (p *Policies) Edit(ctx context.Context, kind ledger.Kind, on spec.Ref, add,
 	if err != nil || !editBindings(policy, role, add, remove) {
 		return err
 	}
+	if kind == ledger.KindInvokers {
+		// These take turns as if they were one repository's.
+		if err := p.runPacer.Admit(ctx, ledger.Key{Number: int(crc32.ChecksumIEEE([]byte(on.Name)))}); err != nil {
+			return err
+		}
+	}
 	policy.Version = policyVersion
 	_, err = call(ctx, func(ctx context.Context) (*iampb.Policy, error) {
 		return client.SetIamPolicy(ctx, &iampb.SetIamPolicyRequest{Resource: resource, Policy: policy})
@@ -88,18 +97,15 @@ func (p *Policies) Edit(ctx context.Context, kind ledger.Kind, on spec.Ref, add,
 // SecretsReadBy returns the secrets of an account's project that have a grant
 // to it. It makes a call for each secret.
 func (p *Policies) SecretsReadBy(ctx context.Context, account spec.Ref) ([]spec.Ref, error) {
-	names, err := allPages(func(token string) (secrets []*secretmanagerpb.Secret, next string, err error) {
-		next, err = call(ctx, func(ctx context.Context) (string, error) {
-			all := p.secrets.ListSecrets(ctx, &secretmanagerpb.ListSecretsRequest{Parent: "projects/" + account.Project})
-			return iterator.NewPager(all, 1000, token).NextPage(&secrets)
-		})
-		return secrets, next, err
-	}, (*secretmanagerpb.Secret).GetName)
+	secrets, err := listAll[*secretmanagerpb.Secret](ctx, 1000, func(ctx context.Context) iterator.Pageable {
+		return p.secrets.ListSecrets(ctx, &secretmanagerpb.ListSecretsRequest{Parent: "projects/" + account.Project})
+	})
 	if err != nil {
 		return nil, err
 	}
 	var found []spec.Ref
-	for _, name := range names {
+	for _, secret := range secrets {
+		name := secret.GetName()
 		policy, err := readPolicy(ctx, p.secrets, name)
 		switch {
 		case fault.Is(err, fault.NotFound), fault.Is(err, fault.Refused):

@@ -58,21 +58,21 @@ func (r *Run) Get(ctx context.Context, ref spec.Ref) (*spec.Live, error) {
 
 // deleted reports whether a service is only what Cloud Run keeps for 30 days
 // after a delete has finished.
-func deleted(service *runpb.Service) bool { return service.GetDeleteTime() != nil && !service.GetReconciling() }
+func deleted(service *runpb.Service) bool {
+	return service.GetDeleteTime() != nil && !service.GetReconciling()
+}
 
 // List returns every service of a region.
 func (r *Run) List(ctx context.Context, project, region string) ([]*spec.Live, error) {
 	ref := spec.Ref{Project: project, Region: region}
-	return allPages(func(token string) (services []*runpb.Service, next string, err error) {
-		next, err = call(ctx, func(ctx context.Context) (string, error) {
-			all := r.services.ListServices(ctx, &runpb.ListServicesRequest{Parent: location(ref)})
-			return iterator.NewPager(all, 200, token).NextPage(&services)
-		})
-		return slices.DeleteFunc(services, deleted), next, err
-	}, func(service *runpb.Service) *spec.Live {
-		ref.Name = lastSegment(service.GetName())
-		return liveOf(ref, service)
+	services, err := listAll[*runpb.Service](ctx, 200, func(ctx context.Context) iterator.Pageable {
+		return r.services.ListServices(ctx, &runpb.ListServicesRequest{Parent: location(ref)})
 	})
+	var lives []*spec.Live
+	for _, service := range slices.DeleteFunc(services, deleted) {
+		lives = append(lives, liveOf(spec.Ref{Project: project, Region: region, Name: lastSegment(service.GetName())}, service))
+	}
+	return lives, err
 }
 
 // Create starts a new service's first rollout.

@@ -8,7 +8,9 @@
 package github
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -158,9 +160,14 @@ func send[T any](ctx context.Context, c *Client, r request) (reply T, nextPage i
 			outgoing.Header.Set("If-None-Match", cached.etag)
 		}
 	}
-	response, err := api.Do(ctx, outgoing, &reply)
+	var body bytes.Buffer
+	response, err := api.Do(ctx, outgoing, &body)
 	if same, ok := cached.reply.(T); ok && response != nil && response.StatusCode == http.StatusNotModified {
 		return same, cached.next, nil
+	}
+	if _, ignored := any(reply).(unread); err == nil && !ignored {
+		// Unlike go-github, this does not take an empty body for an empty list.
+		err = json.Unmarshal(body.Bytes(), &reply)
 	}
 	if err != nil {
 		return reply, 0, session.classify(r, response, err)
@@ -177,8 +184,11 @@ func fetch[T any](ctx context.Context, c *Client, r request) (T, error) {
 	return reply, err
 }
 
+// unread is a reply whose body does not matter.
+type unread struct{}
+
 func (c *Client) do(ctx context.Context, r request) error {
-	_, err := fetch[struct{}](ctx, c, r)
+	_, err := fetch[unread](ctx, c, r)
 	return err
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/preview"
 	"github.com/previewbot/previewbot/internal/report"
 )
@@ -56,4 +57,13 @@ func (c *Client) EditComment(ctx context.Context, at preview.Target, id int64, b
 // DeleteComment removes a comment.
 func (c *Client) DeleteComment(ctx context.Context, at preview.Target, id int64) error {
 	return c.do(ctx, inRepo(at, http.MethodDelete, "/issues/comments/%d", id))
+}
+
+// React acknowledges a command's comment.
+func (c *Client) React(ctx context.Context, at preview.Target, reaction ledger.Reaction) error {
+	body := map[string]string{"content": "confused"}
+	if reaction.Accepted {
+		body["content"] = "+1"
+	}
+	return c.do(ctx, inRepo(at, http.MethodPost, "/issues/comments/%d/reactions", reaction.Comment).with(body))
 }

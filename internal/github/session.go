@@ -113,10 +113,12 @@ func (s *session) classify(r request, reply *gogithub.Response, err error) error
 	path, _, _ := strings.Cut(r.path, "?")
 	what := r.method + " /" + path
 	var response *http.Response
+	said := messageOf(err)
 	mint, minting := errors.AsType[*ghinstallation.HTTPError](err)
 	switch {
 	case minting && mint.Response != nil:
 		response, what = mint.Response, fmt.Sprintf("get a token for installation %d", r.installation)
+		said = messageOf(gogithub.CheckResponse(response))
 		_ = response.Body.Close()
 	case reply != nil && reply.StatusCode >= http.StatusMultipleChoices:
 		response = reply.Response
@@ -124,7 +126,7 @@ func (s *session) classify(r request, reply *gogithub.Response, err error) error
 		return &fault.Error{Kind: fault.Transient, Cause: fault.Unavailable, Message: "GitHub: " + what + ": " + err.Error()}
 	}
 
-	status, said := response.StatusCode, messageOf(err)
+	status := response.StatusCode
 	e := &fault.Error{Cause: fault.Unavailable, Message: strings.TrimSpace(fmt.Sprintf("GitHub: %s: %d %s", what, status, said))}
 	e.RetryAt = s.retryTime(r, response, said)
 	switch {

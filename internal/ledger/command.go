@@ -19,6 +19,8 @@ const (
 	VerbUnknown Verb = "unknown"
 	// VerbRerun is the check's Re-run button; the argument is the commit.
 	VerbRerun Verb = "rerun"
+	// VerbDestroy is the operator's stop, which works even if GitHub cannot be read.
+	VerbDestroy Verb = "destroy"
 	// VerbMergeGroup asks for a check on a merge queue's commit.
 	VerbMergeGroup Verb = "merge-group"
 )

@@ -98,6 +98,11 @@ func (r *Record) receive(note Note, now time.Time) error {
 func (in *Inbox) announce(next Announcement, now time.Time) {
 	if last := in.Announced; last != nil {
 		if next.UpdatedAt.Before(last.UpdatedAt) || next.UpdatedAt.Equal(last.UpdatedAt) && next.precedes(last) {
+			if next.Head == last.Head && last.Before == "" {
+				completed := *last
+				completed.Before = next.Before
+				in.Announced = &completed
+			}
 			return
 		}
 		if next.Head == last.Head && next.Before == "" {

@@ -92,7 +92,11 @@ func (s *Lease) write(ctx context.Context, p *Preview, release bool) (Record, er
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	table, id := s.ledger.tables.Records, s.stored.Key.String()
-	defer table.Turn(id)()
+	done, err := table.Turn(ctx, id)
+	if err != nil {
+		return Record{}, err
+	}
+	defer done()
 	current, version := s.stored, s.version
 	for {
 		now := s.ledger.now()

@@ -22,6 +22,18 @@ type Published struct {
 	Audits int64 `json:"audits,omitempty"`
 	// Failures counts the reports in a row that ended in an error.
 	Failures int `json:"failures,omitempty"`
+	// Refusals holds the parts of a report that GitHub refuses.
+	Refusals []Refusal `json:"refusals,omitempty"`
+}
+
+// Refusal is a part of the report that a lock, an archive or a missing
+// permission stands in the way of.
+type Refusal struct {
+	Part  string `json:"part"`
+	Count int    `json:"count"`
+	// At is the last try, and Until the next if nothing changes before then.
+	At    time.Time `json:"at"`
+	Until time.Time `json:"until,omitzero"`
 }
 
 // Comment is our one comment.

@@ -138,9 +138,13 @@ type Attempt struct {
 
 // Sighting is whether a commit was found to have a config, and since when.
 type Sighting struct {
-	Commit string    `json:"commit,omitempty"`
-	Found  bool      `json:"found,omitempty"`
-	Since  time.Time `json:"since,omitzero"`
+	Commit string `json:"commit,omitempty"`
+	Found  bool   `json:"found,omitempty"`
+	// Missing means that a second look agreed that it has none, and Expected
+	// that the default branch has one all the same.
+	Missing  bool      `json:"missing,omitempty"`
+	Expected bool      `json:"expected,omitempty"`
+	Since    time.Time `json:"since,omitzero"`
 }
 
 // Delay describes a run of failed passes.
@@ -215,5 +219,6 @@ func (r Record) Clone() Record {
 	r.Published.Checks = slices.Clone(r.Published.Checks)
 	r.Published.Deployments = slices.Clone(r.Published.Deployments)
 	r.Published.Reactions = slices.Clone(r.Published.Reactions)
+	r.Published.Refusals = slices.Clone(r.Published.Refusals)
 	return r
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
-	"sync"
 	"time"
 )
 
@@ -25,7 +24,7 @@ type Table[T any] interface {
 	Purge(ctx context.Context, now time.Time) (int, error)
 	// Turn makes this process's writers of one id take turns, which only saves
 	// them from retrying against each other.
-	Turn(id string) (done func())
+	Turn(ctx context.Context, id string) (done func(), _ error)
 }
 
 // Tables is a whole ledger's storage.
@@ -38,9 +37,9 @@ type Tables struct {
 // TablesOn stores each value as one versioned JSON document.
 func TablesOn(backend Backend) Tables {
 	return Tables{
-		Records:      &documents[Record]{backend: backend, group: "previews", seed: maphash.MakeSeed()},
-		Repositories: &documents[Repository]{backend: backend, group: "repositories", seed: maphash.MakeSeed()},
-		Sweeps:       &documents[Sweep]{backend: backend, group: "sweeps", seed: maphash.MakeSeed()},
+		Records:      newDocuments[Record](backend, "previews"),
+		Repositories: newDocuments[Repository](backend, "repositories"),
+		Sweeps:       newDocuments[Sweep](backend, "sweeps"),
 	}
 }
 
@@ -57,7 +56,15 @@ type documents[T indexed] struct {
 	backend Backend
 	group   string
 	seed    maphash.Seed
-	turns   [256]sync.Mutex
+	turns   [1024]chan struct{}
+}
+
+func newDocuments[T indexed](backend Backend, group string) *documents[T] {
+	d := &documents[T]{backend: backend, group: group, seed: maphash.MakeSeed()}
+	for i := range d.turns {
+		d.turns[i] = make(chan struct{}, 1)
+	}
+	return d
 }
 
 func (d *documents[T]) Get(ctx context.Context, id string) (value T, _ Version, _ error) {
@@ -133,17 +140,25 @@ func (d *documents[T]) Purge(ctx context.Context, now time.Time) (purged int, _ 
 	return purged, nil
 }
 
-func (d *documents[T]) Turn(id string) func() {
-	turn := &d.turns[maphash.String(d.seed, id)%uint64(len(d.turns))]
-	turn.Lock()
-	return turn.Unlock
+func (d *documents[T]) Turn(ctx context.Context, id string) (func(), error) {
+	turn := d.turns[maphash.String(d.seed, id)%uint64(len(d.turns))]
+	select {
+	case turn <- struct{}{}:
+		return func() { <-turn }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 // update reads a value, or starts from the zero one, and stores what change
 // makes of it. It starts again for as long as others write in between; each
 // such round means that one of them got through.
-func update[T any](ctx context.Context, table Table[T], id string, change func(*T) (write bool, _ error)) (T, Version, error) {
-	defer table.Turn(id)()
+func update[T any](ctx context.Context, table Table[T], id string, change func(*T) (write bool, _ error)) (value T, _ Version, _ error) {
+	done, err := table.Turn(ctx, id)
+	if err != nil {
+		return value, "", err
+	}
+	defer done()
 	for {
 		value, version, err := table.Get(ctx, id)
 		if err != nil && !errors.Is(err, ErrNotFound) {

@@ -14,6 +14,7 @@ type Cloud struct {
 	Registry Registry
 	Policies Policies
 	Accounts Accounts
+	Logs     Logs
 }
 
 // Services is Cloud Run.
@@ -54,4 +55,10 @@ type Accounts interface {
 	// Create is a Conflict if the name is taken.
 	Create(ctx context.Context, ref spec.Ref, marks spec.Marks) (spec.Account, error)
 	Delete(ctx context.Context, ref spec.Ref, uid string) error
+}
+
+// Logs reads what containers wrote, which arrives late.
+type Logs interface {
+	// Tail returns a revision's last entries, oldest first.
+	Tail(ctx context.Context, ref spec.Ref, revision string, entries int) ([]string, error)
 }

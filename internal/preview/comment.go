@@ -14,9 +14,13 @@ func (p *pass) publishComment(ctx context.Context, audit bool) error {
 	if p.rec.State == "" || !p.rec.Engaged {
 		return nil
 	}
-	if audit || !comment.Sought {
+	if first := !comment.Sought; audit || first {
 		if err := p.findComment(ctx); err != nil {
 			return err
+		}
+		if first && comment.ID != 0 {
+			// The ledger was lost, so there may be checks and deployments too.
+			p.auditing, p.rec.Published.AuditDue = true, p.Now()
 		}
 	}
 	body := report.Comment(&p.rec.Preview)

@@ -45,6 +45,9 @@ func (p *pass) readConfig(ctx context.Context, pull ledger.Pull) (configFile, er
 	if pull.Fork {
 		key.commit = ""
 	}
+	if seen := p.rec.Config; seen.Missing && seen.Commit == key.commit {
+		return configFile{}, nil
+	}
 	found, cached := p.configs.Get(key)
 	if !cached {
 		var err error
@@ -71,6 +74,11 @@ func (p *pass) readConfig(ctx context.Context, pull ledger.Pull) (configFile, er
 	if !seen.Found && now.Before(believed) {
 		p.deployAt(believed)
 		return found, errUndecided
+	}
+	if !seen.Found && !pull.Fork {
+		usual, err := p.fetchConfig(ctx, "")
+		seen.Missing, seen.Expected = err == nil, usual.path != ""
+		return found, err
 	}
 	return found, nil
 }

@@ -19,6 +19,8 @@ type GitHub interface {
 	Pulls
 	Listings
 	Comments
+	Checks
+	Deployments
 }
 
 // Pulls reads pull requests and their repositories.
@@ -28,6 +30,7 @@ type Pulls interface {
 	// It is NotFound if the commit is there and the file is not, and Refused
 	// with the cause InvalidSpec if the path is no file or one beyond limit.
 	File(ctx context.Context, at Target, path, commit string, limit int) ([]byte, error)
+	CanWrite(ctx context.Context, at Target, login string) (bool, error)
 	// Locate asks, as the App, which installation covers a repository.
 	Locate(ctx context.Context, repo int64) (Installation, error)
 }
@@ -64,4 +67,30 @@ type Comments interface {
 	CreateComment(ctx context.Context, at Target, body string) (id int64, _ error)
 	EditComment(ctx context.Context, at Target, id int64, body string) error
 	DeleteComment(ctx context.Context, at Target, id int64) error
+	React(ctx context.Context, at Target, reaction ledger.Reaction) error
+}
+
+// Checks keeps the Preview check.
+type Checks interface {
+	// Checks returns the pull request's runs on a commit, newest first.
+	Checks(ctx context.Context, at Target, commit string) ([]CheckRun, error)
+	// PutCheck creates a run if its id is 0. A completed run stays completed.
+	PutCheck(ctx context.Context, at Target, run CheckRun) (id int64, _ error)
+}
+
+// CheckRun is one run of the check.
+type CheckRun struct {
+	ID      int64
+	Commit  string
+	Attempt int
+	report.Check
+}
+
+// Deployments keeps a pull request's GitHub deployments.
+type Deployments interface {
+	// Deployments returns those that are not inactive, oldest first.
+	Deployments(ctx context.Context, at Target) ([]ledger.Deployment, error)
+	CreateDeployment(ctx context.Context, at Target, commit string) (id int64, _ error)
+	// SetDeployment makes one live at link, or inactive if that is empty.
+	SetDeployment(ctx context.Context, at Target, id int64, link string) error
 }

@@ -44,20 +44,25 @@ func (p *pass) judge(ctx context.Context) (*goal, error) {
 
 	next := p.rec.Clone()
 	believe(&next, pull, trust, p.Now())
-	goal, err := p.deliberate(ctx, &next)
+	goal, err := p.deliberate(ctx, &next, trust)
 	if err != nil {
 		return nil, err
 	}
-	if trust == doubted && next.Verdict.Reason.Removes() && !p.rec.Verdict.Reason.Removes() {
+	if reason := next.Verdict.Reason; trust == doubted && reason.Removes() && reason != ledger.Stopped && !p.rec.Verdict.Reason.Removes() {
 		return nil, errUndecided
 	}
 	next.DeployDue, next.Config, next.Settings = p.rec.DeployDue, p.rec.Config, p.Fingerprint
 	p.rec = next
+	// A repository that does not use previews gets no checks, nor does a pull
+	// request that was idle when we came.
+	if next.Engaged || next.Verdict.Reason == ledger.NoConfig && next.Config.Expected && p.Now().Before(next.ExpiresAt()) {
+		oweCheck(&p.rec.Published, next.Attempt.Commit, next.Attempt.Seq)
+	}
 	return goal, nil
 }
 
 // deliberate gathers what else the verdict on next depends on, and decides.
-func (p *pass) deliberate(ctx context.Context, next *ledger.Record) (*goal, error) {
+func (p *pass) deliberate(ctx context.Context, next *ledger.Record, trust trust) (*goal, error) {
 	in := situation{now: p.Now(), allowed: p.Owners.Allow(next.Pull.Repository), forksRun: p.ForkAccount != ""}
 	goal := &goal{rule: p.Policy.Rule(next.Pull.Repository)}
 	if in.allowed && next.Pull.Open {
@@ -72,6 +77,9 @@ func (p *pass) deliberate(ctx context.Context, next *ledger.Record) (*goal, erro
 		if err := p.recallRemoval(ctx, next, in.config); err != nil {
 			return nil, err
 		}
+	}
+	if in.allowed {
+		p.obey(ctx, next, trust)
 	}
 	conclude(next, decide(next, in), in.now)
 	if reason := next.Verdict.Reason; reason != ledger.Deploy && reason != ledger.AtCap {
@@ -98,6 +106,11 @@ func (p *pass) readPull(ctx context.Context) (_ ledger.Pull, gone ledger.Reason,
 		return ledger.Pull{}, ledger.Uninstalled, nil
 	case err != nil:
 		return ledger.Pull{}, "", err
+	}
+	if p.at.Installation != installation.ID && !unlisted {
+		if err := p.Ledger.Wake(ctx, p.at.Key, ledger.Note{Installation: installation.ID}); err != nil {
+			return ledger.Pull{}, "", err
+		}
 	}
 	p.at.Installation = installation.ID
 	if unlisted && !p.Owners.Allow(installation.Account) {
@@ -132,7 +145,7 @@ func believe(rec *ledger.Record, pull ledger.Pull, trust trust, now time.Time) {
 	case leftOut && !pull.Equal(known.Facts):
 		rec.ActiveAt = now
 	}
-	if pull.Head != rec.Attempt.Commit {
+	if pull.Head != rec.Attempt.Commit && (pull.Open || known.Open || rec.Attempt.Seq == 0) {
 		beginAttempt(rec, "", now)
 	}
 }

@@ -24,16 +24,17 @@ const (
 // GitHub's reads can lag both. It also returns when the contradiction arose;
 // after lagWindow, the read wins.
 func weigh(rec *ledger.Record, read ledger.Pull, now time.Time) (trust, time.Time) {
-	known := rec.Pull
-	if read.UpdatedAt.Before(known.UpdatedAt) && !read.Equal(known.Facts) && now.Sub(rec.PullChanged) < lagWindow {
+	known, event := rec.Pull, rec.Inbox.Announced
+	seenBefore := read.Head != known.Head && slices.ContainsFunc(rec.History, func(e ledger.Event) bool { return e.Commit == read.Head })
+	announced := event != nil && event.Seq > rec.Confirmed && !event.Opened && read.Equal(event.Facts)
+	older := read.UpdatedAt.Before(known.UpdatedAt) || read.UpdatedAt.Equal(known.UpdatedAt) && seenBefore && !announced
+	if older && !read.Equal(known.Facts) && now.Sub(rec.PullChanged) < lagWindow {
 		return outdated, rec.PullChanged
 	}
-	event := rec.Inbox.Announced
 	if event == nil || now.Sub(event.ReceivedAt) >= lagWindow || !contradicts(read, event, event.Seq <= rec.Confirmed) {
 		return trusted, time.Time{}
 	}
-	seenBefore := slices.ContainsFunc(rec.History, func(e ledger.Event) bool { return e.Commit == read.Head })
-	if read.Head != known.Head && (read.Head == event.Before || seenBefore) {
+	if seenBefore || read.Head != known.Head && read.Head == event.Before {
 		return outdated, event.ReceivedAt
 	}
 	return doubted, event.ReceivedAt

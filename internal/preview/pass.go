@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/previewbot/previewbot/internal/fault"
@@ -26,6 +27,8 @@ type pass struct {
 	// wrote and unsure say whether the pass wrote to GitHub, and whether such a
 	// write had an unknown outcome.
 	wrote, unsure bool
+	// auditing means that GitHub is read before the record is believed.
+	auditing bool
 }
 
 // Pass does what is due for one pull request, which may be nothing. The first
@@ -57,6 +60,7 @@ func (p *pass) run(ctx context.Context) {
 	}
 	rec.ReportDue = time.Time{}
 	p.summarize(ctx)
+	p.fetchLogs(ctx)
 	p.report(ctx)
 }
 
@@ -82,11 +86,20 @@ func (p *pass) finish(ctx context.Context) ([]Next, error) {
 
 // deploy brings the cloud in line with the pull request.
 func (p *pass) deploy(ctx context.Context) error {
+	if p.at.Number == 0 {
+		p.admitMergeGroups()
+		return nil
+	}
 	if err := p.adopt(ctx); err != nil {
 		return err
 	}
 	goal, err := p.judge(ctx)
+	destroy := func(c ledger.Command) bool { return c.Verb == ledger.VerbDestroy }
 	switch {
+	case err != nil && slices.ContainsFunc(p.rec.Inbox.Commands, destroy) && !p.stillOver():
+		// The command stays in the inbox, to be tied to the head once that is read.
+		p.rec.Verdict = ledger.Verdict{Reason: ledger.Stopped}
+		return errors.Join(p.tearDown(ctx), readError{err})
 	case errors.Is(err, errUndecided):
 		return nil
 	case err != nil && p.stillOver():
@@ -134,9 +147,23 @@ func (p *pass) retry(ctx context.Context, err error) {
 	}
 	cause := fault.Of(err)
 	delay.Cause, delay.Message = cause.Cause, excerpt(cause.Message)
-	p.deployAt(p.retryTime(cause, delay.Count))
+	for _, each := range separate(err) {
+		p.deployAt(p.retryTime(fault.Of(each), delay.Count))
+	}
 	delay.Count++
 	p.log(ctx, slog.LevelWarn, "deploying will be tried again", slog.Any("error", err), slog.Time("due", p.rec.DeployDue))
+}
+
+// separate undoes errors.Join, so that one service's long wait is not another's.
+func separate(err error) (each []error) {
+	joined, ok := err.(interface{ Unwrap() []error })
+	if !ok {
+		return []error{err}
+	}
+	for _, inner := range joined.Unwrap() {
+		each = append(each, separate(inner)...)
+	}
+	return each
 }
 
 // save stores the working copy. It comes before every effect: to name what the

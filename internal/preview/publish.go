@@ -4,8 +4,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/previewbot/previewbot/internal/fault"
@@ -17,9 +17,9 @@ const (
 	// be worth a write.
 	deployingGrace = time.Second
 	removingGrace  = 10 * time.Second
-	// maxFinalFailures is how often a report on a pull request that is over is
+	// maxFinalRefusals is how often a report on a pull request that is over is
 	// refused before it is given up.
-	maxFinalFailures = 5
+	maxFinalRefusals = 5
 )
 
 // report makes the pull request show the record. It comes after deploying and
@@ -31,46 +31,71 @@ func (p *pass) report(ctx context.Context) {
 	published := &p.rec.Published
 	if published.Writing || p.rec.Inbox.Audits > published.Audits {
 		published.AuditDue, published.AuditUntil = p.Now(), p.Now().Add(landsWithin)
-		published.Audits = p.rec.Inbox.Audits
+		published.Audits, published.Refusals = p.rec.Inbox.Audits, nil
 	}
-	audit := p.reached(published.AuditDue)
+	p.auditing = p.reached(published.AuditDue)
+	began := p.Now()
 
 	// The link comes first; the rest is less urgent.
-	errs := []error{p.publishComment(ctx, audit)}
-	published.Writing = p.unsure
-
 	var retry time.Time
-	answered := true
-	for _, err := range errs {
-		if err == nil {
-			continue
+	for _, part := range []part{
+		{"comment", (*pass).publishComment}, {"check", (*pass).publishChecks},
+		{"deployment", (*pass).publishDeployments}, {"reaction", (*pass).publishReactions},
+	} {
+		if err := p.publishPart(ctx, part); err != nil {
+			retry = ledger.Earliest(retry, p.retryTime(fault.Of(err), published.Failures))
+			p.log(ctx, slog.LevelWarn, "could not publish the "+part.name, slog.Any("error", err), slog.Time("due", retry))
 		}
-		cause := fault.Of(err)
-		due := p.retryTime(cause, published.Failures)
-		if cause.Kind == fault.Refused || cause.Kind == fault.NotFound {
-			// A lock, an archive or a missing permission: a person must lift it.
-			due = p.Now().Add(p.backoff(published.Failures, 30*time.Second, time.Hour))
-			if p.rec.Verdict.Reason.Final() && published.Failures >= maxFinalFailures {
-				continue
-			}
-		} else {
-			answered = false
-		}
-		retry = ledger.Earliest(retry, due)
 	}
-	if err := errors.Join(errs...); err != nil {
+	published.Writing = p.unsure
+	if !retry.IsZero() {
+		if p.auditing {
+			published.AuditDue = began
+		}
 		published.Failures++
-		p.log(ctx, slog.LevelWarn, "could not report in the pull request", slog.Any("error", err), slog.Time("due", retry))
-	} else {
-		published.Failures = 0
+		p.reportAt(retry)
+		return
 	}
-	if audit && answered {
-		published.AuditDue = nextAudit(published.AuditUntil, p.Now())
+	published.Failures = 0
+	if p.auditing {
+		published.AuditDue = nextAudit(published.AuditUntil, began)
 	}
-	p.reportAt(retry)
-	if !p.reached(published.AuditDue) {
-		p.reportAt(published.AuditDue)
+	p.reportAt(published.AuditDue)
+}
+
+// part is one thing that a pull request shows. When told to audit, it reads
+// GitHub before it believes the record.
+type part struct {
+	name    string
+	publish func(p *pass, ctx context.Context, audit bool) error
+}
+
+// publishPart returns only errors that time will mend. What GitHub refuses is
+// tried again when the state changes, and otherwise ever more rarely.
+func (p *pass) publishPart(ctx context.Context, part part) error {
+	published := &p.rec.Published
+	refusal := ledger.Refusal{Part: part.name}
+	if i := slices.IndexFunc(published.Refusals, func(r ledger.Refusal) bool { return r.Part == part.name }); i >= 0 {
+		refusal = published.Refusals[i]
+		if refusal.At.After(p.rec.StateSince) && !p.reached(refusal.Until) {
+			p.reportAt(refusal.Until)
+			return nil
+		}
+		published.Refusals = slices.Delete(published.Refusals, i, i+1)
 	}
+	// What happened while it was refused is not known.
+	err := part.publish(p, ctx, p.auditing || refusal.Count > 0)
+	if err == nil || ignore(err, fault.Refused, fault.NotFound) != nil {
+		return err
+	}
+	refusal.At, refusal.Until = p.Now().Add(time.Nanosecond), p.Now().Add(p.backoff(refusal.Count, 30*time.Second, time.Hour))
+	if refusal.Count++; refusal.Count > maxFinalRefusals && (p.rec.Verdict.Reason.Final() || p.at.Number == 0) {
+		refusal.Until = time.Time{}
+	}
+	published.Refusals = append(published.Refusals, refusal)
+	p.reportAt(refusal.Until)
+	p.log(ctx, slog.LevelWarn, "GitHub refuses the "+part.name, slog.Any("error", err), slog.Time("due", refusal.Until))
+	return nil
 }
 
 // nextAudit returns a time soon after a write of unknown outcome, then the end

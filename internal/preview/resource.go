@@ -72,12 +72,6 @@ func (p *pass) verifyMarks(r ledger.Resource, marks spec.Marks) error {
 		return errForeign
 	case marks.Version > spec.MarksVersion:
 		return &fault.Error{Kind: fault.Refused, Message: fmt.Sprintf("%s was marked by a newer version of Previewbot: upgrade this one", r.Name)}
-	case marks.Service != r.Role:
-		// Two of our own services came to one name. The other one keeps it.
-		if tracked := p.rec.Resource(r); tracked != nil {
-			tracked.Role = marks.Service
-		}
-		return errForeign
 	}
 	return nil
 }

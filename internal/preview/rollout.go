@@ -95,6 +95,10 @@ func (p *pass) claimName(ctx context.Context, service *ledger.Service) (*spec.Li
 	for n := 0; n < maxCandidates; {
 		if !slices.Contains(taken, service.Ref.Name) {
 			live, err := p.observe(ctx, serviceResource(service.Ref, service.Name))
+			if live != nil && live.Marks.Service != service.Name && p.rec.Service(live.Marks.Service) != nil {
+				// Two of our own services came to one name. The other keeps it.
+				p.track(serviceResource(service.Ref, "")).Role, err = live.Marks.Service, errForeign
+			}
 			if err == nil {
 				service.URL = p.url(&p.rec, service.Name, service.Ref.Name)
 				service.Renamed = p.hashed(subject, service.Ref.Name)
@@ -151,7 +155,7 @@ func (p *pass) leaveRunning(ctx context.Context) error {
 			p.await(r, live.UpdatedAt)
 		}
 	}
-	if !p.rec.Owns() {
+	if !slices.ContainsFunc(p.rec.Resources, func(r ledger.Resource) bool { return r.Kind == ledger.KindService }) {
 		return errors.Join(append(errs, p.tearDown(ctx))...)
 	}
 	_, err := p.claimSlot(ctx)

@@ -11,6 +11,7 @@ import (
 	"github.com/previewbot/previewbot/internal/config"
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/report"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -39,7 +40,7 @@ func nextStep(service *ledger.Service, want spec.Wanted, live *spec.Live, now ti
 		write = stepCreate
 	case live.Rollout == spec.Deleting:
 		return stepAwait
-	case live.Stamp.Hash != want.Stamp.Hash || live.Stamp.Token != want.Stamp.Token:
+	case live.Stamp.Hash != want.Stamp.Hash || live.Stamp.Token != want.Stamp.Token || live.Marks.Service != want.Marks.Service:
 	case live.Rollout == spec.Failed && live.Stamp.Commit != want.Stamp.Commit:
 		// A push retries a failure even if the spec is the same.
 	case live.Generation != service.Repaired && spec.Drift(want.Spec, live) != "":
@@ -175,6 +176,9 @@ func (p *pass) rolloutFailed(service *ledger.Service, live *spec.Live) error {
 
 func (p *pass) fail(service *ledger.Service, failure ledger.Failure) {
 	failure.Message, failure.At = excerpt(failure.Message), p.Now()
+	if report.HasLogs(&failure) {
+		failure.LogsDue = failure.At.Add(firstLogLook)
+	}
 	service.State, service.Failure = ledger.Failed, &failure
 	endRetries(service)
 }

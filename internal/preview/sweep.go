@@ -39,8 +39,10 @@ func (m *Manager) Sweep(ctx context.Context, rest time.Duration) (Swept, error) 
 	}
 	result := ledger.SweepResult{Started: m.Now()}
 	held, stop := m.keepAlive(ctx, lease.Renew)
-	swept, err := m.sweep(held, &result)
-	stop()
+	swept, err := func() (Swept, error) {
+		defer stop()
+		return m.sweep(held, &result)
+	}()
 	if err != nil && ctx.Err() == nil {
 		result.Error = excerpt(err.Error())
 		m.Log.LogAttrs(ctx, slog.LevelError, "sweep incomplete", slog.Any("error", err))

@@ -39,7 +39,11 @@ func Comment(p *ledger.Preview) string {
 }
 
 // page is Markdown, a paragraph at a time.
-type page struct{ strings.Builder }
+type page struct {
+	strings.Builder
+	// brief leaves logs out, so that their arrival is one edit and not two.
+	brief bool
+}
 
 func (b *page) add(paragraph string) {
 	if paragraph == "" {

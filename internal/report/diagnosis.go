@@ -94,7 +94,7 @@ func (b *page) diagnose(p *ledger.Preview, service *ledger.Service) {
 	}
 	d := diagnosisOf(service)
 	b.add("**" + service.Name + " " + d.what + ".** " + d.fix)
-	if p.Options.Logs && len(failure.Logs) > 0 {
+	if p.Options.Logs && !b.brief && len(failure.Logs) > 0 {
 		b.add("Its last log lines:\n\n" + block(strings.Join(failure.Logs, "\n")))
 	}
 	source := "Cloud Run's reason:"
@@ -120,5 +120,9 @@ func HasLogs(failure *ledger.Failure) bool {
 	}
 }
 
-// wrap gives each sentence a line, since a code block does not wrap.
-func wrap(message string) string { return strings.ReplaceAll(message, ". ", ".\n") }
+// wrap gives each sentence a line, since a code block does not wrap, and drops
+// the long links at the end, which cannot be followed from one.
+func wrap(message string) string {
+	message, _, _ = strings.Cut(message, "Logs URL:")
+	return strings.ReplaceAll(strings.TrimSpace(message), ". ", ".\n")
+}

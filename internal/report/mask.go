@@ -15,6 +15,8 @@ var masks = []struct {
 	{[]string{"private key"}, regexp.MustCompile(`(?s)()-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|\z)`)},
 	// The end of a key whose beginning was cut off.
 	{[]string{"private key"}, regexp.MustCompile(`()(?:[A-Za-z0-9+/=]+\s+)*-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----`)},
+	// The middle of one.
+	{[]string{"\n"}, regexp.MustCompile(`()(?m:^[A-Za-z0-9+/]{64}(?:\n[A-Za-z0-9+/]{64})+$)`)},
 	{[]string{"ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"}, regexp.MustCompile(`()(?:gh[pousr]_|github_pat_)[A-Za-z0-9._-]{20,}`)},
 	{[]string{"ya29.", "aiza", "gocspx-"}, regexp.MustCompile(`()(?:ya29\.|AIza|GOCSPX-)[A-Za-z0-9._-]{20,}`)},
 	{[]string{"akia", "asia"}, regexp.MustCompile(`()\bA[KS]IA[A-Z0-9]{16}\b`)},

@@ -185,7 +185,8 @@ func (b *Bot) loadKey(m *mistakes) {
 		variable += "_FILE"
 		key, err := os.ReadFile(b.GitHubPrivateKeyFile)
 		if err != nil {
-			m.add(variable, "cannot be read: %v", err)
+			// The value is not repeated, in case it is the key in some encoding.
+			m.add(variable, "names a file that cannot be read: %v", errors.Unwrap(err))
 			return
 		}
 		b.GitHubPrivateKey, b.GitHubPrivateKeyFile = string(key), ""

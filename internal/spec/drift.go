@@ -38,7 +38,7 @@ func Drift(want Service, live *Live) string {
 		{"cpu", want.MilliCPU == got.MilliCPU},
 		{"memory", want.MemoryBytes == got.MemoryBytes},
 		{"cpu_idle", want.CPUIdle == got.CPUIdle},
-		{"cpu_boost", !want.CPUBoost || got.CPUBoost},
+		{"cpu_boost", want.CPUBoost == got.CPUBoost},
 		{"concurrency", kept(want.Concurrency, got.Concurrency)},
 		{"timeout", kept(want.Timeout, got.Timeout)},
 		{"min_instances", want.MinInstances == got.MinInstances},

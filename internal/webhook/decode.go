@@ -1,10 +1,13 @@
 package webhook
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/previewbot/previewbot/internal/github"
 	"github.com/previewbot/previewbot/internal/ledger"
@@ -24,8 +27,10 @@ type Hint struct {
 	Owner string
 	// Sweep means that whole repositories changed, and not one pull request.
 	Sweep bool
-	Key   ledger.Key
-	Note  ledger.Note
+	// Head is set when the event names a commit, and not its pull requests.
+	Head string
+	Key  ledger.Key
+	Note ledger.Note
 }
 
 // envelope is what every event has.
@@ -46,6 +51,10 @@ func events() map[string]event {
 		"pull_request": {[]string{
 			"opened", "reopened", "synchronize", "closed", "ready_for_review", "converted_to_draft", "labeled", "unlabeled", "edited", "unlocked",
 		}, decodePull},
+		"issue_comment":             {[]string{"created", "edited", "deleted"}, decodeComment},
+		"check_run":                 {[]string{"rerequested"}, decodeCheckRun},
+		"check_suite":               {[]string{"rerequested"}, decodeCheckSuite},
+		"merge_group":               {[]string{"checks_requested"}, decodeMergeGroup},
 		"installation":              {[]string{"created", "deleted", "unsuspend"}, decodeInstallation},
 		"installation_repositories": {[]string{"added", "removed"}, decodeInstallation},
 		"repository":                {[]string{"renamed", "transferred", "privatized", "publicized", "unarchived", "deleted"}, decodeRepository},
@@ -102,7 +111,7 @@ func decodePull(d Delivery, e envelope, _ int64) (Hint, error) {
 		return Hint{}, errors.New("the payload has no whole pull request")
 	}
 	pull := payload.Pull.Summary()
-	return e.wake(pull.Number, ledger.Note{Announced: &ledger.Announcement{
+	return e.wake(pull.Number, ledger.Note{Audit: e.Action == "unlocked", Announced: &ledger.Announcement{
 		Facts: pull.Facts, UpdatedAt: pull.UpdatedAt, Before: payload.Before, Opened: e.Action == "opened", Reopened: e.Action == "reopened",
 	}})
 }
@@ -113,4 +122,88 @@ func decodeInstallation(_ Delivery, e envelope, _ int64) (Hint, error) {
 
 func decodeRepository(_ Delivery, e envelope, _ int64) (Hint, error) {
 	return Hint{Sweep: true, Owner: e.Repository.FullName, Key: ledger.Key{Repo: e.Repository.ID}}, nil
+}
+
+func decodeComment(d Delivery, e envelope, app int64) (Hint, error) {
+	payload, err := parse[struct {
+		Issue struct {
+			Number int       `json:"number"`
+			Pull   *struct{} `json:"pull_request"`
+		} `json:"issue"`
+		Comment github.Comment `json:"comment"`
+		Sender  github.User    `json:"sender"`
+	}](d)
+	comment := payload.Comment
+	switch {
+	case err != nil:
+		return Hint{}, err
+	case payload.Issue.Pull == nil || payload.Issue.Number <= 0:
+		return Hint{Ignored: "the comment is not on a pull request"}, nil
+	case e.Action != "created" && comment.App.ID == app && comment.User.IsBot() && !payload.Sender.IsBot():
+		// Someone edited or deleted our comment.
+		return e.wake(payload.Issue.Number, ledger.Note{Audit: true})
+	case e.Action != "created" || comment.User.IsBot() || comment.User.Login == "" || comment.ID <= 0:
+		return Hint{Ignored: "only a person's new comment can be a command"}, nil
+	}
+	verb, argument, found := parseCommand(comment.Body)
+	if !found {
+		return Hint{Ignored: "the comment has no command"}, nil
+	}
+	return e.wake(payload.Issue.Number, ledger.Note{Command: &ledger.Command{
+		ID: "comment-" + strconv.FormatInt(comment.ID, 10), Verb: verb, Argument: argument, Comment: comment.ID, Author: comment.User.Login,
+	}})
+}
+
+// GitHub offers Re-run only to people with write access, and tells only the App
+// that made the check. Its sender can be a placeholder, so none is asked about.
+
+func decodeCheckRun(d Delivery, e envelope, _ int64) (Hint, error) {
+	payload, err := parse[struct {
+		Run github.CheckRun `json:"check_run"`
+	}](d)
+	if err != nil {
+		return Hint{}, err
+	}
+	key, _, ours := payload.Run.Origin()
+	if !ours || key.Repo != e.Repository.ID {
+		return Hint{Ignored: "the check is not ours"}, nil
+	}
+	// Each re-run makes a new run, so a run's id names one request.
+	return e.command(key.Number, "check-"+strconv.FormatInt(payload.Run.ID, 10), ledger.VerbRerun, payload.Run.HeadSHA)
+}
+
+func decodeCheckSuite(d Delivery, e envelope, _ int64) (Hint, error) {
+	payload, err := parse[struct {
+		Suite headed `json:"check_suite"`
+	}](d)
+	if err != nil {
+		return Hint{}, err
+	}
+	// A suite keeps its id. The payload has the time of its last change, and is
+	// the same when it is redelivered.
+	sum := sha256.Sum256(d.Body)
+	hint, err := e.command(0, "suite-"+hex.EncodeToString(sum[:8]), ledger.VerbRerun, payload.Suite.Head)
+	hint.Head = payload.Suite.Head
+	return hint, err
+}
+
+func decodeMergeGroup(d Delivery, e envelope, _ int64) (Hint, error) {
+	payload, err := parse[struct {
+		Group headed `json:"merge_group"`
+	}](d)
+	if err != nil {
+		return Hint{}, err
+	}
+	return e.command(0, "queue-"+payload.Group.Head, ledger.VerbMergeGroup, payload.Group.Head)
+}
+
+type headed struct {
+	Head string `json:"head_sha"`
+}
+
+func (e envelope) command(number int, id string, verb ledger.Verb, commit string) (Hint, error) {
+	if !github.IsCommit(commit) {
+		return Hint{}, errors.New("the payload names no commit")
+	}
+	return e.wake(number, ledger.Note{Command: &ledger.Command{ID: id, Verb: verb, Argument: commit}})
 }

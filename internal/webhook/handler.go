@@ -144,9 +144,35 @@ func (h *Handler) store(ctx context.Context, hint Hint) (outcome string, _ error
 		h.options.Queue.WakeSweep(ctx)
 		return "requested a sweep", nil
 	}
-	if err := h.options.Ledger.Wake(ctx, hint.Key, hint.Note); err != nil {
+	keys, err := h.keysOf(ctx, hint)
+	if err != nil {
 		return "", err
 	}
-	h.options.Queue.Wake(ctx, hint.Key)
-	return "marked " + hint.Key.String() + " as due", nil
+	outcome = "ignored: no open pull request has that head"
+	for _, key := range keys {
+		if err := h.options.Ledger.Wake(ctx, key, hint.Note); err != nil {
+			return "", err
+		}
+		h.options.Queue.Wake(ctx, key)
+		outcome = "marked " + key.String() + " as due"
+	}
+	return outcome, nil
+}
+
+// keysOf finds a commit's pull requests in the ledger, since GitHub's own list
+// leaves forks out.
+func (h *Handler) keysOf(ctx context.Context, hint Hint) (keys []ledger.Key, _ error) {
+	if hint.Head == "" {
+		return []ledger.Key{hint.Key}, nil
+	}
+	records, err := h.options.Ledger.List(ctx)
+	if err != nil && !errors.Is(err, ledger.ErrUnreadable) {
+		return nil, err
+	}
+	for i := range records {
+		if record := &records[i]; record.Key.Repo == hint.Key.Repo && record.Pull.Head == hint.Head {
+			keys = append(keys, record.Key)
+		}
+	}
+	return keys, nil
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/previewbot/previewbot/internal/ledger"
 )
 
 // beat is one thing that happens in a story, some time after the one before.
@@ -25,6 +27,9 @@ func pushing(after time.Duration, c commit) beat {
 
 func stories() []story {
 	closing := func(after time.Duration) beat { return beat{after, (*github).close} }
+	saying := func(after time.Duration, author string, verb ledger.Verb) beat {
+		return beat{after, func(g *github, p *pull) { g.say(p, author, verb) }}
+	}
 	return []story{
 		{name: "open"},
 		{name: "fail then fix", first: commit{crashes: true}, beats: []beat{pushing(time.Minute, commit{}), closing(time.Minute)}},
@@ -34,7 +39,12 @@ func stories() []story {
 		{name: "expiry", first: commit{config: shortLived}, beats: []beat{{15 * time.Minute, func(*github, *pull) {}}}},
 		{name: "own account given up", first: commit{config: ownAccount}, beats: []beat{pushing(time.Second, commit{crashes: true})}},
 		{name: "ledger lost under a new account", first: commit{config: ownAccount}, beats: []beat{{0, func(g *github, _ *pull) { g.loseLedgerOnceAccountShows() }}, {time.Minute, func(*github, *pull) {}}}},
-		{name: "bad config", beats: []beat{pushing(time.Minute, commit{config: misspelt})}},
+		{name: "two heads in one second", beats: []beat{pushing(700*time.Millisecond, commit{config: twoServices})}},
+		{name: "fork", fork: true, beats: []beat{
+			saying(10*time.Second, maintainer, ledger.VerbApprove), pushing(time.Minute, commit{}), saying(time.Second, stranger, ledger.VerbApprove),
+		}},
+		{name: "stop and redeploy", beats: []beat{saying(time.Minute, maintainer, ledger.VerbStop), saying(20*time.Second, maintainer, ledger.VerbRedeploy)}},
+		{name: "bad config", first: commit{config: private}, beats: []beat{pushing(time.Minute, commit{config: misspelt})}},
 		{name: "own account", first: commit{config: ownAccount}, beats: []beat{pushing(4*time.Minute, commit{config: ownAccountOtherSecret}), closing(2 * time.Minute)}},
 	}
 }

@@ -32,7 +32,10 @@ type pull struct {
 	// cursed means that every read of it fails.
 	cursed bool
 
-	comments []*comment
+	comments    []*comment
+	checks      []preview.CheckRun
+	deployments []*deployment
+	reacted     []int64
 	expectation
 }
 
@@ -80,6 +83,8 @@ func (g *github) change(name string, target preview.Target, effect func(p *pull)
 
 func (g *github) read(p *pull, stale bool) *ledger.Pull {
 	if stale && g.elapsed < p.changed+pullLag {
+		// Of two heads from one second, nothing but a webhook tells which is newer.
+		p.mayRemove = p.mayRemove || p.before != nil && p.before.UpdatedAt.Equal(p.UpdatedAt)
 		p.readStale = true
 		return p.before
 	}

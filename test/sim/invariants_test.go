@@ -21,7 +21,8 @@ import (
 //     commit of a fork runs.
 //  6. A webhook that was acknowledged has left durable state.
 //  7. Each open pull request serves its head or says why not, in one comment.
-//     Each closed one owns nothing.
+//     Its check and deployment agree, and its commands were acknowledged. Each
+//     closed one owns nothing.
 //  8. Further passes write nothing.
 //
 // All hold with every webhook lost, and beside a pull request that fails for ever.
@@ -29,9 +30,12 @@ import (
 // expectation is what the checks remember of a pull request's past.
 type expectation struct {
 	// mayRemove means that there was at some time a reason to delete a service.
-	mayRemove bool
-	mayExpire bool
-	readStale bool
+	mayRemove            bool
+	mayExpire            bool
+	readStale, wasClosed bool
+	// Whether a command took effect can depend on how it raced with a push.
+	mayBeStopped, mayBeRequested bool
+	acknowledged                 []ledger.Command
 }
 
 func keyOf(marks spec.Marks) ledger.Key { return ledger.Key{Repo: marks.Repo, Number: marks.Number} }
@@ -132,15 +136,21 @@ func (w *world) allowedStates(p *pull) []ledger.State {
 		config = withSecret
 	}
 	var states []ledger.State
+	if p.mayBeStopped {
+		states = append(states, ledger.Removed)
+	}
+	if p.Draft && config != misspelt {
+		states = append(states, ledger.Skipped)
+	}
+	if p.Fork && !w.surelyApproved(p) {
+		states = append(states, ledger.Waiting)
+	}
 	switch {
 	case config == noConfig:
 		return []ledger.State{"", ledger.Removed}
 	case config == misspelt:
 		states = append(states, ledger.Failed)
-	case p.Draft:
-		states = append(states, ledger.Skipped)
-	case p.Fork:
-		states = append(states, ledger.Waiting)
+	case p.Draft && !p.mayBeRequested, p.Fork && !head.approved:
 	case config == shortLived:
 		states = append(states, ledger.Removed)
 	case head.crashes || head.imageAfter > settleWithin:
@@ -153,6 +163,13 @@ func (w *world) allowedStates(p *pull) []ledger.State {
 		states = append(states, "", ledger.Removed)
 	}
 	return states
+}
+
+// surelyApproved reports whether an approval of the head must have taken effect.
+func (w *world) surelyApproved(p *pull) bool {
+	return !w.ledgerLost && !p.readStale && !p.wasClosed && slices.ContainsFunc(p.acknowledged, func(c ledger.Command) bool {
+		return c.Argument == p.Head && c.Author == maintainer
+	})
 }
 
 func (w *world) checkSettled() {
@@ -179,10 +196,12 @@ func (w *world) checkSettled() {
 			if state != "" && state != ledger.Removed {
 				w.violate(7, "%v is closed and says %s", p.key, state)
 			}
+			w.checkSignals(p, ledger.Removed)
 		case !slices.Contains(w.allowedStates(p), state) || state != "" && sha != p.Head:
 			w.violate(7, "%v at %.7s says %q at %.7s, and not one of %q", p.key, p.Head, state, sha, w.allowedStates(p))
 		default:
 			w.checkTruthful(p, state, held)
+			w.checkSignals(p, state)
 		}
 	}
 }

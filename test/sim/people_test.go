@@ -60,7 +60,7 @@ func (g *github) open(repo int64, number int, c commit, fork bool) *pull {
 	p := &pull{key: ledger.Key{Repo: repo, Number: number}, repo: g.repositories[repo-1]}
 	g.pulls = append(g.pulls, p)
 	g.act(p, "opened", func() {
-		p.Pull = ledger.Pull{Facts: ledger.Facts{Head: g.commit(c), Open: true, Base: "main"}, Number: number, Repository: p.repo.Name, Fork: fork, Branch: "topic"}
+		p.Pull = ledger.Pull{Facts: ledger.Facts{Head: g.commit(c), Open: true, Base: "main"}, Number: number, Repository: p.repo.Name, Private: p.repo.Private, Fork: fork, Branch: "topic"}
 	})
 	p.before = nil
 	return p
@@ -84,6 +84,7 @@ func (g *github) act(p *pull, action string, change func()) {
 	p.before, p.changed, p.UpdatedAt = &before, g.elapsed, g.now().Truncate(time.Second)
 	config := g.commits[p.Head].config
 	p.mayRemove = p.mayRemove || !p.Open || p.Draft || config == noConfig || config == shortLived
+	p.wasClosed = p.wasClosed || !p.Open
 	p.mayExpire = p.mayExpire || config == shortLived
 	g.note("%v %s at %.7s", p.key, action, p.Head)
 	event := &ledger.Announcement{Facts: p.Facts, UpdatedAt: p.UpdatedAt, Opened: action == "opened", Reopened: action == "reopened"}
@@ -157,4 +158,23 @@ func (w *world) loseLedger() {
 	}
 	w.ledgerLost = true
 	w.storage.records.rows, w.storage.repositories.rows, w.storage.sweeps.rows = nil, nil, nil
+}
+
+const maintainer, stranger = "maintainer", "stranger"
+
+// say comments a command. An approval is of the head as it is now.
+func (g *github) say(p *pull, author string, verb ledger.Verb) {
+	id := g.id()
+	command := &ledger.Command{ID: fmt.Sprint("comment-", id), Verb: verb, Comment: id, Author: author}
+	g.note("%s says %s on %v", author, verb, p.key)
+	if verb == ledger.VerbApprove {
+		command.Argument = p.Head
+		g.commits[p.Head].approved = g.commits[p.Head].approved || author == maintainer
+	}
+	if author == maintainer {
+		p.mayRemove = p.mayRemove || verb == ledger.VerbStop
+		p.mayBeStopped = p.mayBeStopped || verb == ledger.VerbStop
+		p.mayBeRequested = p.mayBeRequested || verb == ledger.VerbDeploy || verb == ledger.VerbRedeploy
+	}
+	g.notify(p, ledger.Note{Command: command}, func() { p.acknowledged = append(p.acknowledged, *command) })
 }

@@ -44,7 +44,7 @@ type cloud struct {
 }
 
 func (c *cloud) adapters() preview.Cloud {
-	return preview.Cloud{Services: run{c}, Registry: registry{c}, Policies: policies{c}, Accounts: iam{c}}
+	return preview.Cloud{Services: run{c}, Registry: registry{c}, Policies: policies{c}, Accounts: iam{c}, Logs: logs{c}}
 }
 
 func (c *cloud) id() string {
@@ -269,5 +269,17 @@ func (c registry) Digest(_ context.Context, reference string) (string, error) {
 			return "", refusal(fault.NotFound, fault.ImageMissing, "no such image")
 		}
 		return "sha256:" + sha, nil
+	})
+}
+
+// logs is preview.Logs.
+type logs struct{ *cloud }
+
+func (c logs) Tail(context.Context, spec.Ref, string, int) ([]string, error) {
+	return call(c.world, atRead, "read logs", func(stale bool) ([]string, error) {
+		if stale {
+			return nil, nil
+		}
+		return []string{"panic: no database"}, nil
 	})
 }

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/previewbot/previewbot/internal/ledger"
 )
 
 var (
@@ -81,9 +83,14 @@ func (w *world) someoneActs() {
 		w.cloud.squat(fmt.Sprintf("backend-gh-%d", p.key.Number+w.random.IntN(2)))
 	case !p.Open:
 		g.reopen(p)
-	case n < 55:
+	case n < 26:
+		verbs := []ledger.Verb{ledger.VerbStop, ledger.VerbDeploy, ledger.VerbRedeploy, ledger.VerbExtend}
+		g.say(p, []string{maintainer, maintainer, stranger}[w.random.IntN(3)], verbs[w.random.IntN(len(verbs))])
+	case n < 55 && p.Fork:
+		g.say(p, []string{maintainer, maintainer, stranger}[w.random.IntN(3)], ledger.VerbApprove)
+	case n < 64:
 		g.push(p, w.someCommit())
-	case n < 62:
+	case n < 70:
 		g.toggleDraft(p)
 	default:
 		g.close(p)
@@ -157,6 +164,7 @@ func TestSameSeedGivesSameTrace(t *testing.T) {
 func TestPlantedBugsAreCaught(t *testing.T) {
 	for planted, invariant := range map[bug]int{
 		dropsIntent: 1, ignoresEtags: 2, ignoresVersions: 3, closesOnStaleRead: 4, callsRollingReady: 5, dropsWakes: 6, hidesMarks: 7, hidesComments: 7,
+		trustsStrangers: 5,
 	} {
 		t.Run(string(planted), func(t *testing.T) {
 			t.Parallel()

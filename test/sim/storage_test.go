@@ -89,7 +89,7 @@ func (t *table[T]) List(context.Context) ([]T, error) {
 func (*table[T]) Purge(context.Context, time.Time) (int, error) { return 0, nil }
 
 // Turn lets every writer in, so that the compare-and-swap is all there is.
-func (*table[T]) Turn(string) func() { return func() {} }
+func (*table[T]) Turn(context.Context, string) (func(), error) { return func() {}, nil }
 
 type storage struct {
 	records      *table[ledger.Record]

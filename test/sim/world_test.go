@@ -37,6 +37,7 @@ const (
 	ignoresEtags      bug = "the cloud ignores etags"
 	callsRollingReady bug = "the cloud calls a running rollout ready"
 	hidesComments     bug = "GitHub hides our comment"
+	trustsStrangers   bug = "GitHub gives everyone write access"
 	closesOnStaleRead bug = "a failed read counts as closed"
 )
 
@@ -86,7 +87,7 @@ func (b *bench) newWorld(seed uint64, planted bug, tracing bool) *world {
 	w.ledger = ledger.New(w.storage.tables(), w.now)
 	w.cloud = &cloud{world: w, commits: map[string]string{}, running: map[string][]func(){}, refusesOverlap: w.random.IntN(2) == 0}
 	w.github = &github{world: w, commits: map[string]*commit{}, repositories: []*repository{
-		{Repository: preview.Repository{ID: 1, Name: "acme/shop"}}, {Repository: preview.Repository{ID: 2, Name: "acme/site"}},
+		{Repository: preview.Repository{ID: 1, Name: "acme/shop"}}, {Repository: preview.Repository{ID: 2, Name: "acme/site", Private: true}},
 	}}
 	return w
 }

@@ -1,0 +1,97 @@
+package gcp
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/pace"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// 165 rollouts a minute share 3000 reads a minute with the passes.
+func TestPollingFitsTheReadQuota(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		end, reads := time.Now().Add(20*time.Second), 0
+		err := runOn(t, connectTo(func(w http.ResponseWriter, _ *http.Request) {
+			reads++
+			fmt.Fprintf(w, `{"done": %t}`, !time.Now().Before(end))
+		})).Await(t.Context(), testOperation)
+		if err != nil || reads*165 > 3000 {
+			t.Errorf("%d reads for one rollout of 20 s, %v", reads, err)
+		}
+	})
+}
+
+func TestInvokerWritesArePaced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start, writes := time.Now(), 0
+		c := connectTo(func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasSuffix(r.URL.Path, ":setIamPolicy") && time.Since(start) < time.Minute {
+				writes++
+			}
+			_, _ = io.WriteString(w, "{}")
+		})
+		run := runOn(t, c)
+		run.pacer = pace.New(165)
+		policies, err := NewPolicies(t.Context(), c, run, testPlace)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for range 300 {
+			_ = policies.Edit(t.Context(), ledger.KindInvokers, testRef, []string{"user:a"}, nil)
+		}
+		if writes > 180 {
+			t.Errorf("%d writes to Cloud Run in a minute", writes)
+		}
+	})
+}
+
+func TestASizeQuotaIsTheUsersUnderAnyCode(t *testing.T) {
+	_, err := runOn(t, connectTo(func(w http.ResponseWriter, _ *http.Request) {
+		refuse(w, 429, "RESOURCE_EXHAUSTED", "Max instances must be set to 28 or fewer to set the requested total CPU. Quota violated:")
+	})).Create(t.Context(), spec.Wanted{Ref: testRef})
+	if got := fault.Of(err); got.Kind != fault.Refused || got.Cause != fault.SizeQuota {
+		t.Errorf("kind %d, cause %q", got.Kind, got.Cause)
+	}
+}
+
+func TestAnImagesNameDoesNotChooseTheCause(t *testing.T) {
+	if got := causeOf("Image 'us-docker.pkg.dev/acme/secrets/api:v1' not found."); got != fault.ImageMissing {
+		t.Errorf("cause %q", got)
+	}
+}
+
+func TestSettingsTurnedOnByHandAreDrift(t *testing.T) {
+	want := spec.Wanted{Spec: spec.Service{Access: spec.AccessPublic}}
+	for _, setting := range []string{"access", "cpu_boost"} {
+		service := serviceOf(want, &spec.Live{})
+		service.LatestReadyRevision = "r1"
+		service.IapEnabled, service.Template.Containers[0].Resources.StartupCpuBoost = setting == "access", setting == "cpu_boost"
+		if got := spec.Drift(want.Spec, liveOf(testRef, service)); got != setting {
+			t.Errorf("Drift = %q, want %q", got, setting)
+		}
+	}
+}
+
+func TestTheLongerOfTwoRetryTimesCounts(t *testing.T) {
+	for header, want := range map[string]time.Duration{"": time.Minute, "30": time.Minute, "90": 90 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			_, err := runOn(t, connectTo(func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("Retry-After", header)
+				w.WriteHeader(http.StatusTooManyRequests)
+				_, _ = io.WriteString(w, `{"error": {"code": 429, "status": "RESOURCE_EXHAUSTED",
+					"details": [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "60s"}]}}`)
+			})).Create(t.Context(), spec.Wanted{Ref: testRef})
+			if got := time.Until(fault.Of(err).RetryAt); got != want {
+				t.Errorf("Retry-After %q: retry in %v, want %v", header, got, want)
+			}
+		})
+	}
+}

@@ -1,0 +1,54 @@
+package gcp
+
+import (
+	"context"
+	"errors"
+
+	"google.golang.org/api/iterator"
+)
+
+// listing starts one of the clients' iterators.
+type listing func(context.Context) iterator.Pageable
+
+type page[Item any] struct {
+	items []Item
+	next  string
+	err   error
+}
+
+// listAll returns every item of a listing, or none.
+func listAll[Item any](ctx context.Context, pageSize int, list listing) ([]Item, error) {
+	var all []Item
+	for token := ""; ; {
+		got, err := listPage[Item](ctx, pageSize, token, list)
+		switch {
+		case err != nil:
+			return nil, err
+		case got.next == "":
+			return append(all, got.items...), nil
+		case got.next == token:
+			return nil, errors.New("a listing gave the same page twice")
+		}
+		all, token = append(all, got.items...), got.next
+	}
+}
+
+// listPage keeps the deadline itself, because the REST clients' list methods
+// ignore their context. A request that it abandons ends with the HTTP client's
+// own timeout.
+func listPage[Item any](ctx context.Context, size int, token string, list listing) (page[Item], error) {
+	return call(ctx, func(ctx context.Context) (page[Item], error) {
+		done := make(chan page[Item], 1)
+		go func() {
+			var got page[Item]
+			got.next, got.err = iterator.NewPager(list(ctx), size, token).NextPage(&got.items)
+			done <- got
+		}()
+		select {
+		case got := <-done:
+			return got, got.err
+		case <-ctx.Done():
+			return page[Item]{}, ctx.Err()
+		}
+	})
+}

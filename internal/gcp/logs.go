@@ -1,0 +1,90 @@
+package gcp
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/api/logging/v2"
+
+	"github.com/previewbot/previewbot/internal/pace"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+const (
+	// logReadsPerMinute leaves some of the project's 60, which cannot be raised.
+	logReadsPerMinute = 45
+	// maxLogPages bounds a search, which can give empty pages as it goes.
+	maxLogPages = 3
+	// maxEntryBytes is how much of an entry is looked at.
+	maxEntryBytes = 16 << 10
+)
+
+// Logs is Cloud Logging.
+type Logs struct {
+	entries *logging.EntriesService
+	quota   pace.Window
+}
+
+// NewLogs returns the adapter.
+func NewLogs(ctx context.Context, c *Connection) (*Logs, error) {
+	service, err := logging.NewService(ctx, c.rest("logging")...)
+	if err != nil {
+		return nil, err
+	}
+	return &Logs{entries: service.Entries, quota: pace.Window{Limit: logReadsPerMinute, Span: time.Minute}}, nil
+}
+
+// Tail returns a revision's last entries, oldest first, without its requests.
+func (l *Logs) Tail(ctx context.Context, ref spec.Ref, revision string, entries int) ([]string, error) {
+	return l.tail(ctx, ref.Project, entries, fmt.Sprintf(
+		`resource.type="cloud_run_revision" resource.labels.location=%q resource.labels.service_name=%q resource.labels.revision_name=%q`,
+		ref.Region, ref.Name, revision))
+}
+
+func (l *Logs) tail(ctx context.Context, project string, entries int, filter string) ([]string, error) {
+	request := &logging.ListLogEntriesRequest{
+		ResourceNames: []string{"projects/" + project}, OrderBy: "timestamp desc", PageSize: int64(entries),
+		Filter: fmt.Sprintf(`%s timestamp>=%q NOT log_id("run.googleapis.com/requests")`, filter, time.Now().Add(-24*time.Hour).UTC().Format(time.RFC3339)),
+	}
+	var lines []string
+	for range maxLogPages {
+		if err := l.quota.Admit(); err != nil {
+			return nil, err
+		}
+		page, err := call(ctx, func(ctx context.Context) (*logging.ListLogEntriesResponse, error) {
+			return l.entries.List(request).Context(ctx).Do()
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range page.Entries {
+			if line := strings.TrimRight(textOf(entry), "\r\n"); line != "" {
+				lines = append(lines, line[:min(len(line), maxEntryBytes)])
+			}
+		}
+		if request.PageToken = page.NextPageToken; len(lines) > 0 || request.PageToken == "" {
+			break
+		}
+	}
+	slices.Reverse(lines)
+	return lines, nil
+}
+
+// textOf returns a structured entry's message if that is all it has, and
+// otherwise the whole of it.
+func textOf(entry *logging.LogEntry) string {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(entry.JsonPayload, &fields) != nil {
+		return entry.TextPayload
+	}
+	var message string
+	if len(fields) == 1 && json.Unmarshal(fields["message"], &message) == nil {
+		return message
+	}
+	compact, _ := json.Marshal(fields) // It was just decoded.
+	return string(compact)
+}

@@ -1,0 +1,73 @@
+package github
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/report"
+)
+
+// externalIDFormat ties a run to its record and attempt, since GitHub names no
+// pull request for a fork's run.
+const externalIDFormat = "pr-%d-%d/%d"
+
+// CheckRun is a check run, as it is sent and as it is read.
+type CheckRun struct {
+	ID         int64  `json:"id,omitempty"`
+	Name       string `json:"name"`
+	HeadSHA    string `json:"head_sha,omitempty"`
+	ExternalID string `json:"external_id"`
+	Status     string `json:"status"`
+	Conclusion string `json:"conclusion,omitempty"`
+	DetailsURL string `json:"details_url,omitempty"`
+	Output     struct {
+		Title   string `json:"title"`
+		Summary string `json:"summary"`
+	} `json:"output"`
+}
+
+// Origin returns the record and attempt that one of our runs was made for.
+func (r CheckRun) Origin() (key ledger.Key, attempt int, ours bool) {
+	_, err := fmt.Sscanf(r.ExternalID, externalIDFormat, &key.Repo, &key.Number, &attempt)
+	return key, attempt, err == nil && r.Name == report.CheckName
+}
+
+// PutCheck creates a run, or updates the one that it has the id of.
+func (c *Client) PutCheck(ctx context.Context, at preview.Target, run preview.CheckRun) (int64, error) {
+	body := CheckRun{
+		Name: report.CheckName, ExternalID: fmt.Sprintf(externalIDFormat, at.Repo, at.Number, run.Attempt),
+		Status: run.Status, Conclusion: run.Conclusion, DetailsURL: run.DetailsURL,
+	}
+	body.Output.Title, body.Output.Summary = run.Title, run.Summary
+	r := inRepo(at, http.MethodPatch, "/check-runs/%d", run.ID)
+	if run.ID == 0 {
+		body.HeadSHA, r = run.Commit, inRepo(at, http.MethodPost, "/check-runs")
+	}
+	reply, err := fetch[CheckRun](ctx, c, r.with(body))
+	return reply.ID, err
+}
+
+// Checks returns a pull request's runs on one commit, newest first.
+func (c *Client) Checks(ctx context.Context, at preview.Target, commit string) ([]preview.CheckRun, error) {
+	type page struct {
+		Runs []CheckRun `json:"check_runs"`
+	}
+	var runs []preview.CheckRun
+	r := inRepo(at, http.MethodGet, "/commits/%s/check-runs?filter=all&check_name=%s&app_id=%d", commit, report.CheckName, c.options.App)
+	err := eachPage(ctx, c, r, func(p page) {
+		for _, run := range p.Runs {
+			if key, attempt, ours := run.Origin(); ours && key == at.Key {
+				runs = append(runs, preview.CheckRun{ID: run.ID, Commit: commit, Attempt: attempt, Check: report.Check{
+					Status: run.Status, Conclusion: run.Conclusion, Title: run.Output.Title, Summary: run.Output.Summary,
+				}})
+			}
+		}
+	})
+	slices.SortFunc(runs, func(a, b preview.CheckRun) int { return cmp.Compare(b.ID, a.ID) })
+	return runs, err
+}

@@ -1,0 +1,70 @@
+package github
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+
+	gogithub "github.com/google/go-github/v60/github"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview"
+)
+
+const (
+	// environment is shared by every pull request, because deleting one needs a
+	// permission that the App should not have.
+	environment = "Preview"
+	// auditedDeployments is how many of the newest are read in an audit.
+	auditedDeployments = 10
+)
+
+// task tells one pull request's deployments from the others'.
+func task(at preview.Target) string { return fmt.Sprintf("deploy:preview-%d", at.Number) }
+
+// CreateDeployment records that a commit was deployed. GitHub's defaults would
+// merge the default branch into it, and wait for every other check.
+func (c *Client) CreateDeployment(ctx context.Context, at preview.Target, commit string) (int64, error) {
+	deployment, err := fetch[gogithub.Deployment](ctx, c, inRepo(at, http.MethodPost, "/deployments").with(gogithub.DeploymentRequest{
+		Ref: &commit, Task: new(task(at)), Environment: new(environment), Description: new(fmt.Sprintf("Preview of pull request #%d", at.Number)),
+		Payload:   map[string]int{"pull_request": at.Number},
+		AutoMerge: new(false), RequiredContexts: &[]string{}, TransientEnvironment: new(true), ProductionEnvironment: new(false),
+	}))
+	return deployment.GetID(), err
+}
+
+// SetDeployment makes a deployment live at link, or inactive if that is empty.
+func (c *Client) SetDeployment(ctx context.Context, at preview.Target, id int64, link string) error {
+	status := gogithub.DeploymentStatusRequest{State: new("inactive"), AutoInactive: new(false)}
+	if link != "" {
+		status.State, status.EnvironmentURL = new("success"), &link
+	}
+	return c.do(ctx, inRepo(at, http.MethodPost, "/deployments/%d/statuses", id).with(status))
+}
+
+// Deployments returns those of a pull request's newest that are not inactive,
+// oldest first.
+func (c *Client) Deployments(ctx context.Context, at preview.Target) ([]ledger.Deployment, error) {
+	all, err := fetch[[]gogithub.Deployment](ctx, c, inRepo(at, http.MethodGet,
+		"/deployments?environment=%s&task=%s&per_page=%d", environment, url.QueryEscape(task(at)), auditedDeployments))
+	if err != nil {
+		return nil, err
+	}
+	var live []ledger.Deployment
+	for _, deployment := range slices.Backward(all) {
+		statuses, err := fetch[[]*gogithub.DeploymentStatus](ctx, c, inRepo(at, http.MethodGet, "/deployments/%d/statuses?per_page=1", deployment.GetID()))
+		if err != nil {
+			return nil, err
+		}
+		var last *gogithub.DeploymentStatus
+		if len(statuses) > 0 {
+			last = statuses[0]
+		}
+		if last.GetState() != "inactive" {
+			live = append(live, ledger.Deployment{ID: deployment.GetID(), Commit: deployment.GetSHA(), URL: last.GetEnvironmentURL()})
+		}
+	}
+	return live, nil
+}

@@ -1,0 +1,71 @@
+package report
+
+import (
+	"slices"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+)
+
+// CheckName is the name under which the check can be made required.
+const CheckName = "Preview"
+
+// Check is what a check run shows, in GitHub's terms.
+type Check struct {
+	// Conclusion is empty until Status is completed.
+	Status, Conclusion string
+	Title, Summary     string
+	DetailsURL         string
+}
+
+func completed(conclusion, title, summary string) Check {
+	return Check{Status: "completed", Conclusion: conclusion, Title: title, Summary: summary}
+}
+
+// Superseded completes a run that will come to nothing.
+func Superseded() Check {
+	return completed("neutral", "Superseded", "A later commit or attempt took this one's place.")
+}
+
+// MergeQueue passes a merge queue's commit.
+func MergeQueue() Check {
+	return completed("success", "No preview in the merge queue", "A pull request is previewed before it joins the queue.")
+}
+
+// CheckOf returns the head's check. Where there is rightly no preview it passes,
+// so that it is safe to require.
+func CheckOf(p *ledger.Preview) Check {
+	page := page{brief: true}
+	page.story(p)
+	if page.Len() == 0 {
+		page.add("The comment in the pull request has the details.")
+	}
+	check := Check{Status: "completed", Title: headline(p), Summary: Cut(page.String(), MaxBytes)}
+	switch reason := p.Verdict.Reason; {
+	case reason == ledger.Deploy && p.Options.NoWait && accepted(p):
+		check = completed("success", "Cloud Run accepted the deploy",
+			"With `wait: false`, this check does not wait for the rollout. The comment in the pull request says how it went.")
+	case p.State == ledger.Ready:
+		check.Conclusion = "success"
+	case p.State == ledger.Failed:
+		check.Conclusion = "failure"
+	case reason == ledger.NeedsApproval:
+		check.Conclusion = "action_required"
+	case reason.Removes():
+		check = completed("skipped", "No preview", explainVerdict(p))
+	case p.State == ledger.Queued:
+		check.Status = "queued"
+	default:
+		// It is not rewritten for every step on the way.
+		check = Check{Status: "in_progress", Title: "Deploying the preview", Summary: "The comment in the pull request says how far it has got."}
+	}
+	check.DetailsURL = p.Pull.URL
+	return check
+}
+
+// accepted reports whether Cloud Run has taken every service's spec for the head.
+func accepted(p *ledger.Preview) bool {
+	return len(p.Services) > 0 && !slices.ContainsFunc(p.Services, func(s ledger.Service) bool {
+		stale := s.Image.Unchanged() && s.State != ledger.Ready
+		return s.Attempt != p.Attempt.Seq || stale || !s.Accepted && s.State != ledger.Ready
+	})
+}

@@ -1,0 +1,78 @@
+// Package access is the table of what Previewbot asks of Google: each call, the
+// permission that it takes, and where. `bot doctor` checks a project against it.
+// Tests hold it to the adapters' code and to the Terraform module's roles.
+package access
+
+import "slices"
+
+// Scope is the resource on which a permission is needed. A grant on the project
+// that holds the resource does as well.
+type Scope string
+
+// The scopes.
+const (
+	PreviewsProject Scope = "previews-project"
+	// BotProject is the project of the Firestore database.
+	BotProject      Scope = "bot-project"
+	RuntimeAccount  Scope = "runtime-account"
+	ForkAccount     Scope = "fork-account"
+	QueueAccount    Scope = "queue-account"
+	Queue           Scope = "queue"
+	AppSecret       Scope = "app-secret"
+	ImageRepository Scope = "image-repository"
+)
+
+// Feature is the reason for which a permission is needed.
+type Feature string
+
+// The features.
+const (
+	Always Feature = "always"
+	// Queued is BOT_QUEUE.
+	Queued Feature = "queue"
+	// IAP is `access: iap`.
+	IAP Feature = "iap"
+	// Identity is `identity: per-preview`.
+	Identity Feature = "per-preview-identity"
+	// Logs is the log tail of a failed start.
+	Logs Feature = "logs"
+	// Firestore is a BOT_LEDGER there.
+	Firestore Feature = "firestore"
+	// StoredCredentials is BOT_GITHUB_APP_SECRET.
+	StoredCredentials Feature = "stored-credentials"
+	// Operator is a command that a person runs with their own credentials. The
+	// bot's account is not given these permissions.
+	Operator Feature = "operator"
+)
+
+// Need is one permission that one call takes.
+type Need struct {
+	// API is the service to enable, such as "run.googleapis.com".
+	API string
+	// Method is the call as Go's client spells it: PACKAGE.TYPE.METHOD, with the
+	// package's path cut to what tells it from others.
+	Method string
+	// Permission is empty for a call that takes none.
+	Permission string
+	Scope      Scope
+	Feature    Feature
+	// Role is the predefined role to suggest when the permission is missing.
+	Role string
+}
+
+// For returns the needs of the given features, in the table's order.
+func For(features ...Feature) []Need {
+	return slices.DeleteFunc(All(), func(n Need) bool { return !slices.Contains(features, n.Feature) })
+}
+
+// Permissions returns what the needs take on one scope, sorted and each once.
+func Permissions(needs []Need, scope Scope) []string {
+	var permissions []string
+	for _, n := range needs {
+		if n.Scope == scope && n.Permission != "" {
+			permissions = append(permissions, n.Permission)
+		}
+	}
+	slices.Sort(permissions)
+	return slices.Compact(permissions)
+}

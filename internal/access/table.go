@@ -1,0 +1,102 @@
+package access
+
+import "slices"
+
+// All returns the whole table. A call has a row for each permission and scope.
+func All() []Need {
+	return slices.Concat(cloudRun(), registry(), projects(), logging(), firestore(), tasks(), secrets(), iap(), accounts())
+}
+
+func cloudRun() []Need {
+	const api, services, admin, user = "run.googleapis.com", "run.ServicesClient.", "roles/run.admin", "roles/iam.serviceAccountUser"
+	needs := []Need{
+		{api, services + "GetService", "run.services.get", PreviewsProject, Always, admin},
+		{api, services + "ListServices", "run.services.list", PreviewsProject, Always, admin},
+		{api, services + "CreateService", "run.services.create", PreviewsProject, Always, admin},
+		{api, services + "UpdateService", "run.services.update", PreviewsProject, Always, admin},
+		{api, services + "DeleteService", "run.services.delete", PreviewsProject, Always, admin},
+		{api, services + "GetOperation", "run.operations.get", PreviewsProject, Always, admin},
+		{api, services + "WaitOperation", "run.operations.get", PreviewsProject, Always, admin},
+		{api, services + "GetIamPolicy", "run.services.getIamPolicy", PreviewsProject, Always, admin},
+		{api, services + "SetIamPolicy", "run.services.setIamPolicy", PreviewsProject, Always, admin},
+		{api, "run.RevisionsClient.GetRevision", "run.revisions.get", PreviewsProject, Always, admin},
+	}
+	for _, write := range []string{services + "CreateService", services + "UpdateService"} {
+		needs = append(needs, []Need{
+			// A public preview sets invoker_iam_disabled.
+			{api, write, "run.services.setIamPolicy", PreviewsProject, Always, admin},
+			{api, write, "artifactregistry.repositories.downloadArtifacts", ImageRepository, Always, "roles/artifactregistry.reader"},
+			{api, write, "iam.serviceAccounts.actAs", RuntimeAccount, Always, user},
+			{api, write, "iam.serviceAccounts.actAs", ForkAccount, Always, user},
+			{api, write, "iam.serviceAccounts.actAs", PreviewsProject, Identity, user},
+		}...)
+	}
+	return needs
+}
+
+func registry() []Need {
+	return []Need{
+		{"artifactregistry.googleapis.com", "remote.Head", "artifactregistry.repositories.downloadArtifacts", ImageRepository, Always, "roles/artifactregistry.reader"},
+	}
+}
+
+func projects() []Need {
+	const api = "cloudresourcemanager.googleapis.com"
+	return []Need{
+		{api, "cloudresourcemanager.ProjectsGetCall.Do", "resourcemanager.projects.get", PreviewsProject, Always, "roles/browser"},
+	}
+}
+
+func logging() []Need {
+	return []Need{
+		{"logging.googleapis.com", "logging.EntriesListCall.Do", "logging.logEntries.list", PreviewsProject, Logs, "roles/logging.viewer"},
+	}
+}
+
+func firestore() []Need {
+	const api, client, user = "firestore.googleapis.com", "firestore.Client.", "roles/datastore.user"
+	return []Need{
+		{api, client + "BatchGetDocuments", "datastore.entities.get", BotProject, Firestore, user},
+		{api, client + "RunQuery", "datastore.entities.get", BotProject, Firestore, user},
+		{api, client + "RunQuery", "datastore.entities.list", BotProject, Firestore, user},
+		{api, client + "Commit", "datastore.entities.create", BotProject, Firestore, user},
+		{api, client + "Commit", "datastore.entities.update", BotProject, Firestore, user},
+		{api, client + "Commit", "datastore.entities.delete", BotProject, Firestore, user},
+	}
+}
+
+func tasks() []Need {
+	const api, create = "cloudtasks.googleapis.com", "cloudtasks.Client.CreateTask"
+	return []Need{
+		{api, create, "cloudtasks.tasks.create", Queue, Queued, "roles/cloudtasks.enqueuer"},
+		{api, create, "iam.serviceAccounts.actAs", QueueAccount, Queued, "roles/iam.serviceAccountUser"},
+	}
+}
+
+func secrets() []Need {
+	const api, client, admin = "secretmanager.googleapis.com", "secretmanager.Client.", "roles/secretmanager.admin"
+	return []Need{
+		{api, client + "AccessSecretVersion", "secretmanager.versions.access", AppSecret, StoredCredentials, "roles/secretmanager.secretAccessor"},
+		{api, client + "ListSecrets", "secretmanager.secrets.list", PreviewsProject, Identity, admin},
+		{api, client + "GetIamPolicy", "secretmanager.secrets.getIamPolicy", PreviewsProject, Identity, admin},
+		{api, client + "SetIamPolicy", "secretmanager.secrets.setIamPolicy", PreviewsProject, Identity, admin},
+	}
+}
+
+func iap() []Need {
+	const api, client, admin = "iap.googleapis.com", "iam.IamPolicyClient.", "roles/iap.admin"
+	return []Need{
+		{api, client + "GetIamPolicy", "iap.webServices.getIamPolicy", PreviewsProject, IAP, admin},
+		{api, client + "SetIamPolicy", "iap.webServices.setIamPolicy", PreviewsProject, IAP, admin},
+	}
+}
+
+func accounts() []Need {
+	const api, client, admin = "iam.googleapis.com", "iam.IamClient.", "roles/iam.serviceAccountAdmin"
+	return []Need{
+		{api, client + "GetServiceAccount", "iam.serviceAccounts.get", PreviewsProject, Identity, admin},
+		{api, client + "ListServiceAccounts", "iam.serviceAccounts.list", PreviewsProject, Identity, admin},
+		{api, client + "CreateServiceAccount", "iam.serviceAccounts.create", PreviewsProject, Identity, admin},
+		{api, client + "DeleteServiceAccount", "iam.serviceAccounts.delete", PreviewsProject, Identity, admin},
+	}
+}

@@ -14,6 +14,7 @@ type Installation struct {
 	s           *Server
 	id          int64
 	account     string
+	held        *Rights
 	suspendedAt *time.Time
 }
 
@@ -119,12 +120,12 @@ func (s *Server) installationOf(r *request) *Installation {
 	return find(s.installations, func(in *Installation) bool { return in.id == r.number("id") })
 }
 
-func (s *Server) getApp(*request) wire.Reply { return wire.JSON(http.StatusOK, s.appJSON()) }
+func (s *Server) getApp(*request) wire.Reply { return wire.JSON(http.StatusOK, s.ownAppJSON()) }
 
 func (s *Server) listInstallations(r *request) wire.Reply {
-	var items []*installationJSON
+	var items []grantJSON
 	for _, in := range s.installations {
-		items = append(items, in.json())
+		items = append(items, in.grantJSON())
 	}
 	return list(s, r, items)
 }

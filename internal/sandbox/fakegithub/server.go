@@ -52,6 +52,7 @@ type Server struct {
 	commentBodies []string
 	webhookURL    string
 	deliveries    []Delivery
+	registration  registration
 }
 
 // Start serves the API on loopback until Close. Calls go through tap.

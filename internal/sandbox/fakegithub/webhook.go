@@ -25,6 +25,8 @@ type Delivery struct {
 	Body          []byte
 	// Status is the App's answer: zero if the webhook was dropped or unanswered.
 	Status int
+	// sent is zero if the App had no webhook address.
+	sent time.Time
 }
 
 // event is the payload of any webhook.
@@ -72,6 +74,9 @@ func (s *Server) Deliver(d Delivery) Delivery {
 	s.mu.Unlock()
 
 	d.Status = 0
+	if url != "" {
+		d.sent = now()
+	}
 	if url != "" && !drop {
 		d.Status = s.post(url, d)
 	}

@@ -46,6 +46,12 @@ const (
 	OrgPolicy       Cause = "org-policy"
 	Permission      Cause = "permission"
 	InvalidSpec     Cause = "invalid-spec"
+	BuildFailed     Cause = "build-failed"
+	// BadSource means that a commit's source is too large, or lacks what `build` names.
+	BadSource Cause = "bad-source"
+	// NoBuilds means that the operator has not set builds up for the pull request.
+	NoBuilds   Cause = "no-builds"
+	HookFailed Cause = "hook-failed"
 )
 
 // Causes that pass with time.

@@ -1,0 +1,77 @@
+package preview
+
+import (
+	"context"
+	"io"
+
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// Trees reads a commit's files.
+type Trees interface {
+	// ChangedFiles returns every path that a pull request touches, a renamed
+	// file under both names. It is not complete if GitHub cut the list short.
+	ChangedFiles(ctx context.Context, at Target) (paths []string, complete bool, _ error)
+	// Context looks at a build's context. It is Refused, with the cause
+	// BadSource, if that is no folder or lacks a Dockerfile that is named.
+	Context(ctx context.Context, at Target, commit string, build spec.Build) (BuildContext, error)
+	// Archive streams one folder of a commit as a .tar.gz whose root is that
+	// folder. Beyond the limits of size, it or a read from it is Refused with the
+	// cause BadSource. It ends with ctx.
+	Archive(ctx context.Context, at Target, commit, folder string) (io.ReadCloser, error)
+}
+
+// BuildContext is what a commit has in a build's context.
+type BuildContext struct {
+	// Fingerprint changes when, and only when, anything in it does.
+	Fingerprint string
+	// Dockerfile is the one to use, or empty for buildpacks.
+	Dockerfile string
+}
+
+// Builds is Cloud Build. A build is named by its tag, since its id is not known
+// until a reply that may be lost.
+type Builds interface {
+	// Find returns the builds with one tag, oldest first.
+	Find(ctx context.Context, ref spec.Ref) ([]spec.LiveBuild, error)
+	// Running returns an App's builds that have not ended.
+	Running(ctx context.Context, place spec.Place, app int64) ([]spec.LiveBuild, error)
+	Start(ctx context.Context, request spec.BuildRequest) (spec.LiveBuild, error)
+	// Cancel is a Conflict if the build has ended.
+	Cancel(ctx context.Context, build spec.LiveBuild) error
+}
+
+// Store holds a workshop's sources, or its images. Each ref is as the workshop
+// names it.
+type Store interface {
+	List(ctx context.Context, workshop spec.Workshop) ([]spec.Ref, error)
+	// Delete is NotFound once it is gone, and until then may return nil for a
+	// removal that it has only begun.
+	Delete(ctx context.Context, ref spec.Ref) error
+}
+
+// Sources is the buckets.
+type Sources interface {
+	Store
+	// Put replaces an object. An error from reading content is returned as it is.
+	Put(ctx context.Context, ref spec.Ref, content io.Reader) (generation int64, _ error)
+}
+
+// Jobs is Cloud Run's jobs.
+type Jobs interface {
+	Get(ctx context.Context, ref spec.Ref) (*spec.LiveJob, error)
+	// List leaves out what only an execution can tell.
+	List(ctx context.Context, project, region string) ([]*spec.LiveJob, error)
+	// Start creates the job, or replaces it if live is not nil, and by that same
+	// write starts one execution. It is a Conflict if the job is not as live was
+	// read, so of two writes based on one read, only one starts anything. The
+	// operation ends with the execution.
+	Start(ctx context.Context, want spec.WantedJob, live *spec.LiveJob) (spec.Accepted, error)
+	Delete(ctx context.Context, live *spec.LiveJob) (spec.Accepted, error)
+}
+
+// WorkLogs reads what builds and jobs wrote, oldest first.
+type WorkLogs interface {
+	BuildTail(ctx context.Context, project, id string, entries int) ([]string, error)
+	ExecutionTail(ctx context.Context, job spec.Ref, execution string, entries int) ([]string, error)
+}

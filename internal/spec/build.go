@@ -1,0 +1,132 @@
+package spec
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/previewbot/previewbot/internal/fault"
+)
+
+// BuildRepositoryPrefix begins the name of each image repository that builds
+// push to. A config's `image` may not name one.
+const BuildRepositoryPrefix = "previewbot-builds-"
+
+// Build says how to make an image from a commit.
+type Build struct {
+	// Context is a clean path from the repository's root, "." for the root.
+	Context string `json:"context"`
+	// Dockerfile is a clean path within the context. Empty means "Dockerfile" if
+	// there is one, and otherwise buildpacks.
+	Dockerfile string `json:"dockerfile,omitempty"`
+	Target     string `json:"target,omitempty"`
+	// Args are sorted by name, and never secrets.
+	Args []EnvVar `json:"args,omitempty"`
+}
+
+// Workshop is a build account and its storage. Build steps can use the
+// account's token, so each account has a bucket and an image repository that no
+// other can reach.
+type Workshop struct {
+	Place
+	// Account is an address in the place's project.
+	Account string
+}
+
+func (w Workshop) id() string {
+	id, _, _ := strings.Cut(w.Account, "@")
+	return id
+}
+
+// Bucket returns the name of the bucket for sources.
+func (w Workshop) Bucket() string { return "previewbot-" + w.Number + "-" + w.id() }
+
+// Repository returns the id of the Artifact Registry repository for images.
+func (w Workshop) Repository() string { return BuildRepositoryPrefix + w.id() }
+
+// Image returns where a service's images go. The name is REPOSITORY/PACKAGE,
+// and the package is the marks.
+func (w Workshop) Image(marks Marks) Ref {
+	return Ref{Project: w.Project, Region: w.Region, Name: w.Repository() + "/" + marks.path("/")}
+}
+
+// Source returns where one build's source goes. The name is BUCKET/OBJECT, and
+// the object is the marks and an id of letters and digits.
+func (w Workshop) Source(marks Marks, id string) Ref {
+	return Ref{Project: w.Project, Name: w.Bucket() + "/" + marks.path("/") + "/" + id + ".tar.gz"}
+}
+
+// Build returns the name of one build, which is its tag: the marks and an id of
+// letters and digits.
+func (w Workshop) Build(marks Marks, id string) Ref {
+	return Ref{Project: w.Project, Region: w.Region, Name: marks.path(".") + "." + id}
+}
+
+// ImagePath returns an image's reference, with no tag.
+func ImagePath(image Ref) string {
+	return image.Region + "-docker.pkg.dev/" + strings.ReplaceAll(image.Project, ":", "/") + "/" + image.Name
+}
+
+const pathFormat = "m%d-app%d-repo%d-pr%d"
+
+func (m Marks) path(separator string) string {
+	return fmt.Sprintf(pathFormat, m.Version, m.App, m.Repo, m.Number) + separator + m.Service
+}
+
+// MarksOfPath reads the marks in a package, an object or a build's tag.
+func MarksOfPath(path string) Marks {
+	parts := strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '.' })
+	if len(parts) < 2 {
+		return Marks{}
+	}
+	m := Marks{Service: parts[1]}
+	if _, err := fmt.Sscanf(parts[0], pathFormat, &m.Version, &m.App, &m.Repo, &m.Number); err != nil || m.path("/") != parts[0]+"/"+parts[1] {
+		return Marks{}
+	}
+	return m.orNone()
+}
+
+// BuildRequest is one build to start.
+type BuildRequest struct {
+	// Ref is from Workshop.Build.
+	Ref
+	Marks   Marks
+	Account string
+	// Build has a Dockerfile unless buildpacks are to be used. Its context is
+	// the root of the source.
+	Build
+	Source           Ref
+	SourceGeneration int64
+	// Image has no tag; the build pushes it with Tag.
+	Image, Tag string
+	// Cache lets the build reuse and store layers, under other tags of Image.
+	Cache bool
+}
+
+// Progress is how far a build or a job's execution has got.
+type Progress int
+
+// The stages of a build or an execution.
+const (
+	Running Progress = iota
+	Succeeded
+	// Broke covers every other ending, a timeout and a cancellation among them.
+	Broke
+)
+
+// LiveBuild is a build as it was read from Cloud Build.
+type LiveBuild struct {
+	// Ref is from Workshop.Build.
+	Ref
+	Marks Marks
+	ID    string
+	// Operation is a name that the driver can watch until the build ends.
+	Operation string
+	Progress  Progress
+	// Digest is what a build that Succeeded reports.
+	Digest string
+	// Step, Cause and Message explain one that Broke. The cause is BuildFailed,
+	// or one that passes if the fault was Google's.
+	Step    string
+	Cause   fault.Cause
+	Message string
+}

@@ -30,12 +30,13 @@ func Marker(body string) (state ledger.State, commit string, ok bool) {
 
 // Comment returns the body of a pull request's comment.
 func Comment(p *ledger.Preview) string {
-	var page page
+	ending := reply(p) + footer(p)
+	page := page{reserved: len(ending)}
 	page.add(fmt.Sprintf(markerFormat, p.State, p.Attempt.Commit) + "\n### " + icon(p.State) + " " + headline(p))
 	page.story(p)
-	page.add(reply(p))
-	page.add(footer(p))
-	return Cut(page.String(), MaxBytes)
+	page.write(reply(p))
+	page.write(footer(p))
+	return page.String()
 }
 
 // page is Markdown, a paragraph at a time.
@@ -43,9 +44,30 @@ type page struct {
 	strings.Builder
 	// brief leaves logs out, so that their arrival is one edit and not two.
 	brief bool
+	// reserved is the room kept for an ending, and full means that the rest is used.
+	reserved int
+	full     bool
 }
 
+// add leaves out whatever does not fit, by whole paragraphs: a cut inside a code
+// span would turn the rest of it into markup.
 func (b *page) add(paragraph string) {
+	const (
+		leftOut = "*The rest is left out, to stay within GitHub's size limit.*"
+		// breaks are those before this paragraph, the notice and a two-part ending.
+		breaks = 4 * len("\n\n")
+	)
+	switch {
+	case b.full || paragraph == "":
+	case b.Len()+len(paragraph)+len(leftOut)+breaks+b.reserved > MaxBytes:
+		b.full = true
+		b.write(leftOut)
+	default:
+		b.write(paragraph)
+	}
+}
+
+func (b *page) write(paragraph string) {
 	if paragraph == "" {
 		return
 	}
@@ -131,6 +153,8 @@ func table(p *ledger.Preview) string {
 		service := &p.Services[i]
 		status, link := "⏸️ Left as it was", "Nothing is serving"
 		switch {
+		case p.Verdict.Reason == ledger.Deploy && p.Delay.Lasting && (!current(p, service) || service.State == ledger.Deploying):
+			status, link = icon(ledger.Waiting)+" Held up at "+short(p.Attempt.Commit), "Not yet"
 		case current(p, service):
 			status = icon(service.State) + " " + strings.ToUpper(string(service.State[:1])) + string(service.State[1:]) + " at " + short(p.Attempt.Commit)
 			if service.State != ledger.Failed {
@@ -142,10 +166,10 @@ func table(p *ledger.Preview) string {
 			continue
 		}
 		if service.Revision != "" {
-			link = "[" + strings.TrimPrefix(service.URL, "https://") + "](" + service.URL + ")"
+			link = "[The link](" + service.URL + ")"
 			switch {
 			case current(p, service) && service.State == ledger.Ready:
-				link = "**" + link + "**"
+				link = "**[Visit preview](" + service.URL + ")**"
 			case service.Serving == "" || service.Serving == p.Attempt.Commit:
 				link += " still serves the last working revision"
 			default:

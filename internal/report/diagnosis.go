@@ -21,9 +21,9 @@ type diagnosis struct {
 }
 
 const (
-	byAuthor   = "The author can fix this. The next push updates the same service."
-	byOperator = "The operator can fix this in Google Cloud. Then comment `/preview redeploy`."
-	byEither   = "The author can change the config and push, or the operator can fix it in Google Cloud; then comment `/preview redeploy`."
+	byAuthor   = "**The author can fix this.** The next push updates the same service."
+	byOperator = "**The operator can fix this** in Google Cloud. Then comment `/preview redeploy`."
+	byEither   = "**The author can fix this** with a push. Or the operator can, in Google Cloud: then comment `/preview redeploy`."
 )
 
 func diagnosisOf(service *ledger.Service) diagnosis {
@@ -31,7 +31,7 @@ func diagnosisOf(service *ledger.Service) diagnosis {
 	account := code(profile.Account)
 	switch service.Failure.Cause {
 	case fault.StartupProbe:
-		return diagnosis{"failed its startup probe", "It crashed while starting, or did not answer in time. Look for a crash in its logs. " +
+		return diagnosis{"did not pass its startup probe", "It crashed while starting, or did not answer in time. Look for a crash in its logs. " +
 			"If there is none, check the path and port of `startup_probe`, or give it longer with `failure_threshold` or `period`.", byAuthor, logs, "its logs"}
 	case fault.NotListening:
 		port := profile.Port
@@ -45,7 +45,7 @@ func diagnosisOf(service *ledger.Service) diagnosis {
 			profile.MemoryBytes>>20), byAuthor, logs, "its logs"}
 	case fault.ImageMissing:
 		return diagnosis{"has no image", "The registry does not have " + code(service.Image.Reference) + ". Check `image`, and that CI pushes it. " + mergeCommitHint,
-			"The author can fix this. Push a commit, or push the image and comment `/preview redeploy`.", "artifacts", "the project's images"}
+			"**The author can fix this.** Push a commit, or push the image and comment `/preview redeploy`.", "artifacts", "the project's images"}
 	case fault.ImageUnreadable:
 		return diagnosis{"has an image that cannot be read", "Check `image` for a typo: it is " + code(service.Image.Reference) +
 			". In Artifact Registry, both Previewbot and the Cloud Run service agent need `roles/artifactregistry.reader`. Anywhere else, the image must be public.",
@@ -57,17 +57,18 @@ func diagnosisOf(service *ledger.Service) diagnosis {
 		return diagnosis{"names a secret that does not exist", "Check the name and version under `secrets`, or have the secret created.",
 			byEither, "security/secret-manager", "Secret Manager"}
 	case fault.SecretDenied:
-		return diagnosis{"may not read a secret", "Check the name under `secrets`. If it is right, " + account + " needs `roles/secretmanager.secretAccessor` on that secret.",
+		return diagnosis{"is not allowed to read a secret",
+			"Check the name under `secrets`. If it is right, " + account + " needs `roles/secretmanager.secretAccessor` on that secret.",
 			byOperator, "security/secret-manager", "Secret Manager"}
 	case fault.ActAs:
-		return diagnosis{"may not run as its service account", "Check `service_account` for a typo. If " + account +
+		return diagnosis{"is not allowed to run as its service account", "Check `service_account` for a typo. If " + account +
 			" is right, Previewbot needs `roles/iam.serviceAccountUser` on it.", byOperator, "iam-admin/serviceaccounts", "the service accounts"}
 	case fault.SizeQuota:
 		return diagnosis{"asks for more than the project's quota", "Lower `max_instances`, `cpu` or `memory`, or have the quota raised.",
 			byEither, "iam-admin/quotas", "the quotas"}
 	case fault.OrgPolicy:
 		return diagnosis{"is blocked by an organisation policy", "Most often that forbids public services: set `access: private` or `access: iap`. " +
-			"It can also limit `ingress` and `vpc`.", "The author can change the config and push, or an organisation administrator can make an exception.",
+			"It can also limit `ingress` and `vpc`.", "**The author can fix this** with a push, or an organisation administrator can make an exception.",
 			"iam-admin/orgpolicies/list", "the organisation policies"}
 	case fault.Permission:
 		return diagnosis{"could not be deployed for lack of a permission", "Nothing in `preview.yaml` is likely to be wrong. `bot doctor` names what Previewbot lacks.",
@@ -93,13 +94,17 @@ func (b *page) diagnose(p *ledger.Preview, service *ledger.Service) {
 		return
 	}
 	d := diagnosisOf(service)
-	b.add("**" + service.Name + " " + d.what + ".** " + d.fix)
-	if p.Options.Logs && !b.brief && len(failure.Logs) > 0 {
-		b.add("Its last log lines:\n\n" + block(strings.Join(failure.Logs, "\n")))
+	if len(p.Services) == 1 {
+		b.add(d.fix) // The headline has said what failed.
+	} else {
+		b.add("**" + service.Name + " " + d.what + ".** " + d.fix)
 	}
-	source := "Cloud Run's reason:"
+	if p.Options.Logs && !b.brief && len(failure.Logs) > 0 {
+		b.add("**Last log lines**\n\n" + block(strings.Join(failure.Logs, "\n")))
+	}
+	source := "**Cloud Run's reason**"
 	if service.Image.Digest == "" {
-		source = "The registry's answer:"
+		source = "**The registry's answer**"
 	}
 	b.add(source + "\n\n" + block(wrap(failure.Message)))
 	next := d.who + " See [" + d.label + "](" + console(d.page, service.Ref.Project) + ") in Google's console."

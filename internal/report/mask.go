@@ -23,11 +23,16 @@ var masks = []struct {
 	{[]string{"xox", "k_live_", "k_test_", "sk-", "glpat-", "npm_", "whsec_"},
 		regexp.MustCompile(`()\b(?:xox[a-z]-|[sr]k_(?:live|test)_|sk-|glpat-|whsec_)[A-Za-z0-9_-]{16,}|\bnpm_[A-Za-z0-9]{36}`)},
 	{[]string{"eyj"}, regexp.MustCompile(`()eyJ[A-Za-z0-9_-]{6,}\.[A-Za-z0-9_-]{6,}\.[A-Za-z0-9_-]*`)},
-	{[]string{"://"}, regexp.MustCompile(`(://[^\s:/@]*:)[^\s/]+(?P<tail>@)`)},
+	// A password may hold a slash, unless what comes before that could be a port.
+	{[]string{"://"}, regexp.MustCompile(`(://[^\s:/@\[]*:)(?:[^\s/]+|\d*[^\s/\d"',][^\s@"',]*)(?P<tail>@)`)},
+	{[]string{"hooks.slack.com"}, regexp.MustCompile(`(hooks\.slack\.com/services/)[A-Za-z0-9/]+`)},
+	{[]string{"cookie:"}, regexp.MustCompile(`(?i)(\bcookie:[ \t]*)[^\s=]+=[^\n]*`)},
+	{[]string{"--"}, regexp.MustCompile(`(--(?:password|token|secret|api-key)[ \t]+)[^\s-]\S*`)},
 	{[]string{"bearer", "authorization"}, regexp.MustCompile(`(?i)(\bbearer\s+|authorization["']?\s*[:=]\s*["']?(?:basic|token)\s+)[A-Za-z0-9._~+/=-]{8,}`)},
-	{[]string{"pass", "pwd", "secret", "token", "key", "credential"}, regexp.MustCompile(
-		`(?i)((?:password|passwd|passphrase|[_-]pass|pwd|token|credentials?|secret|(?:api|access|private|secret|signing|encryption)[_-]?key)\\?["']?[ \t]*[:=][ \t]*)` +
-			`(?:\\"[^"\n]*"|"[^"\n]*"|'[^'\n]*'|[^\s"',;&]+)`)},
+	{[]string{"pass", "pwd", "secret", "token", "key", "credential", "signature"}, regexp.MustCompile(
+		`(?i)((?:password|passwd|passphrase|[_-]pass|pwd|token|credentials?|secret|-signature|secret_key_base|(?-i:[A-Z]_KEY)|` +
+			`(?:api|access|private|secret|signing|encryption)[_-]?key)\\?["']?[ \t]*(?:=>|[:=])[ \t]*)` +
+			`(?:\\"[^"\n]*"|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|\S*[^\s"',;)}])`)},
 }
 
 // secretName matches a Secret Manager name, which follows the word "secret:" in

@@ -30,11 +30,11 @@ func reply(p *ledger.Preview) string {
 	case ledger.ReplyNoForks:
 		text = "The operator has not set Previewbot up to run code from forks."
 	case ledger.ReplyShortSHA:
-		text = "An approval needs the full 40-character SHA, because a short one can be forged: " + approve
+		text = "An approval needs the full 40-character SHA, because a short one can be forged. Once you have read the head, comment " + approve
 	case ledger.ReplyNotHead:
 		text = short(command.Argument) + " is not the head of this pull request, so nothing was approved. Once you have read the head, comment " + approve
 	case ledger.ReplyApprove:
-		text = "A fork's commit needs approval first: " + approve
+		text = "A fork's commit needs approval first. Once you have read the head, comment " + approve
 	case ledger.ReplyNothing:
 		text = "There is no preview to extend. `/preview deploy` starts one."
 	default:

@@ -99,16 +99,21 @@ func explainDelay(p *ledger.Preview) string {
 	if !p.Delay.Lasting || !removing && (p.Verdict.Reason != ledger.Deploy || p.State == ledger.Ready) {
 		return ""
 	}
-	var what string
+	var what, quotas string
+	if len(p.Services) > 0 {
+		quotas = " See [the quotas](" + console("iam-admin/quotas", p.Services[0].Ref.Project) + ") in Google's console."
+	}
 	switch p.Delay.Cause {
 	case fault.WriteQuota:
 		what = "The project has used its quota of requests to Google Cloud for this minute."
 	case fault.RegionQuota:
-		what = "The project has used its Cloud Run quota in this region. Room is made as other previews go idle or are removed, or the operator can raise the quota."
+		what = "The project has used its Cloud Run quota in this region. Room is made as other previews go idle or are removed, " +
+			"or the operator can raise the quota." + quotas
 	case fault.AccountRate:
 		what = "Google's quota lets a project create only a few service accounts a minute."
 	case fault.AccountQuota:
-		what = "The project has reached its quota of service accounts. One is freed when another preview is removed, or the operator can raise the quota."
+		what = "The project has reached its quota of service accounts. One is freed when another preview is removed, " +
+			"or the operator can raise the quota." + quotas
 	case fault.Propagation:
 		what = "A new service account or grant is not yet known everywhere in Google Cloud. That can take a few minutes."
 	case fault.Unavailable:

@@ -1,0 +1,160 @@
+package report_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/report"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files in testdata")
+
+const probeMessage = "Revision 'backend-gh-69-00002-def' is not ready and cannot serve traffic. The user-provided container failed the " +
+	"configured startup probe checks. Logs for this revision might contain more information.\n\nLogs URL: https://console.cloud.google.com/logs/viewer"
+
+// scenes are records, by the name of their golden file.
+type scenes map[string][]edit
+
+func TestGoldenStates(t *testing.T) {
+	profile := func(change func(*ledger.Profile)) edit { return first(func(s *ledger.Service) { change(&s.Profile) }) }
+	unchanged := first(func(s *ledger.Service) {
+		s.Image.Reference, s.Image.Previous = "us-docker.pkg.dev/acme/shop/backend:pr-69", s.Image.Digest
+	})
+	checkGolden(t, "state", scenes{
+		"ready":             {},
+		"ready-two":         {second},
+		"ready-short-ttl":   {func(p *ledger.Preview) { p.Options.TTL = 4 * time.Hour }},
+		"ready-renamed":     {first(func(s *ledger.Service) { s.Renamed, s.Ref.Name = true, "backend-gh-69-k3x9" })},
+		"ready-private":     {profile(func(p *ledger.Profile) { p.Access = spec.AccessPrivate })},
+		"ready-iap":         {profile(func(p *ledger.Profile) { p.Access, p.HasViewers = spec.AccessIAP, true })},
+		"ready-internal":    {profile(func(p *ledger.Profile) { p.Ingress = spec.IngressInternal })},
+		"ready-balanced":    {profile(func(p *ledger.Profile) { p.Ingress = spec.IngressLoadBalancer })},
+		"ready-always-on":   {profile(func(p *ledger.Profile) { p.MinInstances = 1 })},
+		"ready-never-idle":  {profile(func(p *ledger.Profile) { p.CPUIdle = false })},
+		"ready-unchanged":   {unchanged},
+		"deploying":         {in(ledger.Deploying)},
+		"deploying-again":   {in(ledger.Deploying), servingEarlier},
+		"no-wait":           {in(ledger.Deploying), noWait},
+		"no-wait-failed":    {failed(fault.StartupProbe, probeMessage), noWait},
+		"waiting-image":     {in(ledger.Waiting), first(func(s *ledger.Service) { s.Image.Digest = "" })},
+		"waiting-new":       {in(ledger.Waiting), servingEarlier, unchanged},
+		"failed-one-of-two": {second, failed(fault.StartupProbe, probeMessage), servingEarlier},
+		"removing":          {because(ledger.Waiting, ledger.Closed)},
+	})
+}
+
+func TestGoldenReasons(t *testing.T) {
+	const problem = `.github/preview.yaml:4:5: unknown key "memroy"; did you mean "memory"?`
+	checkGolden(t, "reason", scenes{
+		"closed":          {ownNothing, because(ledger.Removed, ledger.Closed)},
+		"not-owner":       {ownNothing, because(ledger.Removed, ledger.NotOwner)},
+		"no-config":       {ownNothing, because(ledger.Removed, ledger.NoConfig)},
+		"no-config-fork":  {ownNothing, fork, because(ledger.Removed, ledger.NoConfig)},
+		"idle":            {ownNothing, because(ledger.Skipped, ledger.Idle)},
+		"stopped":         {ownNothing, because(ledger.Removed, ledger.Stopped)},
+		"expired":         {ownNothing, because(ledger.Removed, ledger.Expired)},
+		"draft":           {ownNothing, because(ledger.Skipped, ledger.IsDraft)},
+		"bot":             {ownNothing, because(ledger.Skipped, ledger.IsBot), func(p *ledger.Preview) { p.Pull.Author = "dependabot[bot]" }},
+		"label":           {ownNothing, because(ledger.Skipped, ledger.NeedsLabel, "preview")},
+		"base":            {ownNothing, because(ledger.Skipped, ledger.OtherBase, "main", "release/*")},
+		"no-forks":        {ownNothing, fork, because(ledger.Skipped, ledger.NoForks)},
+		"approval":        {ownNothing, fork, because(ledger.Waiting, ledger.NeedsApproval)},
+		"approval-again":  {servingEarlier, fork, because(ledger.Waiting, ledger.NeedsApproval)},
+		"at-cap":          {ownNothing, because(ledger.Queued, ledger.AtCap)},
+		"bad-config":      {servingEarlier, because(ledger.Failed, ledger.BadConfig, problem)},
+		"bad-config-fork": {ownNothing, fork, because(ledger.Failed, ledger.BadConfig, problem)},
+	})
+}
+
+func TestGoldenDelays(t *testing.T) {
+	all := scenes{
+		"account-quota": {delayed(ledger.Queued, fault.AccountQuota, "")},
+		"refused":       {delayed(ledger.Failed, fault.Permission, "Permission 'run.services.get' denied on resource.")},
+	}
+	for _, cause := range []fault.Cause{fault.WriteQuota, fault.RegionQuota, fault.AccountRate, fault.Propagation, fault.Unavailable} {
+		all[string(cause)] = []edit{delayed(ledger.Waiting, cause, "")}
+	}
+	checkGolden(t, "delay", all)
+}
+
+func TestGoldenReplies(t *testing.T) {
+	waiting := because(ledger.Waiting, ledger.NeedsApproval)
+	checkGolden(t, "reply", scenes{
+		"help":          {replied(ledger.ReplyHelp, ledger.VerbHelp, "")},
+		"unknown":       {replied(ledger.ReplyUnknown, ledger.VerbUnknown, "deplyo")},
+		"forbidden":     {replied(ledger.ReplyForbidden, ledger.VerbStop, "")},
+		"not-fork":      {replied(ledger.ReplyNotFork, ledger.VerbApprove, head)},
+		"closed":        {ownNothing, because(ledger.Removed, ledger.Closed), replied(ledger.ReplyClosed, ledger.VerbDeploy, "")},
+		"nothing":       {ownNothing, because(ledger.Removed, ledger.Stopped), replied(ledger.ReplyNothing, ledger.VerbExtend, "")},
+		"no-forks":      {ownNothing, because(ledger.Skipped, ledger.NoForks), replied(ledger.ReplyNoForks, ledger.VerbApprove, head)},
+		"not-head":      {ownNothing, waiting, replied(ledger.ReplyNotHead, ledger.VerbApprove, earlier)},
+		"short-sha":     {ownNothing, waiting, replied(ledger.ReplyShortSHA, ledger.VerbApprove, head[:7])},
+		"approve-first": {ownNothing, waiting, replied(ledger.ReplyApprove, ledger.VerbDeploy, "")},
+	})
+}
+
+func TestGoldenDiagnoses(t *testing.T) {
+	const secret = "projects/314159265358/secrets/preview-db/versions/latest"
+	all := scenes{
+		"unknown": {failed(fault.Unknown, "The revision could not be started.")},
+		"with-logs": {failed(fault.StartupProbe, probeMessage), servingEarlier,
+			logged("shop starting", "connecting to postgres://shop:***@10.0.0.3/shop", "not ready: DATABASE is not set")},
+		"registry": {failed(fault.ImageMissing, "MANIFEST_UNKNOWN"), first(func(s *ledger.Service) { s.Image.Digest = "" })},
+	}
+	for cause, message := range map[fault.Cause]string{
+		fault.StartupProbe:    probeMessage,
+		fault.NotListening:    "The user-provided container failed to start and listen on the port defined provided by the PORT=8080 environment variable.",
+		fault.OutOfMemory:     "The user-provided container ran out of memory.",
+		fault.ImageMissing:    "Image 'us-docker.pkg.dev/acme/shop/backend@sha256:1' not found.",
+		fault.ImageUnreadable: "Google Cloud Run Service Agent must have permission to read the image, us-docker.pkg.dev/acme/shop/backend.",
+		fault.ImageHost:       "Expected an image path like [host/]repo-path[:tag and/or @digest].",
+		fault.SecretMissing:   "Secret " + secret + " was not found",
+		fault.SecretDenied:    "Permission denied on secret: " + secret + " for Revision service account " + account + ".",
+		fault.ActAs:           "Permission 'iam.serviceaccounts.actAs' denied on service account " + account + " (or it may not exist).",
+		fault.SizeQuota:       "Max instances must be set to 28 or fewer to set the requested total CPU.",
+		fault.OrgPolicy:       "One or more users named in the policy do not belong to a permitted customer,  perhaps due to an organization policy.",
+		fault.Permission:      "Permission 'run.services.create' denied on resource.",
+		fault.InvalidSpec:     "For 1.0 CPU, memory must be between 128Mi and 4Gi inclusive.",
+	} {
+		all[string(cause)] = []edit{failed(cause, message)}
+	}
+	checkGolden(t, "diagnosis", all)
+}
+
+// checkGolden compares each scene's comment, followed by its check, with a file.
+func checkGolden(t *testing.T, group string, all scenes) {
+	for name, edits := range all {
+		t.Run(name, func(t *testing.T) {
+			p := record(edits...)
+			comment, check := report.Comment(p), report.CheckOf(p)
+			if state, commit, ok := report.Marker(comment); !ok || state != p.State || commit != head {
+				t.Errorf("the marker reads as %q, %q, %t", state, commit, ok)
+			}
+			outcome := strings.TrimSpace(check.Status + " " + check.Conclusion)
+			got := fmt.Sprintf("%s\n\n<!-- The check -->\n# Check (%s): %s\n\n%s\n", comment, outcome, check.Title, check.Summary)
+			path := filepath.Join("testdata", group+"-"+name+".md")
+			if *update {
+				if err := os.WriteFile(path, []byte(got), 0o600); err != nil {
+					t.Fatal(err)
+				}
+			}
+			want, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if diff := cmp.Diff(strings.ReplaceAll(string(want), "\r\n", "\n"), got); diff != "" {
+				t.Errorf("%s differs; -update rewrites it (-want +got):\n%s", path, diff)
+			}
+		})
+	}
+}

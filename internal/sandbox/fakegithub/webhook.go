@@ -46,6 +46,8 @@ type event struct {
 	Issue       *issueJSON    `json:"issue,omitempty"`
 	Comment     *commentJSON  `json:"comment,omitempty"`
 	CheckRun    *checkRunJSON `json:"check_run,omitempty"`
+	CheckSuite  *headJSON     `json:"check_suite,omitempty"`
+	MergeGroup  *headJSON     `json:"merge_group,omitempty"`
 
 	Repositories []briefRepoJSON `json:"repositories,omitempty"`
 	Added        []briefRepoJSON `json:"repositories_added,omitempty"`

@@ -1,0 +1,98 @@
+# Where previews' images come from, and how GitHub Actions pushes them without a key.
+
+locals {
+  pools       = length(var.push_repository_ids) > 0 ? 1 : 0
+  images_apis = concat(["artifactregistry"], local.pools > 0 ? ["iamcredentials", "sts"] : [])
+
+  other_repositories = {
+    for path in var.image_repositories : path => regex("^(?P<location>.+)-docker\\.pkg\\.dev/(?P<project>.+)/(?P<name>.+)$", path)
+  }
+}
+
+resource "google_artifact_registry_repository" "images" {
+  project       = var.project
+  location      = var.region
+  repository_id = "${var.name}-images"
+  format        = "DOCKER"
+  description   = "Images of previews"
+
+  cleanup_policy_dry_run = false
+
+  cleanup_policies {
+    id     = "old"
+    action = "DELETE"
+
+    condition {
+      older_than = "${var.image_days * 86400}s"
+    }
+  }
+
+  depends_on = [google_project_service.api]
+}
+
+resource "google_artifact_registry_repository_iam_member" "bot" {
+  for_each = merge(local.other_repositories, {
+    own = { project = var.project, location = var.region, name = google_artifact_registry_repository.images.repository_id }
+  })
+
+  project    = each.value.project
+  location   = each.value.location
+  repository = each.value.name
+  role       = "roles/artifactregistry.reader"
+  member     = google_service_account.bot.member
+}
+
+# Cloud Run pulls as its own agent, which can read only its own project's images.
+resource "google_artifact_registry_repository_iam_member" "agent" {
+  for_each = { for path, repository in local.other_repositories : path => repository if repository.project != var.project }
+
+  project    = each.value.project
+  location   = each.value.location
+  repository = each.value.name
+  role       = "roles/artifactregistry.reader"
+  member     = "serviceAccount:service-${data.google_project.previews.number}@serverless-robot-prod.iam.gserviceaccount.com"
+
+  depends_on = [google_project_service.api]
+}
+
+resource "terraform_data" "pool" {
+  count = local.pools
+}
+
+resource "google_iam_workload_identity_pool" "actions" {
+  count = local.pools
+
+  project                   = var.project
+  workload_identity_pool_id = "${var.name}-${substr(terraform_data.pool[0].id, 0, 8)}"
+
+  depends_on = [google_project_service.api]
+}
+
+resource "google_iam_workload_identity_pool_provider" "actions" {
+  count = local.pools
+
+  project                            = var.project
+  workload_identity_pool_id          = google_iam_workload_identity_pool.actions[0].workload_identity_pool_id
+  workload_identity_pool_provider_id = "github"
+
+  # Ids, because someone else can take a repository's name once it is free.
+  attribute_condition = "assertion.repository_id in ${jsonencode(var.push_repository_ids)}"
+  attribute_mapping = {
+    "google.subject"          = "assertion.repository_id + '/' + assertion.run_id"
+    "attribute.repository_id" = "assertion.repository_id"
+  }
+
+  oidc {
+    issuer_uri = var.actions_issuer
+  }
+}
+
+resource "google_artifact_registry_repository_iam_member" "actions" {
+  for_each = var.push_repository_ids
+
+  project    = var.project
+  location   = var.region
+  repository = google_artifact_registry_repository.images.repository_id
+  role       = "roles/artifactregistry.writer"
+  member     = "principalSet://iam.googleapis.com/${google_iam_workload_identity_pool.actions[0].name}/attribute.repository_id/${each.key}"
+}

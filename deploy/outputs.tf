@@ -1,0 +1,48 @@
+locals {
+  operator_environment = merge(local.environment, local.has_policy ? { BOT_POLICY = abspath(var.policy_file) } : {})
+}
+
+output "url" {
+  description = "The bot's address."
+  value       = local.url
+}
+
+output "app_secret" {
+  description = "The secret that holds the App's credentials."
+  value       = local.app_secret
+}
+
+output "setup_command" {
+  description = "Registers the GitHub App. Add --org ORG for an organization's."
+  value       = "bot setup --url ${local.url} --secret ${local.app_secret}"
+}
+
+output "environment" {
+  description = "Settings for the operator's commands, as a map."
+  value       = local.operator_environment
+}
+
+output "shell" {
+  description = "The same for a POSIX shell: eval \"$(tofu output -raw shell)\""
+  value       = join("", [for name, value in local.operator_environment : "export ${name}='${replace(value, "'", "'\\''")}'\n"])
+}
+
+output "bot_account" {
+  description = "What the bot runs as."
+  value       = google_service_account.bot.email
+}
+
+output "runtime_account" {
+  description = "What previews run as. Grant it the secrets and databases that they need."
+  value       = google_service_account.runtime.email
+}
+
+output "images" {
+  description = "The repository for previews' images."
+  value       = "${var.region}-docker.pkg.dev/${var.project}/${google_artifact_registry_repository.images.repository_id}"
+}
+
+output "workload_identity_provider" {
+  description = "What a workflow signs in through, if push_repository_ids is set."
+  value       = one(google_iam_workload_identity_pool_provider.actions[*].name)
+}

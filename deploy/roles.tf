@@ -1,0 +1,30 @@
+# What the bot may do across a project: one custom role for each feature, with
+# exactly the permissions in internal/access. A grant on a single resource is
+# beside that resource.
+
+locals {
+  roles = {
+    for name, role in merge(local.previews_roles, local.ledger_roles) : name => role if role.enabled
+  }
+}
+
+# A role exists also while its feature is off, since deleting it would block its
+# name for when the feature comes back.
+resource "google_project_iam_custom_role" "bot" {
+  for_each = merge(local.previews_roles, local.ledger_roles)
+
+  project     = each.value.project
+  role_id     = replace("${var.name}_${each.key}_${local.suffix}", "-", "_")
+  title       = "${var.name}: ${each.key}"
+  permissions = each.value.permissions
+
+  depends_on = [google_project_service.api]
+}
+
+resource "google_project_iam_member" "bot" {
+  for_each = local.roles
+
+  project = each.value.project
+  role    = "projects/${each.value.project}/roles/${google_project_iam_custom_role.bot[each.key].role_id}"
+  member  = google_service_account.bot.member
+}

@@ -1,0 +1,289 @@
+# test/deploy also reads what the first three runs leave, and holds their grants
+# to internal/access.
+
+mock_provider "google" {}
+
+override_data {
+  target = data.google_project.previews
+  values = { number = "111" }
+}
+
+override_data {
+  target = data.google_project.bot
+  values = { number = "222" }
+}
+
+override_resource {
+  target = google_service_account.bot
+  values = {
+    email  = "previewbot-bot@mocked.iam.gserviceaccount.com"
+    member = "serviceAccount:previewbot-bot@mocked.iam.gserviceaccount.com"
+    name   = "projects/mocked/serviceAccounts/previewbot-bot@mocked.iam.gserviceaccount.com"
+  }
+}
+
+override_resource {
+  target = google_service_account.runtime
+  values = {
+    email  = "previewbot-runtime@mocked.iam.gserviceaccount.com"
+    member = "serviceAccount:previewbot-runtime@mocked.iam.gserviceaccount.com"
+    name   = "projects/mocked/serviceAccounts/previewbot-runtime@mocked.iam.gserviceaccount.com"
+  }
+}
+
+override_resource {
+  target = google_service_account.fork
+  values = {
+    email  = "previewbot-fork@mocked.iam.gserviceaccount.com"
+    member = "serviceAccount:previewbot-fork@mocked.iam.gserviceaccount.com"
+    name   = "projects/mocked/serviceAccounts/previewbot-fork@mocked.iam.gserviceaccount.com"
+  }
+}
+
+override_resource {
+  target = google_service_account.queue
+  values = {
+    email  = "previewbot-queue@mocked.iam.gserviceaccount.com"
+    member = "serviceAccount:previewbot-queue@mocked.iam.gserviceaccount.com"
+    name   = "projects/mocked/serviceAccounts/previewbot-queue@mocked.iam.gserviceaccount.com"
+  }
+}
+
+variables {
+  project = "acme-previews"
+  region  = "us-central1"
+  owners  = ["acme", "acme-labs"]
+  image   = "us-central1-docker.pkg.dev/acme-previews/previewbot/bot:v1"
+}
+
+run "defaults" {
+  assert {
+    condition = (
+      google_cloud_run_v2_service.bot.template[0].scaling[0].min_instance_count == 0 &&
+      google_cloud_run_v2_service.bot.template[0].containers[0].resources[0].cpu_idle
+    )
+    error_message = "An idle bot must cost nothing."
+  }
+
+  assert {
+    condition     = google_cloud_run_v2_service.bot.template[0].timeout == "900s" && google_cloud_scheduler_job.sweep[0].attempt_deadline == "900s"
+    error_message = "A task and a sweep have 15 minutes."
+  }
+
+  assert {
+    condition = (
+      google_cloud_scheduler_job.sweep[0].http_target[0].uri == "https://previewbot-222.us-central1.run.app/tasks/sweep" &&
+      google_cloud_scheduler_job.sweep[0].http_target[0].oidc_token[0].audience == output.environment.BOT_URL &&
+      google_cloud_scheduler_job.sweep[0].http_target[0].oidc_token[0].service_account_email == output.environment.BOT_QUEUE_SERVICE_ACCOUNT
+    )
+    error_message = "The sweep must carry the token that the bot expects."
+  }
+
+  assert {
+    condition     = output.setup_command == "bot setup --url https://previewbot-222.us-central1.run.app --secret projects/acme-previews/secrets/previewbot-github-app"
+    error_message = "The setup command is wrong."
+  }
+
+  assert {
+    condition     = length(google_secret_manager_secret_version.policy) == 0 && !contains(keys(output.environment), "BOT_POLICY")
+    error_message = "There is no policy to mount."
+  }
+
+  assert {
+    condition = (
+      can(regex("^projects/acme-previews/locations/us-central1/queues/previewbot-[0-9a-f]{8}$", output.environment.BOT_QUEUE)) &&
+      alltrue([for role in google_project_iam_custom_role.bot : can(regex("^previewbot_[a-z]+_[0-9a-f]{8}$", role.role_id))])
+    )
+    error_message = "Names that Google blocks after a delete need a random end."
+  }
+
+  assert {
+    condition = (
+      length(google_firestore_field.expires.ttl_config) == 1 && length(google_firestore_field.expires.index_config) == 0 &&
+      length(google_firestore_field.unindexed["body"].index_config[0].indexes) == 0
+    )
+    error_message = "expires needs a TTL and its index, and body no index."
+  }
+}
+
+run "always_on" {
+  variables {
+    always_on = true
+    read_logs = false
+  }
+
+  assert {
+    condition = (
+      google_cloud_run_v2_service.bot.template[0].scaling[0].min_instance_count == 1 &&
+      !google_cloud_run_v2_service.bot.template[0].containers[0].resources[0].cpu_idle
+    )
+    error_message = "Without a queue, the bot needs CPU outside requests."
+  }
+
+  assert {
+    condition     = length(google_cloud_tasks_queue.passes) + length(google_cloud_scheduler_job.sweep) == 0 && !contains(keys(output.environment), "BOT_QUEUE")
+    error_message = "always_on has no queue or scheduler."
+  }
+}
+
+run "everything" {
+  variables {
+    bot_project          = "acme-bot"
+    iap                  = true
+    per_preview_identity = true
+    policy_file          = "tests/policy.yaml"
+    policy_accounts      = ["svc-api@acme-uat.iam.gserviceaccount.com"]
+    image_repositories   = ["us-docker.pkg.dev/acme-ci/app", "us-docker.pkg.dev/acme-previews/app"]
+    push_repository_ids  = [42]
+    app_secret_version   = 3
+    sweep_minutes        = 60
+    github_api_url       = "https://github.acme.dev/api/v3"
+    settings             = { BOT_URL_TEMPLATE = "https://$${name}.acme.dev/it's", BOT_PROJECT = "ignored" }
+  }
+
+  assert {
+    condition = alltrue([for project in [
+      google_cloud_run_v2_service.bot.project, google_service_account.bot.project, google_secret_manager_secret.app.project,
+      google_firestore_database.ledger.project, google_cloud_tasks_queue.passes[0].project, google_service_account.queue[0].project,
+    ] : project == "acme-bot"])
+    error_message = "Nothing of the bot's may be in the previews' project."
+  }
+
+  assert {
+    condition = length(setsubtract([
+      "BOT_GITHUB_APP_SECRET=projects/acme-bot/secrets/previewbot-github-app/versions/3",
+      "BOT_GITHUB_API_URL=https://github.acme.dev/api/v3",
+      "BOT_POLICY=/etc/previewbot/policy.yaml",
+      "BOT_OWNERS=acme,acme-labs",
+      "BOT_PROJECT=acme-previews",
+      "BOT_PROJECT_NUMBER=111",
+      "BOT_FIRESTORE_PROJECT=acme-bot",
+    ], [for env in google_cloud_run_v2_service.bot.template[0].containers[0].env : "${env.name}=${env.value}"])) == 0
+    error_message = "The service lacks a setting."
+  }
+
+  assert {
+    condition     = google_cloud_run_v2_service.bot.template[0].volumes[0].secret[0].items[0].version == google_secret_manager_secret_version.policy[0].version
+    error_message = "A new policy must start a new revision."
+  }
+
+  assert {
+    condition     = strcontains(output.shell, "export BOT_URL_TEMPLATE='https://$${name}.acme.dev/it'\\''s'\n")
+    error_message = "A value must reach the shell as it is."
+  }
+
+  assert {
+    condition     = keys(google_artifact_registry_repository_iam_member.agent) == ["us-docker.pkg.dev/acme-ci/app"]
+    error_message = "Cloud Run's agent needs a grant on other projects' images, and only on those."
+  }
+
+  assert {
+    condition     = google_iam_workload_identity_pool_provider.actions[0].attribute_condition == "assertion.repository_id in [\"42\"]"
+    error_message = "Only the listed repositories may sign in."
+  }
+
+  assert {
+    condition     = google_cloud_scheduler_job.sweep[0].schedule == "0 * * * *"
+    error_message = "Cron has no step of 60 minutes."
+  }
+}
+
+run "refuses_identity_beside_the_key" {
+  command = plan
+
+  variables {
+    per_preview_identity = true
+  }
+
+  expect_failures = [var.per_preview_identity]
+}
+
+run "refuses_credentials" {
+  command = plan
+
+  variables {
+    settings = { BOT_GITHUB_WEBHOOK_SECRET = "x" }
+  }
+
+  expect_failures = [var.settings]
+}
+
+run "refuses_a_project_number" {
+  command = plan
+
+  variables {
+    project = "123456789"
+  }
+
+  expect_failures = [var.project]
+}
+
+run "refuses_a_repository_as_owner" {
+  command = plan
+
+  variables {
+    owners = ["acme/shop"]
+  }
+
+  expect_failures = [var.owners]
+}
+
+run "refuses_a_missing_policy" {
+  command = plan
+
+  variables {
+    policy_file = "tests/missing.yaml"
+  }
+
+  expect_failures = [var.policy_file]
+}
+
+run "refuses_the_compute_account" {
+  command = plan
+
+  variables {
+    policy_accounts = ["111-compute@developer.gserviceaccount.com"]
+  }
+
+  expect_failures = [var.policy_accounts]
+}
+
+run "refuses_an_image_as_repository" {
+  command = plan
+
+  variables {
+    image_repositories = ["us-docker.pkg.dev/acme-ci/app/web"]
+  }
+
+  expect_failures = [var.image_repositories]
+}
+
+run "refuses_a_repository_name" {
+  command = plan
+
+  variables {
+    push_repository_ids = ["acme/shop"]
+  }
+
+  expect_failures = [var.push_repository_ids]
+}
+
+run "refuses_an_uneven_sweep" {
+  command = plan
+
+  variables {
+    sweep_minutes = 7
+  }
+
+  expect_failures = [var.sweep_minutes]
+}
+
+run "refuses_a_fractional_version" {
+  command = plan
+
+  variables {
+    app_secret_version = 1.5
+  }
+
+  expect_failures = [var.app_secret_version]
+}

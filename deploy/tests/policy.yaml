@@ -1,0 +1,3 @@
+rules:
+  - repositories: [acme/*]
+    secrets: [preview-*]

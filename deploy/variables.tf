@@ -1,0 +1,214 @@
+variable "project" {
+  description = "Id of the project that previews run in."
+  type        = string
+
+  validation {
+    condition     = can(regex("^[a-z][-a-z0-9]{4,28}[a-z0-9]$", var.project))
+    error_message = "Give the project's id, such as acme-previews, and not its name or number."
+  }
+}
+
+variable "region" {
+  description = "Cloud Run region of the previews and the bot."
+  type        = string
+
+  validation {
+    condition     = can(regex("^[a-z]+-[a-z]+[0-9]+$", var.region))
+    error_message = "Give a region, such as us-central1."
+  }
+}
+
+variable "owners" {
+  description = "GitHub accounts whose repositories may deploy."
+  type        = list(string)
+
+  validation {
+    condition     = length(var.owners) > 0 && alltrue([for owner in var.owners : can(regex("^[-\\w]+$", owner))])
+    error_message = "List at least one organization or user, such as [\"acme\"], without a repository."
+  }
+}
+
+variable "image" {
+  description = "The bot's image, as `go run ./release image` prints it."
+  type        = string
+}
+
+variable "bot_project" {
+  description = "Id of the project for the bot, its key and its ledger. Default: the previews' project."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.bot_project == null || can(regex("^[a-z][-a-z0-9]{4,28}[a-z0-9]$", var.bot_project))
+    error_message = "Give the project's id, such as acme-previewbot, and not its name or number."
+  }
+}
+
+variable "name" {
+  description = "Name of the bot's service, and the start of every other name. Changing it replaces the App's secret."
+  type        = string
+  default     = "previewbot"
+
+  validation {
+    condition     = can(regex("^[a-z][-a-z0-9]{2,20}[a-z0-9]$", var.name))
+    error_message = "Use 4 to 22 lowercase letters, digits and hyphens, starting with a letter and not ending in a hyphen."
+  }
+}
+
+variable "policy_file" {
+  description = "Path of the policy. Default: the policy's defaults."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.policy_file == null ? true : fileexists(var.policy_file)
+    error_message = "There is no such file. A relative path starts at the directory that you apply."
+  }
+}
+
+variable "policy_accounts" {
+  description = "Addresses of the existing service accounts that the policy lets previews run as."
+  type        = set(string)
+  default     = []
+
+  validation {
+    condition     = alltrue([for email in var.policy_accounts : can(regex("^[-a-z0-9]+@[-a-z0-9]+\\.iam\\.gserviceaccount\\.com$", email))])
+    error_message = "Give whole addresses, as NAME@PROJECT.iam.gserviceaccount.com. Patterns and default accounts are not accepted."
+  }
+}
+
+variable "settings" {
+  description = "More BOT_* variables, such as BOT_NAME_TEMPLATE. Those that the module sets win."
+  type        = map(string)
+  default     = {}
+
+  validation {
+    condition     = alltrue([for name in keys(var.settings) : startswith(name, "BOT_") && !can(regex("PRIVATE_KEY|SECRET", name))])
+    error_message = "Each name must start with BOT_. Credentials would land in the state: store them with `bot setup`."
+  }
+}
+
+variable "app_secret_version" {
+  description = "Version of the App's secret to use. A change starts a new revision. Default: the latest when an instance starts."
+  type        = number
+  default     = null
+
+  validation {
+    condition     = var.app_secret_version == null || can(regex("^[1-9][0-9]*$", var.app_secret_version))
+    error_message = "Versions are whole numbers from 1."
+  }
+}
+
+variable "github_api_url" {
+  description = "https://HOST/api/v3 for GitHub Enterprise Server, or https://api.SUBDOMAIN.ghe.com for data residency."
+  type        = string
+  default     = "https://api.github.com"
+
+  validation {
+    condition     = startswith(var.github_api_url, "https://")
+    error_message = "The address must start with https://."
+  }
+}
+
+variable "always_on" {
+  description = "Keep one instance running, with no queue or scheduler, for about $50 a month."
+  type        = bool
+  default     = false
+}
+
+variable "memory" {
+  description = "Memory of the bot's instance, from 512Mi to 4Gi."
+  type        = string
+  default     = "512Mi"
+}
+
+variable "sweep_minutes" {
+  description = "Minutes between sweeps."
+  type        = number
+  default     = 5
+
+  validation {
+    condition     = contains([1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 60], var.sweep_minutes)
+    error_message = "Use a whole number that divides 60."
+  }
+}
+
+variable "queue_region" {
+  description = "Region of Cloud Tasks and Cloud Scheduler, which some regions lack. Default: region."
+  type        = string
+  default     = null
+}
+
+variable "firestore_database" {
+  description = "Id of the database to create. Give another if the project has a default database already."
+  type        = string
+  default     = "(default)"
+}
+
+variable "firestore_location" {
+  description = "Where to create the database. Default: region."
+  type        = string
+  default     = null
+}
+
+variable "read_logs" {
+  description = "Let the bot read the previews' project's logs, to show why a start failed."
+  type        = bool
+  default     = true
+}
+
+variable "iap" {
+  description = "Allow `access: iap`. The bot can then change who passes Identity-Aware Proxy anywhere in the previews' project."
+  type        = bool
+  default     = false
+}
+
+variable "per_preview_identity" {
+  description = "Allow `identity: per-preview`. The bot can then act as every account and share every secret of the previews' project."
+  type        = bool
+  default     = false
+
+  validation {
+    condition     = !var.per_preview_identity || coalesce(var.bot_project, var.project) != var.project
+    error_message = "Set bot_project to another project. Otherwise one loose pattern in the policy would give a preview the App's key."
+  }
+}
+
+variable "image_repositories" {
+  description = "Existing repositories that previews' images come from, each as LOCATION-docker.pkg.dev/PROJECT/REPOSITORY."
+  type        = set(string)
+  default     = []
+
+  validation {
+    condition     = alltrue([for path in var.image_repositories : can(regex("^[-a-z0-9]+-docker\\.pkg\\.dev/[^/]+/[^/]+$", path))])
+    error_message = "Write each as LOCATION-docker.pkg.dev/PROJECT/REPOSITORY, with no image name."
+  }
+}
+
+variable "image_days" {
+  description = "Days after which an image is deleted from the module's own repository."
+  type        = number
+  default     = 30
+
+  validation {
+    condition     = can(regex("^[1-9][0-9]*$", var.image_days))
+    error_message = "Use a whole number from 1."
+  }
+}
+
+variable "push_repository_ids" {
+  description = "Numeric ids of the GitHub repositories whose workflows may push to the module's own repository."
+  type        = set(string)
+  default     = []
+
+  validation {
+    condition     = alltrue([for id in var.push_repository_ids : can(regex("^[0-9]+$", id))])
+    error_message = "Use ids, not names. `gh api repos/OWNER/NAME --jq .id` prints one."
+  }
+}
+
+variable "actions_issuer" {
+  description = "Issuer of GitHub Actions' tokens, which differs on Enterprise Server and with data residency."
+  type        = string
+  default     = "https://token.actions.githubusercontent.com"
+}

@@ -1,0 +1,169 @@
+package deploy_test
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/previewbot/previewbot/internal/access"
+)
+
+func TestModule(t *testing.T) {
+	m := newModule(t)
+	m.tofu(t, "fmt", "-check", "-diff", "-recursive")
+	m.tofu(t, "validate")
+	states := m.test(t)
+
+	for run, needs := range map[string][]access.Need{
+		"defaults":   access.For(access.Always, access.Firestore, access.StoredCredentials, access.Queued, access.Logs),
+		"always_on":  access.For(access.Always, access.Firestore, access.StoredCredentials),
+		"everything": slices.DeleteFunc(access.All(), func(n access.Need) bool { return n.Feature == access.Operator }),
+	} {
+		t.Run(run, func(t *testing.T) {
+			s := states[run]
+			if len(s) == 0 {
+				t.Fatal("the run left no state")
+			}
+			checkGrants(t, s, needs)
+			checkAPIs(t, s, needs)
+			checkOthersHaveNothing(t, s)
+			checkSettings(t, s)
+		})
+	}
+}
+
+// target names the resource that stands for a scope, as grantedOn does.
+func (s state) target(scope access.Scope) string {
+	switch scope {
+	case access.PreviewsProject:
+		return "project " + s.at("google_service_account.runtime").Values.Project
+	case access.BotProject:
+		return "project " + s.at("google_firestore_database.ledger").Values.Project
+	case access.RuntimeAccount:
+		return "account " + s.at("google_service_account.runtime").Values.Name
+	case access.ForkAccount:
+		return "account " + s.at("google_service_account.fork").Values.Name
+	case access.QueueAccount:
+		return "account " + s.at("google_service_account.queue[0]").Values.Name
+	case access.Queue:
+		return "queue " + s.at("google_cloud_tasks_queue.passes[0]").Values.Name
+	case access.AppSecret:
+		return "secret " + s.at("google_secret_manager_secret.app").Values.SecretID
+	case access.ImageRepository:
+		return "repository previewbot-images"
+	default:
+		return "unknown scope " + string(scope)
+	}
+}
+
+func (r resource) grantedOn() string {
+	switch r.Type {
+	case "google_project_iam_member":
+		return "project " + r.Values.Project
+	case "google_service_account_iam_member":
+		return "account " + r.Values.ServiceAccountID
+	case "google_cloud_tasks_queue_iam_member":
+		return "queue " + r.Values.Name
+	case "google_secret_manager_secret_iam_member":
+		return "secret " + r.Values.SecretID
+	case "google_artifact_registry_repository_iam_member":
+		return "repository " + r.Values.Repository
+	default:
+		return "unknown type " + r.Type
+	}
+}
+
+// permissions returns all of a custom role's, and the one for which a
+// predefined role is granted.
+func (s state) permissions(role string) []string {
+	for _, r := range s {
+		if r.Type == "google_project_iam_custom_role" && role == "projects/"+r.Values.Project+"/roles/"+r.Values.RoleID {
+			return r.Values.Permissions
+		}
+	}
+	if permission, ok := map[string]string{
+		"roles/artifactregistry.reader":      "artifactregistry.repositories.downloadArtifacts",
+		"roles/cloudtasks.enqueuer":          "cloudtasks.tasks.create",
+		"roles/iam.serviceAccountUser":       "iam.serviceAccounts.actAs",
+		"roles/secretmanager.secretAccessor": "secretmanager.versions.access",
+	}[role]; ok {
+		return []string{permission}
+	}
+	return []string{"unknown role " + role}
+}
+
+// checkGrants wants the bot to have what it needs and nothing more.
+func checkGrants(t *testing.T, s state, needs []access.Need) {
+	// Cloud Run reads the policy as the bot, to mount it.
+	want := map[string]bool{"secretmanager.versions.access on secret previewbot-policy": true}
+	if s.at("google_secret_manager_secret_version.policy[0]").Address != "" {
+		// That run also names an account and repositories of its own.
+		want["iam.serviceAccounts.actAs on account projects/acme-uat/serviceAccounts/svc-api@acme-uat.iam.gserviceaccount.com"] = true
+		want["artifactregistry.repositories.downloadArtifacts on repository app"] = true
+	}
+	for _, n := range needs {
+		if n.Permission != "" {
+			want[n.Permission+" on "+s.target(n.Scope)] = true
+		}
+	}
+	got := map[string]bool{}
+	for _, r := range s {
+		if r.Values.Role != "" && r.Values.Member == s.at("google_service_account.bot").Values.Member {
+			for _, permission := range s.permissions(r.Values.Role) {
+				got[permission+" on "+r.grantedOn()] = true
+			}
+		}
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("the bot's permissions (-internal/access +deploy):\n%s", diff)
+	}
+}
+
+func checkAPIs(t *testing.T, s state, needs []access.Need) {
+	enabled := map[string]bool{}
+	for _, r := range s {
+		if r.Type == "google_project_service" {
+			enabled[r.Values.Service+" in project "+r.Values.Project] = true
+		}
+	}
+	for _, n := range needs {
+		// A call counts against the caller's project or the resource's, depending
+		// on the API.
+		projects := []string{s.target(access.BotProject)}
+		if !slices.Contains([]access.Scope{access.BotProject, access.Queue, access.QueueAccount, access.AppSecret}, n.Scope) {
+			projects = append(projects, s.target(access.PreviewsProject))
+		}
+		for _, project := range projects {
+			if !enabled[n.API+" in "+project] {
+				t.Errorf("%s needs %s in %s", n.Method, n.API, project)
+			}
+		}
+	}
+}
+
+func checkOthersHaveNothing(t *testing.T, s state) {
+	for _, r := range s {
+		for _, account := range []string{"runtime", "fork", "queue[0]"} {
+			if r.Values.Role != "" && r.Values.Member == s.at("google_service_account."+account).Values.Member {
+				t.Errorf("%s gives the %s account %s", r.Address, account, r.Values.Role)
+			}
+		}
+		if r.Type == "google_secret_manager_secret_version" && !strings.Contains(r.Address, ".policy[") || r.Type == "google_service_account_key" {
+			t.Errorf("%s puts a credential in the state", r.Address)
+		}
+	}
+}
+
+// checkSettings relies on cmd/bot's test, which holds the page to the flags.
+func checkSettings(t *testing.T, s state) {
+	page, err := os.ReadFile("../../docs/settings.md")
+	must(t, err)
+	for _, env := range s.at("google_cloud_run_v2_service.bot").Values.Template[0].Containers[0].Env {
+		if !strings.Contains(string(page), "`"+env.Name+"`") {
+			t.Errorf("the module sets %s, which is no setting in docs/settings.md", env.Name)
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing/fstest"
+	"time"
+)
+
+type archivesCmd struct {
+	Out       string   `default:"dist" help:"Directory to write to."`
+	Platforms []string `default:"linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64" help:"Platforms, as OS/ARCH."`
+}
+
+// Run writes the archives, and checksums.txt in sha256sum's format.
+func (c *archivesCmd) Run(ctx context.Context, b builder) error {
+	license, err := os.ReadFile(filepath.Join(b.root, "LICENSE"))
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(c.Out, 0o755); err != nil {
+		return err
+	}
+	var checksums []byte
+	for _, platform := range c.Platforms {
+		goos, goarch, _ := strings.Cut(platform, "/")
+		if goos == "" || goarch == "" {
+			return fmt.Errorf("write the platform %q as OS/ARCH, such as linux/amd64", platform)
+		}
+		binary, err := b.build(ctx, goos, goarch)
+		if err != nil {
+			return err
+		}
+		extension, packed, err := archive(goos, binary, license)
+		if err != nil {
+			return err
+		}
+		name := fmt.Sprintf("previewbot_%s_%s_%s%s", b.version, goos, goarch, extension)
+		if err := os.WriteFile(filepath.Join(c.Out, name), packed, 0o644); err != nil {
+			return err
+		}
+		fmt.Println(filepath.Join(c.Out, name))
+		checksums = fmt.Appendf(checksums, "%x  %s\n", sha256.Sum256(packed), name)
+	}
+	return os.WriteFile(filepath.Join(c.Out, "checksums.txt"), checksums, 0o644)
+}
+
+// archive packs a binary in the format that its system opens unaided.
+func archive(goos string, binary, license []byte) (extension string, _ []byte, _ error) {
+	var packed bytes.Buffer
+	files := fstest.MapFS{"LICENSE": file(0o644, license)}
+	if goos == "windows" {
+		files["bot.exe"] = file(0o755, binary)
+		w := zip.NewWriter(&packed)
+		err := errors.Join(w.AddFS(files), w.Close())
+		return ".zip", packed.Bytes(), err
+	}
+	files["bot"] = file(0o755, binary)
+	w := gzip.NewWriter(&packed)
+	err := errors.Join(writeTar(w, files), w.Close())
+	return ".tar.gz", packed.Bytes(), err
+}
+
+// file has a fixed time, so that one commit always gives the same bytes.
+func file(mode fs.FileMode, data []byte) *fstest.MapFile {
+	return &fstest.MapFile{Mode: mode, Data: data, ModTime: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)}
+}
+
+func writeTar(to io.Writer, files fs.FS) error {
+	w := tar.NewWriter(to)
+	return errors.Join(w.AddFS(files), w.Close())
+}

@@ -4,7 +4,7 @@ import "slices"
 
 // All returns the whole table. A call has a row for each permission and scope.
 func All() []Need {
-	return slices.Concat(cloudRun(), registry(), projects(), logging(), firestore(), tasks(), secrets(), iap(), accounts())
+	return slices.Concat(cloudRun(), builds(), hooks(), registry(), projects(), logging(), firestore(), tasks(), secrets(), iap(), accounts())
 }
 
 func cloudRun() []Need {

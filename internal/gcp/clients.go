@@ -15,6 +15,10 @@ type Clients struct {
 	Policies *Policies
 	Accounts *Accounts
 	Logs     *Logs
+	Builds   *Builds
+	Sources  *Sources
+	Images   *Images
+	Jobs     *Jobs
 }
 
 // NewClients makes the adapters, and no call.
@@ -30,6 +34,18 @@ func NewClients(ctx context.Context, c *Connection, place spec.Place, runWritesP
 		return nil, err
 	}
 	if clients.Logs, err = NewLogs(ctx, c); err != nil {
+		return nil, err
+	}
+	if clients.Builds, err = NewBuilds(ctx, c); err != nil {
+		return nil, err
+	}
+	if clients.Sources, err = NewSources(ctx, c); err != nil {
+		return nil, err
+	}
+	if clients.Images, err = NewImages(ctx, c); err != nil {
+		return nil, err
+	}
+	if clients.Jobs, err = NewJobs(ctx, c, clients.Run.pacer); err != nil {
 		return nil, err
 	}
 	return clients, nil

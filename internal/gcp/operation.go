@@ -2,12 +2,14 @@ package gcp
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 const (
@@ -16,6 +18,37 @@ const (
 	waitSlice = 5 * time.Second
 	waitSlack = time.Second
 )
+
+// Await is Run.Await, and also takes the name of a build or of an execution.
+func (c *Clients) Await(ctx context.Context, name string) error {
+	// A name is projects/P/locations/L/KIND/ID, and an execution's has two more parts.
+	switch parts := strings.Split(name, "/"); {
+	case len(parts) == 6 && parts[4] == "builds":
+		return poll(ctx, func() (bool, error) {
+			return c.Builds.ended(ctx, spec.Ref{Project: parts[1], Region: parts[3]}, parts[5])
+		})
+	case len(parts) == 8 && parts[4] == "jobs":
+		job := spec.Ref{Project: parts[1], Region: parts[3], Name: parts[5]}
+		return poll(ctx, func() (bool, error) { return c.Jobs.ended(ctx, job, parts[7]) })
+	default:
+		return c.Run.Await(ctx, name)
+	}
+}
+
+// poll waits before it first asks, so that a watch never wakes a pass at once.
+func poll(ctx context.Context, ended func() (bool, error)) (err error) {
+	for began, done := time.Now(), false; !done && !fault.Is(err, fault.NotFound); {
+		select {
+		case <-time.After(pollGap(time.Since(began), err)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if done, err = ended(); fault.Is(err, fault.Refused) {
+			return err
+		}
+	}
+	return nil
+}
 
 // Await returns once an operation has ended or is no longer known, or with the
 // context's error. It says nothing of the outcome, which only the resource can.

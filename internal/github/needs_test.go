@@ -59,7 +59,7 @@ func TestNeedsAreExactlyWhatIsUsed(t *testing.T) {
 	}
 	ofRoute := map[string]string{
 		"": "metadata", "installation": "metadata", "collaborators": "metadata", "contents": "contents", "pulls": "pull_requests",
-		"issues": "pull_requests", "check-runs": "checks", "commits": "checks", "deployments": "deployments",
+		"git": "contents", "tarball": "contents", "issues": "pull_requests", "check-runs": "checks", "commits": "checks", "deployments": "deployments",
 	}
 	used := Rights{Permissions: map[string]string{}}
 	for _, event := range handledEvents(t) {

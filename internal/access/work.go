@@ -1,0 +1,60 @@
+package access
+
+// What builds and hooks add to the scopes and features.
+const (
+	// BuildAccount is an account that builds run as. SourceBucket and
+	// BuildRepository are its storage.
+	BuildAccount    Scope = "build-account"
+	SourceBucket    Scope = "source-bucket"
+	BuildRepository Scope = "build-repository"
+
+	// Builds is `build`.
+	Builds Feature = "builds"
+	// Hooks is `hooks`.
+	Hooks Feature = "hooks"
+)
+
+func builds() []Need {
+	const (
+		api, build, editor          = "cloudbuild.googleapis.com", "cloudbuild.ProjectsLocationsBuilds", "roles/cloudbuild.builds.editor"
+		storage, object, user       = "storage.googleapis.com", "storage.Objects", "roles/storage.objectUser"
+		registry, packages, manager = "artifactregistry.googleapis.com", "artifactregistry.ProjectsLocationsRepositoriesPackages", "roles/artifactregistry.repoAdmin"
+	)
+	return []Need{
+		{api, build + "CreateCall.Do", "cloudbuild.builds.create", PreviewsProject, Builds, editor},
+		{api, build + "CreateCall.Do", "iam.serviceAccounts.actAs", BuildAccount, Builds, "roles/iam.serviceAccountUser"},
+		{api, build + "CreateCall.Do", "storage.objects.get", SourceBucket, Builds, user},
+		{api, build + "GetCall.Do", "cloudbuild.builds.get", PreviewsProject, Builds, editor},
+		{api, build + "ListCall.Do", "cloudbuild.builds.list", PreviewsProject, Builds, editor},
+		{api, build + "CancelCall.Do", "cloudbuild.builds.update", PreviewsProject, Builds, editor},
+		{storage, object + "InsertCall.Do", "storage.objects.create", SourceBucket, Builds, user},
+		// Replacing an object deletes the old one.
+		{storage, object + "InsertCall.Do", "storage.objects.delete", SourceBucket, Builds, user},
+		{storage, object + "ListCall.Do", "storage.objects.list", SourceBucket, Builds, user},
+		{storage, object + "DeleteCall.Do", "storage.objects.delete", SourceBucket, Builds, user},
+		{registry, packages + "ListCall.Do", "artifactregistry.packages.list", BuildRepository, Builds, manager},
+		{registry, packages + "DeleteCall.Do", "artifactregistry.packages.delete", BuildRepository, Builds, manager},
+		{"run.googleapis.com", "run.ServicesClient.CreateService", "artifactregistry.repositories.downloadArtifacts", BuildRepository, Builds, manager},
+		{"run.googleapis.com", "run.ServicesClient.UpdateService", "artifactregistry.repositories.downloadArtifacts", BuildRepository, Builds, manager},
+	}
+}
+
+func hooks() []Need {
+	const api, jobs, admin, user = "run.googleapis.com", "run.JobsClient.", "roles/run.admin", "roles/iam.serviceAccountUser"
+	needs := []Need{
+		{api, jobs + "GetJob", "run.jobs.get", PreviewsProject, Hooks, admin},
+		{api, jobs + "ListJobs", "run.jobs.list", PreviewsProject, Hooks, admin},
+		{api, jobs + "CreateJob", "run.jobs.create", PreviewsProject, Hooks, admin},
+		{api, jobs + "UpdateJob", "run.jobs.update", PreviewsProject, Hooks, admin},
+		{api, jobs + "DeleteJob", "run.jobs.delete", PreviewsProject, Hooks, admin},
+		{api, "run.ExecutionsClient.ListExecutions", "run.executions.list", PreviewsProject, Hooks, admin},
+	}
+	for _, write := range []string{jobs + "CreateJob", jobs + "UpdateJob"} {
+		needs = append(needs, []Need{
+			// Each write starts an execution.
+			{api, write, "run.jobs.run", PreviewsProject, Hooks, admin},
+			{api, write, "iam.serviceAccounts.actAs", RuntimeAccount, Hooks, user},
+		}...)
+	}
+	return needs
+}

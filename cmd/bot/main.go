@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/previewbot/previewbot/internal/settings"
 )
 
 type commands struct {
@@ -38,6 +40,7 @@ func main() {
 		kong.Name("bot"),
 		kong.Description("Previewbot gives every pull request its own Cloud Run services, and removes them when it closes."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		settings.DeferParseErrors(),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 	)
 	err := command.Run()

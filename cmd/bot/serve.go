@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -33,24 +34,58 @@ func (c *serveCmd) Run(ctx context.Context) error {
 		return err
 	}
 	defer closeLedger()
-	app, err := wire(ctx, &c.Bot, options, book, log)
-	if err != nil {
-		return err
-	}
 
-	queue := driver.NewLocal(driver.Work{Manager: app.manager, Operations: app.google.Run, Log: log})
-	hooks, err := webhook.NewHandler(webhook.Options{
-		Secrets: []string{c.GitHubWebhookSecret}, App: options.App, Owners: options.Owners, Ledger: book, Queue: queue, Log: log,
-	})
-	if err != nil {
+	// local takes the driver that needs running, once there is one.
+	local := make(chan *driver.Local, 1)
+	gate := server.NewGate(func() (http.Handler, error) {
+		app, err := wire(ctx, &c.Bot, options, book, log)
+		if err != nil {
+			return nil, err
+		}
+		return c.routes(app, local)
+	}, log)
+	if _, err := gate.Open(ctx); err != nil && !errors.Is(err, errSecretUnread) {
 		return err
 	}
 	routes := http.NewServeMux()
-	routes.Handle("POST /webhook", hooks)
+	routes.Handle("POST /webhook", gate)
+	if c.Queue != "" {
+		routes.Handle("POST /tasks/", gate)
+	}
 
 	listener, err := net.Listen("tcp", cmp.Or(c.Listen, ":"+cmp.Or(os.Getenv("PORT"), "8080")))
 	if err != nil {
 		return fmt.Errorf("BOT_LISTEN cannot be used: %w", err)
 	}
-	return server.Serve(ctx, listener, routes, queue.Run, log)
+	return server.Serve(ctx, listener, routes, func(ctx context.Context) {
+		select {
+		case passes := <-local:
+			passes.Run(ctx)
+		case <-ctx.Done():
+		}
+	}, log)
+}
+
+// routes chooses the driver, and returns the routes that need an app.
+func (c *serveCmd) routes(app *app, local chan<- *driver.Local) (http.Handler, error) {
+	routes := http.NewServeMux()
+	var queue webhook.Queue
+	if app.tasks != nil {
+		tasks := driver.NewQueue(app.work(), app.tasks)
+		tasks.Register(routes)
+		queue = tasks
+	} else {
+		queue = driver.NewLocal(app.work())
+	}
+	hooks, err := webhook.NewHandler(webhook.Options{
+		Secrets: c.Credentials().WebhookSecrets(), App: app.manager.App, Owners: app.manager.Owners, Ledger: app.ledger, Queue: queue, Log: app.manager.Log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	routes.Handle("POST /webhook", hooks)
+	if passes, ok := queue.(*driver.Local); ok {
+		local <- passes
+	}
+	return routes, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
 	random "math/rand/v2"
@@ -12,12 +13,14 @@ import (
 
 	"github.com/previewbot/previewbot/internal/config"
 	"github.com/previewbot/previewbot/internal/driver"
+	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/gcp"
 	"github.com/previewbot/previewbot/internal/github"
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/ledger/firestore"
 	"github.com/previewbot/previewbot/internal/ledger/sqlite"
 	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/server"
 	"github.com/previewbot/previewbot/internal/settings"
 )
 
@@ -53,34 +56,95 @@ func openExistingLedger(ctx context.Context, store settings.Store) (_ *ledger.Le
 
 // app is the manager with all its adapters.
 type app struct {
-	manager *preview.Manager
-	google  *gcp.Clients
-	github  *github.Client
+	manager    *preview.Manager
+	ledger     *ledger.Ledger
+	connection *gcp.Connection
+	google     *gcp.Clients
+	github     *github.Client
+	// tasks is nil without BOT_QUEUE.
+	tasks *gcp.Tasks
 }
 
-func wire(ctx context.Context, bot *settings.Bot, options preview.Settings, book *ledger.Ledger, log *slog.Logger) (*app, error) {
-	hub, err := github.New(github.Options{
+func (a *app) work() driver.Work {
+	return driver.Work{Manager: a.manager, Operations: a.google.Run, Log: a.manager.Log}
+}
+
+// loadApp checks the settings, reads the App's credentials into them, opens the
+// ledger that `bot serve` uses, and wires the app.
+func loadApp(ctx context.Context, bot *settings.Bot, log *slog.Logger) (_ *app, closeApp func(), _ error) {
+	options, err := bot.Load()
+	if err != nil {
+		return nil, nil, err
+	}
+	book, closeLedger, err := openExistingLedger(ctx, bot.Store)
+	if err != nil {
+		return nil, nil, err
+	}
+	app, err := wire(ctx, bot, options, book, log)
+	if err != nil {
+		closeLedger()
+		return nil, nil, err
+	}
+	return app, closeLedger, nil
+}
+
+// errSecretUnread marks a failure that can end with no change of settings, as
+// when a new grant has yet to spread.
+var errSecretUnread = errors.New("BOT_GITHUB_APP_SECRET cannot be read")
+
+func readCredentials(ctx context.Context, bot *settings.Bot, connection *gcp.Connection) error {
+	if bot.GitHubAppSecret == "" {
+		return nil
+	}
+	secrets, err := gcp.NewSecrets(ctx, connection)
+	if err != nil {
+		return err
+	}
+	data, err := secrets.Access(ctx, bot.GitHubAppSecret)
+	if fault.Is(err, fault.NotFound) {
+		err = fmt.Errorf("%w (%w)", server.ErrNotSetUp, err)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", errSecretUnread, err)
+	}
+	if err := bot.Use(data); err != nil {
+		return fmt.Errorf("BOT_GITHUB_APP_SECRET holds something that `bot setup` did not write: %w", err)
+	}
+	return nil
+}
+
+// wire takes settings that are loaded, and reads nothing from the ledger.
+func wire(ctx context.Context, bot *settings.Bot, options preview.Settings, book *ledger.Ledger, log *slog.Logger) (_ *app, err error) {
+	a := &app{ledger: book}
+	if a.connection, err = gcp.Connect(bot.EmulatorHost); err != nil {
+		return nil, err
+	}
+	if err := readCredentials(ctx, bot, a.connection); err != nil {
+		return nil, err
+	}
+	options.App = bot.GitHubAppID
+	a.github, err = github.New(github.Options{
 		App: bot.GitHubAppID, Key: []byte(bot.GitHubPrivateKey), APIURL: bot.GitHubAPIURL, WritesPerMinute: bot.GitHubWritesPerMinute,
 	})
 	if err != nil {
 		return nil, err
 	}
-	connection, err := gcp.Connect(bot.EmulatorHost)
-	if err != nil {
-		return nil, err
-	}
 	if options.Place.Number == "" {
-		if options.Place.Number, err = connection.ProjectNumber(ctx, bot.Project); err != nil {
+		if options.Place.Number, err = a.connection.ProjectNumber(ctx, bot.Project); err != nil {
 			return nil, fmt.Errorf("BOT_PROJECT_NUMBER is not set, and could not be looked up for %s: %w", bot.Project, err)
 		}
 	}
-	google, err := gcp.NewClients(ctx, connection, options.Place, bot.RunWritesPerMinute)
-	if err != nil {
+	if a.google, err = gcp.NewClients(ctx, a.connection, options.Place, bot.RunWritesPerMinute); err != nil {
 		return nil, err
 	}
-	manager := preview.NewManager(options, preview.World{
-		Ledger: book, GitHub: hub, Cloud: google.Cloud(), Parser: config.NewParser(),
+	if bot.Queue != "" {
+		if a.tasks, err = gcp.NewTasks(ctx, a.connection, gcp.Queue{Name: bot.Queue, URL: bot.URL, Account: bot.QueueServiceAccount}); err != nil {
+			return nil, err
+		}
+	}
+	a.manager = preview.NewManager(options, preview.World{
+		Ledger: book, GitHub: a.github, Cloud: a.google.Cloud(), Parser: config.NewParser(),
 		Replica: rand.Text(), Now: now, Random: random.Float64, Repeat: driver.Repeat, Log: log,
 	})
-	return &app{manager: manager, google: google, github: hub}, nil
+	return a, nil
 }

@@ -28,9 +28,9 @@ type Work struct {
 	Log        *slog.Logger
 }
 
-func (w Work) pass(ctx context.Context, key ledger.Key) (_ []preview.Next, err error) {
+func (w Work) turn(ctx context.Context, key ledger.Key) (_ []preview.Next, ran bool, err error) {
 	defer contain(&err)
-	return w.Manager.Pass(ctx, key)
+	return w.Manager.Turn(ctx, key)
 }
 
 func (w Work) sweep(ctx context.Context, rest time.Duration) (_ preview.Swept, err error) {

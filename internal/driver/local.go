@@ -68,11 +68,25 @@ func (l *Local) WakeSweep(context.Context) {
 // Run resumes whatever the ledger has due, sweeps, and works until ctx ends. It returns
 // once every lease is released.
 func (l *Local) Run(ctx context.Context) {
-	passes, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
 	var running sync.WaitGroup
 	running.Go(func() { l.resume(ctx) })
 	running.Go(func() { l.keepSweeping(ctx) })
+	l.runPasses(ctx)
+	running.Wait()
+	l.watchers.Wait()
+}
+
+// RunWoken is Run for only the records that it is told to wake, and those that
+// their passes wake.
+func (l *Local) RunWoken(ctx context.Context) {
+	l.runPasses(ctx)
+	l.watchers.Wait()
+}
+
+func (l *Local) runPasses(ctx context.Context) {
+	passes, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	var running sync.WaitGroup
 	for range workers {
 		running.Go(func() {
 			for l.work(ctx, passes) {
@@ -83,7 +97,6 @@ func (l *Local) Run(ctx context.Context) {
 	l.queue.ShutDown()
 	defer time.AfterFunc(drainTime, cancel).Stop()
 	running.Wait()
-	l.watchers.Wait()
 }
 
 func (l *Local) resume(ctx context.Context) {
@@ -133,7 +146,7 @@ func (l *Local) work(ctx, passes context.Context) bool {
 		return false
 	}
 	defer l.queue.Done(key)
-	nexts, err := l.pass(passes, key)
+	nexts, _, err := l.turn(passes, key)
 	if err != nil {
 		l.Log.ErrorContext(ctx, "pass failed", slog.String("record", key.String()), slog.Any("error", err))
 		l.queue.AddRateLimited(key)

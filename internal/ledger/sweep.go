@@ -16,6 +16,7 @@ type Sweep struct {
 	Requests int64       `json:"requests,omitempty"`
 	Handled  int64       `json:"handled,omitempty"`
 	Last     SweepResult `json:"last,omitzero"`
+	Probe    Probe       `json:"probe,omitzero"`
 }
 
 // SweepResult is what one sweep did.
@@ -40,6 +41,15 @@ func (l *Ledger) LastSweep(ctx context.Context) (SweepResult, error) {
 		return SweepResult{}, nil
 	}
 	return sweep.Last, err
+}
+
+// SweepRequested reports whether a request waits for a sweep to finish.
+func (l *Ledger) SweepRequested(ctx context.Context) (bool, error) {
+	sweep, _, err := l.tables.Sweeps.Get(ctx, sweepID)
+	if errors.Is(err, ErrNotFound) {
+		return false, nil
+	}
+	return sweep.Requests > sweep.Handled, err
 }
 
 // RequestSweep durably asks for a sweep before its time.

@@ -34,12 +34,17 @@ type Store struct {
 
 // Bot is everything that it takes to run previews.
 type Bot struct {
-	GitHubAppID          int64    `name:"github-app-id" env:"BOT_GITHUB_APP_ID" placeholder:"ID" group:"GitHub" help:"The App's numeric id. Required."`
-	GitHubPrivateKey     string   `name:"github-private-key" env:"BOT_GITHUB_PRIVATE_KEY" placeholder:"PEM" group:"GitHub" help:"The App's private key. This or the file is required."`
-	GitHubPrivateKeyFile string   `name:"github-private-key-file" env:"BOT_GITHUB_PRIVATE_KEY_FILE" placeholder:"PATH" group:"GitHub" help:"File that holds the App's private key."`
-	GitHubWebhookSecret  string   `name:"github-webhook-secret" env:"BOT_GITHUB_WEBHOOK_SECRET" placeholder:"TEXT" group:"GitHub" help:"The App's webhook secret. Required."`
-	GitHubAPIURL         string   `name:"github-api-url" env:"BOT_GITHUB_API_URL" default:"https://api.github.com" placeholder:"URL" group:"GitHub" help:"For GitHub Enterprise Server, https://HOST/api/v3."`
-	Owners               []string `env:"BOT_OWNERS" placeholder:"ACCOUNT" group:"GitHub" help:"Accounts whose repositories may deploy, comma-separated. Required."`
+	GitHubAppSecret string `name:"github-app-secret" env:"BOT_GITHUB_APP_SECRET" placeholder:"NAME" group:"GitHub" help:"Secret that holds the App's credentials, as projects/P/secrets/S[/versions/N]."`
+	GitHubAppFile   string `name:"github-app-file" env:"BOT_GITHUB_APP_FILE" placeholder:"PATH" group:"GitHub" help:"File that holds the App's credentials. Without it or the secret, give the id, key and webhook secret."`
+
+	GitHubAppID                 int64  `name:"github-app-id" env:"BOT_GITHUB_APP_ID" placeholder:"ID" group:"GitHub" help:"The App's numeric id."`
+	GitHubPrivateKey            string `name:"github-private-key" env:"BOT_GITHUB_PRIVATE_KEY" placeholder:"PEM" group:"GitHub" help:"The App's private key."`
+	GitHubPrivateKeyFile        string `name:"github-private-key-file" env:"BOT_GITHUB_PRIVATE_KEY_FILE" placeholder:"PATH" group:"GitHub" help:"File that holds the App's private key."`
+	GitHubWebhookSecret         string `name:"github-webhook-secret" env:"BOT_GITHUB_WEBHOOK_SECRET" placeholder:"TEXT" group:"GitHub" help:"The App's webhook secret."`
+	GitHubPreviousWebhookSecret string `name:"github-previous-webhook-secret" env:"BOT_GITHUB_PREVIOUS_WEBHOOK_SECRET" placeholder:"TEXT" group:"GitHub" help:"A webhook secret that is also accepted, while it is being replaced."`
+
+	GitHubAPIURL string   `name:"github-api-url" env:"BOT_GITHUB_API_URL" default:"https://api.github.com" placeholder:"URL" group:"GitHub" help:"For GitHub Enterprise Server, https://HOST/api/v3."`
+	Owners       []string `env:"BOT_OWNERS" placeholder:"ACCOUNT" group:"GitHub" help:"Accounts whose repositories may deploy, comma-separated. Required."`
 
 	Store
 	Region                string `env:"BOT_REGION" placeholder:"REGION" group:"Google Cloud" help:"Region that previews run in. Required."`
@@ -52,10 +57,18 @@ type Bot struct {
 	NameTemplate string `env:"BOT_NAME_TEMPLATE" placeholder:"TEMPLATE" group:"Previews" help:"Names of services. The default is $${service}-gh-$${pr}."`
 	URLTemplate  string `name:"url-template" env:"BOT_URL_TEMPLATE" placeholder:"TEMPLATE" group:"Previews" help:"Links for a custom domain, such as https://$${name}.preview.example.com."`
 
+	URL                 string `name:"url" env:"BOT_URL" placeholder:"URL" group:"Queue" help:"The bot's own public address, which is also the audience of its tasks' tokens."`
+	Queue               string `env:"BOT_QUEUE" placeholder:"NAME" group:"Queue" help:"Cloud Tasks queue, as projects/P/locations/L/queues/Q. With it, the bot works only inside requests."`
+	QueueServiceAccount string `env:"BOT_QUEUE_SERVICE_ACCOUNT" placeholder:"EMAIL" group:"Queue" help:"The account whose tokens Cloud Tasks and Cloud Scheduler send."`
+
 	SweepInterval         time.Duration `env:"BOT_SWEEP_INTERVAL" default:"5m" group:"Pace" help:"Time between sweeps."`
 	Lease                 time.Duration `env:"BOT_LEASE" default:"60s" group:"Pace" help:"How long the work of a replica that died waits for another."`
 	RunWritesPerMinute    int           `env:"BOT_RUN_WRITES_PER_MINUTE" default:"165" group:"Pace" help:"Writes to Cloud Run, for each replica."`
 	GitHubWritesPerMinute int           `name:"github-writes-per-minute" env:"BOT_GITHUB_WRITES_PER_MINUTE" default:"60" group:"Pace" help:"Writes to GitHub, for each replica and installation."`
+
+	unparsed Unparsed
+	// stored is set once the credentials have come from the secret or the file.
+	stored *Credentials
 }
 
 var (
@@ -63,6 +76,8 @@ var (
 	regionName = regexp.MustCompile(`^[a-z]+(-[a-z]+)+[0-9]+$`)
 	digits     = regexp.MustCompile(`^[0-9]*$`)
 	login      = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]*$`)
+	queueName  = regexp.MustCompile(`^projects/[a-z0-9.:-]+/locations/[a-z0-9-]+/queues/[A-Za-z0-9-]+$`)
+	secretName = regexp.MustCompile(`^projects/[a-z0-9.:-]+/secrets/[\w-]+(/versions/[\w-]+)?$`)
 	account    = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]*@[a-z0-9.-]+\.gserviceaccount\.com$`)
 )
 
@@ -103,12 +118,14 @@ func (s Store) Check() error {
 }
 
 // Load tidies and checks the settings, reads the files that they name, and
-// returns the manager's part. The project's number may still be empty.
+// returns the manager's part. The project's number may still be empty, and so is
+// the App's id until Use is given what BOT_GITHUB_APP_SECRET holds.
 func (b *Bot) Load() (preview.Settings, error) {
 	b.tidy()
 	var m mistakes
 	b.checkGitHub(&m)
 	b.checkGoogle(&m)
+	b.checkQueue(&m)
 	b.checkPace(&m)
 	if err := preview.CheckNameTemplate(b.NameTemplate); err != nil {
 		m.add("BOT_NAME_TEMPLATE", "is %q: %v", b.NameTemplate, err)
@@ -126,7 +143,7 @@ func (b *Bot) Load() (preview.Settings, error) {
 		Naming: preview.Naming{
 			Place: spec.Place{Project: b.Project, Number: b.ProjectNumber, Region: b.Region}, NameTemplate: b.NameTemplate, URLTemplate: b.URLTemplate,
 		},
-	}, errors.Join(append(m, b.Check())...)
+	}, errors.Join(append(b.unparsed.replace(m), b.Check())...)
 }
 
 func (b *Bot) fingerprint() string {
@@ -141,12 +158,14 @@ func (b *Bot) fingerprint() string {
 func (b *Bot) tidy() {
 	for _, text := range []*string{
 		&b.GitHubWebhookSecret, &b.GitHubAPIURL, &b.Project, &b.Region, &b.ProjectNumber, &b.NameTemplate, &b.URLTemplate,
+		&b.GitHubPreviousWebhookSecret, &b.GitHubAppSecret, &b.URL, &b.Queue,
 	} {
 		*text = strings.TrimSpace(*text)
 	}
-	for _, email := range []*string{&b.RuntimeServiceAccount, &b.ForkServiceAccount} {
+	for _, email := range []*string{&b.RuntimeServiceAccount, &b.ForkServiceAccount, &b.QueueServiceAccount} {
 		*email = strings.TrimPrefix(strings.TrimSpace(*email), "serviceAccount:")
 	}
+	b.URL = strings.TrimRight(b.URL, "/")
 	b.Owners = strings.Fields(strings.Join(b.Owners, " "))
 	b.NameTemplate = cmp.Or(b.NameTemplate, preview.DefaultNameTemplate)
 	// Many places that hold a variable hold only one line.
@@ -154,13 +173,7 @@ func (b *Bot) tidy() {
 }
 
 func (b *Bot) checkGitHub(m *mistakes) {
-	if b.GitHubAppID <= 0 {
-		m.add("BOT_GITHUB_APP_ID", "is required: the App ID on the App's settings page")
-	}
-	b.loadKey(m)
-	if b.GitHubWebhookSecret == "" {
-		m.add("BOT_GITHUB_WEBHOOK_SECRET", "is required: without it, anyone could send webhooks")
-	}
+	b.checkCredentials(m)
 	if api, err := url.Parse(b.GitHubAPIURL); err != nil || api.Host == "" || api.User != nil || api.Scheme != "https" && api.Scheme != "http" {
 		m.add("BOT_GITHUB_API_URL", "must be an address such as https://api.github.com or https://HOST/api/v3")
 	}
@@ -220,6 +233,26 @@ func (b *Bot) checkGoogle(m *mistakes) {
 	}
 	if _, _, err := net.SplitHostPort(b.EmulatorHost); b.EmulatorHost != "" && (err != nil || strings.Contains(b.EmulatorHost, "/")) {
 		m.add("BOT_EMULATOR_HOST", "is %q, and must be HOST:PORT", b.EmulatorHost)
+	}
+}
+
+func (b *Bot) checkQueue(m *mistakes) {
+	own, err := url.Parse(b.URL)
+	switch {
+	case b.URL == "" && b.Queue != "":
+		m.add("BOT_URL", "is required with BOT_QUEUE: the bot's own address, to which tasks are sent")
+	case b.URL == "":
+	case err != nil || own.Host == "" || own.User != nil || own.Scheme != "https" && own.Scheme != "http" || strings.ContainsAny(b.URL, "?#"):
+		m.add("BOT_URL", "must be the bot's own address, such as https://previewbot-123456789012.us-central1.run.app")
+	}
+	if b.Queue != "" {
+		m.require("BOT_QUEUE", b.Queue, queueName, "projects/PROJECT/locations/REGION/queues/QUEUE")
+		m.require("BOT_QUEUE_SERVICE_ACCOUNT", b.QueueServiceAccount, account, "the address of the service account whose tokens tasks carry")
+		if email := b.QueueServiceAccount; email != "" && (email == b.RuntimeServiceAccount || email == b.ForkServiceAccount) {
+			m.add("BOT_QUEUE_SERVICE_ACCOUNT", "is one that previews run as, so their code could send tasks; make one for the queue alone")
+		}
+	} else if b.QueueServiceAccount != "" {
+		m.add("BOT_QUEUE", "is required with BOT_QUEUE_SERVICE_ACCOUNT; set both or neither")
 	}
 }
 

@@ -18,6 +18,8 @@ const accessorRole = "roles/secretmanager.secretAccessor"
 
 type secret struct {
 	value string
+	// versions are those added through the API, oldest first.
+	versions [][]byte
 	// granted holds when each member that the policy lets read it was added.
 	granted map[string]time.Time
 }

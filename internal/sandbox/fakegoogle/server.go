@@ -63,6 +63,8 @@ type Switches struct {
 
 	Accounts AccountSwitches
 
+	Tasks TaskSwitches
+
 	// LogDelay is how long a line takes to become readable.
 	LogDelay time.Duration
 	// EmptyFirstLogPage starts each log listing with a page that has only a token.
@@ -93,6 +95,7 @@ type Server struct {
 	// accounts holds the newest account at each address, even if it is deleted.
 	accounts       map[string]*account
 	accountCreates []time.Time
+	queue          taskQueue
 	// version is the newest write's time in microseconds, and never repeats.
 	version int64
 }

@@ -1,0 +1,94 @@
+package gcp
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"cloud.google.com/go/auth/credentials/idtoken"
+	"google.golang.org/api/cloudtasks/v2"
+)
+
+// taskDeadline is the service's request timeout.
+const taskDeadline = "900s"
+
+// Queue is a Cloud Tasks queue whose tasks come back to the bot.
+type Queue struct {
+	// Name is projects/P/locations/L/queues/Q.
+	Name string
+	// URL is the bot's address, and the audience of each task's token.
+	URL string
+	// Account is the service account that the tokens stand for.
+	Account string
+}
+
+// Tasks sends tasks, and verifies the tokens with which they arrive.
+type Tasks struct {
+	queue     Queue
+	tasks     *cloudtasks.ProjectsLocationsQueuesTasksService
+	validator *idtoken.Validator
+}
+
+// NewTasks returns the adapter, and makes no call.
+func NewTasks(ctx context.Context, c *Connection, queue Queue) (*Tasks, error) {
+	// The validator would take an empty audience to mean any.
+	if queue.Name == "" || queue.URL == "" || queue.Account == "" {
+		return nil, errors.New("a queue needs a name, the bot's address and a service account")
+	}
+	service, err := cloudtasks.NewService(ctx, c.rest("cloudtasks")...)
+	if err != nil {
+		return nil, err
+	}
+	keys := "https://www.googleapis.com/oauth2/v3/certs"
+	if c.emulator != "" {
+		keys = "http://" + c.emulator + "/oauth2/v3/certs"
+	}
+	// One set of keys for both algorithms leaves out those of Identity-Aware Proxy.
+	validator, err := idtoken.NewValidator(&idtoken.ValidatorOptions{Client: c.plain, RS256CertsURL: keys, ES256CertsURL: keys})
+	if err != nil {
+		return nil, err
+	}
+	return &Tasks{queue: queue, tasks: service.Projects.Locations.Queues.Tasks, validator: validator}, nil
+}
+
+// Send has a JSON body posted to one of the bot's paths, at a time or else at
+// once. The task has no name, since a name stays taken long after its task.
+func (t *Tasks) Send(ctx context.Context, path string, body []byte, at time.Time) error {
+	task := &cloudtasks.Task{DispatchDeadline: taskDeadline, HttpRequest: &cloudtasks.HttpRequest{
+		HttpMethod: http.MethodPost, Url: t.queue.URL + path,
+		Headers: map[string]string{"Content-Type": "application/json"}, Body: base64.StdEncoding.EncodeToString(body),
+		OidcToken: &cloudtasks.OidcToken{ServiceAccountEmail: t.queue.Account, Audience: t.queue.URL},
+	}}
+	if at.After(time.Now()) {
+		task.ScheduleTime = at.UTC().Format(time.RFC3339Nano)
+	}
+	_, err := call(ctx, func(ctx context.Context) (*cloudtasks.Task, error) {
+		return t.tasks.Create(t.queue.Name, &cloudtasks.CreateTaskRequest{Task: task}).Context(ctx).Do()
+	})
+	return err
+}
+
+// Verify returns nil for a token that Google signed for the queue's account and
+// this bot. The validator checks only the signature, the expiry and the audience.
+func (t *Tasks) Verify(ctx context.Context, token string) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	payload, err := t.validator.Validate(ctx, token, t.queue.URL)
+	if err != nil {
+		return fmt.Errorf("the token is not one that Google signed for %s: %w", t.queue.URL, err)
+	}
+	email, _ := payload.Claims["email"].(string)
+	verified, _ := payload.Claims["email_verified"].(bool)
+	switch {
+	case payload.Issuer != "https://accounts.google.com" && payload.Issuer != "accounts.google.com":
+		return fmt.Errorf("the token's issuer is %q, not Google", payload.Issuer)
+	case email != t.queue.Account:
+		return fmt.Errorf("the token's account is %q, not BOT_QUEUE_SERVICE_ACCOUNT", email)
+	case !verified:
+		return errors.New("the token's email is not verified")
+	}
+	return nil
+}

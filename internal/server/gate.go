@@ -1,0 +1,64 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+// ErrNotSetUp means that the App's credentials have yet to be stored.
+var ErrNotSetUp = errors.New("the GitHub App has no credentials yet: run `bot setup`")
+
+// Gate refuses requests until its handler can be built, and tries to build it
+// for each one.
+type Gate struct {
+	build func() (http.Handler, error)
+	log   *slog.Logger
+
+	mu      sync.Mutex
+	handler http.Handler
+	// tried is when the last try began, and err is how it ended.
+	tried time.Time
+	err   error
+}
+
+// NewGate returns a gate that never calls build twice at once, or after it has
+// succeeded.
+func NewGate(build func() (http.Handler, error), log *slog.Logger) *Gate {
+	return &Gate{build: build, log: log}
+}
+
+// Open returns the handler, and builds it if need be. Callers that arrive
+// during one try share the next.
+func (g *Gate) Open(ctx context.Context) (http.Handler, error) {
+	arrived := time.Now()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.handler == nil && !g.tried.After(arrived) {
+		g.tried = time.Now()
+		if g.handler, g.err = g.build(); g.err != nil {
+			g.log.WarnContext(ctx, "waiting for the App's credentials", slog.Any("error", g.err))
+		}
+	}
+	return g.handler, g.err
+}
+
+func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	handler, err := g.Open(r.Context())
+	if err == nil {
+		handler.ServeHTTP(w, r)
+		return
+	}
+	text, status := ErrNotSetUp.Error(), http.StatusServiceUnavailable
+	if !errors.Is(err, ErrNotSetUp) {
+		text = "the bot could not load the GitHub App's credentials: see its log, or run `bot doctor`"
+	}
+	if strings.HasPrefix(r.URL.Path, "/tasks/") {
+		status = http.StatusPreconditionFailed // Cloud Tasks slows the whole queue for a 503.
+	}
+	http.Error(w, text, status)
+}

@@ -44,8 +44,10 @@ type File struct {
 	// Logs is nil when the file leaves it to the repository's visibility.
 	Logs *bool
 
-	path  string
-	ttlAt position
+	path   string
+	ttlAt  position
+	hooks  []hook
+	routes setting[[]named[string]]
 }
 
 // When says which pull requests get a preview.
@@ -86,6 +88,10 @@ func Parse(path string, data []byte) (*File, error) {
 		path:               path,
 		ttlAt:              s.ttl.at,
 	}
+	f.routes, f.hooks = s.routes, s.hooks.value.list(f.Primary)
+	for i := range f.Services {
+		f.Services[i].findReferences(f.hooks)
+	}
 	if s.logs.given {
 		f.Logs = &s.logs.value
 	}
@@ -100,6 +106,8 @@ type fileSettings struct {
 	when              setting[whenSettings]
 	ttl               setting[time.Duration]
 	wait, logs        setting[bool]
+	hooks             setting[hooksSettings]
+	routes            setting[[]named[string]]
 }
 
 func fileTable() table[fileSettings] {
@@ -109,6 +117,10 @@ func fileTable() table[fileSettings] {
 			serviceMap(), func(s *T) *setting[[]Service] { return &s.services }),
 		newKey("primary", "The service that the main link opens.",
 			plainText(), func(s *T) *setting[string] { return &s.primary }),
+		newKey("routes", "The service for each path prefix of one shared origin.",
+			atMost(maxRoutes, mapOf(checkPrefix, plainText())), func(s *T) *setting[[]named[string]] { return &s.routes }),
+		newKey("hooks", "The jobs that run before a deploy and at removal.",
+			object(hooksTable()), func(s *T) *setting[hooksSettings] { return &s.hooks }),
 		newKey("identity", "Whether each preview runs as a service account of its own.",
 			choice("shared", identityPerPreview), func(s *T) *setting[string] { return &s.identity }),
 		newKey("when", "Which pull requests get a preview.",
@@ -128,6 +140,10 @@ func checkFile(d *decoder, at position, s *fileSettings) {
 	}
 	if s.services.valid && s.primary.valid && !slices.Contains(d.services, s.primary.value) {
 		d.add(s.primary.at, "primary is %s, which is no service of this file; %s", quote(s.primary.value), suggest(s.primary.value, d.services))
+	}
+	if s.services.valid {
+		checkRoutes(d, s.routes.value, s.services.value)
+		checkHookServices(d, &s.hooks.value)
 	}
 	for _, service := range s.services.value {
 		if sql := service.settings.cloudSQL; s.identity.value == identityPerPreview && len(sql.value) > 0 && !service.settings.account.given {
@@ -175,7 +191,7 @@ func simpleGlob(pattern string) bool {
 // use the URL of a later one.
 func serviceMap() kind[[]Service] {
 	item := object(serviceTable())
-	return kind[[]Service]{shape{form: formMap, item: &item.shape}, func(d *decoder, f field) ([]Service, bool) {
+	return kind[[]Service]{shape{form: formMap, item: &item.shape, min: 1, max: MaxServices}, func(d *decoder, f field) ([]Service, bool) {
 		var entries []field
 		if f.node.Kind == yaml.MappingNode {
 			entries = d.entries(f.node)

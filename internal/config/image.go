@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 const dockerHub = "docker.io"
@@ -28,6 +30,9 @@ func parseImage(text string) (image, error) {
 	if !madeOf(host, 255, ".-:") {
 		return image{}, errors.New("has no valid registry host; write HOST/PATH:TAG")
 	}
+	if isBuildRepository(host, ref.Context().RepositoryStr()) {
+		return image{}, errors.New("is in a repository that only Previewbot's builds may use; name another, or use build")
+	}
 	separator, id := ":", ref.Identifier()
 	if _, pinned := ref.(name.Digest); pinned {
 		separator = "@"
@@ -35,6 +40,16 @@ func parseImage(text string) (image, error) {
 		return image{}, errors.New("has a tag that starts with a dot or a hyphen; start it with a letter or a digit")
 	}
 	return image{host + "/" + ref.Context().RepositoryStr(), separator + id}, nil
+}
+
+// isBuildRepository knows Artifact Registry under any spelling of its host, with
+// a port or a final dot too. A domain-scoped project takes two segments.
+func isBuildRepository(host, path string) bool {
+	project, rest, _ := strings.Cut(path, "/")
+	if strings.Contains(project, ".") {
+		_, rest, _ = strings.Cut(rest, "/")
+	}
+	return strings.Contains(host, ".pkg.dev") && strings.HasPrefix(rest, spec.BuildRepositoryPrefix)
 }
 
 // validPath refuses segments such as "..", which the library lets through and

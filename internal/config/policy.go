@@ -77,6 +77,24 @@ func (p *Policy) Rule(fullName string) Rule {
 	return Rule{MaxPreviews: rulePreviews, MaxTTL: ruleTTL}
 }
 
+// BuildAccounts returns the build and fork build accounts of all rules, sorted
+// and each once.
+func (p *Policy) BuildAccounts() []string {
+	if p == nil {
+		return nil
+	}
+	var accounts []string
+	for i := range p.rules {
+		for _, account := range []string{p.rules[i].buildAccount.value, p.rules[i].forkBuildAccount.value} {
+			if account != "" {
+				accounts = append(accounts, account)
+			}
+		}
+	}
+	slices.Sort(accounts)
+	return slices.Compact(accounts)
+}
+
 func (r Rule) maxTTL() time.Duration { return cmp.Or(r.MaxTTL, ruleTTL) }
 
 func matchesGlob(patterns []string, text string) bool {
@@ -89,10 +107,25 @@ type policySettings struct {
 
 func policyTable() table[policySettings] {
 	type T = policySettings
-	return table[T]{scope: scopePolicy, keys: []key[T]{
+	return table[T]{scope: scopePolicy, check: checkPolicy, keys: []key[T]{
 		newKey("rules", "The rules, of which the first that matches a repository applies.",
 			listOf(object(ruleTable())), func(s *T) *setting[[]ruleSettings] { return &s.rules }),
 	}}
+}
+
+// checkPolicy keeps the token that a fork's build steps can use from opening
+// anything of a trusted pull request.
+func checkPolicy(d *decoder, _ position, s *policySettings) {
+	rules, trusted := s.rules.value, map[string]string{}
+	for i := range rules {
+		trusted[rules[i].runtimeAccount.value] = "runtime_account"
+		trusted[rules[i].buildAccount.value] = "build_account"
+	}
+	for i := range rules {
+		if fork := rules[i].forkBuildAccount; fork.valid && trusted[fork.value] != "" {
+			d.add(fork.at, "fork_build_account is also a %s, and a fork's build can use its token; give forks an account of their own", trusted[fork.value])
+		}
+	}
 }
 
 type ruleSettings struct {
@@ -132,9 +165,9 @@ func ruleTable() table[ruleSettings] {
 			listOf(textual(parseViewer)), func(s *T) *setting[[]string] { return &s.viewers }),
 		newKey("public", "Whether previews may be open to the internet.",
 			boolean(), func(s *T) *setting[bool] { return &s.public }),
-		newKey("max_cpu", "The most CPUs of one instance.",
+		newKey("max_cpu", "The most CPUs of one instance, sidecars included.",
 			textual(parseCPU), func(s *T) *setting[int64] { return &s.maxCPU }),
-		newKey("max_memory", "The most memory of one instance.",
+		newKey("max_memory", "The most memory of one instance, sidecars included.",
 			textual(parseMemory), func(s *T) *setting[int64] { return &s.maxMemory }),
 		newKey("max_instances", "The most instances of one service.",
 			integer(1, maxInstances), func(s *T) *setting[int32] { return &s.maxInstances }),

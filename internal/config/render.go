@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,21 +22,39 @@ type Target struct {
 	Account string
 	// Private says that the repository is private.
 	Private bool
-	// Fork runs every service as Account, and drops secrets, service_account,
-	// vpc and cloud_sql without holding them against the policy.
+	// Fork runs every service as Account, and drops secrets, secret_files, hooks,
+	// service_account, vpc and cloud_sql without holding them against the policy.
 	Fork bool
 	// Repo is owner/name.
 	SHA, Repo, Branch, ID string
 	Number                int
-	// URLs has an entry for every service, by name.
+	// URLs has the direct address of every deployed service, by name.
 	URLs map[string]string
+	// Only names the services to deploy, as Select does. Nil means all. The URL
+	// of one that is left out is its fallback_url.
+	Only []string
+	// Gateway is the origin of this preview's gateway, or empty when the operator
+	// has not set the gateway up.
+	Gateway string
+}
+
+func (t *Target) deploys(service string) bool {
+	return t.Only == nil || slices.Contains(t.Only, service)
 }
 
 // Plan is what a file asks for in one pull request. It shares no mutable
 // memory with the File.
 type Plan struct {
-	// Services are in file order.
+	// Services are those to deploy, in file order.
 	Services []Planned
+	// Primary is the file's if that is deployed, else the first that is.
+	Primary string
+	// Hooks has those whose service is deployed. It is nil for a fork.
+	Hooks map[spec.Hook]PlannedHook
+	// Routes are the gateway's, longest prefix first. With none there is no gateway.
+	Routes []Route
+	// SignIn says that some gated service has access: reviewers.
+	SignIn bool
 	// TTL is the file's, else 7 days or the rule's maximum if that is less.
 	TTL time.Duration
 	// Logs is the file's, else whether the repository is private.
@@ -48,10 +67,15 @@ type Planned struct {
 	// Spec has Previewbot's defaults filled in, and leaves Cloud Run's at zero.
 	// Its image has a host, and a tag or a digest.
 	Spec spec.Service
+	// Build, if set, makes the image, and Spec.Image is empty.
+	Build *spec.Build
+	// Gated says that the gateway may call it: it has access: reviewers, or a
+	// route names it.
+	Gated bool
 	// MovingTag says that the image names the pull request or its branch but no
 	// commit or digest, so that a push reuses the tag.
 	MovingTag bool
-	// Refers holds the sorted names of the other services whose URL it uses.
+	// Refers holds the sorted names of the other deployed services whose URL it uses.
 	Refers []string
 }
 
@@ -63,7 +87,7 @@ func (f *File) Render(t Target) (Plan, error) {
 		target:   &t,
 		rule:     t.Rule.settings,
 		vars: variables{
-			sha: t.SHA, pr: strconv.Itoa(t.Number), id: t.ID, branch: t.Branch, urls: t.URLs,
+			sha: t.SHA, pr: strconv.Itoa(t.Number), id: t.ID, branch: t.Branch, urls: f.urls(&t),
 			repo: t.Repo[strings.LastIndexByte(t.Repo, '/')+1:],
 		},
 	}
@@ -74,7 +98,7 @@ func (f *File) Render(t Target) (Plan, error) {
 	if t.NoPolicy || r.rule == nil {
 		r.rule = &ruleSettings{}
 	}
-	plan := Plan{Services: make([]Planned, len(f.Services)), TTL: f.TTL, Logs: t.Private}
+	plan := Plan{Services: make([]Planned, 0, len(f.Services)), TTL: f.TTL, Logs: t.Private}
 	if f.TTL == 0 {
 		plan.TTL = min(defaultTTL, maxTTL)
 	} else if f.TTL > maxTTL {
@@ -83,14 +107,50 @@ func (f *File) Render(t Target) (Plan, error) {
 	if f.Logs != nil {
 		plan.Logs = *f.Logs
 	}
+	// Access comes first, since the routes that follow from it decide ${url}.
 	for i := range f.Services {
-		s := &f.Services[i]
-		plan.Services[i] = Planned{s.Name, r.service(s), s.movingTag, slices.Clone(s.refers)}
+		if s := &f.Services[i]; t.deploys(s.Name) {
+			plan.Services = append(plan.Services, Planned{Name: s.Name, Spec: spec.Service{Access: r.access(&s.settings)}, MovingTag: s.movingTag})
+			if plan.Primary == "" || s.Name == f.Primary {
+				plan.Primary = s.Name
+			}
+		}
+	}
+	r.route(f, &plan)
+	for i := range plan.Services {
+		planned := &plan.Services[i]
+		s := serviceNamed(f.Services, planned.Name)
+		r.vars.url = t.URLs[s.Name]
+		if plan.leadsTo(s.Name) {
+			r.vars.url = t.Gateway
+		}
+		planned.Spec, planned.Build = r.service(s, planned.Spec.Access), r.build(&s.settings.build)
+		for _, other := range s.refers {
+			if t.deploys(other) {
+				planned.Refers = append(planned.Refers, other)
+			}
+		}
+		r.addHooks(&plan, f.hooks, planned)
 	}
 	if err := r.err(); err != nil {
 		return Plan{}, err
 	}
 	return plan, nil
+}
+
+// urls returns the value of each ${services.NAME.url}.
+func (f *File) urls(t *Target) map[string]string {
+	if t.Only == nil {
+		return t.URLs
+	}
+	urls := make(map[string]string, len(f.Services))
+	maps.Copy(urls, t.URLs)
+	for i := range f.Services {
+		if s := &f.Services[i]; !t.deploys(s.Name) {
+			urls[s.Name] = s.settings.fallback.value
+		}
+	}
+	return urls
 }
 
 const lowerIt = "set a lower value, or ask the operator to raise the limit"
@@ -102,15 +162,13 @@ type renderer struct {
 	vars   variables
 }
 
-func (r *renderer) service(service *Service) spec.Service {
+func (r *renderer) service(service *Service, access spec.Access) spec.Service {
 	s := &service.settings
-	r.vars.url = r.target.URLs[service.Name]
 	out := spec.Service{
-		Image:         r.image(s.image.value),
 		Port:          s.port.value,
 		Command:       r.texts(s.command.value),
 		Args:          r.texts(s.args.value),
-		Env:           r.env(s),
+		Env:           r.env(&s.processSettings),
 		MilliCPU:      s.cpu.or(defaultMilliCPU),
 		MemoryBytes:   s.memory.or(defaultMemory),
 		CPUIdle:       s.cpuIdle.or(true),
@@ -120,10 +178,22 @@ func (r *renderer) service(service *Service) spec.Service {
 		MinInstances:  s.minInstances.value,
 		MaxInstances:  s.maxInstances.or(min(defaultMaxInstances, r.rule.maxInstances.or(ruleInstances))),
 		Ingress:       s.ingress.or(spec.IngressAll),
-		Access:        r.access(s.access),
+		Access:        access,
 		StartupProbe:  renderProbe(&s.startup, &r.vars),
 		LivenessProbe: renderProbe(&s.liveness, &r.vars),
 		Account:       r.target.Account,
+		Files:         r.files(s.files.value),
+		Mounts:        mountsOf(s.mounts.value),
+		DependsOn:     s.startsAfter(),
+	}
+	if s.image.given {
+		out.Image = r.image(s.image.value)
+	}
+	for i := range s.sidecars.value {
+		out.Sidecars = append(out.Sidecars, r.sidecar(&s.sidecars.value[i]))
+	}
+	for _, v := range s.volumes.value {
+		out.Volumes = append(out.Volumes, spec.Volume{Name: v.name, SizeBytes: v.value.size.value})
 	}
 	if out.MilliCPU < 1000 {
 		out.Concurrency = 1
@@ -150,11 +220,16 @@ func (r *renderer) service(service *Service) spec.Service {
 
 func (r *renderer) checkLimits(service *Service, out *spec.Service) {
 	s := &service.settings
-	if limit := r.rule.maxCPU.or(ruleMilliCPU); out.MilliCPU > limit {
-		r.add(s.cpu.where(service.at), "cpu is %s, above the policy's max_cpu of %s; %s", formatCPU(out.MilliCPU), formatCPU(limit), lowerIt)
+	cpu, memory := s.size()
+	counted := ""
+	if len(out.Sidecars) > 0 {
+		counted = " with the sidecars"
 	}
-	if limit := r.rule.maxMemory.or(ruleMemory); out.MemoryBytes > limit {
-		r.add(s.memory.where(service.at), "memory is %s, above the policy's max_memory of %s; %s", formatMemory(out.MemoryBytes), formatMemory(limit), lowerIt)
+	if limit := r.rule.maxCPU.or(ruleMilliCPU); cpu > limit {
+		r.add(s.cpu.where(service.at), "cpu is %s%s, above the policy's max_cpu of %s; %s", formatCPU(cpu), counted, formatCPU(limit), lowerIt)
+	}
+	if limit := r.rule.maxMemory.or(ruleMemory); memory > limit {
+		r.add(s.memory.where(service.at), "memory is %s%s, above the policy's max_memory of %s; %s", formatMemory(memory), counted, formatMemory(limit), lowerIt)
 	}
 	limit := r.rule.maxInstances.or(ruleInstances)
 	if out.MaxInstances > limit {
@@ -163,17 +238,6 @@ func (r *renderer) checkLimits(service *Service, out *spec.Service) {
 	if out.MinInstances > limit {
 		r.add(s.minInstances.at, "min_instances is %d, above the policy's max_instances of %d; %s", out.MinInstances, limit, lowerIt)
 	}
-}
-
-func (r *renderer) access(s setting[spec.Access]) spec.Access {
-	public := r.rule.public.or(true)
-	if s.value == spec.AccessPublic && !public {
-		r.add(s.at, "the policy does not allow public previews of this repository; use access: private or iap")
-	}
-	if r.target.Private || !public {
-		return s.or(spec.AccessPrivate)
-	}
-	return s.or(spec.AccessPublic)
 }
 
 func (r *renderer) image(t template) string {
@@ -210,7 +274,7 @@ func (r *renderer) texts(templates []template) []string {
 	return texts
 }
 
-func (r *renderer) env(s *serviceSettings) []spec.EnvVar {
+func (r *renderer) env(s *processSettings) []spec.EnvVar {
 	secrets := s.secrets.value
 	if r.target.Fork {
 		secrets = nil

@@ -98,9 +98,7 @@ func choice[V ~string](values ...V) kind[V] {
 		if slices.Contains(words, word) {
 			return V(word), true
 		}
-		if _, ok := d.refuseUnsupported(f.name, word, f.at()); !ok {
-			d.add(f.at(), "%s cannot be %s; %s", f.name, quote(text), suggest(text, words))
-		}
+		d.add(f.at(), "%s cannot be %s; %s", f.name, quote(text), suggest(text, words))
 		return "", false
 	}}
 }

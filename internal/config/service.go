@@ -41,56 +41,69 @@ func newService(name string, at position, s serviceSettings) Service {
 	moving := image.uses("pr", "id", "branch") && !image.uses("sha", "short_sha") &&
 		!strings.Contains(image.expand(sampleVariables()), "@")
 
-	templates := slices.Concat(s.command.value, s.args.value, s.startup.value.templates(), s.liveness.value.templates())
-	for _, e := range s.env.value {
-		templates = append(templates, e.value)
+	return Service{Name: name, at: at, settings: s, movingTag: moving}
+}
+
+// findReferences notes the other services whose URL any container, the build or
+// one of this service's hooks uses.
+func (service *Service) findReferences(hooks []hook) {
+	s := &service.settings
+	templates := slices.Concat(s.templates(), valuesOf(s.build.value.args.value))
+	for i := range s.sidecars.value {
+		templates = append(templates, s.sidecars.value[i].value.templates()...)
 	}
-	var refers []string
+	for i := range hooks {
+		if hooks[i].service == service.Name {
+			templates = append(templates, hooks[i].settings.templates()...)
+		}
+	}
 	for _, t := range templates {
 		for _, other := range t.services() {
-			if other != name && !slices.Contains(refers, other) {
-				refers = append(refers, other)
+			if other != service.Name && !slices.Contains(service.refers, other) {
+				service.refers = append(service.refers, other)
 			}
 		}
 	}
-	slices.Sort(refers)
-	return Service{name, at, s, moving, refers}
+	slices.Sort(service.refers)
+}
+
+func serviceNamed(services []Service, name string) *Service {
+	for i := range services {
+		if services[i].Name == name {
+			return &services[i]
+		}
+	}
+	return nil
 }
 
 type serviceSettings struct {
-	image, account             setting[template]
-	port, concurrency          setting[int32]
+	containerSettings
+	build                      setting[buildSettings]
+	paths                      setting[[]pathPattern]
+	fallback                   setting[string]
+	account                    setting[template]
+	concurrency                setting[int32]
 	minInstances, maxInstances setting[int32]
-	command, args, cloudSQL    setting[[]template]
-	env, secrets               setting[[]named[template]]
-	cpu, memory                setting[int64]
+	cloudSQL                   setting[[]template]
 	cpuIdle, cpuBoost          setting[bool]
 	timeout                    setting[time.Duration]
 	ingress                    setting[spec.Ingress]
 	access                     setting[spec.Access]
-	startup, liveness          setting[probeSettings]
 	vpc                        setting[vpcSettings]
+	sidecars                   setting[[]named[containerSettings]]
+	volumes                    setting[[]named[volumeSettings]]
 }
 
 func serviceTable() table[serviceSettings] {
 	type T = serviceSettings
-	return table[T]{scope: scopeService, check: checkService, keys: []key[T]{
-		newKey("image", "The container image to deploy.",
-			imageText(), func(s *T) *setting[template] { return &s.image }),
-		newKey("port", "The port that the container listens on.",
-			portNumber(), func(s *T) *setting[int32] { return &s.port }),
-		newKey("command", "The program to run in place of the image's entrypoint.",
-			arguments(), func(s *T) *setting[[]template] { return &s.command }),
-		newKey("args", "The arguments of the program.",
-			arguments(), func(s *T) *setting[[]template] { return &s.args }),
-		newKey("env", "Environment variables.",
-			mapOf(checkEnvName, freeText()), func(s *T) *setting[[]named[template]] { return &s.env }),
-		newKey("secrets", "Environment variables read from Secret Manager.",
-			mapOf(checkEnvName, resourceText(secretResource)), func(s *T) *setting[[]named[template]] { return &s.secrets }),
-		newKey("cpu", "The CPUs of one instance.",
-			textual(parseServiceCPU), func(s *T) *setting[int64] { return &s.cpu }),
-		newKey("memory", "The memory of one instance.",
-			textual(parseMemory), func(s *T) *setting[int64] { return &s.memory }),
+	container := containerKeys(func(s *T) *containerSettings { return &s.containerSettings })
+	return table[T]{scope: scopeService, check: checkService, keys: append(container,
+		newKey("build", "How to build the image from the pull request's source.",
+			buildKind(), func(s *T) *setting[buildSettings] { return &s.build }),
+		newKey("paths", "The files that a pull request must touch for the service to be deployed.",
+			atMost(maxPatterns, listOf(textual(parsePathPattern))), func(s *T) *setting[[]pathPattern] { return &s.paths }),
+		newKey("fallback_url", "The address that stands in for the service when paths leaves it out.",
+			fallbackURL(), func(s *T) *setting[string] { return &s.fallback }),
 		newKey("cpu_idle", "Whether CPU is allocated only during requests.",
 			boolean(), func(s *T) *setting[bool] { return &s.cpuIdle }),
 		newKey("cpu_boost", "Whether an instance gets more CPU while it starts.",
@@ -106,18 +119,18 @@ func serviceTable() table[serviceSettings] {
 		newKey("ingress", "Which networks can reach the service.",
 			choice(spec.IngressAll, spec.IngressInternal, spec.IngressLoadBalancer), func(s *T) *setting[spec.Ingress] { return &s.ingress }),
 		newKey("access", "Who may call the service.",
-			choice(spec.AccessPublic, spec.AccessPrivate, spec.AccessIAP), func(s *T) *setting[spec.Access] { return &s.access }),
-		newKey("startup_probe", "The check that an instance must pass before it serves.",
-			object(probeTable(startupProbe)), func(s *T) *setting[probeSettings] { return &s.startup }),
-		newKey("liveness_probe", "The check that restarts an instance when it fails.",
-			object(probeTable(livenessProbe)), func(s *T) *setting[probeSettings] { return &s.liveness }),
+			choice(spec.AccessPublic, spec.AccessPrivate, spec.AccessIAP, spec.AccessReviewers), func(s *T) *setting[spec.Access] { return &s.access }),
 		newKey("service_account", "The account that the service runs as.",
 			resourceText(accountResource), func(s *T) *setting[template] { return &s.account }),
 		newKey("vpc", "The VPC network that outgoing traffic uses.",
 			object(vpcTable()), func(s *T) *setting[vpcSettings] { return &s.vpc }),
 		newKey("cloud_sql", "The Cloud SQL instances to connect.",
 			listOf(resourceText(sqlResource)), func(s *T) *setting[[]template] { return &s.cloudSQL }),
-	}}
+		newKey("sidecars", "Containers that run beside the service's own, by name.",
+			atMost(maxSidecars, mapOf(checkSidecarName, object(sidecarTable()))), func(s *T) *setting[[]named[containerSettings]] { return &s.sidecars }),
+		newKey("volumes", "Folders in memory that containers can mount, by name.",
+			atMost(maxMounts, mapOf(checkVolumeName, object(volumeTable()))), func(s *T) *setting[[]named[volumeSettings]] { return &s.volumes }),
+	)}
 }
 
 func portNumber() kind[int32] { return integer(1, 65535) }
@@ -176,21 +189,24 @@ func memoryRange(milliCPU int64) (low, high int64) {
 }
 
 func checkService(d *decoder, at position, s *serviceSettings) {
-	if !s.image.given {
-		d.add(at, "this service has no image; add one, such as image: us-docker.pkg.dev/PROJECT/REPOSITORY/NAME:${sha}")
+	switch {
+	case !s.image.given && !s.build.given:
+		d.add(at, "this service has no image; add one, such as image: us-docker.pkg.dev/PROJECT/REPOSITORY/NAME:${sha}, or build it from source with build: .")
+	case s.image.valid && s.build.valid:
+		d.add(s.build.at, "a service takes image or build, not both; remove one")
+	}
+	if s.paths.valid && len(s.paths.value) > 0 && !slices.ContainsFunc(s.paths.value, func(p pathPattern) bool { return !p.negated }) {
+		d.add(s.paths.at, `paths has only patterns with !, so nothing matches; put "**" before them`)
+	}
+	if ingress := s.ingress.or(spec.IngressAll); s.access.value == spec.AccessReviewers && ingress != spec.IngressAll {
+		d.add(s.access.at, "access: reviewers does not work with ingress: %s, because %s; remove ingress, or use access: private or iap", ingress, gatewayIsOutside)
 	}
 	if high := s.maxInstances.or(defaultMaxInstances); !s.maxInstances.broken() && s.minInstances.or(0) > high {
 		d.add(s.minInstances.at, "min_instances is %d, above max_instances of %d; lower it or raise max_instances", s.minInstances.value, high)
 	}
 	checkSize(d, s)
-	if len(s.env.value)+len(s.secrets.value) > maxEnv {
-		d.add(s.env.where(s.secrets.at), "env and secrets together have more than Cloud Run's limit of %d variables; remove some", maxEnv)
-	}
-	for _, secret := range s.secrets.value {
-		if i, found := slices.BinarySearchFunc(s.env.value, secret.name, func(e named[template], name string) int { return strings.Compare(e.name, name) }); found {
-			d.add(secret.key, "%s is also in env, on line %d; keep one of them", quote(secret.name), s.env.value[i].key.line)
-		}
-	}
+	checkContainer(d, &s.containerSettings)
+	checkInstance(d, s)
 }
 
 func checkSize(d *decoder, s *serviceSettings) {

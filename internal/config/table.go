@@ -23,9 +23,10 @@ const (
 type shape struct {
 	form     form
 	choices  []string   // of formText, when there are few
-	min, max int32      // of formInteger
+	min, max int32      // of formInteger, or of the entries of formList and formMap
 	item     *shape     // of formList and formMap
 	keys     []property // of formObject
+	short    bool       // of formObject: text may stand for it
 }
 
 // property describes one key of an object.
@@ -88,7 +89,7 @@ func newKey[T, V any](name, doc string, k kind[V], in func(*T) *setting[V]) key[
 
 // table describes a mapping with fixed keys.
 type table[T any] struct {
-	// scope names the mapping in causes and in the list of unsupported features.
+	// scope names the mapping in causes.
 	scope string
 	keys  []key[T]
 	// check, if set, looks at the keys together. at is the mapping's own key.
@@ -133,9 +134,6 @@ func (d *decoder) strayKey(scope string, f field, names []string) string {
 	if top && strings.HasPrefix(f.name, "x-") {
 		return ""
 	}
-	if feature, ok := d.refuseUnsupported(scope, f.name, f.key); ok {
-		return feature.replaces
-	}
 	if home := homeOf(scope, f.name); home != "" {
 		d.add(f.key, "%s belongs in %s, not in %s; check its indentation", f.name, home, scope)
 		return ""
@@ -175,11 +173,40 @@ func listOf[V any](item kind[V]) kind[[]V] {
 	}}
 }
 
+// atMost refuses a list or mapping of more than limit entries.
+func atMost[V any](limit int, k kind[[]V]) kind[[]V] {
+	k.shape.max = int32(limit)
+	return kind[[]V]{k.shape, func(d *decoder, f field) ([]V, bool) {
+		values, ok := k.decode(d, f)
+		if len(values) > limit {
+			d.add(f.key, "%s has %d entries and the limit is %d; remove some", f.name, len(values), limit)
+			return nil, false
+		}
+		return values, ok
+	}}
+}
+
 // named is an entry of a mapping whose keys the author chooses.
 type named[V any] struct {
 	name  string
 	key   position
 	value V
+}
+
+// find returns the entry of a mapping that mapOf read, or nil.
+func find[V any](entries []named[V], name string) *named[V] {
+	if i, found := slices.BinarySearchFunc(entries, name, func(e named[V], name string) int { return strings.Compare(e.name, name) }); found {
+		return &entries[i]
+	}
+	return nil
+}
+
+func namesOf[V any](entries []named[V]) []string {
+	names := make([]string, len(entries))
+	for i := range entries {
+		names[i] = entries[i].name
+	}
+	return names
 }
 
 // mapOf reads a mapping whose keys pass checkName, and sorts it by name.

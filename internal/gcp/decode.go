@@ -2,6 +2,7 @@ package gcp
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"time"
 
@@ -26,7 +27,7 @@ func liveOf(ref spec.Ref, service *runpb.Service) *spec.Live {
 		UID: service.GetUid(), Etag: service.GetEtag(), Generation: service.GetGeneration(), UpdatedAt: service.GetUpdateTime().AsTime(),
 		Rollout:       rolloutOf(service),
 		ReadyRevision: lastSegment(service.GetLatestReadyRevision()), CreatedRevision: lastSegment(service.GetLatestCreatedRevision()),
-		Altered:    len(template.GetContainers()) != 1 || service.GetDefaultUriDisabled() || slices.ContainsFunc(service.GetTraffic(), pinned),
+		Altered:    len(template.GetContainers()) == 0 || service.GetDefaultUriDisabled() || slices.ContainsFunc(service.GetTraffic(), pinned),
 		OnService:  spec.Metadata{Labels: service.GetLabels(), Annotations: service.GetAnnotations()},
 		OnTemplate: spec.Metadata{Labels: template.GetLabels(), Annotations: template.GetAnnotations()},
 	}
@@ -75,21 +76,18 @@ func failureOf(service *runpb.Service) string {
 
 func specOf(service *runpb.Service) spec.Service {
 	template := service.GetTemplate()
-	var container *runpb.Container
-	if all := template.GetContainers(); len(all) > 0 {
-		container = all[0]
-	}
-	resources := container.GetResources()
+	container, sidecars := splitContainers(template)
+	main, resources := containerSpec(container, template.GetVolumes()), container.GetResources()
 	s := spec.Service{
-		Image: container.GetImage(), Command: container.GetCommand(), Args: container.GetArgs(), Env: envOf(container),
-		MilliCPU: quantity(resources.GetLimits()["cpu"]).MilliValue(), MemoryBytes: quantity(resources.GetLimits()["memory"]).Value(),
+		Image: main.Image, Command: main.Command, Args: main.Args, Env: main.Env, MilliCPU: main.MilliCPU, MemoryBytes: main.MemoryBytes,
+		Files: main.Files, Mounts: main.Mounts, DependsOn: main.DependsOn, Sidecars: sidecars, Audiences: service.GetCustomAudiences(),
 		CPUIdle: resources == nil || resources.GetCpuIdle(), CPUBoost: resources.GetStartupCpuBoost(),
 		Concurrency: template.GetMaxInstanceRequestConcurrency(), Timeout: template.GetTimeout().AsDuration(),
 		// A minimum can be set on the service too, and costs the same there.
 		MinInstances: max(template.GetScaling().GetMinInstanceCount(), service.GetScaling().GetMinInstanceCount()),
 		MaxInstances: template.GetScaling().GetMaxInstanceCount(),
 		Ingress:      keyOf(ingresses, service.GetIngress()), Access: spec.AccessPrivate,
-		StartupProbe: probeSpec(container.GetStartupProbe()), LivenessProbe: probeSpec(container.GetLivenessProbe()),
+		StartupProbe: main.StartupProbe, LivenessProbe: main.LivenessProbe,
 		Account: template.GetServiceAccount(), VPC: vpcSpec(template.GetVpcAccess()),
 	}
 	switch {
@@ -105,9 +103,57 @@ func specOf(service *runpb.Service) spec.Service {
 	}
 	for _, volume := range template.GetVolumes() {
 		s.CloudSQL = append(s.CloudSQL, volume.GetCloudSqlInstance().GetInstances()...)
+		if dir := volume.GetEmptyDir(); dir != nil {
+			s.Volumes = append(s.Volumes, spec.Volume{Name: volume.GetName(), SizeBytes: quantity(dir.GetSizeLimit()).Value()})
+		}
 	}
 	slices.Sort(s.CloudSQL)
+	slices.SortFunc(s.Volumes, func(a, b spec.Volume) int { return cmp.Compare(a.Name, b.Name) })
 	return s
+}
+
+// splitContainers returns the container that has the port, or else the first,
+// and the others.
+func splitContainers(template *runpb.RevisionTemplate) (main *runpb.Container, sidecars []spec.Sidecar) {
+	all := template.GetContainers()
+	ingress := max(0, slices.IndexFunc(all, func(c *runpb.Container) bool { return len(c.GetPorts()) > 0 }))
+	for i, container := range all {
+		if i == ingress {
+			main = container
+		} else {
+			sidecars = append(sidecars, containerSpec(container, template.GetVolumes()))
+		}
+	}
+	slices.SortFunc(sidecars, func(a, b spec.Sidecar) int { return cmp.Compare(a.Name, b.Name) })
+	return main, sidecars
+}
+
+// containerSpec reads what all containers have. A volume of a kind that no spec
+// has counts among the mounts, so that it shows as drift.
+func containerSpec(container *runpb.Container, volumes []*runpb.Volume) spec.Sidecar {
+	limits := container.GetResources().GetLimits()
+	c := spec.Sidecar{
+		Name: container.GetName(), Image: container.GetImage(), Command: container.GetCommand(), Args: container.GetArgs(), Env: envOf(container),
+		MilliCPU: quantity(limits["cpu"]).MilliValue(), MemoryBytes: quantity(limits["memory"]).Value(),
+		StartupProbe: probeSpec(container.GetStartupProbe()), LivenessProbe: probeSpec(container.GetLivenessProbe()),
+		DependsOn: slices.Sorted(slices.Values(container.GetDependsOn())),
+	}
+	for _, mount := range container.GetVolumeMounts() {
+		var volume *runpb.Volume
+		if i := slices.IndexFunc(volumes, func(v *runpb.Volume) bool { return v.GetName() == mount.GetName() }); i >= 0 {
+			volume = volumes[i]
+		}
+		secret := volume.GetSecret()
+		for _, item := range secret.GetItems() {
+			c.Files = append(c.Files, spec.SecretFile{Path: path.Join(mount.GetMountPath(), item.GetPath()), Secret: secret.GetSecret(), Version: item.GetVersion()})
+		}
+		if len(secret.GetItems()) == 0 && volume.GetCloudSqlInstance() == nil {
+			c.Mounts = append(c.Mounts, spec.Mount{Path: mount.GetMountPath(), Volume: mount.GetName()})
+		}
+	}
+	slices.SortFunc(c.Files, func(a, b spec.SecretFile) int { return cmp.Compare(a.Path, b.Path) })
+	slices.SortFunc(c.Mounts, func(a, b spec.Mount) int { return cmp.Compare(a.Path, b.Path) })
+	return c
 }
 
 // quantity returns zero for what is no quantity.

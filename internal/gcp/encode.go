@@ -1,8 +1,11 @@
 package gcp
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
+	"path"
+	"strconv"
 	"strings"
 	"time"
 
@@ -22,8 +25,6 @@ const (
 	annotationCommit    = "previewbot/commit"
 	annotationToken     = "previewbot/token"
 )
-
-const cloudSQLVolume = "cloudsql"
 
 var (
 	ingresses = map[spec.Ingress]runpb.IngressTraffic{
@@ -67,15 +68,8 @@ func serviceOf(want spec.Wanted, live *spec.Live) *runpb.Service {
 		Timeout:                       durationOf(s.Timeout),
 		ServiceAccount:                s.Account,
 		MaxInstanceRequestConcurrency: s.Concurrency,
-		Containers:                    []*runpb.Container{containerOf(s)},
 	}
-	if len(s.CloudSQL) > 0 {
-		template.Volumes = []*runpb.Volume{{
-			Name:       cloudSQLVolume,
-			VolumeType: &runpb.Volume_CloudSqlInstance{CloudSqlInstance: &runpb.CloudSqlInstance{Instances: s.CloudSQL}},
-		}}
-		template.Containers[0].VolumeMounts = []*runpb.VolumeMount{{Name: cloudSQLVolume, MountPath: "/cloudsql"}}
-	}
+	template.Containers, template.Volumes = containersOf(&s)
 	return &runpb.Service{
 		Name:        serviceName(want.Ref),
 		Etag:        live.Etag,
@@ -86,6 +80,7 @@ func serviceOf(want spec.Wanted, live *spec.Live) *runpb.Service {
 		// under domain-restricted sharing.
 		InvokerIamDisabled: s.Access == spec.AccessPublic,
 		IapEnabled:         s.Access == spec.AccessIAP,
+		CustomAudiences:    s.Audiences,
 		Template:           template,
 		Traffic:            []*runpb.TrafficTarget{{Type: runpb.TrafficTargetAllocationType_TRAFFIC_TARGET_ALLOCATION_TYPE_LATEST, Percent: 100}},
 	}
@@ -109,32 +104,92 @@ func overlay(theirs, ours map[string]string) map[string]string {
 	return merged
 }
 
-func containerOf(s spec.Service) *runpb.Container {
-	memory := resource.NewQuantity(s.MemoryBytes, resource.BinarySI)
-	if s.MemoryBytes%(1<<20) != 0 {
-		memory.Format = resource.DecimalSI
+// containersOf puts the container that takes requests first.
+func containersOf(s *spec.Service) (containers []*runpb.Container, volumes []*runpb.Volume) {
+	main, port := spec.Sidecar{
+		Image: s.Image, Command: s.Command, Args: s.Args, Env: s.Env, Files: s.Files, MilliCPU: s.MilliCPU, MemoryBytes: s.MemoryBytes,
+		StartupProbe: s.StartupProbe, LivenessProbe: s.LivenessProbe, Mounts: s.Mounts, DependsOn: s.DependsOn,
+	}, s.Port
+	if len(s.Sidecars) > 0 {
+		// Among several containers, only the port tells which takes requests.
+		main.Name, port = spec.MainContainer, cmp.Or(port, spec.DefaultPort)
 	}
-	container := &runpb.Container{
-		Image: s.Image, Command: s.Command, Args: s.Args,
-		Resources: &runpb.ResourceRequirements{
-			Limits:  map[string]string{"cpu": resource.NewMilliQuantity(s.MilliCPU, resource.DecimalSI).String(), "memory": memory.String()},
-			CpuIdle: s.CPUIdle, StartupCpuBoost: s.CPUBoost,
-		},
-		StartupProbe: probeOf(s.StartupProbe), LivenessProbe: probeOf(s.LivenessProbe),
+	for _, c := range append([]spec.Sidecar{main}, s.Sidecars...) {
+		container := &runpb.Container{
+			Name: c.Name, Image: c.Image, Command: c.Command, Args: c.Args, Env: envVarsOf(c.Env), DependsOn: c.DependsOn,
+			Resources:    &runpb.ResourceRequirements{Limits: limitsOf(c.MilliCPU, c.MemoryBytes), CpuIdle: s.CPUIdle, StartupCpuBoost: s.CPUBoost},
+			StartupProbe: probeOf(c.StartupProbe), LivenessProbe: probeOf(c.LivenessProbe),
+		}
+		for _, mount := range c.Mounts {
+			container.VolumeMounts = append(container.VolumeMounts, &runpb.VolumeMount{Name: mount.Volume, MountPath: mount.Path})
+		}
+		containers, volumes = append(containers, container), mountFiles(volumes, container, c.Files)
 	}
-	if s.Port != 0 {
-		container.Ports = []*runpb.ContainerPort{{ContainerPort: s.Port}}
+	if port != 0 {
+		containers[0].Ports = []*runpb.ContainerPort{{ContainerPort: port}}
 	}
-	for _, v := range s.Env {
+	for _, v := range s.Volumes {
+		dir := &runpb.EmptyDirVolumeSource{Medium: runpb.EmptyDirVolumeSource_MEMORY}
+		if v.SizeBytes != 0 {
+			dir.SizeLimit = sizeOf(v.SizeBytes)
+		}
+		volumes = append(volumes, &runpb.Volume{Name: v.Name, VolumeType: &runpb.Volume_EmptyDir{EmptyDir: dir}})
+	}
+	return containers, mountCloudSQL(volumes, containers[0], s.CloudSQL)
+}
+
+// mountFiles mounts one volume for each folder of files, and appends those to volumes.
+func mountFiles(volumes []*runpb.Volume, container *runpb.Container, files []spec.SecretFile) []*runpb.Volume {
+	folders := map[string]*runpb.SecretVolumeSource{}
+	for _, file := range files {
+		folder := path.Dir(file.Path)
+		source := folders[folder]
+		if source == nil {
+			source = &runpb.SecretVolumeSource{Secret: file.Secret}
+			folders[folder] = source
+			name := spec.SecretVolumePrefix + strconv.Itoa(len(volumes))
+			volumes = append(volumes, &runpb.Volume{Name: name, VolumeType: &runpb.Volume_Secret{Secret: source}})
+			container.VolumeMounts = append(container.VolumeMounts, &runpb.VolumeMount{Name: name, MountPath: folder})
+		}
+		source.Items = append(source.Items, &runpb.VersionToPath{Path: path.Base(file.Path), Version: file.Version})
+	}
+	return volumes
+}
+
+// mountCloudSQL mounts the sockets of instances, if any, and appends their volume to volumes.
+func mountCloudSQL(volumes []*runpb.Volume, container *runpb.Container, instances []string) []*runpb.Volume {
+	if len(instances) == 0 {
+		return volumes
+	}
+	container.VolumeMounts = append(container.VolumeMounts, &runpb.VolumeMount{Name: spec.CloudSQLVolume, MountPath: "/" + spec.CloudSQLVolume})
+	return append(volumes, &runpb.Volume{
+		Name:       spec.CloudSQLVolume,
+		VolumeType: &runpb.Volume_CloudSqlInstance{CloudSqlInstance: &runpb.CloudSqlInstance{Instances: instances}},
+	})
+}
+
+func limitsOf(milliCPU, memoryBytes int64) map[string]string {
+	return map[string]string{"cpu": resource.NewMilliQuantity(milliCPU, resource.DecimalSI).String(), "memory": sizeOf(memoryBytes)}
+}
+
+func sizeOf(bytes int64) string {
+	if bytes%(1<<20) != 0 {
+		return resource.NewQuantity(bytes, resource.DecimalSI).String()
+	}
+	return resource.NewQuantity(bytes, resource.BinarySI).String()
+}
+
+func envVarsOf(vars []spec.EnvVar) (all []*runpb.EnvVar) {
+	for _, v := range vars {
 		env := &runpb.EnvVar{Name: v.Name, Values: &runpb.EnvVar_Value{Value: v.Value}}
 		if v.Secret != "" {
 			env.Values = &runpb.EnvVar_ValueSource{ValueSource: &runpb.EnvVarSource{
 				SecretKeyRef: &runpb.SecretKeySelector{Secret: v.Secret, Version: v.Version},
 			}}
 		}
-		container.Env = append(container.Env, env)
+		all = append(all, env)
 	}
-	return container
+	return all
 }
 
 func probeOf(p *spec.Probe) *runpb.Probe {

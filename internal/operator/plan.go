@@ -18,7 +18,9 @@ type Sample struct {
 }
 
 // Plan returns the services that a config gives for the sample. Images keep
-// their tags, since nothing is looked up.
+// their tags, since nothing is looked up, and one that would be built has a
+// placeholder. The sample touches every path, and has a gateway only if the
+// config asks for one.
 func Plan(path string, data []byte, sample Sample) ([]spec.Wanted, error) {
 	file, err := config.Parse(path, data)
 	if err != nil {
@@ -37,6 +39,10 @@ func Plan(path string, data []byte, sample Sample) ([]spec.Wanted, error) {
 	if file.PerPreviewIdentity {
 		target.Account = place.AccountEmail(owner, 0)
 	}
+	if file.AsksForGateway() {
+		target.Gateway = place.URL("gateway-gh-69")
+	}
+	workshop := spec.Workshop{Place: place, Account: cmp.Or(rule.BuildAccount, "preview-build@"+place.Project+".iam.gserviceaccount.com")}
 	wanted := make([]spec.Wanted, len(file.Services))
 	for i, service := range file.Services {
 		subject := preview.Subject{Marks: owner.Mark(service.Name), Repository: sample.Repository}
@@ -50,6 +56,9 @@ func Plan(path string, data []byte, sample Sample) ([]spec.Wanted, error) {
 	}
 	for i, planned := range plan.Services {
 		wanted[i].Spec = planned.Spec
+		if planned.Build != nil {
+			wanted[i].Spec.Image = spec.ImagePath(workshop.Image(wanted[i].Marks)) + ":to-be-built"
+		}
 	}
 	return wanted, nil
 }

@@ -44,12 +44,18 @@ func Drift(want Service, live *Live) string {
 		{"min_instances", want.MinInstances == got.MinInstances},
 		{"max_instances", want.MaxInstances == got.MaxInstances},
 		{"ingress", kept(want.Ingress, got.Ingress)},
-		{"access", want.Access == got.Access},
+		{"access", sameAccess(want.Access, got.Access)},
 		{"startup_probe", want.StartupProbe == nil || sameProbe(want.StartupProbe, got.StartupProbe)},
 		{"liveness_probe", sameProbe(want.LivenessProbe, got.LivenessProbe)},
 		{"service_account", kept(want.Account, got.Account)},
 		{"vpc", sameVPC(want.VPC, got.VPC)},
 		{"cloud_sql", slices.Equal(want.CloudSQL, got.CloudSQL)},
+		{"secret_files", slices.Equal(want.Files, got.Files)},
+		{"volumes", slices.EqualFunc(want.Volumes, got.Volumes, sameVolume)},
+		{"mounts", slices.Equal(want.Mounts, got.Mounts)},
+		{"sidecars", slices.EqualFunc(want.Sidecars, got.Sidecars, sameSidecar)},
+		{"depends_on", slices.Equal(want.DependsOn, got.DependsOn)},
+		{"custom audiences", slices.Equal(slices.Sorted(slices.Values(want.Audiences)), slices.Sorted(slices.Values(got.Audiences)))},
 	} {
 		if !field.same {
 			return field.name
@@ -62,6 +68,25 @@ func Drift(want Service, live *Live) string {
 func kept[T comparable](want, got T) bool {
 	var unset T
 	return want == unset || want == got
+}
+
+// sameAccess allows for Cloud Run knowing a reviewers service only as private.
+func sameAccess(want, got Access) bool {
+	return want == got || want == AccessReviewers && got == AccessPrivate
+}
+
+func sameVolume(want, got Volume) bool {
+	return want.Name == got.Name && kept(want.SizeBytes, got.SizeBytes)
+}
+
+func sameSidecar(want, got Sidecar) bool {
+	return want.Name == got.Name && want.Image == got.Image &&
+		slices.Equal(want.Command, got.Command) && slices.Equal(want.Args, got.Args) &&
+		slices.Equal(want.Env, got.Env) && slices.Equal(want.Files, got.Files) &&
+		want.MilliCPU == got.MilliCPU && want.MemoryBytes == got.MemoryBytes &&
+		(want.StartupProbe == nil || sameProbe(want.StartupProbe, got.StartupProbe)) &&
+		sameProbe(want.LivenessProbe, got.LivenessProbe) &&
+		slices.Equal(want.Mounts, got.Mounts) && slices.Equal(want.DependsOn, got.DependsOn)
 }
 
 func sameProbe(want, got *Probe) bool {

@@ -44,6 +44,70 @@ type Service struct {
 	VPC     *VPC   `json:"vpc,omitempty"`
 	// CloudSQL holds sorted connection names, PROJECT:REGION:INSTANCE.
 	CloudSQL []string `json:"cloudSQL,omitempty"`
+
+	// Files are sorted by path. Those in one folder are versions of one secret.
+	Files []SecretFile `json:"files,omitempty"`
+	// Volumes are sorted by name, and Mounts by path.
+	Volumes []Volume `json:"volumes,omitempty"`
+	Mounts  []Mount  `json:"mounts,omitempty"`
+	// DependsOn holds the sorted names of the sidecars that start first. Each
+	// has a startup probe.
+	DependsOn []string `json:"dependsOn,omitempty"`
+	// Sidecars are sorted by name.
+	Sidecars []Sidecar `json:"sidecars,omitempty"`
+	// Audiences are accepted in an ID token besides the service's own URL.
+	Audiences []string `json:"audiences,omitempty"`
+}
+
+// Secrets returns those that any container reads, with repeats.
+func (s *Service) Secrets() []string {
+	secrets := secretsOf(s.Env, s.Files)
+	for i := range s.Sidecars {
+		secrets = append(secrets, secretsOf(s.Sidecars[i].Env, s.Sidecars[i].Files)...)
+	}
+	return secrets
+}
+
+// Names and values that Cloud Run needs and a spec does not give.
+const (
+	// MainContainer names the container that takes requests, beside sidecars.
+	MainContainer = "main"
+	// DefaultPort is where a service with no Port listens.
+	DefaultPort = 8080
+	// CloudSQLVolume is the name of the volume of Cloud SQL's sockets, and of its
+	// folder under the root.
+	CloudSQLVolume = "cloudsql"
+	// SecretVolumePrefix begins the name of each volume of secret files.
+	SecretVolumePrefix = "secret-files-"
+)
+
+// Sidecar is a container beside the one that takes requests. Its fields mean
+// what those of Service do, and it shares the service's CPUIdle and CPUBoost.
+type Sidecar struct {
+	Name          string       `json:"name"`
+	Image         string       `json:"image"`
+	Command       []string     `json:"command,omitempty"`
+	Args          []string     `json:"args,omitempty"`
+	Env           []EnvVar     `json:"env,omitempty"`
+	Files         []SecretFile `json:"files,omitempty"`
+	MilliCPU      int64        `json:"milliCPU,omitempty"`
+	MemoryBytes   int64        `json:"memoryBytes,omitempty"`
+	StartupProbe  *Probe       `json:"startupProbe,omitempty"`
+	LivenessProbe *Probe       `json:"livenessProbe,omitempty"`
+	Mounts        []Mount      `json:"mounts,omitempty"`
+	DependsOn     []string     `json:"dependsOn,omitempty"`
+}
+
+// Volume is a folder in an instance's memory.
+type Volume struct {
+	Name      string `json:"name"`
+	SizeBytes int64  `json:"sizeBytes,omitempty"`
+}
+
+// Mount is where a container sees a Volume.
+type Mount struct {
+	Path   string `json:"path"`
+	Volume string `json:"volume"`
 }
 
 // EnvVar is a literal value or, when Secret is set, a Secret Manager version.
@@ -73,6 +137,8 @@ const (
 	AccessPublic  Access = "public"
 	AccessPrivate Access = "private"
 	AccessIAP     Access = "iap"
+	// AccessReviewers is a private service that people reach through the gateway.
+	AccessReviewers Access = "reviewers"
 )
 
 // ProbeKind is the protocol of a probe.

@@ -1,0 +1,151 @@
+package config
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// maxMounts bounds a container's secret files and its mounts, and a service's volumes.
+const maxMounts = 20
+
+// processSettings is what a service, a sidecar and a hook all have.
+type processSettings struct {
+	command, args setting[[]template]
+	env, secrets  setting[[]named[template]]
+}
+
+func processKeys[T any](in func(*T) *processSettings) []key[T] {
+	return []key[T]{
+		newKey("command", "The program to run in place of the image's entrypoint.",
+			arguments(), func(s *T) *setting[[]template] { return &in(s).command }),
+		newKey("args", "The arguments of the program.",
+			arguments(), func(s *T) *setting[[]template] { return &in(s).args }),
+		newKey("env", "Environment variables.",
+			mapOf(checkEnvName, freeText()), func(s *T) *setting[[]named[template]] { return &in(s).env }),
+		newKey("secrets", "Environment variables read from Secret Manager.",
+			mapOf(checkEnvName, resourceText(secretResource)), func(s *T) *setting[[]named[template]] { return &in(s).secrets }),
+	}
+}
+
+func checkProcess(d *decoder, s *processSettings) {
+	if len(s.env.value)+len(s.secrets.value) > maxEnv {
+		d.add(s.env.where(s.secrets.at), "env and secrets together have more than Cloud Run's limit of %d variables; remove some", maxEnv)
+	}
+	for _, secret := range s.secrets.value {
+		if plain := find(s.env.value, secret.name); plain != nil {
+			d.add(secret.key, "%s is also in env, on line %d; keep one of them", quote(secret.name), plain.key.line)
+		}
+	}
+}
+
+// templates returns the values that may use a URL.
+func (s *processSettings) templates() []template {
+	return slices.Concat(s.command.value, s.args.value, valuesOf(s.env.value))
+}
+
+func valuesOf(entries []named[template]) []template {
+	values := make([]template, len(entries))
+	for i, e := range entries {
+		values[i] = e.value
+	}
+	return values
+}
+
+// containerSettings is a sidecar, and the same keys of a service.
+type containerSettings struct {
+	processSettings
+	image             setting[template]
+	port              setting[int32]
+	cpu, memory       setting[int64]
+	startup, liveness setting[probeSettings]
+	files             setting[[]named[template]]
+	mounts            setting[[]named[string]]
+	dependsOn         setting[[]string]
+}
+
+func containerKeys[T any](in func(*T) *containerSettings) []key[T] {
+	return slices.Concat([]key[T]{
+		newKey("image", "The container image to deploy.",
+			imageText(), func(s *T) *setting[template] { return &in(s).image }),
+		newKey("port", "The port that the container listens on.",
+			portNumber(), func(s *T) *setting[int32] { return &in(s).port }),
+	}, processKeys(func(s *T) *processSettings { return &in(s).processSettings }), []key[T]{
+		newKey("secret_files", "Files read from Secret Manager, by path.",
+			atMost(maxMounts, mapOf(checkFilePath, resourceText(secretResource))), func(s *T) *setting[[]named[template]] { return &in(s).files }),
+		newKey("cpu", "The CPUs of the container.",
+			textual(parseServiceCPU), func(s *T) *setting[int64] { return &in(s).cpu }),
+		newKey("memory", "The memory of the container.",
+			textual(parseMemory), func(s *T) *setting[int64] { return &in(s).memory }),
+		newKey("startup_probe", "The check that the container must pass to have started.",
+			object(probeTable(startupProbe)), func(s *T) *setting[probeSettings] { return &in(s).startup }),
+		newKey("liveness_probe", "The check that restarts an instance when it fails.",
+			object(probeTable(livenessProbe)), func(s *T) *setting[probeSettings] { return &in(s).liveness }),
+		newKey("mounts", "The volume to mount at each path.",
+			atMost(maxMounts, mapOf(checkMountPath, plainText())), func(s *T) *setting[[]named[string]] { return &in(s).mounts }),
+		newKey("depends_on", "The sidecars that must start before the container.",
+			atMost(maxSidecars, listOf(plainText())), func(s *T) *setting[[]string] { return &in(s).dependsOn }),
+	})
+}
+
+func (s *containerSettings) templates() []template {
+	return slices.Concat(s.processSettings.templates(), s.startup.value.templates(), s.liveness.value.templates())
+}
+
+func checkContainer(d *decoder, s *containerSettings) {
+	checkProcess(d, &s.processSettings)
+	for _, file := range s.files.value {
+		if mount := find(s.mounts.value, path.Dir(file.name)); mount != nil {
+			d.add(file.key, "the folder of %s is also in mounts, on line %d; give the secret a folder of its own", quote(file.name), mount.key.line)
+		}
+	}
+}
+
+func checkMountPath(name string) error {
+	if !path.IsAbs(name) || path.Clean(name) != name || len(name) > 255 || strings.ContainsAny(name, ":$") || strings.ContainsFunc(name, unicode.IsControl) {
+		return errors.New("a path in a container must start with / and be at most 255 characters, with no colon, variable, .. or final /; write it like /etc/app/key")
+	}
+	if top, _, _ := strings.Cut(name[1:], "/"); slices.Contains([]string{"", "dev", "proc", "sys", spec.CloudSQLVolume}, top) {
+		return errors.New("nothing can be mounted at /, or under /dev, /proc, /sys or /cloudsql; choose another folder")
+	}
+	return nil
+}
+
+func checkFilePath(name string) error {
+	if path.Dir(name) == "/" {
+		return errors.New("a secret file hides the rest of its folder, so it cannot be in /; give it a folder of its own, such as /secrets/db/password")
+	}
+	return checkMountPath(name)
+}
+
+// files compares secrets only here, where two spellings of one are the same.
+func (r *renderer) files(entries []named[template]) (files []spec.SecretFile) {
+	if r.target.Fork {
+		return nil
+	}
+	for _, e := range entries {
+		secret, version, err := parseSecret(e.value.expand(&r.vars))
+		if !r.wellFormed(e.value, err) {
+			continue
+		}
+		file := spec.SecretFile{Path: e.name, Secret: r.permit(secret, e.value.at), Version: version}
+		if slices.ContainsFunc(files, func(f spec.SecretFile) bool {
+			return f.Secret != file.Secret && path.Dir(f.Path) == path.Dir(file.Path)
+		}) {
+			r.add(e.key, "Cloud Run mounts one secret in a folder, and %s has another; give each secret a folder of its own", quote(path.Dir(e.name)))
+		}
+		files = append(files, file)
+	}
+	return files
+}
+
+func mountsOf(entries []named[string]) (mounts []spec.Mount) {
+	for _, e := range entries {
+		mounts = append(mounts, spec.Mount{Path: e.name, Volume: e.value})
+	}
+	return mounts
+}

@@ -1,0 +1,109 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+const (
+	maxRoutes = 50
+	// gatewayPrefix begins the paths that the gateway answers itself.
+	gatewayPrefix = "/_previewbot"
+
+	gatewayIsOutside = "the gateway calls a service at its public run.app address"
+	noGateway        = "the operator has not set the gateway up"
+)
+
+// Route sends the requests under a path to a service.
+type Route struct {
+	// Prefix is a clean path.
+	Prefix string
+	// Service is empty if it is left out, and Fallback is then its fallback_url.
+	Service, Fallback string
+}
+
+// AsksForGateway reports whether the file has routes or says access: reviewers.
+func (f *File) AsksForGateway() bool {
+	return len(f.routes.value) > 0 || slices.ContainsFunc(f.Services, func(s Service) bool { return s.settings.access.value == spec.AccessReviewers })
+}
+
+func checkPrefix(prefix string) error {
+	switch {
+	case !path.IsAbs(prefix) || path.Clean(prefix) != prefix || !madeOf(prefix, 255, capitals+"/._~@-"):
+		return fmt.Errorf("route %s must be a path such as /api, of at most 255 letters, digits and ._~@-, with no *, .. or final /", quote(prefix))
+	case strings.HasPrefix(strings.ToLower(prefix), gatewayPrefix):
+		return errors.New("a route cannot start with " + gatewayPrefix + ", which the gateway answers itself; choose another path")
+	}
+	return nil
+}
+
+func checkRoutes(d *decoder, routes []named[string], services []Service) {
+	for _, route := range routes {
+		service, name := serviceNamed(services, route.value), quote(route.value)
+		if service == nil {
+			d.add(route.key, "this route leads to %s, which is no service of this file; %s", name, suggest(route.value, d.services))
+			continue
+		}
+		if ingress := service.settings.ingress.or(spec.IngressAll); ingress != spec.IngressAll {
+			d.add(route.key, "a route cannot lead to %s, which has ingress: %s, because %s; remove its ingress or the route", name, ingress, gatewayIsOutside)
+		}
+		if access := service.settings.access.value; access == spec.AccessPrivate || access == spec.AccessIAP {
+			d.add(route.key, "a route cannot lead to %s, which has access: %s, because the gateway would let in people whom that keeps out; use access: reviewers, or remove the route", name, access)
+		}
+	}
+}
+
+func (r *renderer) access(s *serviceSettings) spec.Access {
+	public, gateway := r.rule.public.or(true), r.target.Gateway != ""
+	switch {
+	case s.access.value == spec.AccessPublic && !public:
+		r.add(s.access.at, "the policy does not allow public previews of this repository; use access: private or iap")
+	case s.access.value == spec.AccessReviewers && !gateway:
+		r.add(s.access.at, "access: reviewers needs the gateway, and %s; ask them to, or use access: private or iap", noGateway)
+	}
+	switch {
+	case s.access.given:
+		return s.access.value
+	case public && !r.target.Private:
+		return spec.AccessPublic
+	case gateway && s.ingress.or(spec.IngressAll) == spec.IngressAll:
+		return spec.AccessReviewers
+	}
+	return spec.AccessPrivate
+}
+
+// route fills in Routes, SignIn and Gated from the services' access.
+func (r *renderer) route(f *File, plan *Plan) {
+	if len(f.routes.value) > 0 && r.target.Gateway == "" {
+		r.add(f.routes.at, "routes needs the gateway, and %s; ask them to, or give one service another's address with ${services.NAME.url}", noGateway)
+	}
+	for _, route := range f.routes.value {
+		if r.target.deploys(route.value) {
+			plan.Routes = append(plan.Routes, Route{Prefix: route.name, Service: route.value})
+		} else if fallback := r.vars.urls[route.value]; fallback != "" {
+			plan.Routes = append(plan.Routes, Route{Prefix: route.name, Fallback: fallback})
+		}
+	}
+	slices.SortStableFunc(plan.Routes, func(a, b Route) int { return len(b.Prefix) - len(a.Prefix) })
+	root := ""
+	for i := range plan.Services {
+		s := &plan.Services[i]
+		reviewers := s.Spec.Access == spec.AccessReviewers
+		s.Gated, plan.SignIn = reviewers || plan.leadsTo(s.Name), plan.SignIn || reviewers
+		if s.Gated && (root == "" || s.Name == plan.Primary) {
+			root = s.Name
+		}
+	}
+	if len(f.routes.value) == 0 && root != "" {
+		plan.Routes = []Route{{Prefix: "/", Service: root}}
+	}
+}
+
+func (p *Plan) leadsTo(service string) bool {
+	return slices.ContainsFunc(p.Routes, func(r Route) bool { return r.Service == service })
+}

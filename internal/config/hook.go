@@ -1,0 +1,144 @@
+package config
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+const (
+	defaultHookTimeout = 10 * time.Minute
+	// maxJobBytes leaves room for the teardown job in an annotation.
+	maxJobBytes = 100 << 10
+	// The least that Cloud Run gives a job.
+	jobMilliCPU = 1000
+	jobMemory   = 512 * mebibyte
+)
+
+// PlannedHook is one hook of a Plan.
+type PlannedHook struct {
+	// Service is the one whose image and settings the job has.
+	Service string
+	// Job.Image is the service's Spec.Image, and so empty if that is built.
+	Job spec.Job
+}
+
+type hooksSettings struct {
+	setup, migrate, teardown setting[hookSettings]
+}
+
+type hookSettings struct {
+	processSettings
+	service setting[string]
+	timeout setting[time.Duration]
+}
+
+// hook is a hook that the file gives, with its service settled.
+type hook struct {
+	name     spec.Hook
+	service  string
+	at       position
+	settings *hookSettings
+}
+
+func hooksTable() table[hooksSettings] {
+	type T = hooksSettings
+	type H = hookSettings
+	one := object(table[H]{scope: "a hook", check: checkHook, keys: append(
+		processKeys(func(s *H) *processSettings { return &s.processSettings }),
+		newKey("service", "The service whose image and settings the job has.",
+			plainText(), func(s *H) *setting[string] { return &s.service }),
+		newKey("timeout", "How long the job may take.",
+			seconds(time.Second, time.Hour), func(s *H) *setting[time.Duration] { return &s.timeout }),
+	)})
+	return table[T]{scope: "hooks", keys: []key[T]{
+		newKey(string(spec.Setup), "Runs before the first deploy, and again after a teardown.", one, func(s *T) *setting[H] { return &s.setup }),
+		newKey(string(spec.Migrate), "Runs before each commit's deploy.", one, func(s *T) *setting[H] { return &s.migrate }),
+		newKey(string(spec.Teardown), "Runs when the preview is removed.", one, func(s *T) *setting[H] { return &s.teardown }),
+	}}
+}
+
+func (s *hooksSettings) list(primary string) (hooks []hook) {
+	add := func(name spec.Hook, h *setting[hookSettings]) {
+		if h.valid {
+			hooks = append(hooks, hook{name, h.value.service.or(primary), h.at, &h.value})
+		}
+	}
+	add(spec.Setup, &s.setup)
+	add(spec.Migrate, &s.migrate)
+	add(spec.Teardown, &s.teardown)
+	return hooks
+}
+
+func checkHook(d *decoder, at position, s *hookSettings) {
+	if len(s.command.value)+len(s.args.value) == 0 && !s.command.broken() && !s.args.broken() {
+		d.add(at, "this hook has no command, so it would start the server and never end; add one, such as command: [./manage, migrate]")
+	}
+	checkProcess(d, &s.processSettings)
+	for _, e := range slices.Concat(s.env.value, s.secrets.value) {
+		if strings.HasPrefix(e.name, "CLOUD_RUN_") {
+			d.add(e.key, "%s is reserved by Cloud Run in a job; remove or rename it", shorten(e.name))
+		}
+	}
+}
+
+func checkHookServices(d *decoder, s *hooksSettings) {
+	for _, h := range s.list("") {
+		if service := h.settings.service; service.valid && !slices.Contains(d.services, service.value) {
+			d.add(service.at, "service is %s, which is no service of this file; %s", quote(service.value), suggest(service.value, d.services))
+		}
+	}
+}
+
+// addHooks adds those that run as service, while the variables are still its own.
+func (r *renderer) addHooks(plan *Plan, hooks []hook, service *Planned) {
+	for _, h := range hooks {
+		if h.service != service.Name || r.target.Fork {
+			continue
+		}
+		if plan.Hooks == nil {
+			plan.Hooks = map[spec.Hook]PlannedHook{}
+		}
+		job := r.job(h.settings, &service.Spec)
+		if len(job.Env) > maxEnv {
+			r.add(h.at, "%s and its service together have more than Cloud Run's limit of %d variables; remove some", h.name, maxEnv)
+		}
+		if tooLarge(&job) {
+			r.add(h.at, "%s is larger than the limit of %d KiB, with its service's env; shorten the values", h.name, maxJobBytes>>10)
+		}
+		plan.Hooks[h.name] = PlannedHook{h.service, job}
+	}
+}
+
+func tooLarge(job *spec.Job) bool {
+	encoded, _ := json.Marshal(job) // Job holds nothing that JSON cannot encode.
+	return len(encoded) > maxJobBytes
+}
+
+func (r *renderer) job(s *hookSettings, service *spec.Service) spec.Job {
+	job := spec.Job{
+		Image:       service.Image,
+		Command:     r.texts(s.command.value),
+		Args:        r.texts(s.args.value),
+		Env:         slices.Concat(r.env(&s.processSettings), service.Env),
+		Files:       slices.Clone(service.Files),
+		MilliCPU:    max(service.MilliCPU, jobMilliCPU),
+		MemoryBytes: max(service.MemoryBytes, jobMemory),
+		Timeout:     s.timeout.or(defaultHookTimeout),
+		Account:     service.Account,
+		CloudSQL:    slices.Clone(service.CloudSQL),
+	}
+	if job.Command == nil {
+		job.Command = slices.Clone(service.Command)
+	}
+	if service.VPC != nil {
+		job.VPC = new(*service.VPC)
+	}
+	// Of two variables with one name the hook's is first, and stays.
+	slices.SortStableFunc(job.Env, func(a, b spec.EnvVar) int { return strings.Compare(a.Name, b.Name) })
+	job.Env = slices.CompactFunc(job.Env, func(a, b spec.EnvVar) bool { return a.Name == b.Name })
+	return job
+}

@@ -1,0 +1,134 @@
+package config
+
+import (
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+const (
+	maxPatterns = 50
+	// matchBudget bounds one Select. A match costs the product of the pattern's
+	// and the path's lengths, and the author chooses both.
+	matchBudget = 500_000_000
+)
+
+// pathPattern is one item of `paths`.
+type pathPattern struct {
+	glob    string
+	negated bool
+	// prefix is literal text that begins every match.
+	prefix string
+	// cost is the most steps that matching takes for each byte of a path.
+	cost int64
+}
+
+func parsePathPattern(text string) (pathPattern, error) {
+	glob, negated := strings.CutPrefix(text, "!")
+	glob = strings.TrimPrefix(strings.TrimPrefix(glob, "./"), "/")
+	if glob == "" || !doublestar.ValidatePattern(glob) || strings.Contains(glob, "${") || slices.Contains(strings.Split(glob, "/"), "..") {
+		return pathPattern{}, errors.New("must be a pattern from the repository's root, such as api/**, with no variable or .., and every [ and { closed")
+	}
+	if !simpleGlob(strings.ReplaceAll(glob, "**", "*")) {
+		return pathPattern{}, errors.New("must have at most 255 characters, four * or ** and one { }; split it into several patterns")
+	}
+	segments := strings.Split(glob, "/")
+	for i, segment := range segments {
+		if rest, found := strings.CutPrefix(segment, "**"); found && rest != "" {
+			segments[i] = "**/*" + rest // In GitHub Actions, **.js crosses folders.
+		}
+	}
+	if glob = strings.Join(segments, "/"); strings.HasSuffix(glob, "/") {
+		glob += "**"
+	}
+	prefix := glob
+	if i := strings.IndexAny(glob, `*?[{\`); i >= 0 {
+		prefix = strings.TrimSuffix(glob[:i], "/")
+	}
+	return pathPattern{glob, negated, prefix, int64(len(glob) * (1 + strings.Count(glob, ",")))}, nil
+}
+
+// fallbackURL does not repeat what it refuses, which may hold a password.
+func fallbackURL() kind[string] {
+	return kind[string]{shape{form: formText}, func(d *decoder, f field) (string, bool) {
+		text, ok := d.word(f)
+		if !ok {
+			return "", false
+		}
+		u, err := url.Parse(text)
+		if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" || u.User != nil || len(text) > 255 || strings.ContainsAny(text, "?#{} ") {
+			d.add(f.at(), "%s must be an address such as https://api.staging.example.com, of at most 255 characters and with no password, query or variable", f.name)
+			return "", false
+		}
+		return strings.TrimRight(u.String(), "/"), true
+	}}
+}
+
+// UsesPaths reports whether Select depends on the changed files.
+func (f *File) UsesPaths() bool {
+	for i := range f.Services {
+		if len(f.Services[i].settings.paths.value) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// Select returns the services to deploy for a pull request's changed files, in
+// file order and never nil: those with no paths, those whose paths match, and
+// those with no fallback_url that a selected service or a route needs. Patterns
+// that would take too long to match count as matching.
+func (f *File) Select(changed []string) []string {
+	chosen, budget := map[string]bool{}, int64(matchBudget)
+	var choose func(s *Service)
+	need := func(name string) {
+		if s := serviceNamed(f.Services, name); !chosen[name] && !s.settings.fallback.given {
+			choose(s)
+		}
+	}
+	choose = func(s *Service) {
+		chosen[s.Name] = true
+		for _, other := range s.refers {
+			need(other)
+		}
+	}
+	for i := range f.Services {
+		if s := &f.Services[i]; !chosen[s.Name] && touches(s.settings.paths.value, changed, &budget) {
+			choose(s)
+		}
+	}
+	if len(chosen) > 0 {
+		for _, route := range f.routes.value {
+			need(route.value)
+		}
+	}
+	names := make([]string, 0, len(chosen))
+	for i := range f.Services {
+		if name := f.Services[i].Name; chosen[name] {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// touches reports whether, for some file, the last pattern that matches is not negated.
+func touches(patterns []pathPattern, changed []string, budget *int64) bool {
+	return len(patterns) == 0 || slices.ContainsFunc(changed, func(file string) bool {
+		for i := len(patterns) - 1; i >= 0; i-- {
+			p := &patterns[i]
+			if !strings.HasPrefix(file, p.prefix) {
+				continue
+			}
+			if *budget -= p.cost * int64(len(file)); *budget < 0 {
+				return true
+			}
+			if doublestar.MatchUnvalidated(p.glob, file) {
+				return !p.negated
+			}
+		}
+		return false
+	})
+}

@@ -1,0 +1,202 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// Cloud Run's limits on one instance.
+const (
+	maxSidecars = 9
+	maxMilliCPU = 8000
+	maxMemory   = 32 * gibibyte
+)
+
+// sidecarMilliCPU lets a service with two sidecars fit the default policy.
+const sidecarMilliCPU = 500
+
+func sidecarTable() table[containerSettings] {
+	type T = containerSettings
+	return table[T]{scope: "a sidecar", check: checkSidecar, keys: containerKeys(func(s *T) *T { return s })}
+}
+
+type volumeSettings struct {
+	size setting[int64]
+}
+
+func volumeTable() table[volumeSettings] {
+	type T = volumeSettings
+	return table[T]{scope: "a volume", keys: []key[T]{
+		newKey("size", "The most that the volume may hold.", textual(parseMemory), func(s *T) *setting[int64] { return &s.size }),
+	}}
+}
+
+func checkLabel(what, name string, reserved bool) error {
+	switch {
+	case !madeOf(name, 63, "-") || name[0] < 'a' || strings.HasSuffix(name, "-"):
+		return fmt.Errorf("%s name %s must be at most 63 lowercase letters, digits and inner hyphens, starting with a letter", what, quote(name))
+	case reserved:
+		return fmt.Errorf("%s name %s is one that Previewbot uses itself; choose another", what, quote(name))
+	}
+	return nil
+}
+
+func checkSidecarName(name string) error {
+	return checkLabel("sidecar", name, name == spec.MainContainer)
+}
+
+func checkVolumeName(name string) error {
+	return checkLabel("volume", name, name == spec.CloudSQLVolume || strings.HasPrefix(name, spec.SecretVolumePrefix))
+}
+
+func checkSidecar(d *decoder, at position, s *containerSettings) {
+	if !s.image.given {
+		d.add(at, "this sidecar has no image; add one, such as image: redis:8")
+	}
+	checkContainer(d, s)
+	for _, probe := range []*setting[probeSettings]{&s.startup, &s.liveness} {
+		p := &probe.value
+		if probe.valid && !s.port.given && !p.http.value.port.given && !p.tcp.value.port.given && !p.grpc.value.port.given {
+			d.add(probe.at, "a sidecar's probe has no default port; give the sidecar or the probe a port")
+		}
+	}
+}
+
+// probed reports whether a sidecar has a startup probe, its own or its port's.
+func (s *containerSettings) probed() bool { return s.startup.given || s.port.given }
+
+// size returns the sum over a service's containers.
+func (s *serviceSettings) size() (milliCPU, memory int64) {
+	milliCPU, memory = s.cpu.or(defaultMilliCPU), s.memory.or(defaultMemory)
+	for i := range s.sidecars.value {
+		sidecar := &s.sidecars.value[i].value
+		milliCPU += sidecar.cpu.or(sidecarMilliCPU)
+		memory += sidecar.memory.or(defaultMemory)
+	}
+	return milliCPU, memory
+}
+
+// checkInstance looks at a service's containers and volumes together.
+func checkInstance(d *decoder, s *serviceSettings) {
+	if s.sidecars.broken() {
+		return
+	}
+	sidecars := s.sidecars.value
+	if cpu, memory := s.size(); len(sidecars) > 0 && (cpu > maxMilliCPU || memory > maxMemory) {
+		d.add(s.sidecars.at, "the containers have %s CPUs and %s together, and Cloud Run's limit is %s and %s; lower them",
+			formatCPU(cpu), formatMemory(memory), formatCPU(maxMilliCPU), formatMemory(maxMemory))
+	}
+	containers, ports := []*containerSettings{&s.containerSettings}, []int32{s.port.or(spec.DefaultPort)}
+	for i := range sidecars {
+		sidecar := &sidecars[i].value
+		if port := sidecar.port; port.valid && !s.port.broken() && slices.Contains(ports, port.value) {
+			d.add(port.at, "port %d is taken by another container of this service, and they share one network; choose another", port.value)
+		}
+		if waitsFor(sidecars, sidecar, sidecars[i].name, map[string]bool{}) {
+			d.add(sidecar.dependsOn.at, "depends_on leads back to %s, so it could never start; remove one dependency", quote(sidecars[i].name))
+		}
+		containers, ports = append(containers, sidecar), append(ports, sidecar.port.value)
+	}
+	for _, c := range containers {
+		for _, name := range c.dependsOn.value {
+			if other := find(sidecars, name); other == nil {
+				d.add(c.dependsOn.at, "depends_on names %s, which is no sidecar of this service; %s", quote(name), suggestEntry(name, sidecars, "sidecars"))
+			} else if !other.value.probed() {
+				d.add(c.dependsOn.at, "depends_on names %s, but nothing tells when that has started; give it a port or a startup_probe", quote(name))
+			}
+		}
+	}
+	checkVolumes(d, s, containers)
+}
+
+func waitsFor(sidecars []named[containerSettings], from *containerSettings, name string, seen map[string]bool) bool {
+	return slices.ContainsFunc(from.dependsOn.value, func(next string) bool {
+		other := find(sidecars, next)
+		if other == nil || seen[next] {
+			return false
+		}
+		seen[next] = true
+		return next == name || waitsFor(sidecars, &other.value, name, seen)
+	})
+}
+
+func checkVolumes(d *decoder, s *serviceSettings, containers []*containerSettings) {
+	if s.volumes.broken() {
+		return
+	}
+	mounted, sure := map[string]bool{}, true
+	for _, c := range containers {
+		sure = sure && !c.mounts.broken()
+		for _, mount := range c.mounts.value {
+			mounted[mount.value] = true
+			if find(s.volumes.value, mount.value) == nil {
+				sure = false
+				d.add(mount.key, "%s is no volume of this service; %s", quote(mount.value), suggestEntry(mount.value, s.volumes.value, "volumes"))
+			}
+		}
+	}
+	_, memory := s.size()
+	for _, volume := range s.volumes.value {
+		if sure && !mounted[volume.name] {
+			d.add(volume.key, "no container mounts %s; add mounts: {/PATH: %s}, or remove it", quote(volume.name), volume.name)
+		}
+		if size := volume.value.size; size.value > memory && !s.memory.broken() {
+			d.add(size.at, "size is %s, but a volume lives in the containers' memory of %s; lower it or raise memory", formatMemory(size.value), formatMemory(memory))
+		}
+	}
+}
+
+func suggestEntry[V any](name string, entries []named[V], key string) string {
+	if len(entries) == 0 {
+		return "add it under " + key
+	}
+	return suggest(name, namesOf(entries))
+}
+
+// startsAfter returns depends_on, or else every sidecar that can be waited for.
+func (s *serviceSettings) startsAfter() (names []string) {
+	if s.dependsOn.given {
+		return sortedSet(s.dependsOn.value)
+	}
+	for i := range s.sidecars.value {
+		if sidecar := &s.sidecars.value[i]; sidecar.value.probed() {
+			names = append(names, sidecar.name)
+		}
+	}
+	return names
+}
+
+func sortedSet(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
+
+func (r *renderer) sidecar(entry *named[containerSettings]) spec.Sidecar {
+	s := &entry.value
+	out := spec.Sidecar{
+		Name:          entry.name,
+		Image:         r.image(s.image.value),
+		Command:       r.texts(s.command.value),
+		Args:          r.texts(s.args.value),
+		Env:           r.env(&s.processSettings),
+		Files:         r.files(s.files.value),
+		MilliCPU:      s.cpu.or(sidecarMilliCPU),
+		MemoryBytes:   s.memory.or(defaultMemory),
+		StartupProbe:  renderProbe(&s.startup, &r.vars),
+		LivenessProbe: renderProbe(&s.liveness, &r.vars),
+		Mounts:        mountsOf(s.mounts.value),
+		DependsOn:     sortedSet(s.dependsOn.value),
+	}
+	if out.StartupProbe == nil && s.port.given {
+		// Every cold start waits for this, so it asks as often as it can.
+		out.StartupProbe = &spec.Probe{Kind: spec.ProbeTCP, Timeout: time.Second, Period: time.Second, FailureThreshold: int32(maxStartup / time.Second)}
+	}
+	for _, probe := range []*spec.Probe{out.StartupProbe, out.LivenessProbe} {
+		if probe != nil {
+			probe.Port = cmp.Or(probe.Port, s.port.value)
+		}
+	}
+	return out
+}

@@ -1,0 +1,3 @@
+services:
+  web:
+    image: us-docker.pkg.dev/acme/app/web:${sha}

@@ -1,0 +1,5 @@
+FROM python:3.13-alpine
+WORKDIR /app
+COPY . .
+USER nobody
+CMD ["python", "server.py"]

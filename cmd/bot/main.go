@@ -17,9 +17,19 @@ import (
 
 type commands struct {
 	Serve serveCmd `cmd:"" help:"Run the GitHub App."`
+	Init  initCmd  `cmd:"" help:"Write .github/preview.yaml, from nothing or from a Cloud Run service."`
 	Plan  planCmd  `cmd:"" help:"Check a preview.yaml and print the Cloud Run services that it gives. Needs no settings or network."`
 	List  listCmd  `cmd:"" help:"List the previews in the ledger."`
 	Demo  demoCmd  `cmd:"" help:"Watch a failed start, its fix and the teardown, against local stand-ins for GitHub and Google."`
+
+	Show     showCmd     `cmd:"" help:"Show one preview: its state and why, its resources and its history."`
+	Redeploy redeployCmd `cmd:"" help:"Deploy a pull request's head again, and wait for it."`
+	Destroy  destroyCmd  `cmd:"" help:"Remove one preview, or all, and wait until nothing is left."`
+	Sweep    sweepCmd    `cmd:"" help:"Compare GitHub, the ledger and Google Cloud now, and mend what differs."`
+	Version  versionCmd  `cmd:"" help:"Print the version."`
+
+	Setup  setupCmd  `cmd:"" help:"Register the GitHub App, and store its credentials."`
+	Doctor doctorCmd `cmd:"" help:"Check an installation, and say how to fix each fault."`
 
 	DemoContainer demoContainerCmd `cmd:"" hidden:""`
 }

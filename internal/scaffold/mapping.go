@@ -1,0 +1,105 @@
+package scaffold
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// mapping is part of a draft. But for add, its methods leave out empty values.
+type mapping struct{ *yaml.Node }
+
+func newMapping() mapping { return mapping{&yaml.Node{Kind: yaml.MappingNode}} }
+
+func mappingOf(pairs []pair) mapping {
+	m := newMapping()
+	for _, p := range pairs {
+		m.add(p.name, literal(p.value))
+	}
+	return m
+}
+
+// scalar is text in which variables work.
+func scalar(text string) *yaml.Node {
+	n := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
+	if text == "<<" || strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		n.Style = yaml.DoubleQuotedStyle
+	}
+	return n
+}
+
+// literal is text that reaches the container as it is.
+func literal(text string) *yaml.Node { return scalar(strings.ReplaceAll(text, "${", "$${")) }
+
+func (m mapping) add(key string, value *yaml.Node) { m.Content = append(m.Content, scalar(key), value) }
+
+func (m mapping) text(key, value string) {
+	if value != "" {
+		m.add(key, literal(value))
+	}
+}
+
+// plain is text, but with no quotes around a number or a boolean.
+func (m mapping) plain(key, value string) {
+	if _, err := strconv.ParseFloat(value, 64); err == nil || value == "true" || value == "false" {
+		m.add(key, &yaml.Node{Kind: yaml.ScalarNode, Value: value})
+	} else {
+		m.text(key, value)
+	}
+}
+
+func (m mapping) list(key string, values []string) {
+	list := &yaml.Node{Kind: yaml.SequenceNode}
+	for _, value := range values {
+		list.Content = append(list.Content, literal(value))
+	}
+	if len(values) > 0 {
+		m.add(key, list)
+	}
+}
+
+func (m mapping) nest(key string, inner mapping) {
+	if len(inner.Content) > 0 {
+		m.add(key, inner.Node)
+	}
+}
+
+// index returns the place of a key in Content, or -1.
+func (m mapping) index(key string) int {
+	for i := 0; i < len(m.Content); i += 2 {
+		if m.Content[i].Value == key {
+			return i
+		}
+	}
+	return -1
+}
+
+func (m mapping) has(key string) bool { return m.index(key) >= 0 }
+
+// remove deletes the value at a path of keys, and a mapping that this empties.
+func (m mapping) remove(path ...string) bool {
+	i := m.index(path[0])
+	if i < 0 {
+		return false
+	}
+	if inner := (mapping{m.Content[i+1]}); len(path) > 1 {
+		if removed := inner.remove(path[1:]...); len(inner.Content) > 0 {
+			return removed
+		}
+	}
+	m.Content = slices.Delete(m.Content, i, i+2)
+	return true
+}
+
+// entryAt returns the entry of a loaded mapping that holds a line.
+func (m mapping) entryAt(line int) (key string, value mapping) {
+	for entry := range slices.Chunk(m.Content, 2) {
+		if entry[0].Line <= line {
+			key, value = entry[0].Value, mapping{entry[1]}
+		}
+	}
+	return key, value
+}

@@ -1,0 +1,67 @@
+package scaffold
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// Save writes the draft into the repository that holds dir, or into dir outside
+// any, and returns its path. Only force replaces a config, under the name that
+// it has; a write that fails leaves the old one whole.
+func (d *Draft) Save(dir string, force bool) (string, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	folder := filepath.Join(rootOf(dir), ".github")
+	if err := os.MkdirAll(folder, 0o777); err != nil {
+		return "", err
+	}
+	for _, name := range []string{"preview.yaml", "preview.yml"} {
+		path := filepath.Join(folder, name)
+		if _, err := os.Lstat(path); err != nil {
+			continue
+		}
+		if !force {
+			return "", fmt.Errorf("%s exists; replace it with --force, or print the new config with --stdout", path)
+		}
+		next := path + "." + rand.Text()
+		if err := create(next, d.Text); err != nil {
+			return "", err
+		}
+		if err := os.Rename(next, path); err != nil {
+			return "", errors.Join(err, os.Remove(next))
+		}
+		return path, nil
+	}
+	path := filepath.Join(folder, "preview.yaml")
+	return path, create(path, d.Text)
+}
+
+// rootOf takes .git of any type: in a worktree or a submodule it is a file.
+func rootOf(dir string) string {
+	for at := dir; ; at = filepath.Dir(at) {
+		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil {
+			return at
+		}
+		if at == filepath.Dir(at) {
+			return dir
+		}
+	}
+}
+
+// create writes a new file in full, or leaves none.
+func create(path string, text []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(text)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}

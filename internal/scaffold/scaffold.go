@@ -1,0 +1,155 @@
+// Package scaffold writes a repository's first preview.yaml, from nothing or
+// from a Cloud Run service.
+//
+// Every draft passes config.Parse. Whatever a source sets is in the draft, or
+// is a server's default or bookkeeping, or has a Note. Neither a draft nor a
+// note repeats a value that looks like a credential.
+package scaffold
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/previewbot/previewbot/internal/config"
+	"github.com/previewbot/previewbot/internal/report"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// Request says what to draft.
+type Request struct {
+	// From is a live service's full name, a file, "-" for Stdin, or empty.
+	From string
+	// Image is used as typed, also in place of a source's.
+	Image string
+	// Name names the one service, or chooses among several.
+	Name  string
+	Stdin io.Reader
+	// Export returns a live service as the v2 API's JSON.
+	Export func(context.Context, spec.Ref) ([]byte, error)
+}
+
+// Draft is a valid preview.yaml and what its author should know.
+type Draft struct {
+	Text  []byte
+	Notes []Note
+}
+
+// Note is one remark about a source's field or a draft's key.
+type Note struct {
+	// Dropped is true for what the draft lacks, and false for what deserves a look.
+	Dropped                bool
+	Service, Subject, Text string
+}
+
+// New drafts a config. It writes nothing.
+func New(ctx context.Context, r Request) (*Draft, error) {
+	if r.From == "" {
+		s := &service{name: "web"}
+		if r.Image != "" {
+			s.name = cmp.Or(nameFrom(path.Base(repositoryOf(r.Image))), s.name)
+		}
+		return draft([]*service{s}, nil, r)
+	}
+	services, notes, err := read(ctx, r)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", r.From, err)
+	}
+	if len(services) > 1 && r.Name != "" {
+		i := slices.IndexFunc(services, func(s *service) bool { return s.name == r.Name })
+		if i < 0 {
+			return nil, fmt.Errorf("%s has no service called %q; it has %s", r.From, r.Name, namesOf(services))
+		}
+		services = services[i : i+1]
+	}
+	switch {
+	case len(services) > config.MaxServices:
+		return nil, fmt.Errorf("%s has %d services and a config holds %d; choose one with --name", r.From, len(services), config.MaxServices)
+	case len(services) > 1 && r.Image != "":
+		return nil, fmt.Errorf("--image is for one service; choose one of %s with --name", namesOf(services))
+	}
+	return draft(services, notes, r)
+}
+
+var liveName = regexp.MustCompile(`^(?://run\.googleapis\.com/)?projects/([a-z0-9.:-]+)/locations/([a-z0-9-]+)/services/([a-z0-9-]+)$`)
+
+func read(ctx context.Context, r Request) ([]*service, []Note, error) {
+	if r.From == "-" {
+		return readManifests(r.Stdin)
+	}
+	if parts := liveName.FindStringSubmatch(r.From); parts != nil {
+		ref := spec.Ref{Project: parts[1], Region: parts[2], Name: parts[3]}
+		data, err := r.Export(ctx, ref)
+		if err != nil {
+			return nil, nil, err
+		}
+		return readLive(ref, data)
+	}
+	file, err := os.Open(r.From)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, nil, errors.New("no such file; for a live service, write projects/PROJECT/locations/REGION/services/NAME")
+	} else if err != nil {
+		return nil, nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return readManifests(file)
+}
+
+func namesOf(services []*service) string {
+	var names []string
+	for _, s := range services {
+		names = append(names, s.name)
+	}
+	return printable(strings.Join(names, ", "))
+}
+
+// nameFrom makes a service's name of any text. It may be empty.
+func nameFrom(text string) string {
+	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
+	name := strings.TrimLeft(strings.Join(words, "-"), "0123456789-")
+	return strings.TrimRight(name[:min(len(name), 63)], "-")
+}
+
+// repositoryOf returns an image without its tag and digest.
+func repositoryOf(image string) string {
+	image, _, _ = strings.Cut(image, "@")
+	if colon := strings.LastIndexByte(image, ':'); colon > strings.LastIndexByte(image, '/') {
+		return image[:colon]
+	}
+	return image
+}
+
+// Report returns the notes as text for a terminal. It is empty without notes.
+func (d *Draft) Report() string {
+	var out strings.Builder
+	for _, section := range []struct {
+		title   string
+		dropped bool
+	}{{"Not carried over:", true}, {"Check before you commit:", false}} {
+		var lines strings.Builder
+		for _, note := range d.Notes {
+			if note.Dropped == section.dropped {
+				subject := strings.TrimSpace(note.Service + " " + note.Subject)
+				fmt.Fprintf(&lines, "  %s - %s\n", printable(subject), printable(note.Text))
+			}
+		}
+		if lines.Len() > 0 {
+			fmt.Fprintf(&out, "%s\n%s\n", section.title, &lines)
+		}
+	}
+	return out.String()
+}
+
+// printable makes a source's text one short line with no credential in it.
+func printable(text string) string {
+	quoted := strconv.Quote(report.Cut(report.Mask(text), 400))
+	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
+}

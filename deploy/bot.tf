@@ -1,7 +1,7 @@
 # The bot's own service and account.
 
 locals {
-  bot_apis = ["cloudresourcemanager", "iam", "run"]
+  bot_apis = ["cloudresourcemanager", "iam", "iamcredentials", "run"]
 
   # Known before the service exists, so that the service can be told it.
   url = "https://${var.name}-${data.google_project.bot.number}.${var.region}.run.app"
@@ -26,6 +26,15 @@ resource "google_service_account" "bot" {
   display_name = "Previewbot"
 
   depends_on = [google_project_service.api]
+}
+
+# The doctor tests the bot's permissions by acting as it. An Owner cannot without this.
+resource "google_service_account_iam_member" "operators" {
+  for_each = var.operators
+
+  service_account_id = google_service_account.bot.name
+  role               = "roles/iam.serviceAccountTokenCreator"
+  member             = each.key
 }
 
 resource "google_cloud_run_v2_service" "bot" {

@@ -17,6 +17,11 @@ output "setup_command" {
   value       = "bot setup --url ${local.url} --secret ${local.app_secret}"
 }
 
+output "doctor_command" {
+  description = "Checks the installation, with the bot's own permissions. Set the environment first."
+  value       = "bot doctor --impersonate=${google_service_account.bot.email}"
+}
+
 output "environment" {
   description = "Settings for the operator's commands, as a map."
   value       = local.operator_environment

@@ -1,7 +1,7 @@
 # The previews' project: what previews run as, and what the bot may do there.
 
 locals {
-  previews_apis = concat(["cloudresourcemanager", "iam", "logging", "run", "secretmanager"], var.iap ? ["iap"] : [])
+  previews_apis = concat(["cloudresourcemanager", "iam", "logging", "run", "secretmanager", "serviceusage"], var.iap ? ["iap"] : [])
 
   previews_roles = {
     services = {

@@ -44,6 +44,17 @@ variable "bot_project" {
   }
 }
 
+variable "operators" {
+  description = "IAM members who may act as the bot, which `bot doctor --impersonate` needs. They can read the App's key."
+  type        = set(string)
+  default     = []
+
+  validation {
+    condition     = alltrue([for member in var.operators : can(regex("^(user:|group:|serviceAccount:|principal://)", member))])
+    error_message = "Write each with its kind, such as user:ADDRESS or group:ADDRESS."
+  }
+}
+
 variable "name" {
   description = "Name of the bot's service, and the start of every other name. Changing it replaces the App's secret."
   type        = string

@@ -129,6 +129,7 @@ run "always_on" {
 run "everything" {
   variables {
     bot_project          = "acme-bot"
+    operators            = ["group:ops@acme.dev"]
     iap                  = true
     per_preview_identity = true
     policy_file          = "tests/policy.yaml"
@@ -286,4 +287,14 @@ run "refuses_a_fractional_version" {
   }
 
   expect_failures = [var.app_secret_version]
+}
+
+run "refuses_everyone_as_operator" {
+  command = plan
+
+  variables {
+    operators = ["allUsers"]
+  }
+
+  expect_failures = [var.operators]
 }

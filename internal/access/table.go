@@ -66,7 +66,7 @@ func firestore() []Need {
 }
 
 func tasks() []Need {
-	const api, create = "cloudtasks.googleapis.com", "cloudtasks.Client.CreateTask"
+	const api, create = "cloudtasks.googleapis.com", "cloudtasks.ProjectsLocationsQueuesTasksCreateCall.Do"
 	return []Need{
 		{api, create, "cloudtasks.tasks.create", Queue, Queued, "roles/cloudtasks.enqueuer"},
 		{api, create, "iam.serviceAccounts.actAs", QueueAccount, Queued, "roles/iam.serviceAccountUser"},
@@ -77,6 +77,7 @@ func secrets() []Need {
 	const api, client, admin = "secretmanager.googleapis.com", "secretmanager.Client.", "roles/secretmanager.admin"
 	return []Need{
 		{api, client + "AccessSecretVersion", "secretmanager.versions.access", AppSecret, StoredCredentials, "roles/secretmanager.secretAccessor"},
+		{api, client + "AddSecretVersion", "secretmanager.versions.add", AppSecret, Operator, "roles/secretmanager.secretVersionAdder"},
 		{api, client + "ListSecrets", "secretmanager.secrets.list", PreviewsProject, Identity, admin},
 		{api, client + "GetIamPolicy", "secretmanager.secrets.getIamPolicy", PreviewsProject, Identity, admin},
 		{api, client + "SetIamPolicy", "secretmanager.secrets.setIamPolicy", PreviewsProject, Identity, admin},

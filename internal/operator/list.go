@@ -107,10 +107,7 @@ func WriteTable(w io.Writer, previews []Preview) error {
 	var text strings.Builder
 	text.WriteString("PULL REQUEST\tSTATE\tCOMMIT\tSERVICES\tLINK\n")
 	for _, p := range previews {
-		state, link := string(p.State), ""
-		if p.Reason != "" {
-			state += " (" + string(p.Reason) + ")"
-		}
+		state, link := stateOf(p.State, p.Reason), ""
 		if i := slices.IndexFunc(p.Services, func(s Service) bool { return s.Serving != "" }); i >= 0 {
 			link = p.Services[i].URL
 		}

@@ -64,6 +64,11 @@ func (b *Bot) Credentials() Credentials {
 	}
 }
 
+// HasCredentials reports whether any setting for the App's credentials is given.
+func (b *Bot) HasCredentials() bool {
+	return b.Credentials() != Credentials{} || b.GitHubAppSecret != "" || b.GitHubAppFile != "" || b.GitHubPrivateKeyFile != ""
+}
+
 // Use takes the App's credentials from their stored form.
 func (b *Bot) Use(data []byte) error {
 	c, err := ParseCredentials(data)

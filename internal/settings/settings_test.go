@@ -74,7 +74,23 @@ func TestEveryMissingSettingIsNamedAtOnce(t *testing.T) {
 func TestABadSettingIsNamedAndNoSecretIsRepeated(t *testing.T) {
 	var b settings.Bot
 	keyFile := func(path string) func() { return func() { b.GitHubPrivateKey, b.GitHubPrivateKeyFile = "", path } }
+	stored := func(secret, path string) func() {
+		return func() {
+			b.GitHubAppID, b.GitHubPrivateKey, b.GitHubWebhookSecret, b.GitHubAppSecret, b.GitHubAppFile = 0, "", "", secret, path
+		}
+	}
+	queue := func(name, url, account string) func() {
+		return func() { b.Queue, b.URL, b.QueueServiceAccount = name, url, account }
+	}
+	const secret, name, url, sender = "projects/p/secrets/s", "projects/p/locations/l/queues/q", "https://bot.test", "q@p.iam.gserviceaccount.com"
 	for variable, mistakes := range map[string][]func(){
+		"BOT_GITHUB_APP_SECRET": {stored("FAKE-secret", ""), stored(secret, "app.json"), func() { b.GitHubAppSecret = secret }},
+		"BOT_GITHUB_APP_FILE": {
+			stored("", "FAKE-missing"), stored("", file(t, key())), stored("", file(t, `{"app_id": 7, "private_key": "FAKE", "webhook_secret": "FAKE"}`)),
+		},
+		"BOT_QUEUE":                   {queue("q", url, sender), queue("", url, sender)},
+		"BOT_URL":                     {queue(name, "", sender), queue("", "bot.test", ""), queue("", url+"?a", "")},
+		"BOT_QUEUE_SERVICE_ACCOUNT":   {queue(name, url, ""), queue(name, url, runtimeAccount)},
 		"BOT_GITHUB_APP_ID":           {func() { b.GitHubAppID = -1 }},
 		"BOT_GITHUB_PRIVATE_KEY":      {func() { b.GitHubPrivateKey = "FAKE-key" }, func() { b.GitHubPrivateKeyFile = file(t, key()) }},
 		"BOT_GITHUB_PRIVATE_KEY_FILE": {keyFile(key()), keyFile(file(t, "FAKE-key")), keyFile(filepath.Join(t.TempDir(), "missing.pem"))},

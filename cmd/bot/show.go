@@ -1,0 +1,31 @@
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/previewbot/previewbot/internal/operator"
+	"github.com/previewbot/previewbot/internal/settings"
+)
+
+type showCmd struct {
+	Target string `arg:"" name:"pull-request" help:"OWNER/REPO#NUMBER, its URL, or REPOSITORY_ID#NUMBER."`
+	JSON   bool   `name:"json" help:"Print JSON."`
+	settings.Store
+}
+
+func (c *showCmd) Run(ctx context.Context) error {
+	book, closeLedger, err := openExistingLedger(ctx, c.Store)
+	if err != nil {
+		return err
+	}
+	defer closeLedger()
+	record, err := operator.Find(ctx, book, c.Target)
+	if err != nil {
+		return err
+	}
+	if c.JSON {
+		return operator.WriteJSON(os.Stdout, operator.DetailOf(&record))
+	}
+	return operator.WriteDetail(os.Stdout, operator.DetailOf(&record))
+}

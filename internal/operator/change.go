@@ -1,0 +1,163 @@
+package operator
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/previewbot/previewbot/internal/driver"
+	"github.com/previewbot/previewbot/internal/ledger"
+)
+
+// Console makes an operator's changes. Each is first stored in the ledger, so
+// it stands even if the command is interrupted.
+type Console struct {
+	Ledger *ledger.Ledger
+	// Work is nil with only the ledger's settings, which leaves acting to the server.
+	Work *driver.Work
+	Out  io.Writer
+}
+
+const (
+	noSettings    = "This command has only the ledger's settings"
+	otherSettings = "This command's owners, project, region, accounts, URL template or policy differ from the server's"
+)
+
+// Redeploy starts a new attempt at a pull request's head, and follows it. It
+// fails unless the preview becomes ready.
+func (c Console) Redeploy(ctx context.Context, target string) error {
+	record, err := Find(ctx, c.Ledger, target)
+	if err != nil {
+		return err
+	}
+	if record.Verdict.Reason.Final() {
+		return fmt.Errorf("%s cannot be redeployed. %s", previewOf(&record).Name(), explain(&record))
+	}
+	excuse, err := c.excuse(ctx)
+	if err != nil {
+		return err
+	}
+	id, err := c.submit(ctx, ledger.VerbRedeploy, record)
+	if err != nil {
+		return err
+	}
+	if excuse != "" {
+		return c.leaveToSweep(excuse)
+	}
+	return c.follow(ctx, []ledger.Key{record.Key}, func(r *ledger.Record) (bool, error) {
+		switch decided := r.Verdict.Reason != ledger.Deploy; {
+		case !slices.Contains(r.Controls.Done, id) && r.Verdict.Reason != ledger.NotOwner && r.Verdict.Reason != ledger.Uninstalled:
+			return false, nil
+		case decided || r.State == ledger.Failed:
+			return true, fmt.Errorf("%s is not ready", previewOf(r).Name())
+		default:
+			return r.State == ledger.Ready, nil
+		}
+	})
+}
+
+// Destroy removes previews, and follows them until they own nothing.
+func (c Console) Destroy(ctx context.Context, records ...ledger.Record) error {
+	id, err := c.submit(ctx, ledger.VerbDestroy, records...)
+	if err != nil {
+		return err
+	}
+	if c.Work == nil {
+		return c.leaveToSweep(noSettings)
+	}
+	var keys []ledger.Key
+	for i := range records {
+		keys = append(keys, records[i].Key)
+	}
+	err = c.follow(ctx, keys, func(r *ledger.Record) (bool, error) {
+		removes := r.Verdict.Reason.Removes()
+		if !removes && slices.Contains(r.Controls.Done, id) {
+			return true, fmt.Errorf("a push or a command has brought %s back", previewOf(r).Name())
+		}
+		return removes && !r.Owns(), nil
+	})
+	if err == nil {
+		_, err = fmt.Fprintln(c.Out, "Nothing is left.")
+	}
+	return err
+}
+
+// DestroyAll is Destroy for every preview that exists or is on its way, if
+// confirm agrees to their number.
+func (c Console) DestroyAll(ctx context.Context, confirm func(previews int) error) error {
+	records, unread := c.Ledger.List(ctx)
+	if unread != nil && !errors.Is(unread, ledger.ErrUnreadable) {
+		return unread
+	}
+	records = slices.DeleteFunc(records, func(r ledger.Record) bool { return r.Key.Number == 0 || r.Verdict.Reason.Removes() && !r.Owns() })
+	if err := WriteTable(c.Out, Previews(records)); err != nil || len(records) == 0 {
+		return errors.Join(unread, err)
+	}
+	if err := confirm(len(records)); err != nil {
+		return err
+	}
+	return errors.Join(unread, c.Destroy(ctx, records...))
+}
+
+// Confirm asks a person at a terminal whether to destroy some previews.
+func Confirm(ctx context.Context, in io.Reader, out io.Writer, previews int) error {
+	if _, err := fmt.Fprintf(out, "Destroy every preview (%d)? Type yes to go on: ", previews); err != nil {
+		return err
+	}
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(in).ReadString('\n') // The end of input is a no.
+		answer <- strings.TrimSpace(line)
+	}()
+	select {
+	case word := <-answer:
+		if strings.EqualFold(word, "yes") {
+			return nil
+		}
+	case <-ctx.Done():
+	}
+	return errors.New("nothing was destroyed")
+}
+
+// submit puts one command in each record's inbox, and returns its id.
+func (c Console) submit(ctx context.Context, verb ledger.Verb, records ...ledger.Record) (string, error) {
+	command := ledger.Command{ID: "operator-" + rand.Text(), Verb: verb}
+	for i := range records {
+		if err := c.Ledger.Wake(ctx, records[i].Key, ledger.Note{Command: &command}); err != nil {
+			return "", fmt.Errorf("store the command for %s, after %d of %d: %w", previewOf(&records[i]).Name(), i, len(records), err)
+		}
+	}
+	return command.ID, nil
+}
+
+// excuse says why this process must not deploy, if there is a reason. Under
+// other settings than the server's, a pass could break the policy or remove
+// previews that should stay.
+func (c Console) excuse(ctx context.Context) (string, error) {
+	if c.Work == nil {
+		return noSettings, nil
+	}
+	records, err := c.Ledger.List(ctx)
+	if err != nil && !errors.Is(err, ledger.ErrUnreadable) {
+		return "", err
+	}
+	excuse := ""
+	for i := range records {
+		if settings := records[i].Settings; settings == c.Work.Manager.Fingerprint {
+			return "", nil
+		} else if settings != "" {
+			excuse = otherSettings
+		}
+	}
+	return excuse, nil
+}
+
+func (c Console) leaveToSweep(excuse string) error {
+	_, err := fmt.Fprintf(c.Out, "The request is in the ledger. %s, so the server's next sweep will act on it.\n", excuse)
+	return err
+}

@@ -1,0 +1,109 @@
+package operator
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+)
+
+// Detail is what `bot show --json` prints.
+type Detail struct {
+	Preview
+	Title string `json:"title"`
+	URL   string `json:"url"`
+	// Why explains the state, in sentences that may change.
+	Why []string `json:"why"`
+	// NextPass is when the bot next looks at it unprompted.
+	NextPass time.Time `json:"next_pass,omitzero"`
+	History  []Event   `json:"history"`
+}
+
+// Event is one change of a Detail's state.
+type Event struct {
+	At     time.Time     `json:"at"`
+	State  ledger.State  `json:"state"`
+	Reason ledger.Reason `json:"reason,omitempty"`
+	Commit string        `json:"commit"`
+}
+
+// DetailOf describes one record.
+func DetailOf(record *ledger.Record) Detail {
+	d := Detail{
+		Preview: previewOf(record), Title: record.Pull.Title, URL: record.Pull.URL, Why: why(record),
+		NextPass: record.Due().UTC().Truncate(time.Second), History: []Event{},
+	}
+	for _, event := range record.History {
+		d.History = append(d.History, Event{At: event.At.UTC().Truncate(time.Second), State: event.State, Reason: event.Reason, Commit: event.Commit})
+	}
+	return d
+}
+
+// WriteDetail writes a preview for a person to read.
+func WriteDetail(w io.Writer, d Detail) error {
+	var text strings.Builder
+	row := func(label string, cells ...string) {
+		for i := range cells {
+			cells[i] = plain(cells[i])
+		}
+		if joined := strings.TrimRight(strings.Join(cells, "\t"), "\t"); joined != "" {
+			fmt.Fprintf(&text, "%s\t%s\n", label, joined)
+		}
+	}
+	heading := func(title string, rows int) {
+		if rows > 0 {
+			fmt.Fprintf(&text, "\n%s\n", title)
+		}
+	}
+	row("Pull request", fmt.Sprintf("%s (%d#%d)", d.Name(), d.RepositoryID, d.Number))
+	row("Title", d.Title)
+	row("Link", d.URL)
+	row("State", stateOf(d.State, d.Reason))
+	for i, sentence := range d.Why {
+		row([]string{"Why", ""}[min(i, 1)], sentence)
+	}
+	row("Commit", d.Commit)
+	row("Expires", timeOf(d.ExpiresAt))
+	row("Next pass", timeOf(d.NextPass))
+	heading("Services", len(d.Services))
+	for _, s := range d.Services {
+		row("", s.Name, string(s.State), fmt.Sprintf("serves %.7s", cmp.Or(s.Serving, "nothing")), s.URL)
+	}
+	heading("Resources", len(d.Resources))
+	for _, r := range d.Resources {
+		row("", string(r.Kind), r.Name, string(r.Phase), strings.TrimSuffix(r.Project+"/"+r.Region, "/"))
+	}
+	heading("History", len(d.History))
+	for _, event := range d.History {
+		row("", timeOf(event.At), fmt.Sprintf("%.7s", event.Commit), stateOf(event.State, event.Reason))
+	}
+	return writeColumns(w, text.String())
+}
+
+func stateOf(state ledger.State, reason ledger.Reason) string {
+	if reason == ledger.Deploy {
+		return string(state)
+	}
+	return fmt.Sprintf("%s (%s)", state, reason)
+}
+
+func timeOf(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Format(time.RFC3339)
+}
+
+// plain keeps an author's text on one line, and from steering the terminal.
+func plain(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsGraphic(r) {
+			return r
+		}
+		return ' '
+	}, text)
+}

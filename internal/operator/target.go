@@ -1,0 +1,66 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+)
+
+var (
+	shortTarget = regexp.MustCompile(`^([\w.-]+/[\w.-]+|[0-9]{1,18})#([1-9][0-9]{0,8})$`)
+	linkTarget  = regexp.MustCompile(`^(?:https?://)?[^/]+/([\w.-]+/[\w.-]+)/pull/([1-9][0-9]{0,8})(?:[/?#].*)?$`)
+)
+
+// Find returns the record of OWNER/NAME#NUMBER, REPOSITORY_ID#NUMBER or a pull
+// request's URL.
+func Find(ctx context.Context, book *ledger.Ledger, target string) (ledger.Record, error) {
+	target = strings.TrimSpace(target)
+	parts := shortTarget.FindStringSubmatch(target)
+	if parts == nil {
+		parts = linkTarget.FindStringSubmatch(target)
+	}
+	if parts == nil {
+		return ledger.Record{}, fmt.Errorf("%q names no pull request: give OWNER/REPO#NUMBER, REPOSITORY_ID#NUMBER or its URL", target)
+	}
+	repository := parts[1]
+	number, _ := strconv.Atoi(parts[2]) // The patterns bound it.
+	id, err := strconv.ParseInt(repository, 10, 64)
+	if err != nil {
+		if id, err = repositoryID(ctx, book, repository, number); err != nil {
+			return ledger.Record{}, err
+		}
+	}
+	record, err := book.Get(ctx, ledger.Key{Repo: id, Number: number})
+	if errors.Is(err, ledger.ErrNotFound) {
+		err = fmt.Errorf("the ledger has no %s#%d; `bot list` shows what it has", repository, number)
+	}
+	return record, err
+}
+
+// repositoryID finds a name among the live records, since those of closed pull
+// requests cannot be listed.
+func repositoryID(ctx context.Context, book *ledger.Ledger, name string, number int) (int64, error) {
+	records, err := book.List(ctx)
+	var ids []int64
+	for i := range records {
+		if id := records[i].Key.Repo; strings.EqualFold(records[i].Pull.Repository, name) && !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+	}
+	switch {
+	case len(ids) == 1:
+		return ids[0], nil
+	case len(ids) > 1:
+		return 0, fmt.Errorf("the repositories %d have each been called %s: give REPOSITORY_ID#%d", ids, name, number)
+	case err != nil:
+		return 0, err
+	default:
+		return 0, fmt.Errorf("the ledger has no open pull request of %s; for a closed one give REPOSITORY_ID#%d, with the id from `gh api repos/%s --jq .id`", name, number, name)
+	}
+}

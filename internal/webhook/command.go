@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/yuin/goldmark"
@@ -19,6 +20,8 @@ const (
 	maxArgumentBytes = 64
 )
 
+var enclosingTag = regexp.MustCompile(`(?i)<(/?)(?:blockquote|code|details)[\s>]`)
+
 // parseCommand returns the first command in a comment. A command begins a line
 // of an ordinary paragraph, so one that is quoted, listed, hidden or shown as
 // code is only talk about a command.
@@ -27,8 +30,12 @@ func parseCommand(comment string) (verb ledger.Verb, argument string, found bool
 	if !strings.Contains(strings.ToLower(string(source)), trigger) {
 		return "", "", false
 	}
+	enclosed := 0
 	for block := goldmark.DefaultParser().Parse(text.NewReader(source)).FirstChild(); block != nil; block = block.NextSibling() {
-		if block.Kind() != ast.KindParagraph {
+		if block.Kind() == ast.KindHTMLBlock {
+			enclosed = max(0, enclosed+opened(block.Lines().Value(source)))
+		}
+		if block.Kind() != ast.KindParagraph || enclosed > 0 {
 			continue
 		}
 		startsLine := true
@@ -48,6 +55,15 @@ func parseCommand(comment string) (verb ledger.Verb, argument string, found bool
 		}
 	}
 	return "", "", false
+}
+
+// opened returns how many more enclosing elements some HTML opens than it closes.
+// Markdown ends an HTML block at a blank line, but such an element goes on.
+func opened(html []byte) (n int) {
+	for _, tag := range enclosingTag.FindAllSubmatch(html, -1) {
+		n += 1 - 2*len(tag[1])
+	}
+	return n
 }
 
 func meaning(words []string) (ledger.Verb, string) {

@@ -75,7 +75,7 @@ func Run(ctx context.Context, opts Options) (err error) {
 func (s *story) tell(ctx context.Context, keep bool) error {
 	s.say("Previewbot demo: the production bot, against local stand-ins for GitHub and Google Cloud.")
 	s.say("The container is a real process and its startup probe is a real request. Nothing leaves this machine.")
-	steps := []func(context.Context) error{s.startBot, s.openBroken, s.pushFix, s.closePull}
+	steps := []func(context.Context) error{s.startBot, s.openBroken, s.pushFix, s.redeploy, s.closePull}
 	if keep {
 		steps = append(steps, s.reopenPull)
 	}

@@ -19,7 +19,8 @@ const (
 	service   = "backend"
 	serviceID = "backend-gh-69"
 
-	brokenConfig = `services:
+	brokenConfig = `logs: true
+services:
   backend:
     image: ` + sandbox.Registry + `/backend:${sha}
     startup_probe: {http: {path: /ready}, period: 1s, failure_threshold: 2}
@@ -80,10 +81,16 @@ func (s *story) openBroken(ctx context.Context) (err error) {
 		return fmt.Errorf("expected %s to remain after a failed startup probe, but the comment says:\n%s", serviceID, report.Body)
 	}
 	s.uid = left.GetUid()
-	s.quote("The revision's log", strings.Join(s.world.Google.Logs(serviceID), "\n"))
 	s.saw("The deploy failed, and Cloud Run keeps the service. A tool that has forgotten it gets 409 from here on.")
-	s.quote("The bot comments", report.Body)
-	return nil
+	err = sandbox.Until(ctx, func() bool {
+		report = sandbox.ReportOn(s.pull)
+		return strings.Contains(report.Body, databaseVariable+" is not set")
+	})
+	if err != nil {
+		return fmt.Errorf("the comment never got the container's log lines (%w); it says:\n%s", err, report.Body)
+	}
+	s.quote("The bot comments at once, and adds the log lines when they arrive", report.Body)
+	return s.showCheck(ctx, "failure")
 }
 
 func (s *story) checkTracked(ctx context.Context) error {
@@ -111,6 +118,12 @@ func (s *story) pushFix(ctx context.Context) error {
 	}
 	s.saw("The same service was updated (%s).", tally)
 	s.quote("The bot edits its comment", report.Body)
+	if err := s.showCheck(ctx, "success"); err != nil {
+		return err
+	}
+	if err := s.showDeployments(ctx, "success"); err != nil {
+		return err
+	}
 	return s.visit(ctx)
 }
 
@@ -139,7 +152,7 @@ func (s *story) closePull(ctx context.Context) error {
 	}
 	s.saw("Cloud Run has no services left.")
 	s.quote("The bot edits its comment", report.Body)
-	return nil
+	return s.showDeployments(ctx, "inactive", "inactive")
 }
 
 func (s *story) reopenPull(ctx context.Context) error {

@@ -105,7 +105,7 @@ func (s *Server) routeTable() []route {
 }
 
 func (s *Server) routes(tap *wire.Tap) http.Handler {
-	table := s.routeTable()
+	table := append(s.inspectionRoutes(), s.routeTable()...)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		for _, route := range table {
 			parts := route.pattern.FindStringSubmatch(r.Method + " " + r.URL.Path)

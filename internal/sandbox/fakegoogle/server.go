@@ -95,6 +95,7 @@ type Server struct {
 	// accounts holds the newest account at each address, even if it is deleted.
 	accounts       map[string]*account
 	accountCreates []time.Time
+	inspection     inspection
 	queue          taskQueue
 	// version is the newest write's time in microseconds, and never repeats.
 	version int64
@@ -116,7 +117,7 @@ func Start(ctx context.Context, project Project, tap *wire.Tap) (*Server, error)
 	}
 	close(s.gate)
 	var err error
-	if s.api, err = wire.Listen(ctx, transcode(s.routes(tap))); err != nil {
+	if s.api, err = wire.Listen(ctx, transcode(withToken(s.routes(tap)))); err != nil {
 		return nil, err
 	}
 	if s.door, err = wire.Listen(ctx, http.HandlerFunc(s.visit)); err != nil {

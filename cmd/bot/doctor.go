@@ -1,0 +1,38 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/previewbot/previewbot/internal/doctor"
+	"github.com/previewbot/previewbot/internal/gcp"
+	"github.com/previewbot/previewbot/internal/settings"
+)
+
+type doctorCmd struct {
+	Smoke       bool   `help:"Also deploy and delete a throwaway service, and try what Previewbot expects of Google and GitHub."`
+	JSON        bool   `name:"json" help:"Print JSON."`
+	Impersonate string `placeholder:"EMAIL" help:"The bot's service account, whose permissions are then tested in place of yours."`
+	settings.Bot
+}
+
+// Run does not use loadApp, which stops at the first thing that is wrong.
+func (c *doctorCmd) Run(ctx context.Context) error {
+	// Neither a closed terminal nor `bot doctor | head` may skip the clean-up.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
+	defer stop()
+
+	w := &doctor.World{Bot: &c.Bot, Impersonate: c.Impersonate}
+	w.Options, w.SettingsErr = c.Load()
+	if w.Google, w.GoogleErr = gcp.Connect(c.EmulatorHost); w.GoogleErr == nil {
+		w.CredentialsErr = readCredentials(ctx, &c.Bot, w.Google)
+	}
+	var closeLedger func()
+	if w.Ledger, closeLedger, w.LedgerErr = openExistingLedger(ctx, c.Store); w.LedgerErr == nil {
+		defer closeLedger()
+	}
+	return doctor.Run(ctx, w, doctor.Options{Smoke: c.Smoke, JSON: c.JSON}, os.Stdout)
+}

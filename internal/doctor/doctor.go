@@ -1,0 +1,189 @@
+// Package doctor checks an installation, and says how to fix each fault. A
+// check that cannot run says so, and never keeps another from running. Only the
+// smoke test changes anything.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/operator"
+	"github.com/previewbot/previewbot/internal/report"
+)
+
+// check is one subject. It reports through s, and returns the error that kept
+// it from finishing, for which fix is offered.
+type check struct {
+	name  string
+	run   func(ctx context.Context, w *World, s *sheet) error
+	fix   string
+	limit time.Duration
+}
+
+const (
+	fixGitHub = "Check BOT_GITHUB_API_URL, the App's id and key, and this machine's clock."
+	fixGoogle = "gcloud auth application-default login"
+	fixLedger = "Set BOT_LEDGER as `bot serve` has it. Reading Firestore takes roles/datastore.viewer."
+	fixSmoke  = "Fix the cause, then run `bot doctor --smoke` again."
+)
+
+func checks() []check {
+	return []check{
+		{"settings", checkSettings, "", time.Minute},
+		{"app", checkApp, fixGitHub, time.Minute},
+		{"installations", checkInstallations, fixGitHub, time.Minute},
+		{"webhook", checkWebhook, fixGitHub, time.Minute},
+		{"deliveries", checkDeliveries, fixGitHub, time.Minute},
+		{"bot", checkHealth, "", 30 * time.Second},
+		{"ledger", checkRecords, fixLedger, time.Minute},
+		{"sweep", checkSweep, fixLedger, time.Minute},
+		{"apis", checkAPIs, fixGoogle, time.Minute},
+		{"iam", checkIAM, fixGoogle, 2 * time.Minute},
+		{"policy", checkPolicy, "", 2 * time.Minute},
+	}
+}
+
+func smokeChecks() []check {
+	return []check{
+		{"smoke-github", smokeGitHub, fixSmoke, time.Minute},
+		{"smoke-run", smokeRun, fixSmoke, 10 * time.Minute},
+		{"smoke-task", smokeTask, fixSmoke, 2 * time.Minute},
+	}
+}
+
+// Status is how a finding bears on the installation. Only Fault fails the run.
+type Status string
+
+// The statuses.
+const (
+	OK Status = "ok"
+	// Note is worth knowing, and may be as intended.
+	Note Status = "note"
+	// Differs is behaviour of Google's that we did not expect, and can work with.
+	Differs Status = "differs"
+	Skipped Status = "skipped"
+	Fault   Status = "fault"
+)
+
+// Finding is one result of a check.
+type Finding struct {
+	Check  string `json:"check"`
+	Status Status `json:"status"`
+	Text   string `json:"text"`
+	// Fix is a command, a link or an instruction.
+	Fix string `json:"fix,omitempty"`
+}
+
+// Report is the output of --json. Fields may be added, never changed.
+type Report struct {
+	OK       bool      `json:"ok"`
+	Findings []Finding `json:"findings"`
+}
+
+// skip is the error of a check that has nothing to work with.
+type skip string
+
+func (s skip) Error() string { return string(s) }
+
+// sheet collects findings, and shows each as it comes.
+type sheet struct {
+	out      io.Writer
+	check    string
+	findings []Finding
+}
+
+func (s *sheet) add(status Status, fix, format string, args ...any) {
+	f := Finding{Check: s.check, Status: status, Text: report.Mask(fmt.Sprintf(format, args...)), Fix: report.Mask(fix)}
+	s.findings = append(s.findings, f)
+	label, text := string(status), f.Text
+	if status == Fault {
+		label = "FAULT"
+	}
+	if f.Fix != "" {
+		text += "\nFix: " + f.Fix
+	}
+	fmt.Fprintf(s.out, "%-8s%-15s%s\n", label, f.Check, strings.ReplaceAll(text, "\n", "\n"+strings.Repeat(" ", 23)))
+}
+
+func (s *sheet) ok(format string, args ...any)         { s.add(OK, "", format, args...) }
+func (s *sheet) fault(fix, format string, args ...any) { s.add(Fault, fix, format, args...) }
+
+// okIfClean reports success if the current check has found no fault.
+func (s *sheet) okIfClean(format string, args ...any) {
+	for _, f := range s.findings {
+		if f.Check == s.check && f.Status == Fault {
+			return
+		}
+	}
+	s.ok(format, args...)
+}
+
+func (s *sheet) run(ctx context.Context, w *World, c check) {
+	s.check = c.name
+	limited, cancel := context.WithTimeout(ctx, c.limit)
+	defer cancel()
+	err := c.run(limited, w, s)
+	switch _, skipped := errors.AsType[skip](err); {
+	case err == nil:
+	case ctx.Err() != nil:
+		s.add(Skipped, "", "Interrupted.")
+	case skipped:
+		s.add(Skipped, "", "%v", err)
+	case limited.Err() != nil:
+		s.fault(c.fix, "Not finished after %s: %v", c.limit, err)
+	default:
+		s.fault(c.fix, "%v", err)
+	}
+}
+
+// Options choose what Run does.
+type Options struct{ Smoke, JSON bool }
+
+// Run writes its findings to out. It returns an error if one is a fault, or if
+// it was interrupted.
+func Run(ctx context.Context, w *World, options Options, out io.Writer) error {
+	all, s := checks(), &sheet{out: out, findings: []Finding{}}
+	if options.Smoke {
+		all = append(all, smokeChecks()...)
+	}
+	if options.JSON {
+		s.out = io.Discard
+	}
+	for _, c := range all {
+		if ctx.Err() == nil {
+			s.run(ctx, w, c)
+		}
+	}
+	count := map[Status]int{}
+	for _, f := range s.findings {
+		count[f.Status]++
+	}
+	var verdict error
+	switch {
+	case ctx.Err() != nil:
+		verdict = errors.New("interrupted before every check had run")
+	case count[Fault] > 0:
+		verdict = fmt.Errorf("found %s", plural(count[Fault], "fault"))
+	case count[Differs] > 0:
+		fmt.Fprintf(s.out, "\nNo faults. Google differs from what Previewbot expects in %s.\n", plural(count[Differs], "way"))
+	default:
+		fmt.Fprintln(s.out, "\nNo faults.")
+	}
+	if options.JSON {
+		return errors.Join(verdict, operator.WriteJSON(out, Report{OK: verdict == nil, Findings: s.findings}))
+	}
+	return verdict
+}
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+func ago(t time.Time) time.Duration { return time.Since(t).Round(time.Second) }

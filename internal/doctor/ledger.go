@@ -1,0 +1,83 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+)
+
+// maxStuck is how many stuck records are named.
+const maxStuck = 10
+
+// overdue is how late anything must be before it counts: the sweep is the last
+// resort for waking a record, and may itself wait for a lease.
+func (w *World) overdue() time.Duration { return 3*w.Bot.SweepInterval + w.Bot.Lease }
+
+func checkRecords(ctx context.Context, w *World, s *sheet) error {
+	if w.LedgerErr != nil {
+		return w.LedgerErr
+	}
+	records, err := w.Ledger.List(ctx)
+	if errors.Is(err, ledger.ErrUnreadable) {
+		s.fault("If a newer Previewbot wrote it, upgrade. If it is damaged, delete that document, and the sweep rebuilds it.", "%v", err)
+	} else if err != nil {
+		return err
+	}
+	w.book = w.Ledger
+	stuck := 0
+	for i := range records {
+		if why := w.stuck(&records[i]); why != "" {
+			if stuck++; stuck <= maxStuck {
+				key := records[i].Key
+				name := fmt.Sprintf("%s#%d", cmp.Or(records[i].Pull.Repository, fmt.Sprint(key.Repo)), key.Number)
+				s.fault("bot show '"+name+"'", "%s is stuck: %s", name, why)
+			}
+		}
+	}
+	if stuck > maxStuck {
+		s.fault("bot list", "%d more are stuck.", stuck-maxStuck)
+	}
+	s.okIfClean("%s has %s, and none is stuck.", w.Bot.Ledger, plural(len(records), "record"))
+	return nil
+}
+
+func (w *World) stuck(record *ledger.Record) string {
+	switch due, delay := record.Due(), record.Delay; {
+	case !due.IsZero() && time.Since(due) > w.overdue():
+		return fmt.Sprintf("its pass was due %s ago.", ago(due))
+	case delay.Count > 0 && (delay.Lasting || time.Since(delay.Since) > w.overdue()):
+		return fmt.Sprintf("its passes have failed for %s. %s", ago(delay.Since), delay.Message)
+	default:
+		return ""
+	}
+}
+
+func checkSweep(ctx context.Context, w *World, s *sheet) error {
+	if w.book == nil {
+		return skip("The ledger cannot be read.")
+	}
+	last, err := w.book.LastSweep(ctx)
+	if err != nil {
+		return err
+	}
+	fix := "Start `bot serve` on this ledger. On Cloud Run it needs BOT_QUEUE, or CPU that is always allocated."
+	if queue := w.queue(); queue != "" {
+		fix = fmt.Sprintf("Find the sweep's job with `gcloud scheduler jobs list --project=%s --location=%s`, and run or resume it.",
+			segment(queue, "projects"), segment(queue, "locations"))
+	}
+	switch {
+	case last.Finished.IsZero():
+		s.fault(fix, "The sweep has never run.")
+	case time.Since(last.Finished) > w.overdue():
+		s.fault(fix, "The sweep last ran %s ago, and should run every %s.", ago(last.Finished), w.Bot.SweepInterval)
+	}
+	if last.Error != "" {
+		s.fault("Fix the cause, and confirm with `bot sweep --dry-run`.", "The last sweep was incomplete: %s", last.Error)
+	}
+	s.okIfClean("The sweep last ran %s ago.", ago(last.Finished))
+	return nil
+}

@@ -1,0 +1,286 @@
+package doctor
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/gcp"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+const (
+	// SmokeImage is Google's public sample, which listens on $PORT.
+	SmokeImage  = "us-docker.pkg.dev/cloudrun/container/hello:latest"
+	smokePrefix = "previewbot-smoke-"
+	smokePort   = 8080
+	// cleanUpTime is how long an interrupted run goes on for.
+	cleanUpTime = time.Minute
+	pollGap     = time.Second
+)
+
+// smokeMarks name no App or pull request, so the sweep takes the service for a
+// stranger's.
+func smokeMarks() spec.Marks { return spec.Marks{Service: "doctor-smoke"} }
+
+func isSmoke(live *spec.Live) bool {
+	for key, value := range smokeMarks().Labels() {
+		if live.OnService.Labels[key] != value {
+			return false
+		}
+	}
+	return strings.HasPrefix(live.Name, smokePrefix)
+}
+
+// story is one throwaway service's life.
+type story struct {
+	*sheet
+	run  *gcp.Run
+	want spec.Wanted
+	// live is the service as last read, and failed is it after its failed start.
+	live, failed *spec.Live
+}
+
+func smokeRun(ctx context.Context, w *World, s *sheet) error {
+	b := w.Bot
+	if w.actor == nil || b.Region == "" || b.RuntimeServiceAccount == "" {
+		return skip("It takes Google credentials, BOT_PROJECT, BOT_REGION and BOT_RUNTIME_SERVICE_ACCOUNT.")
+	}
+	// The clients outlive an interrupt, for the clean-up.
+	google, err := gcp.NewClients(context.WithoutCancel(ctx), w.actor, w.Options.Place, max(b.RunWritesPerMinute, 60))
+	if err != nil {
+		return err
+	}
+	t := &story{sheet: s, run: google.Run}
+	existing, err := t.run.List(ctx, b.Project, b.Region)
+	if err != nil {
+		return fmt.Errorf("list services: %w", err)
+	}
+	for _, live := range existing {
+		if isSmoke(live) {
+			t.cleanUp(ctx, live.Ref, "which an earlier run left")
+		}
+	}
+	digest, err := google.Registry.Digest(ctx, SmokeImage)
+	if err != nil {
+		return fmt.Errorf("look up the sample image: %w", err)
+	}
+	t.want = spec.Wanted{
+		Ref:   spec.Ref{Project: b.Project, Region: b.Region, Name: smokePrefix + strings.ToLower(rand.Text()[:8])},
+		Marks: smokeMarks(),
+		Spec: spec.Service{
+			Image: spec.Pin(SmokeImage, digest), Port: smokePort, Env: []spec.EnvVar{{Name: "EMPTY"}, {Name: "PURPOSE", Value: "bot doctor"}},
+			MilliCPU: 1000, MemoryBytes: 512 << 20, CPUIdle: true, MaxInstances: 1,
+			Ingress: spec.IngressAll, Access: spec.AccessPrivate, Account: b.RuntimeServiceAccount,
+		},
+	}
+	defer t.cleanUp(ctx, t.want.Ref, "as the test ended early")
+	for _, step := range []func(context.Context) error{t.failToStart, t.createAgain, t.mend, t.compare, t.writeStale, t.remove} {
+		if err := step(ctx); err != nil {
+			return fmt.Errorf("%s: %w", t.want.Name, err)
+		}
+	}
+	return nil
+}
+
+// fact reports on something that Previewbot expects and can do without.
+func (t *story) fact(holds bool, expected, otherwise string) {
+	if holds {
+		t.ok("%s", expected)
+	} else {
+		t.add(Differs, "", "%s", otherwise)
+	}
+}
+
+// revise sets the startup probe, and stamps the next write as a new commit.
+func (t *story) revise(commit string, port, tries int32) {
+	t.want.Spec.StartupProbe = &spec.Probe{Kind: spec.ProbeTCP, Port: port, Timeout: time.Second, Period: time.Second, FailureThreshold: tries}
+	t.want.Stamp = spec.Stamp{Hash: spec.Hash(t.want.Spec), Commit: commit}
+}
+
+// create is not interrupted, or the service could appear after the clean-up.
+func (t *story) create(ctx context.Context) (spec.Accepted, error) {
+	if ctx.Err() != nil {
+		return spec.Accepted{}, ctx.Err()
+	}
+	return t.run.Create(context.WithoutCancel(ctx), t.want)
+}
+
+// settle waits as a pass does: for the operation, then for the service to agree.
+func (t *story) settle(ctx context.Context, write spec.Accepted) error {
+	if err := t.run.Await(ctx, write.Operation); err != nil {
+		return fmt.Errorf("watch the operation: %w", err)
+	}
+	for {
+		live, err := t.run.Get(ctx, t.want.Ref)
+		if err == nil && live.Generation >= write.Generation && (live.Rollout == spec.Serving || live.Rollout == spec.Failed) {
+			t.live = live
+			return nil
+		}
+		if err != nil && !passing(err) {
+			return err
+		}
+		if !pause(ctx) {
+			return fmt.Errorf("wait for the rollout: %w", ctx.Err())
+		}
+	}
+}
+
+func (t *story) failToStart(ctx context.Context) error {
+	t.revise("broken", smokePort+1, 2)
+	write, err := t.create(ctx)
+	if err != nil {
+		return fmt.Errorf("create: %w", err)
+	}
+	t.ok("Created %s, with a startup probe on the wrong port.", t.want.Name)
+	if err := t.run.TryWait(ctx, write.Operation); ctx.Err() == nil {
+		t.fact(err == nil, "WaitOperation waits.", fmt.Sprintf("WaitOperation does not wait: %v. Previewbot polls, and hears of a rollout's end later.", err))
+	}
+	if err := t.settle(ctx, write); err != nil {
+		return err
+	}
+	switch t.failed = t.live; t.live.Cause {
+	case fault.StartupProbe, fault.NotListening:
+		t.ok("Its start failed, and it still exists.")
+	case fault.Unknown:
+		t.add(Differs, "", "Its start should have failed in words that Previewbot knows. Cloud Run said %q.", t.live.Message)
+	default:
+		return fmt.Errorf("it failed for another reason than its probe: %s", t.live.Message)
+	}
+	return nil
+}
+
+func (t *story) createAgain(ctx context.Context) error {
+	switch _, err := t.create(ctx); {
+	case err == nil:
+		return errors.New("a second create was accepted, and should be a conflict")
+	case !fault.Is(err, fault.Conflict):
+		return fmt.Errorf("a second create should be a conflict: %w", err)
+	}
+	t.ok("A second create is a conflict.")
+	return nil
+}
+
+// mend corrects the probe, and writes again while that rolls out.
+func (t *story) mend(ctx context.Context) error {
+	t.revise("mended", smokePort, 60)
+	write, err := t.run.Update(ctx, t.want, t.live)
+	if err != nil {
+		return fmt.Errorf("update: %w", err)
+	}
+	during, err := t.run.Get(ctx, t.want.Ref)
+	if err != nil {
+		return err
+	}
+	if next := t.want; during.Rollout != spec.Rolling {
+		t.add(Skipped, "", "The rollout ended before an update could overlap it.")
+	} else {
+		next.Stamp.Commit = "overlapping"
+		overlap, err := t.run.Update(ctx, next, during)
+		if err == nil {
+			write, t.want = overlap, next
+		} else if !fault.Is(err, fault.Conflict) {
+			return fmt.Errorf("update during a rollout: %w", err)
+		}
+		t.fact(err == nil, "An update during a rollout is accepted.", fmt.Sprintf("An update during a rollout is refused: %v Previewbot retries it.", err))
+	}
+	if err := t.settle(ctx, write); err != nil {
+		return err
+	}
+	if t.live.Rollout != spec.Serving {
+		return fmt.Errorf("the update did not become ready: %s", t.live.Message)
+	}
+	serving, err := t.run.RevisionCommit(ctx, t.want.Ref, t.live.ReadyRevision)
+	if err != nil {
+		return fmt.Errorf("read the revision: %w", err)
+	}
+	if serving != t.want.Stamp.Commit {
+		return fmt.Errorf("the ready revision is stamped %q, and the last write was %q", serving, t.want.Stamp.Commit)
+	}
+	t.ok("The update is ready, and the last write serves.")
+	return nil
+}
+
+func (t *story) compare(context.Context) error {
+	drift := spec.Drift(t.want.Spec, t.live)
+	t.fact(drift == "", "What Cloud Run fills in is not taken for drift.",
+		"Cloud Run rewrote "+drift+". Previewbot makes one needless update of each service, then leaves it so.")
+	return nil
+}
+
+func (t *story) writeStale(ctx context.Context) error {
+	write, err := t.run.Update(ctx, t.want, t.failed)
+	if err != nil && !fault.Is(err, fault.Conflict) {
+		return fmt.Errorf("update with a stale etag: %w", err)
+	}
+	t.fact(err != nil, "An update with a stale etag is refused.",
+		"An update with a stale etag is accepted. Only the ledger's lease orders Previewbot's writes, and one can undo an edit made at that moment.")
+	if err != nil {
+		return nil
+	}
+	return t.settle(ctx, write)
+}
+
+func (t *story) remove(ctx context.Context) error {
+	write, err := t.run.Delete(ctx, t.live)
+	if err == nil {
+		err = t.run.Await(ctx, write.Operation)
+	}
+	if err != nil {
+		return fmt.Errorf("delete: %w", err)
+	}
+	for {
+		if _, err := t.run.Get(ctx, t.want.Ref); fault.Is(err, fault.NotFound) {
+			break
+		}
+		if !pause(ctx) {
+			return fmt.Errorf("wait for the delete: %w", ctx.Err())
+		}
+	}
+	t.ok("Deleted %s.", t.want.Name)
+	readable, err := t.run.Readable(ctx, t.want.Ref)
+	if err == nil {
+		t.fact(!readable, "A get after a delete is 404.", "A get after a delete still answers. Previewbot goes by its delete time.")
+	}
+	return err
+}
+
+// cleanUp deletes a smoke test's service if it exists, even after an interrupt.
+// Cloud Run finishes a delete that it has accepted, so this does not wait.
+func (t *story) cleanUp(ctx context.Context, ref spec.Ref, why string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTime)
+	defer cancel()
+	for {
+		live, err := t.run.Get(ctx, ref)
+		if fault.Is(err, fault.NotFound) || err == nil && (live.Rollout == spec.Deleting || !isSmoke(live)) {
+			return
+		}
+		if err == nil {
+			if _, err = t.run.Delete(ctx, live); err == nil {
+				t.ok("Removed %s, %s.", ref.Name, why)
+				return
+			}
+		}
+		if fault.Is(err, fault.Refused) || !pause(ctx) {
+			t.fault(fmt.Sprintf("gcloud run services delete %s --project=%s --region=%s", ref.Name, ref.Project, ref.Region),
+				"%s may be left behind: %v", ref.Name, err)
+			return
+		}
+	}
+}
+
+func passing(err error) bool { return fault.Is(err, fault.Transient) || fault.Is(err, fault.Throttled) }
+
+// pause reports whether there is time for another try.
+func pause(ctx context.Context) bool {
+	select {
+	case <-time.After(pollGap):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

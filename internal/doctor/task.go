@@ -1,0 +1,28 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/previewbot/previewbot/internal/driver"
+	"github.com/previewbot/previewbot/internal/gcp"
+)
+
+func smokeTask(ctx context.Context, w *World, s *sheet) error {
+	b := w.Bot
+	switch {
+	case w.queue() == "":
+		return skip("BOT_QUEUE is not set.")
+	case w.actor == nil || w.book == nil || b.URL == "" || b.QueueServiceAccount == "":
+		return skip("It takes Google credentials, the ledger, BOT_URL and BOT_QUEUE_SERVICE_ACCOUNT.")
+	}
+	tasks, err := gcp.NewTasks(ctx, w.actor, gcp.Queue{Name: b.Queue, URL: b.URL, Account: b.QueueServiceAccount})
+	if err != nil {
+		return err
+	}
+	if err := driver.Probe(ctx, tasks, w.book); err != nil {
+		return fmt.Errorf("%w\nBOT_URL and BOT_QUEUE_SERVICE_ACCOUNT must be exactly as the bot has them", err)
+	}
+	s.ok("A real task reached the bot, which accepted its token.")
+	return nil
+}

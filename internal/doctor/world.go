@@ -1,0 +1,110 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/previewbot/previewbot/internal/gcp"
+	"github.com/previewbot/previewbot/internal/github"
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/settings"
+)
+
+const errNoApp skip = "It takes an App that GitHub accepts."
+
+// World is what is checked. Each part comes with the error of making it.
+type World struct {
+	// Bot is loaded, and holds the App's credentials if they could be read.
+	Bot                         *settings.Bot
+	Options                     preview.Settings
+	SettingsErr, CredentialsErr error
+	// Google has the operator's own credentials.
+	Google    *gcp.Connection
+	GoogleErr error
+	Ledger    *ledger.Ledger
+	LedgerErr error
+	// Impersonate is the bot's service account, if the operator named it.
+	Impersonate string
+
+	// Checks leave these for later ones. Each is zero if it could not be had.
+	github  *github.Client
+	app     *github.App
+	appPage string
+	repos   []repository
+	// book is the ledger, once it has been read.
+	book *ledger.Ledger
+	// actor is Google as whoever is being tested.
+	actor *gcp.Connection
+}
+
+type repository struct {
+	name string
+	preview.Target
+}
+
+func (w *World) google() (*gcp.Connection, error) {
+	if w.GoogleErr == nil && w.Bot.Project == "" {
+		return nil, skip("It takes BOT_PROJECT.")
+	}
+	return w.Google, w.GoogleErr
+}
+
+// appSecret and queue are empty unless the setting has the right form.
+func (w *World) appSecret() string {
+	project, id := segment(w.Bot.GitHubAppSecret, "projects"), segment(w.Bot.GitHubAppSecret, "secrets")
+	if project == "" || id == "" {
+		return ""
+	}
+	return "projects/" + project + "/secrets/" + id
+}
+
+func (w *World) queue() string {
+	if segment(w.Bot.Queue, "queues") == "" {
+		return ""
+	}
+	return w.Bot.Queue
+}
+
+func checkSettings(ctx context.Context, w *World, s *sheet) error {
+	b := w.Bot
+	w.Impersonate = strings.TrimPrefix(strings.TrimSpace(w.Impersonate), "serviceAccount:")
+	for _, mistake := range leaves(w.SettingsErr) {
+		variable, _, _ := strings.Cut(mistake.Error(), " ")
+		s.fault("Set "+variable+" as the bot has it; see `bot serve --help`.", "%v", mistake)
+	}
+	if w.CredentialsErr != nil && w.appSecret() != "" {
+		s.fault("If it is empty, run `bot setup --url URL --secret "+w.appSecret()+"`. Reading it takes roles/secretmanager.secretAccessor.",
+			"%v", w.CredentialsErr)
+	}
+	if w.Impersonate != "" && (w.Impersonate == b.RuntimeServiceAccount || w.Impersonate == b.ForkServiceAccount) {
+		s.fault("Give previews an account of their own, with no roles.", "Previews run as the bot's account, so their code has all its rights.")
+	}
+	if _, err := w.google(); err == nil && b.ProjectNumber == "" {
+		if w.Options.Place.Number, err = w.Google.ProjectNumber(ctx, b.Project); err != nil {
+			s.fault("Check BOT_PROJECT, or set BOT_PROJECT_NUMBER.", "The number of %s cannot be looked up: %v", b.Project, err)
+		}
+	}
+	if b.GitHubAppID > 0 {
+		// What can be wrong with these is among the mistakes above.
+		w.github, _ = github.New(github.Options{App: b.GitHubAppID, Key: []byte(b.GitHubPrivateKey), APIURL: b.GitHubAPIURL, WritesPerMinute: 60})
+	}
+	s.okIfClean("The settings are complete.")
+	return nil
+}
+
+// leaves undoes errors.Join.
+func leaves(err error) (all []error) {
+	if joined, ok := errors.AsType[interface {
+		error
+		Unwrap() []error
+	}](err); ok {
+		for _, part := range joined.Unwrap() {
+			all = append(all, leaves(part)...)
+		}
+	} else if err != nil {
+		all = append(all, err)
+	}
+	return all
+}

@@ -1,0 +1,153 @@
+package gcp
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"cloud.google.com/go/auth"
+	"cloud.google.com/go/auth/httptransport"
+	"cloud.google.com/go/run/apiv2/runpb"
+	"google.golang.org/api/googleapi"
+
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// The calls in this file are an operator's, and the running bot makes none.
+
+// Resource is something that has an IAM policy.
+type Resource struct {
+	api, path string
+}
+
+// ProjectResource names a project.
+func ProjectResource(id string) Resource {
+	return Resource{"cloudresourcemanager", "v1/projects/" + id}
+}
+
+// AccountResource names a service account by its address.
+func AccountResource(email string) Resource { return Resource{"iam", "v1/" + accountName("-", email)} }
+
+// SecretResource names projects/P/secrets/S.
+func SecretResource(name string) Resource { return Resource{"secretmanager", "v1/" + name} }
+
+// QueueResource names projects/P/locations/L/queues/Q.
+func QueueResource(name string) Resource { return Resource{"cloudtasks", "v2/" + name} }
+
+// Lacking returns those of the permissions that the caller does not hold. A
+// missing resource is NotFound in some APIs, and lacks them all in others.
+func (c *Connection) Lacking(ctx context.Context, on Resource, permissions ...string) ([]string, error) {
+	type set struct {
+		Permissions []string `json:"permissions"`
+	}
+	held, err := ask[set](ctx, c, on.api, on.path+":testIamPermissions", set{permissions})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(slices.Clone(permissions), func(p string) bool { return slices.Contains(held.Permissions, p) }), nil
+}
+
+// DisabledAPIs returns those of at most 30 APIs that are not enabled in a project.
+func (c *Connection) DisabledAPIs(ctx context.Context, project string, apis []string) ([]string, error) {
+	query := url.Values{}
+	for _, api := range apis {
+		query.Add("names", "projects/"+project+"/services/"+api)
+	}
+	reply, err := ask[struct {
+		Services []struct{ Name, State string }
+	}](ctx, c, "serviceusage", "v1/projects/"+project+"/services:batchGet?"+query.Encode(), nil)
+	if err != nil {
+		return nil, err
+	}
+	disabled := slices.Clone(apis)
+	for _, service := range reply.Services {
+		disabled = slices.DeleteFunc(disabled, func(api string) bool { return service.State == "ENABLED" && api == lastSegment(service.Name) })
+	}
+	return disabled, nil
+}
+
+// Impersonate returns a connection that acts as a service account for an hour.
+func (c *Connection) Impersonate(ctx context.Context, email string) (*Connection, error) {
+	reply, err := ask[struct {
+		AccessToken string
+		ExpireTime  time.Time
+	}](ctx, c, "iamcredentials", "v1/"+accountName("-", email)+":generateAccessToken",
+		map[string][]string{"scope": {"https://www.googleapis.com/auth/cloud-platform"}})
+	if err != nil {
+		return nil, err
+	}
+	as := *c
+	as.credentials = auth.NewCredentials(&auth.CredentialsOptions{TokenProvider: fixedToken{Value: reply.AccessToken, Expiry: reply.ExpireTime}})
+	if as.signed, err = httptransport.NewClient(&httptransport.Options{Credentials: as.credentials, BaseRoundTripper: c.plain.Transport}); err != nil {
+		return nil, err
+	}
+	as.signed.Timeout = c.plain.Timeout
+	if c.emulator != "" {
+		as.plain = as.signed // The token is the emulator's own.
+	}
+	return &as, nil
+}
+
+type fixedToken auth.Token
+
+func (t fixedToken) Token(context.Context) (*auth.Token, error) { return new(auth.Token(t)), nil }
+
+// ask makes a JSON call: a POST, or a GET if body is nil. These calls have one
+// shape in six APIs, whose generated clients would add megabytes to the binary.
+func ask[Reply any](ctx context.Context, c *Connection, api, path string, body any) (Reply, error) {
+	base, client := "https://"+api+".googleapis.com/", c.signed
+	if c.emulator != "" {
+		base, client = "http://"+c.emulator+"/", c.plain
+	}
+	return call(ctx, func(ctx context.Context) (reply Reply, err error) {
+		method, payload := http.MethodGet, []byte(nil)
+		if body != nil {
+			method = http.MethodPost
+			if payload, err = json.Marshal(body); err != nil {
+				return reply, err
+			}
+		}
+		request, err := http.NewRequestWithContext(ctx, method, base+path, bytes.NewReader(payload))
+		if err != nil {
+			return reply, err
+		}
+		request.Header.Set("Content-Type", "application/json")
+		response, err := client.Do(request)
+		if err != nil {
+			return reply, err
+		}
+		defer response.Body.Close()
+		if err := googleapi.CheckResponse(response); err != nil {
+			return reply, err
+		}
+		return reply, json.NewDecoder(response.Body).Decode(&reply)
+	})
+}
+
+// TryWait calls WaitOperation once, and says what it did if it did not wait.
+func (r *Run) TryWait(ctx context.Context, operation string) error {
+	began := time.Now()
+	op, err := r.wait(ctx, operation)
+	if took := time.Since(began); err == nil && !op.GetDone() && took <= waitSlice/2 {
+		return fmt.Errorf("it returned after %s of %s, with the operation still running", took.Round(time.Millisecond), waitSlice)
+	}
+	return err
+}
+
+// Readable reports whether Cloud Run answers a get of a service with anything
+// but 404. Get itself hides what is kept of a deleted one.
+func (r *Run) Readable(ctx context.Context, ref spec.Ref) (bool, error) {
+	_, err := call(ctx, func(ctx context.Context) (*runpb.Service, error) {
+		return r.services.GetService(ctx, &runpb.GetServiceRequest{Name: serviceName(ref)})
+	})
+	if fault.Is(err, fault.NotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}

@@ -14,7 +14,11 @@ import (
 func draft(services []*service, notes []Note, r Request) (*Draft, error) {
 	all := newMapping()
 	for _, s := range services {
-		s.name = cmp.Or(r.Name, nameFrom(s.name), "web")
+		name := cmp.Or(r.Name, nameFrom(s.name), "web")
+		if r.Name == "" && name != s.name {
+			s.check("name", fmt.Sprintf("the source's name, %q, cannot name a service; choose another with --name", s.name))
+		}
+		s.name = name
 		if all.has(s.name) {
 			return nil, fmt.Errorf("two services are called %s; convert one at a time", s.name)
 		}

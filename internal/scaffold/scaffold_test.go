@@ -239,3 +239,9 @@ func TestRefusals(t *testing.T) {
 		}
 	}
 }
+
+func TestAChangedNameIsNoted(t *testing.T) {
+	d := convert(t, knative("My_Shop", ""))
+	equal(t, string(d.Text), "services:\n  my-shop:\n    image: ghcr.io/acme/web:${sha}\n")
+	equal(t, subjects(d, false), []string{"access", "image", "name"})
+}

@@ -86,7 +86,9 @@ func (v v2) read(root *field) *field {
 	v.readTraffic(root.at("traffic"), template.at("revision"))
 
 	root.at("scaling", "scalingMode").is("AUTOMATIC")
+	root.at("sshEnabled").isFalse()
 	template.at("sessionAffinity").isFalse()
+	template.at("gpuZonalRedundancyDisabled").isFalse()
 	template.at("executionEnvironment").is("EXECUTION_ENVIRONMENT_UNSPECIFIED")
 	for _, owner := range []*field{root, template} {
 		owner.skip("client", "clientVersion", "launchStage")

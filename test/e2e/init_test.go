@@ -1,0 +1,133 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"cloud.google.com/go/run/apiv2/runpb"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/previewbot/previewbot/internal/sandbox"
+	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
+)
+
+// initIn runs `bot init` in a folder, with no terminal.
+func (h *harness) initIn(dir string, args ...string) (string, error) {
+	program := h.program
+	program.Dir = dir
+	out, err := h.Run(h.t.Context(), program, append([]string{"init"}, args...)...)
+	return string(out), err
+}
+
+func TestInitWritesAtTheRootAndKeepsWhatIsThere(t *testing.T) {
+	t.Parallel()
+	h, root := newHarness(t), t.TempDir()
+	below, github := filepath.Join(root, "cmd", "web"), filepath.Join(root, ".github")
+	h.must(os.MkdirAll(below, 0o700))
+	h.must(os.WriteFile(filepath.Join(root, ".git"), []byte("gitdir: elsewhere\n"), 0o600))
+	checkOnly := func(name, want string) {
+		t.Helper()
+		entries, err := os.ReadDir(github)
+		h.must(err)
+		checkEqual(t, "files in .github", len(entries), 1)
+		text, err := os.ReadFile(filepath.Join(github, name))
+		h.must(err)
+		checkEqual(t, name, string(text), want)
+	}
+	const built, pushed = "services:\n  web:\n    build: {}\n", "services:\n  shop:\n    image: ghcr.io/acme/web:${sha}\n"
+	image := []string{"--image", "ghcr.io/acme/web:${sha}", "--name", "shop"}
+
+	out, err := h.initIn(below, append(image, "--stdout")...)
+	h.must(err)
+	checkEqual(t, "standard output", out, pushed)
+	if _, err := os.Stat(github); err == nil {
+		t.Error("--stdout made .github")
+	}
+	_, err = h.initIn(below)
+	h.must(err)
+	for _, name := range []string{"preview.yaml", "preview.yml"} {
+		h.must(os.Rename(filepath.Join(github, "preview.yaml"), filepath.Join(github, name)))
+		if _, err := h.initIn(below, image...); err == nil || !strings.Contains(err.Error(), name+" exists") {
+			t.Errorf("with %s there, got %v", name, err)
+		}
+		checkOnly(name, built)
+	}
+	if _, err := h.initIn(below, "--force", "--from", "missing.yaml"); err == nil {
+		t.Error("a missing source was no error")
+	}
+	checkOnly("preview.yml", built)
+	_, err = h.initIn(below, append(image, "--force")...)
+	h.must(err)
+	checkOnly("preview.yml", pushed)
+}
+
+func TestInitFromFilesGivesAConfigThatPlans(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t)
+	for name, image := range map[string]string{"knative.yaml": "app/orders:0123", "runservice.yaml": "acme/api:0123"} {
+		source, err := filepath.Abs("../../internal/scaffold/testdata/" + name)
+		h.must(err)
+		dir := t.TempDir()
+		h.must(os.Mkdir(filepath.Join(dir, ".git"), 0o700))
+		out, err := h.initIn(dir, "--from", source)
+		h.must(err)
+		checkContains(t, out, "Not carried over:", "spec.traffic", "Check before you commit:", "costs money", "Wrote ")
+		plan, err := h.Run(t.Context(), h.program, "plan", filepath.Join(dir, ".github", "preview.yaml"))
+		h.must(err)
+		checkContains(t, string(plan), image)
+		if strings.Contains(out+string(plan), "hunter2") {
+			t.Errorf("%s: a password was repeated", name)
+		}
+	}
+}
+
+func TestInitFromALiveServiceGivesAWorkingPreview(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t, "BOT_LEDGER=sqlite:"+filepath.Join(t.TempDir(), "ledger.db"))
+	image := sandbox.ImageRef("backend", "v1")
+	_, err := h.Google.PushImage(image, fakegoogle.Image{Outcome: fakegoogle.Starts})
+	h.must(err)
+	h.must(h.Google.Create("backend", &runpb.Service{
+		InvokerIamDisabled: true, Description: "The shop's API",
+		Template: &runpb.RevisionTemplate{
+			Revision: "backend-blue", Timeout: durationpb.New(time.Minute), MaxInstanceRequestConcurrency: 20,
+			Containers: []*runpb.Container{{
+				Image: image, Ports: []*runpb.ContainerPort{{ContainerPort: 5000}},
+				Resources: &runpb.ResourceRequirements{Limits: map[string]string{"cpu": "1", "memory": "1Gi"}},
+				Env: []*runpb.EnvVar{
+					{Name: "PROMPT", Values: &runpb.EnvVar_Value{Value: "${HOME}"}},
+					{Name: "API_TOKEN", Values: &runpb.EnvVar_Value{Value: "hunter2"}},
+				},
+			}},
+		},
+	}))
+	h.awaitRollout("backend")
+	services, dir := "projects/"+sandbox.Project+"/locations/"+sandbox.Region+"/services/", t.TempDir()
+	h.must(os.Mkdir(filepath.Join(dir, ".git"), 0o700))
+
+	if _, err := h.initIn(dir, "--from", services+"absent"); err == nil || !strings.Contains(err.Error(), "does not exist") {
+		t.Errorf("for a service that does not exist, got %v", err)
+	}
+	out, err := h.initIn(dir, "--from", services+"backend")
+	h.must(err)
+	checkEqual(t, "writes to Google", len(h.Tap.Writes()), 0)
+	dropped, _, _ := strings.Cut(out, "\n\n")
+	var subjects []string
+	for _, line := range strings.Split(dropped, "\n")[1:] {
+		subjects = append(subjects, strings.Fields(line)[1])
+	}
+	checkEqual(t, "what was not carried over", subjects, []string{"template.revision", "description", "env.API_TOKEN", "service_account"})
+	text, err := os.ReadFile(filepath.Join(dir, ".github", "preview.yaml"))
+	h.must(err)
+	checkEqual(t, "the config", string(text), "services:\n"+entry("backend",
+		"port: 5000", "env:", "  PROMPT: $${HOME}", "memory: 1Gi", "cpu_idle: false", "concurrency: 20", "timeout: 60s", "access: public"))
+
+	h.serve()
+	change := backend()
+	change.Config = string(text)
+	h.await(h.open(number, change), "ready")
+	checkEqual(t, "PROMPT", env(h.container(backendID))["PROMPT"], "${HOME}")
+}

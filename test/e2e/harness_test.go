@@ -31,21 +31,31 @@ type harness struct {
 	t       *testing.T
 	program sandbox.Program
 	logPath string
+	// unschedule ends the scheduled sweep, if there is one.
+	unschedule context.CancelFunc
 }
 
-// onEachLedger runs a test in parallel on SQLite and on Firestore. The test
-// starts the bot itself, with serve.
+// onEachLedger runs a test in parallel on SQLite with the local driver, and on
+// Firestore with the queue; -crossed swaps the drivers. The test starts the bot
+// itself, with serve.
 func onEachLedger(t *testing.T, test func(*testing.T, *harness)) {
 	t.Parallel()
 	t.Run("sqlite", func(t *testing.T) {
 		t.Parallel()
-		test(t, newHarness(t, "BOT_LEDGER=sqlite:"+filepath.Join(t.TempDir(), "ledger.db")))
+		test(t, onSQLite(t).withQueue(*crossed))
 	})
 	t.Run("firestore", func(t *testing.T) {
-		host := ledgertest.FirestoreEmulator(t)
 		t.Parallel()
-		test(t, newHarness(t, "BOT_LEDGER=firestore:e2e"+strings.ToLower(rand.Text()), "FIRESTORE_EMULATOR_HOST="+host))
+		test(t, onFirestore(t).withQueue(!*crossed))
 	})
+}
+
+func onSQLite(t *testing.T) *harness {
+	return newHarness(t, "BOT_LEDGER=sqlite:"+filepath.Join(t.TempDir(), "ledger.db"))
+}
+
+func onFirestore(t *testing.T) *harness {
+	return newHarness(t, "BOT_LEDGER=firestore:e2e"+strings.ToLower(rand.Text()), "FIRESTORE_EMULATOR_HOST="+ledgertest.FirestoreEmulator(t))
 }
 
 func newHarness(t *testing.T, env ...string) *harness {
@@ -80,6 +90,11 @@ func (h *harness) audit() {
 	for _, call := range h.Tap.Calls(fakegithub.Unknown, fakegoogle.Unknown) {
 		h.t.Errorf("the bot called a method that the sandbox lacks: %v", call)
 	}
+	for _, dispatch := range h.Google.Dispatches() {
+		if dispatch.Status == http.StatusTooManyRequests || dispatch.Status == http.StatusServiceUnavailable {
+			h.t.Errorf("an answer that slows the whole queue: %v", dispatch)
+		}
+	}
 	if h.t.Failed() {
 		var calls strings.Builder
 		for _, call := range h.Tap.Calls() {
@@ -104,8 +119,8 @@ func (h *harness) policy(text string) {
 	h.program.Env = append(h.program.Env, "BOT_POLICY="+path)
 }
 
-// serve starts a bot with extra settings. It takes over the webhooks, and is
-// killed when the test ends.
+// serve starts a bot with extra settings. It takes over the webhooks and tasks,
+// and is killed when the test ends.
 func (h *harness) serve(env ...string) *sandbox.Bot {
 	h.t.Helper()
 	ctx, cancel := context.WithTimeout(h.t.Context(), patience)
@@ -115,6 +130,7 @@ func (h *harness) serve(env ...string) *sandbox.Bot {
 	bot, err := h.Serve(ctx, program)
 	h.must(err)
 	h.t.Cleanup(bot.Kill)
+	h.connectQueue(bot, program.Env)
 	return bot
 }
 

@@ -1,4 +1,5 @@
-// Package e2e runs the built binary against the sandbox, on each ledger.
+// Package e2e runs the built binary against the sandbox, on each ledger and
+// with each driver.
 package e2e
 
 import (
@@ -17,6 +18,8 @@ import (
 
 // binary is the bot. TestMain sets it before any test runs.
 var binary string
+
+var crossed = flag.Bool("crossed", false, "run SQLite with the queue, and Firestore with the local driver")
 
 func TestMain(m *testing.M) {
 	if err := errors.Join(widenParallel(), buildAndRun(m)); err != nil {

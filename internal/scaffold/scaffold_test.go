@@ -119,7 +119,7 @@ func TestRunService(t *testing.T) {
 }
 
 func TestServerDefaultsAreLeftOut(t *testing.T) {
-	d := convert(t, knative("web", `ports: [{name: http1, containerPort: 8080}], resources: {limits: {cpu: 1000m, memory: 512Mi}},
+	d := convert(t, knative("web, annotations: {run.googleapis.com/maxScale: '20'}", `ports: [{name: http1, containerPort: 8080}], resources: {limits: {cpu: 1000m, memory: 512Mi}},
   startupProbe: {tcpSocket: {port: 8080}, periodSeconds: 240, timeoutSeconds: 240, failureThreshold: 1}`))
 	equal(t, string(d.Text), "services:\n  web:\n    image: ghcr.io/acme/web:${sha}\n")
 	equal(t, subjects(d, true), nil)

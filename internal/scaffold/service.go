@@ -172,13 +172,14 @@ func versioned(secret, version string) string {
 	return secret + ":" + version
 }
 
-// readScaling takes the tighter of the revision's and the service's bounds.
+// readScaling takes the tighter of the revision's and the service's bounds. A
+// service's maximum of 20 is one that Cloud Run fills in.
 func (s *service) readScaling(revisionMin, serviceMin, revisionMax, serviceMax *field) {
 	s.minInstances, s.maxInstances = unless(revisionMin.text(), "0"), unless(revisionMax.text(), "0")
 	if low := unless(serviceMin.text(), "0"); s.minInstances == "" || number(low) > number(s.minInstances) {
 		s.minInstances = low
 	}
-	if high := unless(serviceMax.text(), "0"); s.maxInstances == "" || high != "" && number(high) < number(s.maxInstances) {
+	if high := unless(serviceMax.text(), "0", "20"); s.maxInstances == "" || high != "" && number(high) < number(s.maxInstances) {
 		s.maxInstances = high
 	}
 }

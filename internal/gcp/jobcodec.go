@@ -30,7 +30,7 @@ func executionName(job spec.Ref, stamp spec.JobStamp) string { return job.Name +
 func jobOf(want spec.WantedJob) *runpb.Job {
 	j := want.Spec
 	like := serviceOf(spec.Wanted{Spec: spec.Service{
-		Image: j.Image, Command: j.Command, Args: j.Args, Env: j.Env, VPC: j.VPC, CloudSQL: j.CloudSQL,
+		Image: j.Image, Command: j.Command, Args: j.Args, Env: j.Env, Files: j.Files, VPC: j.VPC, CloudSQL: j.CloudSQL,
 		MilliCPU: max(j.MilliCPU, minJobMilliCPU), MemoryBytes: max(j.MemoryBytes, minJobMemory),
 	}}, &spec.Live{}).GetTemplate()
 	stamp, _ := json.Marshal(want.Stamp) // It has only strings, numbers and lists.

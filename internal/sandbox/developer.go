@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"maps"
+
 	"github.com/previewbot/previewbot/internal/sandbox/fakegithub"
 	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
 )
@@ -15,6 +17,8 @@ type Images map[string]fakegoogle.Image
 type Change struct {
 	// Config is the text at ConfigPath. Empty means no file.
 	Config string
+	// Files are the rest of the commit.
+	Files fakegithub.Files
 	// Images are pushed as ImageRef(service, sha) before GitHub announces the commit.
 	Images Images
 }
@@ -26,6 +30,7 @@ func ImageRef(service, tag string) string { return Registry + "/" + service + ":
 // open a pull request with or to push to one.
 func (w *World) Commit(repo *fakegithub.Repo, change Change) (string, error) {
 	files := fakegithub.Files{"README.md": "A shop.\n"}
+	maps.Copy(files, change.Files)
 	if change.Config != "" {
 		files[ConfigPath] = change.Config
 	}

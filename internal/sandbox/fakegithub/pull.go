@@ -64,6 +64,8 @@ type pullJSON struct {
 	CreatedAt time.Time   `json:"created_at"`
 	UpdatedAt time.Time   `json:"updated_at"`
 	ClosedAt  *time.Time  `json:"closed_at"`
+	// ChangedFiles is in no listing.
+	ChangedFiles *int `json:"changed_files,omitempty"`
 }
 
 // Open opens a pull request.
@@ -236,7 +238,9 @@ func (repo *Repo) readablePulls() map[int]pullState {
 
 func (repo *Repo) getPull(r *request) wire.Reply {
 	if state, ok := repo.readablePulls()[int(r.number("number"))]; ok {
-		return wire.JSON(http.StatusOK, repo.pullJSON(state))
+		pull := repo.pullJSON(state)
+		pull.ChangedFiles = new(len(repo.diff(state)))
+		return wire.JSON(http.StatusOK, pull)
 	}
 	return notFound()
 }

@@ -83,6 +83,10 @@ func (s *Server) routes() http.Handler {
 	repo("GET", "/collaborators/{user}/permission", GetPermission, (*Repo).getPermission)
 	repo("GET", "/pulls", ListPulls, (*Repo).listPulls)
 	repo("GET", "/pulls/{number}", GetPull, (*Repo).getPull)
+	repo("GET", "/pulls/{number}/files", ListPullFiles, (*Repo).listPullFiles)
+	repo("GET", "/git/trees/{sha}", GetTree, (*Repo).getTree)
+	repo("GET", "/tarball/{ref}", GetArchiveLink, (*Repo).getArchiveLink)
+	handle("GET /_codeload/{repo}/{sha}", DownloadArchive, false, s.downloadArchive)
 	// ServeMux finds issues/{number}/comments and issues/comments/{id} ambiguous.
 	repo("GET", "/issues/{number}/{collection}", ListComments, (*Repo).listComments)
 	repo("GET", "/issues/comments/{id}", GetComment, (*Repo).getComment)

@@ -21,8 +21,13 @@ func (s *Server) fillDefaults(svc *runpb.Service) {
 	}
 
 	t := svc.GetTemplate()
-	c := t.GetContainers()[0]
+	c := ingressOf(t.GetContainers())
 	s.fillContainer(c)
+	for _, other := range t.GetContainers() {
+		if other != c {
+			fillSidecar(other)
+		}
+	}
 	t.Timeout = cmp.Or(t.GetTimeout(), durationpb.New(300*time.Second))
 	t.ServiceAccount = cmp.Or(t.GetServiceAccount(), s.project.Number+"-compute@developer.gserviceaccount.com")
 	if t.GetMaxInstanceRequestConcurrency() == 0 {

@@ -15,7 +15,10 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-const logResource = "cloud_run_revision"
+const (
+	logResource    = "cloud_run_revision"
+	executionLabel = "run.googleapis.com/execution_name"
+)
 
 type logStream string
 
@@ -26,12 +29,13 @@ const (
 )
 
 // filterTerm matches the terms of a filter that are honoured. The rest are ignored.
-var filterTerm = regexp.MustCompile(`resource\.(?:type|labels\.(\w+))\s*=\s*"([^"]*)"`)
+var filterTerm = regexp.MustCompile(`(?:resource\.type|resource\.labels\.(\w+)|labels\."([^"]+)")\s*=\s*"([^"]*)"`)
 
 type logEntry struct {
-	LogName   string    `json:"logName"`
-	Timestamp time.Time `json:"timestamp"`
-	Text      string    `json:"textPayload"`
+	LogName   string            `json:"logName"`
+	Timestamp time.Time         `json:"timestamp"`
+	Text      string            `json:"textPayload"`
+	Labels    map[string]string `json:"labels,omitempty"`
 	Resource  struct {
 		Type   string            `json:"type"`
 		Labels map[string]string `json:"labels"`
@@ -67,6 +71,13 @@ func (s *Server) log(rev *revision, stream logStream, text string) {
 	s.logs = append(s.logs, entry)
 }
 
+// logWork is log for a build or an execution.
+func (s *Server) logWork(resource string, stream logStream, resourceLabels, labels map[string]string, text string) {
+	entry := logEntry{LogName: "projects/" + s.project.ID + "/logs/" + string(stream), Timestamp: time.Now().UTC(), Text: text, Labels: labels}
+	entry.Resource.Type, entry.Resource.Labels = resource, resourceLabels
+	s.logs = append(s.logs, entry)
+}
+
 func (s *Server) logLocking(rev *revision, stream logStream, text string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -79,7 +90,10 @@ func (e logEntry) matches(terms [][]string) bool {
 		if label := term[1]; label != "" {
 			got = e.Resource.Labels[label]
 		}
-		if got != term[2] {
+		if label := term[2]; label != "" {
+			got = e.Labels[label]
+		}
+		if got != term[3] {
 			return false
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"cloud.google.com/go/longrunning/autogen/longrunningpb"
-	"cloud.google.com/go/run/apiv2/runpb"
 	"github.com/google/uuid"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -46,32 +45,32 @@ const (
 )
 
 type operation struct {
-	name    string
-	service *runpb.Service
-	done    bool
-	failure *status.Status
-	ended   chan struct{}
+	name     string
+	resource proto.Message
+	done     bool
+	failure  *status.Status
+	ended    chan struct{}
 }
 
-func newOperation(parent string, state *runpb.Service) *operation {
-	return &operation{name: parent + "/operations/" + uuid.NewString(), service: proto.CloneOf(state), ended: make(chan struct{})}
+func newOperation(parent string, state proto.Message) *operation {
+	return &operation{name: parent + "/operations/" + uuid.NewString(), resource: proto.CloneOf(state), ended: make(chan struct{})}
 }
 
-func (op *operation) finish(state *runpb.Service, failure *status.Status) {
-	op.service, op.failure, op.done = proto.CloneOf(state), failure, true
+func (op *operation) finish(state proto.Message, failure *status.Status) {
+	op.resource, op.failure, op.done = proto.CloneOf(state), failure, true
 	close(op.ended)
 }
 
 func (op *operation) proto() (*longrunningpb.Operation, error) {
-	service, err := anypb.New(op.service)
+	resource, err := anypb.New(op.resource)
 	if err != nil {
 		return nil, err
 	}
-	out := &longrunningpb.Operation{Name: op.name, Metadata: service, Done: op.done}
+	out := &longrunningpb.Operation{Name: op.name, Metadata: resource, Done: op.done}
 	if op.failure != nil {
 		out.Result = &longrunningpb.Operation_Error{Error: op.failure.Proto()}
 	} else if op.done {
-		out.Result = &longrunningpb.Operation_Response{Response: service}
+		out.Result = &longrunningpb.Operation_Response{Response: resource}
 	}
 	return out, nil
 }
@@ -125,7 +124,7 @@ func (s *Server) operationOf(r request) (*operation, error) {
 	case op == nil || mode == OperationsMissing:
 		return nil, status.Error(codes.NotFound, "Requested entity was not found.")
 	case mode == OperationsHang:
-		return &operation{name: name, service: op.service}, nil
+		return &operation{name: name, resource: op.resource}, nil
 	}
 	return op, nil
 }

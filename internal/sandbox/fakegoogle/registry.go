@@ -30,6 +30,8 @@ type storedImage struct {
 	Image
 	digest   string
 	manifest []byte
+	// source is what a build made it from.
+	source Source
 }
 
 // PushImage stores a new image under a tag, and returns its digest. The host
@@ -41,14 +43,22 @@ func (s *Server) PushImage(ref string, image Image) (digest string, err error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	config := fmt.Appendf(nil, "%s %d", ref, len(s.images))
+	stored := newImage(ref+" "+strconv.FormatInt(s.nextVersion(), 10), image)
+	s.storeImage(tag, stored)
+	return stored.digest, nil
+}
+
+func newImage(unique string, image Image) *storedImage {
+	config := []byte(unique)
 	manifest := fmt.Appendf(nil, `{"schemaVersion":2,"mediaType":%q,"layers":[],`+
 		`"config":{"mediaType":"application/vnd.oci.image.config.v1+json","digest":"sha256:%x","size":%d}}`,
 		manifestType, sha256.Sum256(config), len(config))
-	stored := &storedImage{Image: image, digest: fmt.Sprintf("sha256:%x", sha256.Sum256(manifest)), manifest: manifest}
+	return &storedImage{Image: image, digest: fmt.Sprintf("sha256:%x", sha256.Sum256(manifest)), manifest: manifest}
+}
+
+func (s *Server) storeImage(tag name.Tag, stored *storedImage) {
 	s.images[imageKey(tag.RepositoryStr(), tag.TagStr())] = stored
 	s.images[imageKey(tag.RepositoryStr(), stored.digest)] = stored
-	return stored.digest, nil
 }
 
 func imageKey(repository, tagOrDigest string) string { return repository + " " + tagOrDigest }

@@ -57,43 +57,34 @@ func (s *Server) newRevision(svc *service) *revision {
 	return rev
 }
 
-// prepare imports the revision's image and reads its secrets.
+// prepare imports the revision's images and reads its secrets. A sidecar has
+// its image's outcome, and is never a process.
 func (s *Server) prepare(rev *revision) (Image, []string, *failure) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c := rev.container()
-	image, pinned := s.pull(c.GetImage())
-	if image == nil {
-		return Image{}, nil, ImageVanishes.failure(rev)
-	}
-	c.Image, c.Name = pinned, cmp.Or(c.GetName(), "app-1")
-
-	env := []string{"K_SERVICE=" + rev.svc.id, "K_CONFIGURATION=" + rev.svc.id, "K_REVISION=" + rev.id()}
-	for i, v := range c.GetEnv() {
-		value := v.GetValue()
-		if ref := v.GetValueSource().GetSecretKeyRef(); ref != nil {
-			name, account := path.Base(ref.GetSecret()), rev.state.GetServiceAccount()
-			version := fmt.Sprintf("projects/%s/secrets/%s/versions/%s", s.project.Number, name, cmp.Or(ref.GetVersion(), "latest"))
-			stored, ok := s.secrets[name]
-			if !ok {
-				return Image{}, nil, secretMissing(i, version)
-			}
-			if !s.canRead(stored, account) {
-				return Image{}, nil, secretDenied(i, version, account)
-			}
-			value = stored.value
+	var ingress provided
+	for i, c := range rev.state.GetContainers() {
+		in, failed := s.provide(c, rev.state.GetVolumes(), rev.state.GetServiceAccount())
+		if failed != nil {
+			return Image{}, nil, failed
 		}
-		env = append(env, v.GetName()+"="+value)
+		c.Image, c.Name = in.pinned, cmp.Or(c.GetName(), fmt.Sprintf("app-%d", i+1))
+		for _, line := range in.image.Logs {
+			s.log(rev, stdout, line)
+		}
+		if c == rev.container() {
+			ingress = in
+		} else if failed := in.image.Outcome.failure(rev); failed != nil {
+			return Image{}, nil, failed
+		}
 	}
-	for _, line := range image.Logs {
-		s.log(rev, stdout, line)
-	}
-	return image.Image, env, nil
+	env := []string{"K_SERVICE=" + rev.svc.id, "K_CONFIGURATION=" + rev.svc.id, "K_REVISION=" + rev.id()}
+	return ingress.image.Image, append(env, ingress.env...), nil
 }
 
 func (rev *revision) id() string { return path.Base(rev.state.GetName()) }
 
-func (rev *revision) container() *runpb.Container { return rev.state.GetContainers()[0] }
+func (rev *revision) container() *runpb.Container { return ingressOf(rev.state.GetContainers()) }
 
 func (rev *revision) port() int32 { return rev.container().GetPorts()[0].GetContainerPort() }
 

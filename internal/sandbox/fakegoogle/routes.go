@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	"google.golang.org/genproto/googleapis/rpc/code"
@@ -105,7 +106,7 @@ func (s *Server) routeTable() []route {
 }
 
 func (s *Server) routes(tap *wire.Tap) http.Handler {
-	table := append(s.inspectionRoutes(), s.routeTable()...)
+	table := slices.Concat(s.workRoutes(), s.inspectionRoutes(), s.routeTable())
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		for _, route := range table {
 			parts := route.pattern.FindStringSubmatch(r.Method + " " + r.URL.Path)

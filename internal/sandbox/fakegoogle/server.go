@@ -1,7 +1,7 @@
 // Package fakegoogle is a stateful stand-in for one Google Cloud project: Cloud
-// Run v2, IAP policies, service accounts (over gRPC), Secret Manager, Cloud
-// Logging and an image registry, all on one loopback port. A front door on a
-// second port leads to whatever is serving.
+// Run v2, Cloud Build and its storage, IAP policies, service accounts (over
+// gRPC), Secret Manager, Cloud Logging and an image registry, all on one
+// loopback port. A front door on a second port leads to whatever is serving.
 //
 // Methods that take a service id mean the project's default region.
 package fakegoogle
@@ -97,6 +97,7 @@ type Server struct {
 	accountCreates []time.Time
 	inspection     inspection
 	queue          taskQueue
+	work           work
 	// version is the newest write's time in microseconds, and never repeats.
 	version int64
 }
@@ -114,6 +115,7 @@ func Start(ctx context.Context, project Project, tap *wire.Tap) (*Server, error)
 		secrets:    map[string]*secret{},
 		accounts:   map[string]*account{},
 		noActAs:    map[string]bool{},
+		work:       newWork(),
 	}
 	close(s.gate)
 	var err error

@@ -42,8 +42,6 @@ func validateID(id string) error {
 func (s *Server) validate(svc *runpb.Service) error {
 	t := svc.GetTemplate()
 	switch {
-	case len(t.GetContainers()) > 1:
-		return status.Error(codes.Unimplemented, "The sandbox runs no sidecars.")
 	case len(t.GetContainers()) == 0:
 		return invalid("Revision template should contain exactly one container with an exposed port.")
 	case s.noActAs[t.GetServiceAccount()], s.accountUnusable(t.GetServiceAccount(), s.switches.Accounts.ActAsDelay):
@@ -54,15 +52,13 @@ func (s *Server) validate(svc *runpb.Service) error {
 	case len(svc.GetDescription()) > 512:
 		return invalid("service.description: must be at most 512 characters.")
 	}
-	c := t.GetContainers()[0]
+	c := ingressOf(t.GetContainers())
 	return cmp.Or(
 		validateMetadata(svc.GetLabels(), svc.GetAnnotations()),
 		validateMetadata(t.GetLabels(), t.GetAnnotations()),
 		validateTemplate(t),
-		validateContainer(c),
-		validateMounts(t, c),
+		validateSidecars(t),
 		validateResources(t, c),
-		validateProbe("startup_probe", c.GetStartupProbe(), 240),
 		validateProbe("liveness_probe", c.GetLivenessProbe(), 3600),
 	)
 }
@@ -130,7 +126,12 @@ func validateContainer(c *runpb.Container) error {
 }
 
 func validateMounts(t *runpb.RevisionTemplate, c *runpb.Container) error {
+	paths := map[string]bool{}
 	for _, mount := range c.GetVolumeMounts() {
+		if paths[mount.GetMountPath()] {
+			return invalid("spec.template.spec.containers[0].volume_mounts: two volumes are mounted at %q.", mount.GetMountPath())
+		}
+		paths[mount.GetMountPath()] = true
 		i := slices.IndexFunc(t.GetVolumes(), func(v *runpb.Volume) bool { return v.GetName() == mount.GetName() })
 		if i < 0 {
 			return invalid("spec.template.spec.containers[0].volume_mounts: no volume is named %q.", mount.GetName())
@@ -148,6 +149,13 @@ func validateResources(t *runpb.RevisionTemplate, c *runpb.Container) error {
 	memory, memoryOK := quantity(memoryText)
 	if !cpuOK || !memoryOK || cpu < 0.08 || cpu > 1 && !slices.Contains([]float64{2, 4, 6, 8}, cpu) {
 		return invalid("spec.template.spec.containers[0].resources.limits: Invalid value specified: cpu %s, memory %s.", cpuText, memoryText)
+	}
+	for _, other := range t.GetContainers() {
+		if cpuText, memoryText := limits(other); other != c {
+			moreCPU, _ := quantity(cpuText)
+			moreMemory, _ := quantity(memoryText)
+			cpu, memory = cpu+moreCPU, memory+moreMemory
+		}
 	}
 	alwaysOn := c.GetResources() != nil && !c.GetResources().GetCpuIdle()
 	least, most := memoryRange(cpu)
@@ -172,9 +180,9 @@ func memoryRange(cpu float64) (least, most string) {
 		return "128Mi", "512Mi"
 	case cpu < 1:
 		return "128Mi", "1Gi"
-	case cpu <= 2:
+	case cpu < 4:
 		return "128Mi", strconv.Itoa(4*int(cpu)) + "Gi"
-	case cpu == 4:
+	case cpu < 6:
 		return "2Gi", "16Gi"
 	default:
 		return "4Gi", strconv.Itoa(4*int(cpu)) + "Gi"

@@ -3,15 +3,17 @@
 # beside that resource.
 
 locals {
-  roles = {
-    for name, role in merge(local.previews_roles, local.ledger_roles) : name => role if role.enabled
+  roles = merge(local.previews_roles, local.ledger_roles, local.builds_roles, local.hooks_roles)
+
+  role_names = {
+    for name, role in google_project_iam_custom_role.bot : name => "projects/${role.project}/roles/${role.role_id}"
   }
 }
 
 # A role exists also while its feature is off, since deleting it would block its
 # name for when the feature comes back.
 resource "google_project_iam_custom_role" "bot" {
-  for_each = merge(local.previews_roles, local.ledger_roles)
+  for_each = local.roles
 
   project     = each.value.project
   role_id     = replace("${var.name}_${each.key}_${local.suffix}", "-", "_")
@@ -22,9 +24,9 @@ resource "google_project_iam_custom_role" "bot" {
 }
 
 resource "google_project_iam_member" "bot" {
-  for_each = local.roles
+  for_each = { for name, role in local.roles : name => role if role.enabled }
 
   project = each.value.project
-  role    = "projects/${each.value.project}/roles/${google_project_iam_custom_role.bot[each.key].role_id}"
+  role    = local.role_names[each.key]
   member  = google_service_account.bot.member
 }

@@ -185,6 +185,17 @@ variable "per_preview_identity" {
   }
 }
 
+variable "build_accounts" {
+  description = "Ids of the accounts to create for builds, each with its own storage. The bot can then start and cancel any build in the previews' project."
+  type        = set(string)
+  default     = []
+
+  validation {
+    condition     = alltrue([for id in var.build_accounts : can(regex("^[a-z][-a-z0-9]{4,28}[a-z0-9]$", id))])
+    error_message = "Give ids of 6 to 30 lowercase letters, digits and hyphens, such as shop-builds, and not addresses."
+  }
+}
+
 variable "image_repositories" {
   description = "Existing repositories that previews' images come from, each as LOCATION-docker.pkg.dev/PROJECT/REPOSITORY."
   type        = set(string)
@@ -197,7 +208,7 @@ variable "image_repositories" {
 }
 
 variable "image_days" {
-  description = "Days after which an image is deleted from the module's own repository."
+  description = "Days after which an image is deleted from the module's own repositories."
   type        = number
   default     = 30
 

@@ -49,6 +49,15 @@ override_resource {
   }
 }
 
+override_resource {
+  target = google_service_account.build
+  values = {
+    email  = "shop-builds@mocked.iam.gserviceaccount.com"
+    member = "serviceAccount:shop-builds@mocked.iam.gserviceaccount.com"
+    name   = "projects/mocked/serviceAccounts/shop-builds@mocked.iam.gserviceaccount.com"
+  }
+}
+
 variables {
   project = "acme-previews"
   region  = "us-central1"
@@ -130,6 +139,7 @@ run "everything" {
   variables {
     bot_project          = "acme-bot"
     operators            = ["group:ops@acme.dev"]
+    build_accounts       = ["shop-builds"]
     iap                  = true
     per_preview_identity = true
     policy_file          = "tests/policy.yaml"

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/previewbot/previewbot/internal/access"
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 func TestModule(t *testing.T) {
@@ -18,8 +19,8 @@ func TestModule(t *testing.T) {
 	states := m.test(t)
 
 	for run, needs := range map[string][]access.Need{
-		"defaults":   access.For(access.Always, access.Firestore, access.StoredCredentials, access.Queued, access.Logs),
-		"always_on":  access.For(access.Always, access.Firestore, access.StoredCredentials),
+		"defaults":   access.For(access.Always, access.Firestore, access.StoredCredentials, access.Hooks, access.Queued, access.Logs),
+		"always_on":  access.For(access.Always, access.Firestore, access.StoredCredentials, access.Hooks),
 		"everything": slices.DeleteFunc(access.All(), func(n access.Need) bool { return n.Feature == access.Operator }),
 	} {
 		t.Run(run, func(t *testing.T) {
@@ -37,6 +38,7 @@ func TestModule(t *testing.T) {
 
 // target names the resource that stands for a scope, as grantedOn does.
 func (s state) target(scope access.Scope) string {
+	workshop := spec.Workshop{Place: spec.Place{Number: "111"}, Account: "shop-builds@acme-previews.iam.gserviceaccount.com"}
 	switch scope {
 	case access.PreviewsProject:
 		return "project " + s.at("google_service_account.runtime").Values.Project
@@ -54,6 +56,12 @@ func (s state) target(scope access.Scope) string {
 		return "secret " + s.at("google_secret_manager_secret.app").Values.SecretID
 	case access.ImageRepository:
 		return "repository previewbot-images"
+	case access.BuildAccount:
+		return "account " + s.at(`google_service_account.build["shop-builds"]`).Values.Name
+	case access.SourceBucket:
+		return "bucket " + workshop.Bucket()
+	case access.BuildRepository:
+		return "repository " + workshop.Repository()
 	default:
 		return "unknown scope " + string(scope)
 	}
@@ -71,6 +79,8 @@ func (r resource) grantedOn() string {
 		return "secret " + r.Values.SecretID
 	case "google_artifact_registry_repository_iam_member":
 		return "repository " + r.Values.Repository
+	case "google_storage_bucket_iam_member":
+		return "bucket " + r.Values.Bucket
 	default:
 		return "unknown type " + r.Type
 	}

@@ -74,12 +74,12 @@ func (m module) tofu(t *testing.T, subcommand string, args ...string) []byte {
 type resource struct {
 	Address, Type string
 	Values        struct {
-		Project, Name, Member, Role, Service, Repository string
-		RoleID                                           string `json:"role_id"`
-		SecretID                                         string `json:"secret_id"`
-		ServiceAccountID                                 string `json:"service_account_id"`
-		Permissions                                      []string
-		Template                                         []struct {
+		Project, Name, Member, Role, Service, Repository, Bucket string
+		RoleID                                                   string `json:"role_id"`
+		SecretID                                                 string `json:"secret_id"`
+		ServiceAccountID                                         string `json:"service_account_id"`
+		Permissions                                              []string
+		Template                                                 []struct {
 			Containers []struct{ Env []struct{ Name string } }
 		}
 	}

@@ -88,7 +88,7 @@ func TestRefusedCommandsGetAReason(t *testing.T) {
 		pull.Comment("max", "> /preview stop\n\nWhy?")
 		h.refused(pull, "visitor", "/preview stop", "`/preview stop` needs write access")
 		h.refused(pull, "tess", "/preview redeploy", "`/preview redeploy` needs write access")
-		h.refused(pull, "max", "/preview stpo", "`/preview stpo` is not a command")
+		h.refused(pull, "max", "/preview halt", "`/preview halt` is not a command")
 		h.refused(pull, "max", "/preview approve "+pull.Head(), "Only a pull request from a fork")
 		h.command(pull, "visitor", "/preview help", "+1")
 		h.awaitText(pull, "/preview approve FULL_SHA")

@@ -81,9 +81,10 @@ func sdkCalls(t *testing.T, patterns ...string) map[string]string {
 		if _, err := config.Check(p.ImportPath, fset, files, info); err != nil {
 			t.Fatal(err)
 		}
+		byFile := typesByFile(fset, info)
 		for ident, object := range info.Uses {
 			if used, ok := object.(*types.Func); ok {
-				for _, fn := range implementations(used, info) {
+				for _, fn := range implementations(used, byFile) {
 					if at := fset.Position(ident.Pos()); isRemote(fn) || isHandMade(fn) && filepath.Base(at.Filename) != "inspect.go" {
 						calls[methodName(fn)] = at.String()
 					}
@@ -113,18 +114,35 @@ func list(t *testing.T, patterns []string) map[string]listedPackage {
 	return packages
 }
 
-// implementations returns fn or, for an interface's method, that method of every
-// type that the package handles and that fits the interface.
-func implementations(fn *types.Func, info *types.Info) []*types.Func {
+// typesByFile returns the types of the names and expressions in each file.
+func typesByFile(fset *token.FileSet, info *types.Info) map[*token.File][]types.Type {
+	byFile := map[*token.File][]types.Type{}
+	for expr, value := range info.Types {
+		byFile[fset.File(expr.Pos())] = append(byFile[fset.File(expr.Pos())], value.Type)
+	}
+	for ident, object := range info.Uses {
+		byFile[fset.File(ident.Pos())] = append(byFile[fset.File(ident.Pos())], object.Type())
+	}
+	return byFile
+}
+
+// implementations returns fn or, for an interface's method, that method of each
+// type that fits the interface and shares a file with something of its type.
+func implementations(fn *types.Func, byFile map[*token.File][]types.Type) []*types.Func {
 	receiver := fn.Signature().Recv()
-	if receiver == nil || !types.IsInterface(receiver.Type()) {
+	if receiver == nil || !types.IsInterface(receiver.Type()) || !fn.Signature().Variadic() {
 		return []*types.Func{fn}
 	}
 	var found []*types.Func
-	for _, value := range info.Types {
-		if pointer, ok := value.Type.(*types.Pointer); ok && types.AssignableTo(pointer, receiver.Type()) {
-			method, _, _ := types.LookupFieldOrMethod(pointer, true, fn.Pkg(), fn.Name())
-			found = append(found, method.(*types.Func))
+	for _, all := range byFile {
+		if !slices.ContainsFunc(all, func(t types.Type) bool { return strings.Contains(t.String(), receiver.Type().String()) }) {
+			continue
+		}
+		for _, t := range all {
+			if pointer, ok := t.(*types.Pointer); ok && types.AssignableTo(pointer, receiver.Type()) {
+				method, _, _ := types.LookupFieldOrMethod(pointer, true, fn.Pkg(), fn.Name())
+				found = append(found, method.(*types.Func))
+			}
 		}
 	}
 	return found

@@ -10,6 +10,7 @@ import (
 	"io"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/previewbot/previewbot/internal/operator"
 	"github.com/previewbot/previewbot/internal/report"
@@ -97,7 +98,9 @@ type sheet struct {
 }
 
 func (s *sheet) add(status Status, fix, format string, args ...any) {
-	f := Finding{Check: s.check, Status: status, Text: report.Mask(fmt.Sprintf(format, args...)), Fix: report.Mask(fix)}
+	// A fix holds only our words and names, and masking would break its commands.
+	fix = strings.Join(strings.FieldsFunc(fix, unicode.IsControl), " ")
+	f := Finding{Check: s.check, Status: status, Text: report.Mask(fmt.Sprintf(format, args...)), Fix: fix}
 	s.findings = append(s.findings, f)
 	label, text := string(status), f.Text
 	if status == Fault {

@@ -61,7 +61,8 @@ type need struct {
 func (w *World) needs() []need {
 	kind, _ := w.Bot.Where()
 	required := map[access.Feature]bool{
-		access.Always: true, access.Queued: w.queue() != "", access.Firestore: kind == "firestore", access.StoredCredentials: w.appSecret() != "",
+		access.Always: true, access.Operator: false,
+		access.Queued: w.queue() != "", access.Firestore: kind == "firestore", access.StoredCredentials: w.appSecret() != "",
 	}
 	optional := map[access.Feature]string{
 		access.IAP: "`access: iap`", access.Identity: "`identity: per-preview`", access.Logs: "showing the log of a failed start",
@@ -69,7 +70,10 @@ func (w *World) needs() []need {
 	places := w.places()
 	var needs []need
 	for _, row := range access.All() {
-		n := need{row, places[row.Scope], optional[row.Feature]}
+		n := need{Need: row, at: places[row.Scope]}
+		if _, settled := required[row.Feature]; !settled {
+			n.only = cmp.Or(optional[row.Feature], "the feature \""+string(row.Feature)+"\"")
+		}
 		if row.Scope == access.ImageRepository {
 			n.only = "images in this project's Artifact Registry, and a grant on their repository does as well"
 		}
@@ -174,6 +178,9 @@ func (w *World) checkPlace(ctx context.Context, s *sheet, needs []need) {
 	var order []remedy
 	missing := map[remedy][]string{}
 	for _, n := range needs {
+		if n.only != "" && slices.ContainsFunc(needs, func(other need) bool { return other.Permission == n.Permission && other.only == "" }) {
+			continue // It is required anyway.
+		}
 		if r := (remedy{n.Role, n.only}); slices.Contains(lacking, n.Permission) && !slices.Contains(missing[r], n.Permission) {
 			if missing[r] == nil {
 				order = append(order, r)

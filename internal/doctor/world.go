@@ -72,7 +72,7 @@ func checkSettings(ctx context.Context, w *World, s *sheet) error {
 	w.Impersonate = strings.TrimPrefix(strings.TrimSpace(w.Impersonate), "serviceAccount:")
 	for _, mistake := range leaves(w.SettingsErr) {
 		variable, _, _ := strings.Cut(mistake.Error(), " ")
-		s.fault("Set "+variable+" as the bot has it; see `bot serve --help`.", "%v", mistake)
+		s.fault("Correct "+variable+", here and wherever the bot has it so. `bot serve --help` describes it.", "%v", mistake)
 	}
 	if w.CredentialsErr != nil && w.appSecret() != "" {
 		s.fault("If it is empty, run `bot setup --url URL --secret "+w.appSecret()+"`. Reading it takes roles/secretmanager.secretAccessor.",

@@ -76,6 +76,8 @@ type Preview struct {
 	// Delay is set while passes end in errors that are being retried.
 	Delay Delay `json:"delay,omitzero"`
 
+	Selection Selection `json:"selection,omitzero"`
+	Hooks Hooks `json:"hooks,omitzero"`
 	Services  []Service  `json:"services,omitempty"`
 	Resources []Resource `json:"resources,omitempty"`
 	Published Published  `json:"published,omitzero"`
@@ -197,7 +199,7 @@ func (p *Preview) ExpiresAt() time.Time { return p.ActiveAt.Add(p.Options.TTL) }
 // Finished reports whether the record is only a tombstone: its pull request is
 // over, it owns nothing, and nothing is due.
 func (r *Record) Finished() bool {
-	return (r.Verdict.Reason.Final() || r.Key.Number == 0) && len(r.Resources) == 0 && r.Due().IsZero()
+	return (r.Verdict.Reason.Final() || r.Key.Number == 0) && len(r.Resources) == 0 && r.Hooks.Left == nil && r.Due().IsZero()
 }
 
 func (r Record) index() (group string, expires time.Time) {

@@ -21,6 +21,13 @@ const (
 	KindInvokers      Kind = "invokers"
 	KindIAPViewers    Kind = "iap-viewers"
 	KindSecretReaders Kind = "secret-readers"
+	// KindBuild is a build that may be running, KindSource its archive, and
+	// KindImage every image that was built for one service.
+	KindBuild  Kind = "build"
+	KindSource Kind = "source"
+	KindImage  Kind = "image"
+	// KindJob runs the hooks.
+	KindJob Kind = "job"
 	// KindSlot is a place under the repository's cap, or in line for one.
 	KindSlot Kind = "slot"
 )
@@ -57,9 +64,9 @@ type Resource struct {
 	WrittenAt time.Time `json:"writtenAt,omitzero"`
 	// Members are those that a grant may have added.
 	Members []string `json:"members,omitempty"`
-	// Sending is stored before a grant's policy is edited, and cleared once the
-	// outcome is known. After an edit that could still land, the policy is
-	// looked at again at RecheckAt.
+	// Sending is stored before a policy is edited or a build is started, and
+	// cleared once the outcome is known. After an edit that could still land, the
+	// policy is looked at again at RecheckAt.
 	Sending   bool      `json:"sending,omitempty"`
 	RecheckAt time.Time `json:"recheckAt,omitzero"`
 	// RefusedIn is the attempt in which a grant was refused.
@@ -101,6 +108,9 @@ type Service struct {
 	Image   Image    `json:"image,omitzero"`
 	Failure *Failure `json:"failure,omitempty"`
 
+	// Sidecars are the other containers' images, in order.
+	Sidecars []Image `json:"sidecars,omitempty"`
+	Build    Build   `json:"build,omitzero"`
 	// Accepted means that Cloud Run took the attempt's spec, whatever came of it.
 	Accepted bool `json:"accepted,omitempty"`
 
@@ -120,10 +130,23 @@ type Service struct {
 	Profile Profile `json:"profile,omitzero"`
 }
 
+// Awaited returns the first of a service's images that has no digest, or nil.
+func (s *Service) Awaited() *Image {
+	if s.Image.Digest == "" {
+		return &s.Image
+	}
+	if i := slices.IndexFunc(s.Sidecars, func(image Image) bool { return image.Digest == "" }); i >= 0 {
+		return &s.Sidecars[i]
+	}
+	return nil
+}
+
 // Profile is what a report needs to know of a service's spec.
 type Profile struct {
 	Access  spec.Access  `json:"access,omitempty"`
 	Ingress spec.Ingress `json:"ingress,omitempty"`
+	// RunsHooks means that a hook uses its image.
+	RunsHooks bool `json:"runsHooks,omitempty"`
 	// HasViewers means that the policy names who may open it.
 	HasViewers   bool   `json:"hasViewers,omitempty"`
 	Account      string `json:"account,omitempty"`
@@ -148,8 +171,8 @@ type Image struct {
 // Unchanged reports whether a moving tag still holds the last commit's image.
 func (i Image) Unchanged() bool { return i.Digest != "" && i.Digest == i.Previous }
 
-// Failure is why a service does not serve the head, and stays so until
-// something changes.
+// Failure is why a service does not serve the head, or why a hook did not
+// succeed. It stays so until something changes.
 type Failure struct {
 	Cause fault.Cause `json:"cause,omitempty"`
 	// Message is Google's own, with credential-shaped text masked.
@@ -159,6 +182,13 @@ type Failure struct {
 	Refused string `json:"refused,omitempty"`
 	// Revision is the one that failed, if one was made.
 	Revision string `json:"revision,omitempty"`
+	// Build is the id of the build that failed, at Step.
+	Build string `json:"build,omitempty"`
+	Step  string `json:"step,omitempty"`
+	// Hook failed in Job, and in Execution if one was started.
+	Hook      spec.Hook `json:"hook,omitempty"`
+	Job       spec.Ref  `json:"job,omitzero"`
+	Execution string    `json:"execution,omitempty"`
 	// Logs are its last lines, masked. LogsDue is zero once they are final.
 	Logs    []string  `json:"logs,omitempty"`
 	LogsDue time.Time `json:"logsDue,omitzero"`

@@ -41,6 +41,7 @@ const (
 	IsBot       Reason = "bot"
 	NeedsLabel  Reason = "label"
 	OtherBase   Reason = "base"
+	NoPaths Reason = "paths"
 	NoForks     Reason = "no-forks"
 )
 
@@ -52,9 +53,9 @@ func (r Reason) Removes() bool {
 // Final reports whether the pull request is over, as far as we are concerned.
 func (r Reason) Final() bool { return r == Closed || r == Uninstalled || r == NotOwner }
 
-// Filtered reports whether the config's `when` leaves the pull request out.
+// Filtered reports whether the config's `when` or `paths` leave the pull request out.
 func (r Reason) Filtered() bool {
-	return r == IsDraft || r == IsBot || r == NeedsLabel || r == OtherBase
+	return r == IsDraft || r == IsBot || r == NeedsLabel || r == OtherBase || r == NoPaths
 }
 
 // Verdict is the manager's decision about a pull request.

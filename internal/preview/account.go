@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/previewbot/previewbot/internal/config"
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/spec"
@@ -41,30 +40,39 @@ func (m *Manager) ownAccount(rec *ledger.Record) ledger.Resource {
 // provideAccount makes sure of the preview's own account, if a service runs as
 // it, and lets it read those services' secrets. It returns what is wanted.
 func (p *pass) provideAccount(ctx context.Context, goal *goal) ([]ledger.Resource, error) {
-	email := p.ownAccount(&p.rec).Name
-	own := slices.DeleteFunc(slices.Clone(goal.plan.Services), func(s config.Planned) bool { return s.Spec.Account != email })
-	if !goal.file.PerPreviewIdentity || len(own) == 0 {
+	if !goal.file.PerPreviewIdentity {
+		return nil, nil
+	}
+	email, used := p.ownAccount(&p.rec).Name, false
+	var secrets []string
+	for _, service := range goal.plan.Services {
+		if service.Spec.Account == email {
+			used, secrets = true, append(secrets, service.Spec.Secrets()...)
+		}
+	}
+	for _, hook := range goal.plan.Hooks {
+		if hook.Job.Account == email {
+			secrets = append(secrets, hook.Job.Secrets()...)
+		}
+	}
+	if !used {
 		return nil, nil
 	}
 	account, err := p.claimAccount(ctx)
+	if err == nil && account.Adopted {
+		err = p.findGrants(ctx, account)
+	}
 	if err != nil {
 		return nil, err
 	}
 	wanted := []ledger.Resource{account}
-	for _, service := range own {
-		for _, env := range service.Spec.Env {
-			if env.Secret == "" {
-				continue
-			}
-			want := secretGrant(p.secretRef(env.Secret), account)
-			if slices.ContainsFunc(wanted, want.Same) {
-				continue
-			}
-			wanted = append(wanted, want)
-			if err := p.grantSecret(ctx, want); err != nil {
-				return nil, err
-			}
+	slices.Sort(secrets)
+	for _, secret := range slices.Compact(secrets) {
+		want := secretGrant(p.secretRef(secret), account)
+		if err := p.grantSecret(ctx, want); err != nil {
+			return nil, err
 		}
+		wanted = append(wanted, want)
 	}
 	return wanted, nil
 }
@@ -131,9 +139,12 @@ func (p *pass) noteAccount(r ledger.Resource, account spec.Account) ledger.Resou
 }
 
 // lookAtAccounts keeps the record true of accounts that are not to be changed.
-func (p *pass) lookAtAccounts(ctx context.Context) error {
+func (p *pass) lookAtAccounts(ctx context.Context, which func(ledger.Resource) bool) error {
+	if !slices.ContainsFunc(p.rec.Resources, isAccount) {
+		return nil
+	}
 	for _, r := range slices.Clone(p.rec.Resources) {
-		if r.Kind != ledger.KindAccount {
+		if !isAccount(r) || !which(r) {
 			continue
 		}
 		account, err := p.Cloud.Accounts.Get(ctx, r.Ref)
@@ -178,14 +189,18 @@ func (p *pass) grantSecret(ctx context.Context, want ledger.Resource) error {
 	return err
 }
 
+// fresh reports whether the preview has a resource of a kind that may not be
+// known everywhere yet.
+func (p *pass) fresh(kind ledger.Kind) bool {
+	return slices.ContainsFunc(p.rec.Resources, func(r ledger.Resource) bool {
+		return r.Kind == kind && r.Phase == ledger.Present && p.Now().Sub(r.WrittenAt) < spreadsWithin
+	})
+}
+
 // allowForSpread returns Propagation for a refusal that a new account or grant
 // explains, and otherwise the cause that a person must fix.
 func (p *pass) allowForSpread(cause fault.Cause, account string) fault.Cause {
-	fresh := func(kind ledger.Kind) bool {
-		return p.rec.Resource(p.accountResource(account)) != nil && slices.ContainsFunc(p.rec.Resources, func(r ledger.Resource) bool {
-			return r.Kind == kind && r.Phase == ledger.Present && p.Now().Sub(r.WrittenAt) < spreadsWithin
-		})
-	}
+	fresh := func(kind ledger.Kind) bool { return p.rec.Resource(p.accountResource(account)) != nil && p.fresh(kind) }
 	refused := slices.ContainsFunc(p.rec.Resources, func(r ledger.Resource) bool { return r.RefusedIn == p.rec.Attempt.Seq })
 	switch aboutAccount := cause == fault.ActAs || cause == fault.Propagation; {
 	case aboutAccount && fresh(ledger.KindAccount), cause == fault.SecretDenied && fresh(ledger.KindSecretReaders) && !refused:

@@ -15,6 +15,10 @@ type Cloud struct {
 	Policies Policies
 	Accounts Accounts
 	Logs     Logs
+	Builds Builds
+	Sources Sources
+	Images Store
+	Jobs Jobs
 }
 
 // Services is Cloud Run.
@@ -59,6 +63,7 @@ type Accounts interface {
 
 // Logs reads what containers wrote, which arrives late.
 type Logs interface {
+	WorkLogs
 	// Tail returns a revision's last entries, oldest first.
 	Tail(ctx context.Context, ref spec.Ref, revision string, entries int) ([]string, error)
 }

@@ -121,6 +121,7 @@ func resourcesDiffer(s *survey, record *ledger.Record, project, region string) s
 		}
 		has := s.marked[record.Key]
 		switch i := slices.IndexFunc(has, r.Same); {
+		case i < 0 && isAccount(r) && s.began.Sub(r.WrittenAt) < hiddenFor:
 		case i < 0 && r.Phase == ledger.Present:
 			return "its " + string(r.Kind) + " " + r.Name + " is missing"
 		case i >= 0 && (has[i].UID != r.UID || has[i].Generation > r.Generation):

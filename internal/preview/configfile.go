@@ -9,6 +9,7 @@ import (
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/report"
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 const (
@@ -110,13 +111,24 @@ func (p *pass) render(rec *ledger.Record, goal *goal) (config.Plan, []string) {
 	target := config.Target{
 		Project: p.Place.Project, ProjectNumber: p.Place.Number, Region: p.Place.Region,
 		Rule: goal.rule, Account: p.account(rec, goal), Private: pull.Private, Fork: pull.Fork,
-		SHA: pull.Head, Repo: pull.Repository, Branch: pull.Branch, ID: p.owner(rec.Key).ID(), Number: rec.Key.Number,
+		SHA: pull.Head, Repo: pull.Repository, Branch: pull.Branch, ID: p.owner(rec.Key).ID(), Number: rec.Key.Number, Only: goal.only,
 		URLs: make(map[string]string, len(goal.file.Services)),
 	}
 	for _, service := range goal.file.Services {
 		target.URLs[service.Name] = p.url(rec, service.Name, p.currentName(rec, service.Name).Name)
 	}
 	plan, err := goal.file.Render(target)
+	for i := range plan.Services {
+		planned := &plan.Services[i]
+		if planned.Build != nil {
+			planned.Spec.Image = spec.ImagePath(p.imageResource(rec, planned.Name).Ref)
+		}
+		// A caller's token names the link that it was given, and Cloud Run accepts
+		// a custom domain only when told to.
+		if p.URLTemplate != "" && planned.Spec.Access != spec.AccessPublic && len(callers(plan, planned.Name)) > 0 {
+			planned.Spec.Audiences = []string{target.URLs[planned.Name]}
+		}
+	}
 	return plan, problems(err)
 }
 
@@ -138,7 +150,7 @@ func (p *pass) account(rec *ledger.Record, goal *goal) string {
 // bad leaves those of the running preview.
 func options(last ledger.Options, found configFile, goal *goal) ledger.Options {
 	if found.file != nil && len(found.problems) == 0 {
-		return ledger.Options{Path: found.path, Primary: found.file.Primary, TTL: goal.plan.TTL, NoWait: !found.file.Wait, Logs: goal.plan.Logs}
+		return ledger.Options{Path: found.path, Primary: goal.plan.Primary, TTL: goal.plan.TTL, NoWait: !found.file.Wait, Logs: goal.plan.Logs}
 	}
 	last.Path = found.path
 	if last.TTL == 0 {

@@ -18,6 +18,8 @@ type situation struct {
 	allowed  bool
 	forksRun bool
 	config   configFile
+	// untouched means that no service's paths match.
+	untouched bool
 }
 
 // decide says whether a pull request's head is to be deployed, and if not, why.
@@ -45,6 +47,9 @@ func decide(rec *ledger.Record, in situation) ledger.Verdict {
 	if file := in.config.file; file != nil && !controls.Requested {
 		if reason, details := filter(file.When, pull); reason != ledger.Deploy {
 			return because(reason, details...)
+		}
+		if in.untouched {
+			return because(ledger.NoPaths)
 		}
 	}
 	verdict := because(ledger.Deploy)

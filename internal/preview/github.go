@@ -18,6 +18,7 @@ type Target struct {
 type GitHub interface {
 	Pulls
 	Listings
+	Trees
 	Comments
 	Checks
 	Deployments

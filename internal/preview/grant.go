@@ -64,8 +64,9 @@ func (p *pass) editPolicy(ctx context.Context, tracked *ledger.Resource, add, re
 	return err
 }
 
-// viewerGrants returns the grants that open a service to the policy's viewers.
-func (p *pass) viewerGrants(service *ledger.Service, access spec.Access, viewers []string) []ledger.Resource {
+// viewerGrants returns the grants that open a service to the policy's viewers,
+// and to the services that call it.
+func (p *pass) viewerGrants(service *ledger.Service, access spec.Access, viewers, callers []string) []ledger.Resource {
 	on := func(kind ledger.Kind, members ...string) ledger.Resource {
 		return ledger.Resource{Kind: kind, Ref: service.Ref, Role: service.Name, Members: members}
 	}
@@ -74,8 +75,8 @@ func (p *pass) viewerGrants(service *ledger.Service, access spec.Access, viewers
 		return []ledger.Resource{on(ledger.KindInvokers, p.Place.IAPAgent()), on(ledger.KindIAPViewers, viewers...)}
 	case access == spec.AccessIAP:
 		return []ledger.Resource{on(ledger.KindInvokers, p.Place.IAPAgent())}
-	case access == spec.AccessPrivate && len(viewers) > 0:
-		return []ledger.Resource{on(ledger.KindInvokers, viewers...)}
+	case access != spec.AccessPublic && len(viewers)+len(callers) > 0:
+		return []ledger.Resource{on(ledger.KindInvokers, slices.Concat(viewers, callers)...)}
 	default:
 		return nil
 	}
@@ -95,7 +96,7 @@ func (p *pass) openToViewers(ctx context.Context, service *ledger.Service, grant
 			if service.State == ledger.Ready {
 				service.State = ledger.Deploying
 			}
-			if fault.Of(err).Cause == fault.Propagation {
+			if fault.Of(err).Cause == fault.Propagation && !p.fresh(ledger.KindAccount) {
 				// A viewer that does not exist is a mistake in the policy.
 				return &fault.Error{Kind: fault.Refused, Message: err.Error()}
 			}

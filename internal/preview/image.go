@@ -15,9 +15,9 @@ import (
 // nextImage starts the look-up for a new attempt. After a push, a tag that
 // names no commit may still hold the last commit's image, so that digest is
 // remembered.
-func (p *pass) nextImage(last ledger.Image, planned config.Planned) ledger.Image {
-	image := ledger.Image{Reference: planned.Spec.Image, Commit: p.rec.Pull.Head, Since: p.Now()}
-	if planned.MovingTag && last.Reference == image.Reference && last.Commit != image.Commit && p.rec.Attempt.Token == "" {
+func (p *pass) nextImage(last ledger.Image, reference string, moving bool) ledger.Image {
+	image := ledger.Image{Reference: reference, Commit: p.rec.Pull.Head, Since: p.Now()}
+	if moving && last.Reference == image.Reference && last.Commit != image.Commit && p.rec.Attempt.Token == "" {
 		image.Previous = last.Digest
 		if last.Digest == "" {
 			image.Previous = last.Previous
@@ -26,15 +26,55 @@ func (p *pass) nextImage(last ledger.Image, planned config.Planned) ledger.Image
 	return image
 }
 
-// resolveImage finds the digest to deploy, once for each attempt. It leaves the
-// digest empty, and the service waiting or failed, when there is none.
-func (p *pass) resolveImage(ctx context.Context, service *ledger.Service, planned config.Planned, live *spec.Live) error {
-	image := &service.Image
-	if image.Reference != planned.Spec.Image {
-		*image, service.Failure = p.nextImage(*image, planned), nil
+// provideImages finds or builds each of a service's images, once for each
+// attempt. It returns the spec by digest, or nil while the service is waiting,
+// building or failed.
+func (p *pass) provideImages(ctx context.Context, service *ledger.Service, planned config.Planned, live *spec.Live) (*spec.Service, error) {
+	if service.Image.Reference != planned.Spec.Image {
+		service.Image, service.Failure = p.nextImage(service.Image, planned.Spec.Image, planned.MovingTag), nil
 	}
-	if image.Digest == "" {
-		image.Digest = p.knownDigest(planned, live)
+	sidecars := make([]ledger.Image, len(planned.Spec.Sidecars))
+	for i, sidecar := range planned.Spec.Sidecars {
+		if sidecars[i] = p.nextImage(ledger.Image{}, sidecar.Image, false); i < len(service.Sidecars) && service.Sidecars[i].Reference == sidecar.Image {
+			sidecars[i] = service.Sidecars[i]
+		}
+	}
+	service.Sidecars = sidecars
+	p.recallImages(service, planned, live)
+
+	var err error
+	if planned.Build != nil {
+		err = p.build(ctx, service, *planned.Build)
+	} else {
+		service.Build, err = ledger.Build{}, p.lookUp(ctx, service, &service.Image)
+	}
+	for i := 0; i < len(sidecars) && err == nil && service.Image.Digest != ""; i++ {
+		err = p.lookUp(ctx, service, &sidecars[i])
+	}
+	if err != nil || service.Awaited() != nil {
+		return nil, err
+	}
+	if service.State == ledger.Building || service.State == ledger.Waiting && !p.awaitsNewImage(service.Image) {
+		service.State = ledger.Deploying
+	}
+	return pin(planned.Spec, service.Image, sidecars), nil
+}
+
+func pin(s spec.Service, image ledger.Image, sidecars []ledger.Image) *spec.Service {
+	s.Image, s.Sidecars = spec.Pin(s.Image, image.Digest), slices.Clone(s.Sidecars)
+	for i := range s.Sidecars {
+		s.Sidecars[i].Image = spec.Pin(s.Sidecars[i].Image, sidecars[i].Digest)
+	}
+	return &s
+}
+
+// lookUp asks a registry for an image's digest. It leaves the digest empty, and
+// the service waiting or failed, when there is none.
+func (p *pass) lookUp(ctx context.Context, service *ledger.Service, image *ledger.Image) error {
+	for _, pinned := range p.rec.Controls.Pinned {
+		if image.Digest == "" && pinned.Reference == image.Reference && pinned.Commit == p.rec.Pull.Head {
+			image.Digest = pinned.Digest
+		}
 	}
 	if image.Digest != "" && !p.awaitsNewImage(*image) || image.Digest == "" && service.Failure != nil {
 		return nil
@@ -64,24 +104,24 @@ func (p *pass) resolveImage(ctx context.Context, service *ledger.Service, planne
 	return nil
 }
 
-// knownDigest returns a digest that must not be looked up again: one pinned to
-// a fork's approval, or the one with which this commit was deployed before the
-// ledger was lost.
-func (p *pass) knownDigest(planned config.Planned, live *spec.Live) string {
-	for _, pinned := range p.rec.Controls.Pinned {
-		if pinned.Reference == planned.Spec.Image && pinned.Commit == p.rec.Pull.Head {
-			return pinned.Digest
-		}
+// recallImages takes over the digests with which this commit was deployed
+// before the ledger was lost, so that a tag that has moved since redeploys
+// nothing.
+func (p *pass) recallImages(service *ledger.Service, planned config.Planned, live *spec.Live) {
+	attempt := p.rec.Attempt
+	if live == nil || service.Image.Digest != "" || service.Build.Key != "" || attempt.Seq > 1 || attempt.Token != "" ||
+		live.Stamp.Commit != attempt.Commit || len(live.Spec.Sidecars) != len(service.Sidecars) {
+		return
 	}
-	if attempt := p.rec.Attempt; live == nil || attempt.Seq > 1 || attempt.Token != "" || live.Stamp.Commit != attempt.Commit {
-		return ""
+	image, sidecars := service.Image, slices.Clone(service.Sidecars)
+	_, image.Digest, _ = strings.Cut(live.Spec.Image, "@")
+	for i := range sidecars {
+		_, sidecars[i].Digest, _ = strings.Cut(live.Spec.Sidecars[i].Image, "@")
 	}
-	_, digest, _ := strings.Cut(live.Spec.Image, "@")
-	planned.Spec.Image = spec.Pin(planned.Spec.Image, digest)
-	if spec.Hash(planned.Spec) != live.Stamp.Hash {
-		return ""
+	if spec.Hash(*pin(planned.Spec, image, sidecars)) == live.Stamp.Hash {
+		service.Image = image
+		copy(service.Sidecars, sidecars)
 	}
-	return digest
 }
 
 // awaitsNewImage reports whether CI may still replace an unchanged image. A

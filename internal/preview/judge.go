@@ -18,6 +18,8 @@ var errUndecided = errors.New("undecided until the next read")
 type goal struct {
 	file *config.File
 	rule config.Rule
+	// only is nil, or the services that `paths` chose.
+	only []string
 	plan config.Plan
 }
 
@@ -71,6 +73,15 @@ func (p *pass) deliberate(ctx context.Context, next *ledger.Record, trust trust)
 			return nil, err
 		}
 		if goal.file = in.config.file; goal.file != nil {
+			if goal.file.UsesPaths() {
+				if goal.only, err = p.selectServices(ctx, next, goal.file); err != nil {
+					return nil, err
+				}
+				// If it is asked for all the same, it gets every service.
+				if in.untouched = len(goal.only) == 0; in.untouched {
+					goal.only = nil
+				}
+			}
 			goal.plan, in.config.problems = p.render(next, goal)
 		}
 		next.Options = options(next.Options, in.config, goal)

@@ -10,6 +10,7 @@ import (
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/report"
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 const (
@@ -28,22 +29,41 @@ const (
 // fetchLogs adds its last log lines to each failure that is due for them. Logs
 // are a courtesy: no trouble with them holds anything up.
 func (p *pass) fetchLogs(ctx context.Context) {
-	if !p.rec.Options.Logs || p.rec.Verdict.Reason != ledger.Deploy {
+	if !p.rec.Options.Logs {
 		return
 	}
+	hooks := &p.rec.Hooks
+	hooks.Left = p.withLogs(ctx, spec.Ref{}, hooks.Left)
+	if p.rec.Verdict.Reason != ledger.Deploy {
+		return
+	}
+	hooks.Failure = p.withLogs(ctx, spec.Ref{}, p.rec.HookFailure())
 	for i := range p.rec.Services {
 		service := &p.rec.Services[i]
-		if service.Failure == nil {
-			continue
-		}
-		if p.reached(service.Failure.LogsDue) {
-			failure := *service.Failure
-			lines, err := p.Cloud.Logs.Tail(ctx, service.Ref, failure.Revision, maxLogLines)
-			p.noteLogs(ctx, &failure, lines, err)
-			service.Failure = &failure
-		}
-		p.reportAt(service.Failure.LogsDue)
+		service.Failure = p.withLogs(ctx, service.Ref, service.Failure)
 	}
+}
+
+func (p *pass) withLogs(ctx context.Context, service spec.Ref, failure *ledger.Failure) *ledger.Failure {
+	if failure == nil {
+		return nil
+	}
+	if p.reached(failure.LogsDue) {
+		var lines []string
+		var err error
+		switch {
+		case failure.Build != "":
+			lines, err = p.Cloud.Logs.BuildTail(ctx, service.Project, failure.Build, maxLogLines)
+		case failure.Execution != "":
+			lines, err = p.Cloud.Logs.ExecutionTail(ctx, failure.Job, failure.Execution, maxLogLines)
+		default:
+			lines, err = p.Cloud.Logs.Tail(ctx, service, failure.Revision, maxLogLines)
+		}
+		failure = new(*failure)
+		p.noteLogs(ctx, failure, lines, err)
+	}
+	p.reportAt(failure.LogsDue)
+	return failure
 }
 
 func (p *pass) noteLogs(ctx context.Context, failure *ledger.Failure, lines []string, err error) {

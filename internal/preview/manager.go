@@ -29,6 +29,8 @@ type Settings struct {
 	RuntimeAccount string
 	// ForkAccount is empty when forks are never deployed.
 	ForkAccount   string
+	// BuildAccount is for rules that name none. It may be empty.
+	BuildAccount string
 	Policy        *config.Policy
 	Lease         time.Duration
 	SweepInterval time.Duration

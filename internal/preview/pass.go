@@ -55,8 +55,9 @@ func (p *pass) run(ctx context.Context) {
 	rec := &p.rec
 	predecessorDied := rec.Lease.Holder != ""
 	if rec.Woken() || predecessorDied || p.reached(rec.DeployDue) {
+		early := !rec.DeployDue.IsZero() && !p.reached(rec.DeployDue)
 		rec.DeployDue = time.Time{}
-		p.retry(ctx, p.deploy(ctx))
+		p.retry(ctx, p.deploy(ctx), early)
 	}
 	rec.ReportDue = time.Time{}
 	p.summarize(ctx)
@@ -93,8 +94,11 @@ func (p *pass) deploy(ctx context.Context) error {
 	if err := p.adopt(ctx); err != nil {
 		return err
 	}
-	goal, err := p.judge(ctx)
 	destroy := func(c ledger.Command) bool { return c.Verb == ledger.VerbDestroy }
+	if !p.rec.Owns() && slices.ContainsFunc(p.rec.Inbox.Commands, destroy) {
+		p.rec.Hooks.Left = nil // The operator has seen to it.
+	}
+	goal, err := p.judge(ctx)
 	switch {
 	case err != nil && slices.ContainsFunc(p.rec.Inbox.Commands, destroy) && !p.stillOver():
 		// The command stays in the inbox, to be tied to the head once that is read.
@@ -102,6 +106,8 @@ func (p *pass) deploy(ctx context.Context) error {
 		return errors.Join(p.tearDown(ctx), readError{err})
 	case errors.Is(err, errUndecided):
 		return nil
+	case err != nil && p.stillOver() && p.rec.Verdict.Reason == ledger.Closed && len(p.rec.Inbox.Commands) > 0:
+		return errors.Join(p.tearDown(ctx), readError{err})
 	case err != nil && p.stillOver():
 		// A teardown that was decided on a good read needs no further one.
 	case err != nil:
@@ -132,8 +138,9 @@ type readError struct{ error }
 
 func (e readError) Unwrap() error { return e.error }
 
-// retry records how deploying ended and, after an error, when to go on.
-func (p *pass) retry(ctx context.Context, err error) {
+// retry records how deploying ended and, after an error, when to go on. A try
+// that an event brought forward does not lengthen the wait.
+func (p *pass) retry(ctx context.Context, err error, early bool) {
 	delay := &p.rec.Delay
 	if err == nil {
 		if !retryingRollout(p.rec.Services) {
@@ -150,7 +157,9 @@ func (p *pass) retry(ctx context.Context, err error) {
 	for _, each := range separate(err) {
 		p.deployAt(p.retryTime(fault.Of(each), delay.Count))
 	}
-	delay.Count++
+	if !early || delay.Count == 0 {
+		delay.Count++
+	}
 	p.log(ctx, slog.LevelWarn, "deploying will be tried again", slog.Any("error", err), slog.Time("due", p.rec.DeployDue))
 }
 

@@ -132,7 +132,7 @@ func (p *pass) publish(ctx context.Context, write func() error) error {
 func (p *pass) fleeting() bool {
 	var grace time.Duration
 	switch {
-	case p.rec.State == ledger.Deploying:
+	case p.rec.State == ledger.Deploying, p.rec.State == ledger.Building:
 		grace = deployingGrace
 	case p.rec.Verdict.Reason.Removes() && p.rec.Owns():
 		grace = removingGrace

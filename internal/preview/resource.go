@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
@@ -20,8 +22,8 @@ var errForeign = errors.New("the resource does not carry our marks")
 // kind says how one kind of resource is found and removed.
 type kind struct {
 	name ledger.Kind
-	// after is the kind whose unwanted resources must be gone first.
-	after ledger.Kind
+	// after holds the kinds whose unwanted resources must be gone first.
+	after []ledger.Kind
 	// remove makes one step, and reports whether the resource was seen to be
 	// gone. If it was not, remove has scheduled the next step or returns an error.
 	remove func(*pass, context.Context, ledger.Resource) (gone bool, _ error)
@@ -29,17 +31,27 @@ type kind struct {
 	// listing may be refused.
 	list     func(*Manager, context.Context) ([]marked, error)
 	optional bool
+	// watched means that the sweep also looks for changes to what is tracked.
+	watched bool
 }
 
 // kinds lists every kind, in the order of removal.
 func kinds() []kind {
+	type after = []ledger.Kind
+	const service, build, job, account = ledger.KindService, ledger.KindBuild, ledger.KindJob, ledger.KindAccount
 	return []kind{
 		{name: ledger.KindIAPViewers, remove: (*pass).removeViewers},
-		{name: ledger.KindService, remove: (*pass).removeService, list: (*Manager).listServices},
-		{name: ledger.KindInvokers, after: ledger.KindService, remove: (*pass).removeViewers},
-		{name: ledger.KindAccount, after: ledger.KindService, remove: (*pass).removeAccount, list: (*Manager).listAccounts, optional: true},
-		{name: ledger.KindSecretReaders, after: ledger.KindAccount, remove: (*pass).removeSecretGrant},
-		{name: ledger.KindSlot, after: ledger.KindService, remove: (*pass).releaseSlot},
+		{name: service, remove: (*pass).removeService, list: (*Manager).listServices, watched: true},
+		{name: build, remove: (*pass).removeBuild, list: (*Manager).listBuilds},
+		{name: ledger.KindSource, after: after{build}, remove: (*pass).removeSource, list: (*Manager).listSources},
+		{name: ledger.KindInvokers, after: after{service}, remove: (*pass).removeViewers},
+		// The teardown hook finds no service connected, and still has its image,
+		// account and secrets.
+		{name: job, after: after{service}, remove: (*pass).removeJob, list: (*Manager).listJobs, optional: true, watched: true},
+		{name: ledger.KindImage, after: after{service, build, job}, remove: (*pass).removeImage, list: (*Manager).listImages},
+		{name: account, after: after{service, job}, remove: (*pass).removeAccount, list: (*Manager).listAccounts, optional: true, watched: true},
+		{name: ledger.KindSecretReaders, after: after{account, job}, remove: (*pass).removeSecretGrant},
+		{name: ledger.KindSlot, after: after{service}, remove: (*pass).releaseSlot},
 	}
 }
 
@@ -76,17 +88,85 @@ func (p *pass) verifyMarks(r ledger.Resource, marks spec.Marks) error {
 	return nil
 }
 
+// sighting is what a read showed of a resource that has generations.
+type sighting struct {
+	marks      spec.Marks
+	uid        string
+	generation int64
+	// settled means that its last write has had its effect.
+	settled, deleting bool
+}
+
+// notePresence keeps the record true of a resource that was read.
+func (p *pass) notePresence(r ledger.Resource, seen sighting) error {
+	if err := p.verifyMarks(r, seen.marks); err != nil {
+		return err
+	}
+	tracked := p.track(r)
+	if tracked.UID == seen.uid && seen.generation < tracked.Generation {
+		return &fault.Error{Kind: fault.Conflict, Cause: fault.Unavailable, Message: "Cloud Run does not show the last write to " + r.Name + " yet"}
+	}
+	if seen.generation != tracked.Generation || seen.settled {
+		tracked.Operation = ""
+	}
+	tracked.Phase, tracked.UID, tracked.Generation = ledger.Present, seen.uid, seen.generation
+	if seen.deleting {
+		tracked.Phase = ledger.Deleting
+	}
+	return nil
+}
+
+// noteAbsence takes the error of a read, and returns nil if it says that the
+// resource is not there.
+func (p *pass) noteAbsence(r ledger.Resource, err error) error {
+	if tracked := p.rec.Resource(r); tracked != nil && fault.Is(err, fault.NotFound) {
+		tracked.Phase, tracked.UID, tracked.Generation, tracked.Operation = ledger.Planned, "", 0, ""
+	}
+	return ignore(err, fault.NotFound)
+}
+
+// sendDelete starts the deletion of a resource that was just read.
+func (p *pass) sendDelete(ctx context.Context, r ledger.Resource, send func() (spec.Accepted, error)) (gone bool, _ error) {
+	tracked, err := p.intend(ctx, r)
+	if err != nil {
+		return false, err
+	}
+	accepted, err := send()
+	if err != nil {
+		return fault.Is(err, fault.NotFound), ignore(err, fault.NotFound)
+	}
+	tracked.Phase, tracked.Generation, tracked.Operation = ledger.Deleting, max(accepted.Generation, tracked.Generation), accepted.Operation
+	p.log(ctx, slog.LevelInfo, string(r.Kind)+" deleted", slog.String(string(r.Kind), r.Name))
+	p.await(r, p.Now())
+	return false, nil
+}
+
+// await schedules the next look at a resource that has been changing since a
+// time. With an operation to watch, that look is only a backstop.
+func (p *pass) await(r ledger.Resource, since time.Time) {
+	interval := pollInterval(p.Now().Sub(since), maxBackoff)
+	if tracked := p.rec.Resource(r); tracked != nil && tracked.Operation != "" {
+		interval = max(interval, 15*time.Second)
+	}
+	p.deployIn(interval)
+}
+
 // prune makes a step towards removing every resource that is not wanted.
 func (p *pass) prune(ctx context.Context, wanted func(ledger.Resource) bool) error {
+	unwanted := func(kinds ...ledger.Kind) (found []ledger.Resource) {
+		for i := range p.rec.Resources {
+			if r := &p.rec.Resources[i]; slices.Contains(kinds, r.Kind) && !wanted(*r) {
+				found = append(found, *r)
+			}
+		}
+		return found
+	}
 	var errs []error
 	for _, kind := range kinds() {
-		if slices.ContainsFunc(p.rec.Resources, func(r ledger.Resource) bool { return r.Kind == kind.after && !wanted(r) }) {
+		if len(unwanted(kind.after...)) > 0 {
 			continue
 		}
-		for _, r := range slices.Clone(p.rec.Resources) {
-			if r.Kind != kind.name || wanted(r) {
-				continue
-			}
+		for _, r := range unwanted(kind.name) {
 			gone, err := kind.remove(p, ctx, r)
 			if gone {
 				p.drop(r)
@@ -101,6 +181,7 @@ func (p *pass) prune(ctx context.Context, wanted func(ledger.Resource) bool) err
 func (p *pass) tearDown(ctx context.Context) error {
 	for i := range p.rec.Services {
 		endRetries(&p.rec.Services[i])
+		p.rec.Services[i].Build = ledger.Build{}
 	}
 	err := p.prune(ctx, func(ledger.Resource) bool { return false })
 	if !p.rec.Owns() {
@@ -131,7 +212,7 @@ func (p *pass) adopt(ctx context.Context) error {
 			continue
 		}
 		live, err := p.observe(ctx, r)
-		if err != nil && !errors.Is(err, errForeign) {
+		if ignoreForeign(err) != nil {
 			return err
 		}
 		if live != nil {
@@ -145,6 +226,13 @@ func (p *pass) adopt(ctx context.Context) error {
 // ignore returns err unless it is of one of the kinds.
 func ignore(err error, kinds ...fault.Kind) error {
 	if err == nil || slices.Contains(kinds, fault.Of(err).Kind) {
+		return nil
+	}
+	return err
+}
+
+func ignoreForeign(err error) error {
+	if errors.Is(err, errForeign) {
 		return nil
 	}
 	return err

@@ -36,7 +36,7 @@ func (p *pass) rollOut(ctx context.Context, goal *goal) error {
 			return err
 		}
 	}
-	wanted, err := p.provideAccount(ctx, goal)
+	identity, err := p.provideAccount(ctx, goal)
 	if err != nil {
 		return err
 	}
@@ -45,25 +45,72 @@ func (p *pass) rollOut(ctx context.Context, goal *goal) error {
 		p.rec.Verdict = ledger.Verdict{Reason: ledger.BadConfig, Details: problems}
 		return nil
 	}
+	wanted, err := p.advanceAll(ctx, plan, goal.rule, lives)
+	return errors.Join(err, p.pruneRest(ctx, slices.Concat(identity, wanted)))
+}
 
-	wanted = append(wanted, slot())
+// advanceAll provides the images, runs the hooks, and then deploys. It returns
+// the resources that the plan wants.
+func (p *pass) advanceAll(ctx context.Context, plan config.Plan, rule config.Rule, lives []*spec.Live) (wanted []ledger.Resource, _ error) {
 	var errs []error
+	pinned := make([]*spec.Service, len(plan.Services))
+	for i, planned := range plan.Services {
+		service, live := &p.rec.Services[i], lives[i]
+		if live != nil && live.Rollout == spec.Rolling {
+			p.await(serviceResource(service.Ref, service.Name), live.UpdatedAt)
+		}
+		var err error
+		pinned[i], err = p.provideImages(ctx, service, planned, live)
+		errs = append(errs, err)
+	}
+	open, err := p.runHooks(ctx, p.hookJobs(plan))
+	errs = append(errs, err)
+
 	for i, planned := range plan.Services {
 		service := &p.rec.Services[i]
-		grants := p.viewerGrants(service, planned.Spec.Access, goal.rule.Viewers)
+		if pinned[i] != nil && open {
+			errs = append(errs, p.advance(ctx, service, *pinned[i], lives[i]))
+		}
+		grants := p.viewerGrants(service, planned.Spec.Access, rule.Viewers, callers(plan, planned.Name))
+		errs = append(errs, p.openToViewers(ctx, service, grants))
+		service.Profile = profile(planned.Spec, rule)
+		for _, hook := range plan.Hooks {
+			service.Profile.RunsHooks = service.Profile.RunsHooks || hook.Service == planned.Name
+		}
 		wanted = append(append(wanted, serviceResource(service.Ref, service.Name)), grants...)
-		errs = append(errs, p.advance(ctx, service, planned, lives[i]), p.openToViewers(ctx, service, grants))
-		service.Profile = profile(planned.Spec, goal.rule)
+		if planned.Build != nil {
+			build, source := buildResources(service)
+			wanted = append(wanted, build, source, p.imageResource(&p.rec, service.Name))
+		}
 	}
-	// Until the head serves, an earlier revision may need its account and secrets.
-	replaced := !slices.ContainsFunc(p.rec.Services, func(s ledger.Service) bool { return s.Serving != p.rec.Pull.Head || s.State != ledger.Ready })
-	if !replaced && !slices.ContainsFunc(wanted, isAccount) {
-		errs = append(errs, p.lookAtAccounts(ctx))
+	return wanted, errors.Join(errs...)
+}
+
+// pruneRest removes what neither the plan wants, nor an earlier revision or the
+// recorded teardown may need.
+func (p *pass) pruneRest(ctx context.Context, wanted []ledger.Resource) error {
+	replaced := p.servesHead() && !slices.ContainsFunc(p.rec.Services, func(s ledger.Service) bool { return s.State != ledger.Ready })
+	keep := func(r ledger.Resource) bool {
+		switch {
+		case r.Kind == ledger.KindSlot || isJob(r) || slices.ContainsFunc(wanted, r.Same) || p.teardownNeeds(r):
+			return true
+		default:
+			return !replaced && (isAccount(r) || r.Kind == ledger.KindSecretReaders || r.Kind == ledger.KindImage)
+		}
 	}
-	errs = append(errs, p.prune(ctx, func(r ledger.Resource) bool {
-		return slices.ContainsFunc(wanted, r.Same) || !replaced && (r.Kind == ledger.KindAccount || r.Kind == ledger.KindSecretReaders)
-	}))
-	return errors.Join(errs...)
+	unclaimed := func(r ledger.Resource) bool { return keep(r) && !slices.ContainsFunc(wanted, r.Same) }
+	return errors.Join(p.lookAtAccounts(ctx, unclaimed), p.prune(ctx, keep))
+}
+
+// callers returns the members as which other services call one.
+func callers(plan config.Plan, name string) (members []string) {
+	for i := range plan.Services {
+		if caller := &plan.Services[i]; slices.Contains(caller.Refers, name) {
+			members = append(members, "serviceAccount:"+caller.Spec.Account)
+		}
+	}
+	slices.Sort(members)
+	return slices.Compact(members)
 }
 
 // takeServices makes the record's services those of the goal, in its order.
@@ -77,7 +124,8 @@ func (p *pass) takeServices(goal *goal) {
 		service.Name, service.Ref = planned.Name, p.currentName(&p.rec, planned.Name)
 		if attempt := p.rec.Attempt; service.Attempt != attempt.Seq {
 			service.Attempt, service.State, service.Failure = attempt.Seq, ledger.Deploying, nil
-			service.Image, service.Accepted = p.nextImage(service.Image, planned), false
+			service.Image, service.Accepted = p.nextImage(service.Image, planned.Spec.Image, planned.MovingTag), false
+			service.Sidecars = nil
 			endRetries(service)
 			if attempt.Token != "" {
 				service.Token = attempt.Token
@@ -93,7 +141,7 @@ func (p *pass) claimName(ctx context.Context, service *ledger.Service) (*spec.Li
 	subject := p.subject(&p.rec, service.Name)
 	var taken []string
 	for n := 0; n < maxCandidates; {
-		if !slices.Contains(taken, service.Ref.Name) {
+		if !slices.Contains(taken, service.Ref.Name) && !p.namedEarlier(service) {
 			live, err := p.observe(ctx, serviceResource(service.Ref, service.Name))
 			if live != nil && live.Marks.Service != service.Name && p.rec.Service(live.Marks.Service) != nil {
 				// Two of our own services came to one name. The other keeps it.
@@ -117,6 +165,12 @@ func (p *pass) claimName(ctx context.Context, service *ledger.Service) (*spec.Li
 	return nil, &fault.Error{Kind: fault.Refused, Message: message}
 }
 
+// namedEarlier reports whether a service before this one has come to its name.
+func (p *pass) namedEarlier(service *ledger.Service) bool {
+	first := slices.IndexFunc(p.rec.Services, func(s ledger.Service) bool { return s.Ref == service.Ref })
+	return p.rec.Services[first].Name != service.Name
+}
+
 // hashed reports whether name is a fallback for one that was too long or taken,
 // as opposed to what the template gives now or gave earlier.
 func (p *pass) hashed(subject Subject, name string) bool {
@@ -136,7 +190,7 @@ func (p *pass) leaveRunning(ctx context.Context) error {
 			continue
 		}
 		live, err := p.observe(ctx, r)
-		if err != nil && !errors.Is(err, errForeign) {
+		if ignoreForeign(err) != nil {
 			errs = append(errs, err)
 			continue
 		}
@@ -146,7 +200,6 @@ func (p *pass) leaveRunning(ctx context.Context) error {
 			})
 		}
 		if service := p.rec.Service(r.Role); service != nil && service.Ref == r.Ref {
-			endRetries(service)
 			errs = append(errs, p.noteServing(ctx, service, live))
 		}
 		if live == nil && err == nil {
@@ -158,11 +211,24 @@ func (p *pass) leaveRunning(ctx context.Context) error {
 	if !slices.ContainsFunc(p.rec.Resources, func(r ledger.Resource) bool { return r.Kind == ledger.KindService }) {
 		return errors.Join(append(errs, p.tearDown(ctx))...)
 	}
+	for i := range p.rec.Services {
+		endRetries(&p.rec.Services[i])
+		p.rec.Services[i].Build = ledger.Build{}
+	}
+	if slices.ContainsFunc(p.rec.Resources, isJob) {
+		job, live, err := p.claimJob(ctx)
+		p.awaitJob(job, live)
+		errs = append(errs, err)
+	}
 	_, err := p.claimSlot(ctx)
-	return errors.Join(append(errs, err, p.lookAtAccounts(ctx))...)
+	keep := func(r ledger.Resource) bool { return r.Kind != ledger.KindBuild && r.Kind != ledger.KindSource }
+	return errors.Join(append(errs, err, p.lookAtAccounts(ctx, keep), p.prune(ctx, keep))...)
 }
 
 func profile(s spec.Service, rule config.Rule) ledger.Profile {
+	for _, sidecar := range s.Sidecars {
+		s.MilliCPU, s.MemoryBytes = s.MilliCPU+sidecar.MilliCPU, s.MemoryBytes+sidecar.MemoryBytes
+	}
 	return ledger.Profile{
 		Access: s.Access, Ingress: s.Ingress, HasViewers: len(rule.Viewers) > 0, Account: s.Account, Port: s.Port,
 		MilliCPU: s.MilliCPU, MemoryBytes: s.MemoryBytes, MinInstances: s.MinInstances, CPUIdle: s.CPUIdle,

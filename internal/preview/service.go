@@ -2,18 +2,17 @@ package preview
 
 import (
 	"context"
-	"errors"
 	"log/slog"
-	"slices"
 	"strconv"
 	"time"
 
-	"github.com/previewbot/previewbot/internal/config"
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/report"
 	"github.com/previewbot/previewbot/internal/spec"
 )
+
+// maxRebuilds bounds the builds for an image that keeps going missing.
+const maxRebuilds = 2
 
 // step is what a service needs next.
 type step int
@@ -64,18 +63,12 @@ func nextStep(service *ledger.Service, want spec.Wanted, live *spec.Live, now ti
 }
 
 // advance moves one service a step towards serving the head.
-func (p *pass) advance(ctx context.Context, service *ledger.Service, planned config.Planned, live *spec.Live) error {
+func (p *pass) advance(ctx context.Context, service *ledger.Service, pinned spec.Service, live *spec.Live) error {
 	resource := serviceResource(service.Ref, service.Name)
-	if live != nil && live.Rollout == spec.Rolling {
-		p.await(resource, live.UpdatedAt)
-	}
-	if err := p.resolveImage(ctx, service, planned, live); err != nil || service.Image.Digest == "" {
-		return err
-	}
 	if live != nil && live.Rollout == spec.Failed && p.reached(service.RetryAt) {
 		service.Token, service.RetryAt = "retry-"+strconv.FormatInt(p.Now().UnixMilli(), 10), time.Time{}
 	}
-	want := p.want(service, planned, live)
+	want := p.want(service, pinned, live)
 	step := nextStep(service, want, live, p.Now())
 	switch step {
 	case stepRefused:
@@ -102,9 +95,8 @@ func (p *pass) advance(ctx context.Context, service *ledger.Service, planned con
 	return nil
 }
 
-func (p *pass) want(service *ledger.Service, planned config.Planned, live *spec.Live) spec.Wanted {
-	want := spec.Wanted{Ref: service.Ref, Marks: p.owner(p.at.Key).Mark(service.Name), Spec: planned.Spec}
-	want.Spec.Image = spec.Pin(planned.Spec.Image, service.Image.Digest)
+func (p *pass) want(service *ledger.Service, pinned spec.Service, live *spec.Live) spec.Wanted {
+	want := spec.Wanted{Ref: service.Ref, Marks: p.owner(p.at.Key).Mark(service.Name), Spec: pinned}
 	want.Stamp = spec.Stamp{Hash: spec.Hash(want.Spec), Commit: p.rec.Pull.Head, Token: service.Token, Requested: p.rec.Controls.Requested}
 	if service.Token == "" && live != nil {
 		want.Stamp.Token = live.Stamp.Token
@@ -125,7 +117,13 @@ func (p *pass) write(ctx context.Context, service *ledger.Service, want spec.Wan
 		accepted, err = p.Cloud.Services.Update(ctx, want, live)
 	}
 	if err != nil {
-		return p.writeFailed(service, want, fault.Of(err))
+		refusal, err := p.refusal(err, want.Spec.Account)
+		if refusal != nil {
+			// It is not asked for again until something changes.
+			refusal.Refused = want.Stamp.Hash
+			p.fail(service, *refusal)
+		}
+		return err
 	}
 	resource.Phase, resource.UID, resource.Generation, resource.Operation = ledger.Present, accepted.UID, accepted.Generation, accepted.Operation
 	service.Accepted, service.Repaired = true, 0
@@ -141,52 +139,26 @@ func (p *pass) write(ctx context.Context, service *ledger.Service, want spec.Wan
 	return nil
 }
 
-// writeFailed remembers a refusal, so that it is not asked for again until
-// something changes, and returns any other error.
-func (p *pass) writeFailed(service *ledger.Service, want spec.Wanted, err *fault.Error) error {
-	if err.Kind != fault.Refused && err.Cause != fault.Propagation {
-		return err
-	}
-	cause := p.allowForSpread(err.Cause, want.Spec.Account)
-	if cause.Passes() {
-		return &fault.Error{Kind: fault.Throttled, Cause: cause, Message: err.Message}
-	}
-	p.fail(service, ledger.Failure{Cause: cause, Message: err.Message, Refused: want.Stamp.Hash})
-	return nil
-}
-
 // rolloutFailed reports a failure that a person must fix, or schedules a new
 // revision after one that time will.
 func (p *pass) rolloutFailed(service *ledger.Service, live *spec.Live) error {
 	cause := p.allowForSpread(live.Cause, live.Spec.Account)
-	if !cause.Passes() {
-		if known := service.Failure; known == nil || known.Revision != live.CreatedRevision || known.Refused != "" {
-			p.fail(service, ledger.Failure{Cause: cause, Message: live.Message, Revision: live.CreatedRevision})
+	known := service.Failure != nil && service.Failure.Revision == live.CreatedRevision && service.Failure.Refused == ""
+	if cause == fault.ImageMissing && p.rec.Resource(p.imageResource(&p.rec, service.Name)) != nil && !known && service.Retries <= maxRebuilds {
+		// An image that we built was cleaned up, or a teardown's delete came late.
+		if cause = fault.Unavailable; service.RetryAt.IsZero() {
+			service.Image.Digest, service.Build = "", ledger.Build{}
 		}
-		service.Accepted = true
-		return nil
 	}
-	service.State, service.Failure = ledger.Deploying, nil
-	if service.RetryAt.IsZero() {
-		service.RetryAt = p.Now().Add(p.backoff(service.Retries, 2*time.Second, 2*maxBackoff))
-		service.Retries++
+	if cause.Passes() {
+		service.State, service.Failure = ledger.Deploying, nil
+		return p.retryLater(service, cause, live.Message)
 	}
-	return &fault.Error{Kind: fault.Throttled, Cause: cause, Message: live.Message, RetryAt: service.RetryAt}
-}
-
-func (p *pass) fail(service *ledger.Service, failure ledger.Failure) {
-	failure.Message, failure.At = excerpt(failure.Message), p.Now()
-	if report.HasLogs(&failure) {
-		failure.LogsDue = failure.At.Add(firstLogLook)
+	if !known {
+		p.fail(service, ledger.Failure{Cause: cause, Message: live.Message, Revision: live.CreatedRevision})
 	}
-	service.State, service.Failure = ledger.Failed, &failure
-	endRetries(service)
-}
-
-func endRetries(service *ledger.Service) { service.Retries, service.RetryAt = 0, time.Time{} }
-
-func retryingRollout(services []ledger.Service) bool {
-	return slices.ContainsFunc(services, func(s ledger.Service) bool { return s.Retries > 0 })
+	service.Accepted = true
+	return nil
 }
 
 // noteServing records which commit takes a service's traffic.
@@ -219,46 +191,20 @@ func serviceResource(ref spec.Ref, role string) ledger.Resource {
 // there is none, and errForeign, having dropped it, if it lacks our marks.
 func (p *pass) observe(ctx context.Context, r ledger.Resource) (*spec.Live, error) {
 	live, err := p.Cloud.Services.Get(ctx, r.Ref)
-	if fault.Is(err, fault.NotFound) {
-		if tracked := p.rec.Resource(r); tracked != nil {
-			tracked.Phase, tracked.UID, tracked.Generation, tracked.Operation = ledger.Planned, "", 0, ""
-		}
-		return nil, nil
-	}
 	if err != nil {
+		return nil, p.noteAbsence(r, err)
+	}
+	settled := live.Rollout == spec.Serving || live.Rollout == spec.Failed
+	if err := p.notePresence(r, sighting{live.Marks, live.UID, live.Generation, settled, live.Rollout == spec.Deleting}); err != nil {
 		return nil, err
-	}
-	if err := p.verifyMarks(r, live.Marks); err != nil {
-		return nil, err
-	}
-	tracked := p.track(r)
-	if tracked.UID == live.UID && live.Generation < tracked.Generation {
-		return nil, &fault.Error{Kind: fault.Conflict, Cause: fault.Unavailable, Message: "Cloud Run does not show the last write to " + r.Name + " yet"}
-	}
-	if live.Generation != tracked.Generation || live.Rollout == spec.Serving || live.Rollout == spec.Failed {
-		tracked.Operation = ""
-	}
-	tracked.Phase, tracked.UID, tracked.Generation = ledger.Present, live.UID, live.Generation
-	if live.Rollout == spec.Deleting {
-		tracked.Phase = ledger.Deleting
 	}
 	return live, nil
-}
-
-// await schedules the next look at a resource that has been changing since a
-// time. With an operation to watch, that look is only a backstop.
-func (p *pass) await(r ledger.Resource, since time.Time) {
-	interval := pollInterval(p.Now().Sub(since), maxBackoff)
-	if tracked := p.rec.Resource(r); tracked != nil && tracked.Operation != "" {
-		interval = max(interval, 15*time.Second)
-	}
-	p.deployIn(interval)
 }
 
 func (p *pass) removeService(ctx context.Context, r ledger.Resource) (gone bool, _ error) {
 	live, err := p.observe(ctx, r)
 	switch {
-	case err != nil && !errors.Is(err, errForeign):
+	case ignoreForeign(err) != nil:
 		return false, err
 	case live == nil:
 		return true, nil
@@ -266,18 +212,7 @@ func (p *pass) removeService(ctx context.Context, r ledger.Resource) (gone bool,
 		p.await(r, live.UpdatedAt)
 		return false, nil
 	}
-	resource, err := p.intend(ctx, r)
-	if err != nil {
-		return false, err
-	}
-	accepted, err := p.Cloud.Services.Delete(ctx, live)
-	if err != nil {
-		return fault.Is(err, fault.NotFound), ignore(err, fault.NotFound)
-	}
-	resource.Phase, resource.Generation, resource.Operation = ledger.Deleting, max(accepted.Generation, live.Generation), accepted.Operation
-	p.log(ctx, slog.LevelInfo, "service deleted", slog.String("service", r.Name))
-	p.await(r, p.Now())
-	return false, nil
+	return p.sendDelete(ctx, r, func() (spec.Accepted, error) { return p.Cloud.Services.Delete(ctx, live) })
 }
 
 func (m *Manager) listServices(ctx context.Context) ([]marked, error) {

@@ -55,7 +55,7 @@ func stateOf(p *ledger.Preview) ledger.State {
 	switch {
 	case !unready:
 		return ledger.Ready
-	case some(ledger.Failed):
+	case some(ledger.Failed), p.HookFailure() != nil:
 		return ledger.Failed
 	case p.Delay.Lasting && p.Delay.Cause == fault.AccountQuota:
 		return ledger.Queued
@@ -64,6 +64,8 @@ func stateOf(p *ledger.Preview) ledger.State {
 		return ledger.Failed
 	case p.Delay.Lasting, some(ledger.Waiting):
 		return ledger.Waiting
+	case some(ledger.Building):
+		return ledger.Building
 	default:
 		return ledger.Deploying
 	}

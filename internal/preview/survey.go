@@ -19,7 +19,7 @@ type survey struct {
 	began time.Time
 
 	// marked holds each pull request's resources, as the cloud has them, and
-	// listedKinds the kinds whose listing was complete.
+	// listedKinds the watched kinds whose listing was complete.
 	marked      map[ledger.Key][]ledger.Resource
 	listedKinds []ledger.Kind
 
@@ -86,7 +86,9 @@ func (m *Manager) surveyCloud(ctx context.Context, s *survey) error {
 			}
 			continue
 		}
-		s.listedKinds = append(s.listedKinds, kind.name)
+		if kind.watched {
+			s.listedKinds = append(s.listedKinds, kind.name)
+		}
 		for _, r := range found {
 			if r.marks.App == m.App {
 				key := ledger.Key{Repo: r.marks.Repo, Number: r.marks.Number}

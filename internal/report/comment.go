@@ -81,10 +81,12 @@ func (b *page) write(paragraph string) {
 func (b *page) story(p *ledger.Preview) {
 	b.add(explainVerdict(p))
 	b.add(explainDelay(p))
+	b.explainLeftovers(p)
 	if p.Verdict.Reason.Removes() {
 		return
 	}
 	b.add(table(p))
+	b.diagnoseHook(p)
 	for i := range p.Services {
 		if service := &p.Services[i]; current(p, service) {
 			b.diagnose(p, service)
@@ -121,6 +123,9 @@ func headline(p *ledger.Preview) string {
 	if p.Verdict.Reason != ledger.Deploy {
 		return verdictHeadline(p)
 	}
+	if failure := p.HookFailure(); failure != nil && p.State == ledger.Failed {
+		return "Preview failed: the " + string(failure.Hook) + " hook did not succeed"
+	}
 	for i := range p.Services {
 		service := &p.Services[i]
 		switch {
@@ -140,7 +145,12 @@ func headline(p *ledger.Preview) string {
 		return "Preview failed: Google Cloud refuses Previewbot"
 	case ledger.Waiting, ledger.Queued:
 		return "Waiting for Google Cloud"
+	case ledger.Building:
+		return "Building the preview"
 	default:
+		if p.Hooks.Running != "" {
+			return "Running the " + string(p.Hooks.Running) + " hook"
+		}
 		return "Deploying the preview"
 	}
 }
@@ -153,6 +163,8 @@ func table(p *ledger.Preview) string {
 		service := &p.Services[i]
 		status, link := "⏸️ Left as it was", "Nothing is serving"
 		switch {
+		case current(p, service) && service.State == ledger.Deploying && heldBack(p):
+			status = "⏸️ Held back at " + short(p.Attempt.Commit)
 		case p.Verdict.Reason == ledger.Deploy && p.Delay.Lasting && (!current(p, service) || service.State == ledger.Deploying):
 			status, link = icon(ledger.Waiting)+" Held up at "+short(p.Attempt.Commit), "Not yet"
 		case current(p, service):

@@ -44,10 +44,10 @@ func diagnosisOf(service *ledger.Service) diagnosis {
 		return diagnosis{"ran out of memory", fmt.Sprintf("Raise `memory`, which is now `%dMi`. Files that it writes count as memory too.",
 			profile.MemoryBytes>>20), byAuthor, logs, "its logs"}
 	case fault.ImageMissing:
-		return diagnosis{"has no image", "The registry does not have " + code(service.Image.Reference) + ". Check `image`, and that CI pushes it. " + mergeCommitHint,
+		return diagnosis{"has no image", "The registry does not have " + code(awaited(service).Reference) + ". Check `image`, and that CI pushes it. " + mergeCommitHint,
 			"**The author can fix this.** Push a commit, or push the image and comment `/preview redeploy`.", "artifacts", "the project's images"}
 	case fault.ImageUnreadable:
-		return diagnosis{"has an image that cannot be read", "Check `image` for a typo: it is " + code(service.Image.Reference) +
+		return diagnosis{"has an image that cannot be read", "Check `image` for a typo: it is " + code(awaited(service).Reference) +
 			". In Artifact Registry, both Previewbot and the Cloud Run service agent need `roles/artifactregistry.reader`. Anywhere else, the image must be public.",
 			byEither, "artifacts", "the project's images"}
 	case fault.ImageHost:
@@ -73,6 +73,14 @@ func diagnosisOf(service *ledger.Service) diagnosis {
 	case fault.Permission:
 		return diagnosis{"could not be deployed for lack of a permission", "Nothing in `preview.yaml` is likely to be wrong. `bot doctor` names what Previewbot lacks.",
 			byOperator, "iam-admin/iam", "IAM"}
+	case fault.BuildFailed:
+		return buildDiagnosis(service)
+	case fault.BadSource:
+		return diagnosis{"cannot be built from this commit", "Check `build.context` and `build.dockerfile` against the commit's files.",
+			"**The author can fix this** with a push.", "cloud-build/builds", "the project's builds"}
+	case fault.NoBuilds:
+		return diagnosis{"cannot be built, because builds are not set up", "Name an `image` in place of `build`, or have the operator set builds up. `bot doctor` says how.",
+			byEither, "cloud-build/builds", "the project's builds"}
 	case fault.InvalidSpec:
 		return diagnosis{"has a setting that Cloud Run refuses", "Change the setting in `preview.yaml` that the message names.", byAuthor, "run", "Cloud Run"}
 	default:
@@ -99,15 +107,29 @@ func (b *page) diagnose(p *ledger.Preview, service *ledger.Service) {
 	} else {
 		b.add("**" + service.Name + " " + d.what + ".** " + d.fix)
 	}
+	source := "Cloud Run's reason"
+	switch {
+	case failure.Build != "":
+		source = "Cloud Build's reason"
+	case failure.Cause == fault.BadSource || failure.Cause == fault.NoBuilds:
+		source = "The reason"
+	case service.Awaited() != nil:
+		source = "The registry's answer"
+	}
+	b.evidence(p, failure, source)
+	b.wayForward(p, failure, d, service.Ref.Project)
+}
+
+// evidence adds a failure's log lines, and its message under a heading.
+func (b *page) evidence(p *ledger.Preview, failure *ledger.Failure, source string) {
 	if p.Options.Logs && !b.brief && len(failure.Logs) > 0 {
 		b.add("**Last log lines**\n\n" + block(strings.Join(failure.Logs, "\n")))
 	}
-	source := "**Cloud Run's reason**"
-	if service.Image.Digest == "" {
-		source = "**The registry's answer**"
-	}
-	b.add(source + "\n\n" + block(wrap(failure.Message)))
-	next := d.who + " See [" + d.label + "](" + console(d.page, service.Ref.Project) + ") in Google's console."
+	b.add("**" + source + "**\n\n" + block(wrap(failure.Message)))
+}
+
+func (b *page) wayForward(p *ledger.Preview, failure *ledger.Failure, d diagnosis, project string) {
+	next := d.who + " See [" + d.label + "](" + console(d.page, project) + ") in Google's console."
 	if !p.Options.Logs && HasLogs(failure) {
 		next += " Set `logs: true` to see log lines here, where anyone who can read this pull request can too."
 	}
@@ -121,7 +143,7 @@ func HasLogs(failure *ledger.Failure) bool {
 	case fault.StartupProbe, fault.NotListening, fault.OutOfMemory, fault.Unknown:
 		return failure.Revision != ""
 	default:
-		return false
+		return failure.Build != "" || failure.Execution != "" && failure.Cause == fault.HookFailed
 	}
 }
 

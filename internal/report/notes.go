@@ -12,8 +12,16 @@ import (
 const mergeCommitHint = "If a `pull_request` workflow builds it, check its tag: `github.sha` there is the merge commit, not the head. " +
 	"Use `github.event.pull_request.head.sha`."
 
+// awaited returns the image that a service lacks, or else its own.
+func awaited(service *ledger.Service) ledger.Image {
+	if image := service.Awaited(); image != nil {
+		return *image
+	}
+	return service.Image
+}
+
 func explainImage(p *ledger.Preview, service *ledger.Service) string {
-	image := service.Image
+	image := awaited(service)
 	switch {
 	case service.Failure != nil:
 		return ""

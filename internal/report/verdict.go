@@ -62,6 +62,8 @@ func explainVerdict(p *ledger.Preview) string {
 		return "To get a preview, add the label " + list(codes(details), "or") + anyway
 	case ledger.OtherBase:
 		return "Only pull requests into " + list(codes(details), "or") + " get a preview. Change the base" + anyway
+	case ledger.NoPaths:
+		return "This pull request changes no file under any service's `paths`. To get a preview all the same, comment `/preview deploy`."
 	case ledger.NoForks:
 		return "This pull request is from a fork, and the operator has not set Previewbot up to run code from forks. " +
 			"A maintainer can push the branch to this repository to get a preview."

@@ -1,0 +1,60 @@
+package ledger
+
+import (
+	"time"
+
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// Build is the making of one service's image. It outlives an attempt, so that a
+// push that changes none of its inputs neither repeats nor cancels it.
+type Build struct {
+	// Key is a hash of the inputs, as they are in the attempt Attempt.
+	Key        string `json:"key,omitempty"`
+	Attempt    int    `json:"attempt,omitempty"`
+	Dockerfile string `json:"dockerfile,omitempty"`
+	// Ref and Source are set while a build may be running.
+	Ref              spec.Ref `json:"ref,omitzero"`
+	Source           spec.Ref `json:"source,omitzero"`
+	SourceGeneration int64    `json:"sourceGeneration,omitempty"`
+	// Digest is what came of those inputs.
+	Digest string `json:"digest,omitempty"`
+}
+
+// Hooks is what a preview's job has done, and still owes.
+type Hooks struct {
+	// Running is the hook that is being waited for.
+	Running spec.Hook `json:"running,omitempty"`
+	// Counted is the token of the last run whose end the rest reflects.
+	Counted string `json:"counted,omitempty"`
+	SetUp   bool   `json:"setUp,omitempty"`
+	// Migrated is the commit and image for which migrate succeeded.
+	Migrated string `json:"migrated,omitempty"`
+	// Failure holds the attempt FailedIn back.
+	Failure  *Failure `json:"failure,omitempty"`
+	FailedIn int      `json:"failedIn,omitempty"`
+	// RetryAt is when a hook that failed is next started.
+	RetryAt time.Time `json:"retryAt,omitzero"`
+
+	// Teardown is owed at removal, whatever has become of the config by then.
+	Teardown      *spec.Job `json:"teardown,omitempty"`
+	TeardownTries int       `json:"teardownTries,omitempty"`
+	// Left is why a teardown was given up, so that what it was to remove may
+	// remain. It keeps the record from expiring.
+	Left *Failure `json:"left,omitempty"`
+}
+
+// HookFailure returns what holds the head back, if a hook does.
+func (p *Preview) HookFailure() *Failure {
+	if p.Verdict.Reason != Deploy || p.Hooks.FailedIn != p.Attempt.Seq {
+		return nil
+	}
+	return p.Hooks.Failure
+}
+
+// Selection is the services that `paths` chose for a head and base.
+type Selection struct {
+	Head     string   `json:"head,omitempty"`
+	Base     string   `json:"base,omitempty"`
+	Services []string `json:"services,omitempty"`
+}

@@ -1,0 +1,106 @@
+package preview
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// Finding and removing what builds leave: running builds, sources and images.
+
+func (p *pass) removeBuild(ctx context.Context, r ledger.Resource) (gone bool, _ error) {
+	if r.Phase == ledger.Planned && !r.Sending && !r.Adopted {
+		return true, nil // It was refused, or never sent.
+	}
+	builds, err := p.Cloud.Builds.Find(ctx, r.Ref)
+	if err != nil {
+		return false, err
+	}
+	waited := p.Now().Sub(r.WrittenAt)
+	gone = len(builds) > 0 || waited >= buildShowsWithin
+	for _, build := range builds {
+		if build.Progress != spec.Running {
+			continue
+		}
+		gone = false
+		if err := p.save(ctx); err != nil {
+			return false, err
+		}
+		if err := ignore(p.Cloud.Builds.Cancel(ctx, build), fault.Conflict); err != nil {
+			return false, err
+		}
+		p.track(r).Operation, waited = build.Operation, 0
+		p.log(ctx, slog.LevelInfo, "build cancelled", slog.String("build", build.ID))
+	}
+	if !gone {
+		p.deployIn(pollInterval(waited, 15*time.Second))
+	}
+	return gone, nil
+}
+
+func (p *pass) removeSource(ctx context.Context, r ledger.Resource) (gone bool, _ error) {
+	return p.removeStored(ctx, p.Cloud.Sources, r)
+}
+
+func (p *pass) removeImage(ctx context.Context, r ledger.Resource) (gone bool, _ error) {
+	return p.removeStored(ctx, p.Cloud.Images, r)
+}
+
+// removeStored needs no read first: the marks are in the name.
+func (p *pass) removeStored(ctx context.Context, store Store, r ledger.Resource) (gone bool, _ error) {
+	if err := p.save(ctx); err != nil {
+		return false, err
+	}
+	err := store.Delete(ctx, r.Ref)
+	if tracked := p.track(r); err == nil {
+		if tracked.Phase != ledger.Deleting {
+			tracked.Phase, tracked.WrittenAt = ledger.Deleting, p.Now()
+		}
+		p.deployIn(pollInterval(p.Now().Sub(tracked.WrittenAt), time.Minute))
+	}
+	// What we were refused leave to make, we may be refused leave to remove.
+	if fault.Is(err, fault.NotFound) || fault.Is(err, fault.Refused) && r.Phase == ledger.Planned && !r.Adopted {
+		return true, nil
+	}
+	return false, err
+}
+
+func (m *Manager) listBuilds(ctx context.Context) (found []marked, _ error) {
+	if len(m.Workshops()) == 0 {
+		return nil, nil
+	}
+	builds, err := m.Cloud.Builds.Running(ctx, m.Place, m.App)
+	for _, build := range builds {
+		found = append(found, marked{Resource: ledger.Resource{Kind: ledger.KindBuild, Ref: build.Ref, Role: build.Marks.Service}, marks: build.Marks})
+	}
+	return found, err
+}
+
+func (m *Manager) listSources(ctx context.Context) ([]marked, error) {
+	return m.listStored(ctx, m.Cloud.Sources, ledger.KindSource)
+}
+
+func (m *Manager) listImages(ctx context.Context) ([]marked, error) {
+	return m.listStored(ctx, m.Cloud.Images, ledger.KindImage)
+}
+
+func (m *Manager) listStored(ctx context.Context, store Store, kind ledger.Kind) (found []marked, _ error) {
+	var errs []error
+	for _, workshop := range m.Workshops() {
+		refs, err := store.List(ctx, workshop)
+		errs = append(errs, ignore(err, fault.NotFound))
+		for _, ref := range refs {
+			_, path, _ := strings.Cut(ref.Name, "/")
+			if marks := spec.MarksOfPath(path); marks.Version <= spec.MarksVersion {
+				found = append(found, marked{Resource: ledger.Resource{Kind: kind, Ref: ref, Role: marks.Service}, marks: marks})
+			}
+		}
+	}
+	return found, errors.Join(errs...)
+}

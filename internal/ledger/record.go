@@ -76,8 +76,8 @@ type Preview struct {
 	// Delay is set while passes end in errors that are being retried.
 	Delay Delay `json:"delay,omitzero"`
 
-	Selection Selection `json:"selection,omitzero"`
-	Hooks Hooks `json:"hooks,omitzero"`
+	Selection Selection  `json:"selection,omitzero"`
+	Hooks     Hooks      `json:"hooks,omitzero"`
 	Services  []Service  `json:"services,omitempty"`
 	Resources []Resource `json:"resources,omitempty"`
 	Published Published  `json:"published,omitzero"`

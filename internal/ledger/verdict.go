@@ -41,7 +41,7 @@ const (
 	IsBot       Reason = "bot"
 	NeedsLabel  Reason = "label"
 	OtherBase   Reason = "base"
-	NoPaths Reason = "paths"
+	NoPaths     Reason = "paths"
 	NoForks     Reason = "no-forks"
 )
 

@@ -15,10 +15,10 @@ type Cloud struct {
 	Policies Policies
 	Accounts Accounts
 	Logs     Logs
-	Builds Builds
-	Sources Sources
-	Images Store
-	Jobs Jobs
+	Builds   Builds
+	Sources  Sources
+	Images   Store
+	Jobs     Jobs
 }
 
 // Services is Cloud Run.

@@ -28,9 +28,9 @@ type Settings struct {
 	Naming
 	RuntimeAccount string
 	// ForkAccount is empty when forks are never deployed.
-	ForkAccount   string
+	ForkAccount string
 	// BuildAccount is for rules that name none. It may be empty.
-	BuildAccount string
+	BuildAccount  string
 	Policy        *config.Policy
 	Lease         time.Duration
 	SweepInterval time.Duration

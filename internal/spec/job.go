@@ -61,7 +61,7 @@ func secretsOf(env []EnvVar, files []SecretFile) (secrets []string) {
 type JobStamp struct {
 	Hook    Hook   `json:"hook"`
 	Commit  string `json:"commit,omitempty"`
-	Image string `json:"image,omitempty"`
+	Image   string `json:"image,omitempty"`
 	Attempt int    `json:"attempt,omitempty"`
 	// Try counts the runs of one hook for one purpose, from 1.
 	Try int `json:"try"`

@@ -32,14 +32,20 @@ func stories() []story {
 	}
 	return []story{
 		{name: "open"},
-		{name: "fail then fix", first: commit{crashes: true}, beats: []beat{pushing(time.Minute, commit{}), closing(time.Minute)}},
+		{name: "fail then fix", first: commit{breaks: atStart}, beats: []beat{pushing(time.Minute, commit{}), closing(time.Minute)}},
 		{name: "push mid-deploy", beats: []beat{pushing(2*time.Second, commit{config: twoServices})}},
 		{name: "close mid-create", beats: []beat{closing(900 * time.Millisecond)}},
 		{name: "close and reopen", first: commit{config: private}, beats: []beat{closing(time.Minute), {600 * time.Millisecond, (*github).reopen}}},
 		{name: "expiry", first: commit{config: shortLived}, beats: []beat{{15 * time.Minute, func(*github, *pull) {}}}},
-		{name: "own account given up", first: commit{config: ownAccount}, beats: []beat{pushing(time.Second, commit{crashes: true})}},
+		{name: "own account given up", first: commit{config: ownAccount}, beats: []beat{pushing(time.Second, commit{breaks: atStart})}},
 		{name: "ledger lost under a new account", first: commit{config: ownAccount}, beats: []beat{{0, func(g *github, _ *pull) { g.loseLedgerOnceAccountShows() }}, {time.Minute, func(*github, *pull) {}}}},
 		{name: "two heads in one second", beats: []beat{pushing(700*time.Millisecond, commit{config: twoServices})}},
+		{name: "build, break, close mid-build", first: commit{config: built}, beats: []beat{
+			pushing(2*time.Minute, commit{config: built, breaks: inBuild}), pushing(5*time.Second, commit{config: built}), closing(5 * time.Second),
+		}},
+		{name: "hooks", first: commit{config: hooked}, beats: []beat{pushing(2*time.Minute, commit{config: hooked, breaks: inMigrate}), closing(time.Minute)}},
+		{name: "teardown fails", first: commit{config: hooked, breaks: inTeardown}, beats: []beat{closing(2 * time.Minute)}},
+		{name: "reopen mid-teardown", first: commit{config: hooked}, beats: []beat{closing(2 * time.Minute), {7 * time.Second, (*github).reopen}}},
 		{name: "fork", fork: true, beats: []beat{
 			saying(10*time.Second, maintainer, ledger.VerbApprove), pushing(time.Minute, commit{}), saying(time.Second, stranger, ledger.VerbApprove),
 		}},

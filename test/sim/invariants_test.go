@@ -24,8 +24,10 @@ import (
 //     Its check and deployment agree, and its commands were acknowledged. Each
 //     closed one owns nothing.
 //  8. Further passes write nothing.
-//
-// All hold with every webhook lost, and beside a pull request that fails for ever.
+//  9. All hold with every webhook lost, and beside a pull request that fails for
+//     ever.
+//  10. After every step: a crash or a lost reply starts no build or hook twice,
+//     hooks never overlap, and a commit is deployed only after its migration.
 
 // expectation is what the checks remember of a pull request's past.
 type expectation struct {
@@ -35,6 +37,10 @@ type expectation struct {
 	readStale, wasClosed bool
 	// Whether a command took effect can depend on how it raced with a push.
 	mayBeStopped, mayBeRequested bool
+	// changedSource means that a second build of one input may be rightly wanted.
+	changedSource bool
+	hadHooks, hasDatabase bool
+	hooksRunning int
 	acknowledged                 []ledger.Command
 }
 
@@ -79,6 +85,9 @@ func (w *world) checkMayRemove(marks spec.Marks) {
 }
 
 func (w *world) checkMayRun(want spec.Wanted) {
+	if commit := w.github.commits[want.Stamp.Commit]; commit.config.hasHooks() && !commit.migrated && !w.github.pull(keyOf(want.Marks)).Fork {
+		w.violate(10, "%.7s is deployed before its migration succeeded", want.Stamp.Commit)
+	}
 	secret := slices.ContainsFunc(want.Spec.Env, func(v spec.EnvVar) bool { return v.Secret != "" })
 	if p := w.github.pull(keyOf(want.Marks)); p.Fork && (!w.github.commits[digestCommit(want.Spec.Image)].approved || secret || want.Spec.Account != forkAccount) {
 		w.violate(5, "fork %v runs unapproved, or with more than the fork account: %+v", p.key, want.Spec)
@@ -88,10 +97,15 @@ func (w *world) checkMayRun(want spec.Wanted) {
 // checkComment returns the comment's marker.
 func (w *world) checkComment(body string) string {
 	marker, _, _ := strings.Cut(body, "\n")
-	if sha, ready := strings.CutPrefix(marker, "<!-- previewbot state=ready sha="); ready && !w.github.commits[sha[:40]].seenServing {
+	if sha, ready := strings.CutPrefix(marker, "<!-- previewbot state=ready sha="); ready && !w.seenServing(sha[:40]) {
 		w.violate(5, "%.7s is called ready before it was seen serving", sha)
 	}
 	return marker
+}
+
+func (w *world) seenServing(sha string) bool {
+	commit := w.github.commits[sha]
+	return commit.seenServing || w.github.commits[commit.source].seenServing
 }
 
 func (w *world) checkDurable(key ledger.Key) {
@@ -105,6 +119,8 @@ type holdings struct {
 	services []*service
 	accounts []*account
 	secrets  []string
+	// others are its job, images and sources.
+	others []string
 }
 
 func (w *world) holdingsOf(p *pull) (h holdings) {
@@ -123,10 +139,20 @@ func (w *world) holdingsOf(p *pull) (h holdings) {
 			h.secrets = append(h.secrets, b.on)
 		}
 	}
+	for _, s := range w.cloud.stored {
+		if s.key() == p.key {
+			h.others = append(h.others, string(s.kind))
+		}
+	}
+	for _, j := range w.cloud.jobs {
+		if j.live != nil && keyOf(j.live.Marks) == p.key {
+			h.others = append(h.others, "job")
+		}
+	}
 	return h
 }
 
-func (h holdings) empty() bool { return len(h.services)+len(h.accounts)+len(h.secrets) == 0 }
+func (h holdings) empty() bool { return len(h.services)+len(h.accounts)+len(h.secrets)+len(h.others) == 0 }
 
 // allowedStates returns what an open pull request's comment may say in the end.
 func (w *world) allowedStates(p *pull) []ledger.State {
@@ -153,7 +179,8 @@ func (w *world) allowedStates(p *pull) []ledger.State {
 	case p.Draft && !p.mayBeRequested, p.Fork && !head.approved:
 	case config == shortLived:
 		states = append(states, ledger.Removed)
-	case head.crashes || head.imageAfter > settleWithin:
+	case head.breaks == atStart, head.breaks == inBuild && config.builds(), head.breaks == inMigrate && config.hasHooks(),
+		head.imageAfter > settleWithin && !config.builds():
 		states = append(states, ledger.Failed, ledger.Queued)
 	default:
 		states = append(states, ledger.Ready, ledger.Queued)
@@ -185,7 +212,12 @@ func (w *world) checkSettled() {
 		}
 		// A lost ledger forgets a pull request that owns nothing and is owed nothing.
 		forgotten := w.ledgerLost && held.empty() && !w.storage.engaged(p.key)
+		record := w.storage.record(p.key)
 		switch {
+		case slices.Contains(held.others, string(ledger.KindSource)):
+			w.violate(7, "%v's source outlives its build", p.key)
+		case p.hasDatabase && !slices.Contains(held.others, "job") && (record == nil || record.Hooks.Left == nil) && !w.ledgerLost:
+			w.violate(7, "%v's database is left, and its record does not say so", p.key)
 		case (!p.Open || p.repo.removed) && !held.empty():
 			w.violate(7, "%v is over and still has %+v", p.key, held)
 		case p.repo.removed:
@@ -241,24 +273,26 @@ func (w *world) checkTruthful(p *pull, state ledger.State, held holdings) {
 }
 
 func (w *world) checkServing(p *pull, held holdings) {
-	services, secrets := 1, []string(nil)
+	services, secrets, wantImage := 1, []string(nil), w.github.commits[p.Head].source
 	config := w.github.commits[p.Head].config
 	switch {
 	case p.Fork:
-		config = plain
+		config, wantImage = plain, p.Head
 	case config == twoServices:
 		services = 2
-	case config == ownAccount:
+	case config == ownAccount || config == everything:
 		secrets = []string{"preview-a"}
 	case config == ownAccountOtherSecret:
 		secrets = []string{"preview-b"}
 	}
-	if len(held.services) != services || len(held.accounts) != len(secrets) || !slices.Equal(held.secrets, secrets) {
+	// A teardown that an earlier config recorded keeps its account and secret.
+	exact := len(held.accounts) == len(secrets) && slices.Equal(held.secrets, secrets)
+	if len(held.services) != services || !exact && (!p.hadHooks || config.hasHooks()) || config.hasHooks() && !p.hasDatabase {
 		w.violate(7, "%v is ready with config %d and has %+v", p.key, config, held)
 	}
 	for _, s := range held.services {
 		switch {
-		case s.serving == nil || digestCommit(s.serving.Spec.Image) != p.Head || s.serving.Spec.MaxInstances != 2:
+		case s.serving == nil || digestCommit(s.serving.Spec.Image) != wantImage || s.serving.Spec.MaxInstances != 2:
 			w.violate(7, "%v is ready, and %s serves %+v", p.key, s.name, s.serving)
 		case !strings.Contains(p.comments[0].Body, w.settings.Place.URL(s.name)):
 			w.violate(7, "%v's comment does not link to %s", p.key, s.name)

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -20,6 +21,9 @@ const (
 	ownAccountOtherSecret
 	private
 	shortLived
+	built
+	hooked
+	everything
 	misspelt
 	noConfig
 	flavours
@@ -27,7 +31,12 @@ const (
 
 func (f flavour) text() string {
 	const backend = "services:\n  backend:\n    image: gcr.io/acme/app:${sha}\n"
+	const hooks = "hooks:\n  setup: {command: [setup]}\n  migrate: {command: [migrate]}\n  teardown: {command: [teardown]}\n"
+	const fromSource = "services:\n  backend:\n    build: {}\n"
 	return [...]string{
+		built: fromSource,
+		hooked: backend + hooks,
+		everything: fromSource + "    paths: [api/**]\n    secrets: {KEY: preview-a}\nidentity: per-preview\n" + hooks,
 		plain:                 backend,
 		twoServices:           backend + "  web:\n    image: gcr.io/acme/web:${sha}\n    env: {API: '${services.backend.url}'}\n",
 		withSecret:            backend + "    secrets: {KEY: preview-a}\n",
@@ -39,18 +48,37 @@ func (f flavour) text() string {
 	}[f]
 }
 
+func (f flavour) builds() bool { return f == built || f == everything }
+
+func (f flavour) hasHooks() bool { return f == hooked || f == everything }
+
+// flaw is where a commit's code breaks.
+type flaw int
+
+const (
+	nowhere flaw = iota
+	atStart
+	inBuild
+	inMigrate
+	inTeardown
+)
+
 type commit struct {
 	config  flavour
-	crashes bool
+	breaks flaw
+	// source is the commit whose image it has: itself, unless it is built from
+	// unchanged inputs.
+	source string
 	// imageAfter is how long CI takes, so that the image exists from imageAt.
 	imageAfter, made, imageAt time.Duration
 
-	approved, seenServing bool
+	approved, seenServing, migrated bool
 }
 
 func (g *github) commit(c commit) string {
 	sha := fmt.Sprintf("%07x%033x", g.id(), 0)
 	c.made, c.imageAt = g.elapsed, g.elapsed+c.imageAfter
+	c.source = cmp.Or(c.source, sha)
 	g.commits[sha] = &c
 	g.note("commit %.7s: %+v", sha, c)
 	return sha
@@ -68,6 +96,10 @@ func (g *github) open(repo int64, number int, c commit, fork bool) *pull {
 
 func (g *github) push(p *pull, c commit) {
 	p.mayRemove = p.mayRemove || g.commits[p.Head].config == twoServices
+	if last := g.commits[p.Head]; c.config.builds() && last.config.builds() && g.random.IntN(3) == 0 {
+		c.source, c.breaks = last.source, last.breaks
+	}
+	p.changedSource = true
 	g.act(p, "synchronize", func() { p.Head = g.commit(c) })
 }
 
@@ -85,6 +117,8 @@ func (g *github) act(p *pull, action string, change func()) {
 	config := g.commits[p.Head].config
 	p.mayRemove = p.mayRemove || !p.Open || p.Draft || config == noConfig || config == shortLived
 	p.wasClosed = p.wasClosed || !p.Open
+	p.hadHooks = p.hadHooks || config.hasHooks() && !p.Fork
+	p.changedSource = p.changedSource || p.mayRemove
 	p.mayExpire = p.mayExpire || config == shortLived
 	g.note("%v %s at %.7s", p.key, action, p.Head)
 	event := &ledger.Announcement{Facts: p.Facts, UpdatedAt: p.UpdatedAt, Opened: action == "opened", Reopened: action == "reopened"}
@@ -157,6 +191,9 @@ func (w *world) loseLedger() {
 		w.crash(l)
 	}
 	w.ledgerLost = true
+	for _, p := range w.github.pulls {
+		p.changedSource = true
+	}
 	w.storage.records.rows, w.storage.repositories.rows, w.storage.sweeps.rows = nil, nil, nil
 }
 
@@ -173,6 +210,7 @@ func (g *github) say(p *pull, author string, verb ledger.Verb) {
 	}
 	if author == maintainer {
 		p.mayRemove = p.mayRemove || verb == ledger.VerbStop
+		p.changedSource = true
 		p.mayBeStopped = p.mayBeStopped || verb == ledger.VerbStop
 		p.mayBeRequested = p.mayBeRequested || verb == ledger.VerbDeploy || verb == ledger.VerbRedeploy
 	}

@@ -41,10 +41,16 @@ type cloud struct {
 
 	accounts []*account
 	bindings []binding
+	stored []stored
+	builds []*build
+	jobs []*job
 }
 
 func (c *cloud) adapters() preview.Cloud {
-	return preview.Cloud{Services: run{c}, Registry: registry{c}, Policies: policies{c}, Accounts: iam{c}, Logs: logs{c}}
+	return preview.Cloud{
+Services: run{c}, Registry: registry{c}, Policies: policies{c}, Accounts: iam{c}, Logs: logs{c},
+Builds: builds{c}, Sources: store{c, ledger.KindSource}, Images: store{c, ledger.KindImage}, Jobs: jobs{c},
+}
 }
 
 func (c *cloud) id() string {
@@ -97,19 +103,25 @@ func (c *cloud) whenEnded(operation string, then func()) {
 func (c *cloud) begin(s *service, next spec.Live, took time.Duration, finish func()) spec.Accepted {
 	next.Generation, next.Etag, next.UpdatedAt = next.Generation+1, c.id(), c.now()
 	c.set(s, &next)
-	operation := next.Etag
-	c.running[operation] = nil
-	c.inFlight(took, func() {
+	c.operate(next.Etag, took, func() {
 		if s.live == &next {
 			finish()
 		}
+	})
+	return spec.Accepted{Operation: next.Etag, UID: next.UID, Generation: next.Generation}
+}
+
+// operate runs an operation that ends with finish.
+func (c *cloud) operate(operation string, took time.Duration, finish func()) {
+	c.running[operation] = nil
+	c.inFlight(took, func() {
+		finish()
 		waiting := c.running[operation]
 		delete(c.running, operation)
 		for _, then := range waiting {
 			then()
 		}
 	})
-	return spec.Accepted{Operation: operation, UID: next.UID, Generation: next.Generation}
 }
 
 func (c *cloud) rollOut(s *service, want spec.Wanted) spec.Accepted {
@@ -133,13 +145,24 @@ func (c *cloud) rollOut(s *service, want spec.Wanted) spec.Accepted {
 }
 
 func (c *cloud) failure(s spec.Service) fault.Cause {
-	for _, env := range s.Env {
-		if env.Secret != "" && !c.mayRead(s.Account, env.Secret) {
-			return fault.SecretDenied
+	if cause := c.cannotStart(s.Image, s.Account, s.Secrets()); cause != fault.Unknown {
+		return cause
+	}
+	if commit := c.github.commits[digestCommit(s.Image)]; commit != nil && commit.breaks == atStart {
+		return fault.StartupProbe
+	}
+	return fault.Unknown
+}
+
+// cannotStart returns why a container cannot even be started.
+func (c *cloud) cannotStart(image, account string, secrets []string) fault.Cause {
+	if isBuilt(image) {
+		if _, found := c.built(image); !found {
+			return fault.ImageMissing
 		}
 	}
-	if commit := c.github.commits[digestCommit(s.Image)]; commit != nil && commit.crashes {
-		return fault.StartupProbe
+	if slices.ContainsFunc(secrets, func(secret string) bool { return !c.mayRead(account, secret) }) {
+		return fault.SecretDenied
 	}
 	if c.faulty && c.random.IntN(40) == 0 {
 		return fault.RegionQuota
@@ -264,6 +287,12 @@ type registry struct{ *cloud }
 
 func (c registry) Digest(_ context.Context, reference string) (string, error) {
 	return call(c.world, atRead, "look up image", func(stale bool) (string, error) {
+		if isBuilt(reference) {
+			if content, found := c.built(reference); found {
+				return "sha256:" + content, nil
+			}
+			return "", refusal(fault.NotFound, fault.ImageMissing, "no such image")
+		}
 		sha := reference[strings.LastIndexByte(reference, ':')+1:]
 		if pushed := c.github.commits[sha].imageAt; c.elapsed < pushed || stale && c.elapsed < pushed+readLag {
 			return "", refusal(fault.NotFound, fault.ImageMissing, "no such image")

@@ -39,7 +39,7 @@ func (g *github) Checks(_ context.Context, at preview.Target, commit string) ([]
 }
 
 func (g *github) PutCheck(_ context.Context, at preview.Target, run preview.CheckRun) (int64, error) {
-	if run.Conclusion == "success" && !g.commits[run.Commit].seenServing {
+	if run.Conclusion == "success" && !g.seenServing(run.Commit) {
 		g.violate(5, "%.7s passes its check before it was seen serving", run.Commit)
 	}
 	return onPull(g, g.writing(), "put check "+run.Commit[:7]+" "+run.Conclusion, at, func(p *pull, _ bool) (int64, error) {

@@ -43,7 +43,10 @@ func (b *bench) seeded(seed uint64, planted bug, tracing bool) *world {
 }
 
 func (w *world) someCommit() commit {
-	c := commit{crashes: w.random.IntN(5) == 0}
+	var c commit
+	if w.random.IntN(3) == 0 {
+		c.breaks = []flaw{atStart, atStart, inBuild, inMigrate, inTeardown}[w.random.IntN(5)]
+	}
 	if w.random.IntN(2) == 0 {
 		c.config = flavour(w.random.IntN(int(flavours)))
 	}
@@ -164,7 +167,7 @@ func TestSameSeedGivesSameTrace(t *testing.T) {
 func TestPlantedBugsAreCaught(t *testing.T) {
 	for planted, invariant := range map[bug]int{
 		dropsIntent: 1, ignoresEtags: 2, ignoresVersions: 3, closesOnStaleRead: 4, callsRollingReady: 5, dropsWakes: 6, hidesMarks: 7, hidesComments: 7,
-		trustsStrangers: 5,
+		trustsStrangers: 5, hidesBuilds: 10, hidesStamps: 10,
 	} {
 		t.Run(string(planted), func(t *testing.T) {
 			t.Parallel()

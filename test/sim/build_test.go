@@ -1,0 +1,178 @@
+package sim
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// A commit's source is the name of the first commit that had it, and so is the
+// digest of what is built from it.
+
+func (g *github) ChangedFiles(_ context.Context, at preview.Target) ([]string, bool, error) {
+	files, err := onPull(g, atRead, "list files", at, func(*pull, bool) ([]string, error) { return []string{"api/main.go"}, nil })
+	return files, true, err
+}
+
+func (g *github) Context(_ context.Context, at preview.Target, sha string, _ spec.Build) (preview.BuildContext, error) {
+	return onPull(g, atRead, "get tree", at, func(*pull, bool) (preview.BuildContext, error) {
+		return preview.BuildContext{Fingerprint: g.commits[sha].source, Dockerfile: "Dockerfile"}, nil
+	})
+}
+
+func (g *github) Archive(_ context.Context, at preview.Target, sha, _ string) (io.ReadCloser, error) {
+	return onPull(g, atRead, "get archive", at, func(*pull, bool) (io.ReadCloser, error) {
+		return io.NopCloser(strings.NewReader(g.commits[sha].source)), nil
+	})
+}
+
+// stored is a source, or one tag of an image.
+type stored struct {
+	spec.Ref
+	kind         ledger.Kind
+	tag, content string
+}
+
+func (s stored) key() ledger.Key {
+	_, path, _ := strings.Cut(s.Name, "/")
+	return keyOf(spec.MarksOfPath(path))
+}
+
+// store is preview.Sources, and preview.Store for images.
+type store struct {
+	*cloud
+	kind ledger.Kind
+}
+
+func (c store) Put(_ context.Context, ref spec.Ref, content io.Reader) (int64, error) {
+	data, _ := io.ReadAll(content)
+	object := stored{Ref: ref, kind: c.kind, content: string(data)}
+	c.checkIntent(spec.Owner{App: app, Repo: object.key().Repo, Number: object.key().Number}.Mark(""), ledger.Resource{Kind: c.kind, Ref: ref})
+	return call(c.world, c.writing(), "upload", func(bool) (int64, error) {
+		c.stored = append(c.stored, object)
+		return 1, nil
+	})
+}
+
+func (c store) List(context.Context, spec.Workshop) ([]spec.Ref, error) {
+	return call(c.world, atRead, "list stored", func(bool) (refs []spec.Ref, _ error) {
+		for _, s := range c.stored {
+			if s.kind == c.kind && !slices.Contains(refs, s.Ref) {
+				refs = append(refs, s.Ref)
+			}
+		}
+		return refs, nil
+	})
+}
+
+func (c store) Delete(_ context.Context, ref spec.Ref) error {
+	return do(c.world, c.writing(), "delete "+string(c.kind), func() error {
+		before := len(c.stored)
+		if c.stored = slices.DeleteFunc(c.stored, func(s stored) bool { return s.Ref == ref }); len(c.stored) == before {
+			return notFound()
+		}
+		return nil
+	})
+}
+
+// built returns the content of the image that a reference names, if it is there.
+func (c *cloud) built(reference string) (content string, found bool) {
+	for _, s := range c.stored {
+		if path := spec.ImagePath(s.Ref); s.kind == ledger.KindImage && (reference == path+":"+s.tag || reference == path+"@sha256:"+s.content) {
+			return s.content, true
+		}
+	}
+	return "", false
+}
+
+func isBuilt(image string) bool { return strings.Contains(image, spec.BuildRepositoryPrefix) }
+
+type build struct {
+	spec.LiveBuild
+	key       string
+	started   time.Duration
+	cancelled bool
+}
+
+// builds is preview.Builds.
+type builds struct{ *cloud }
+
+func (c builds) where(name string, match func(*build) bool) ([]spec.LiveBuild, error) {
+	return call(c.world, atRead, name, func(stale bool) (found []spec.LiveBuild, _ error) {
+		for _, b := range c.builds {
+			if match(b) && (!stale || c.elapsed >= b.started+readLag) && c.bug != hidesBuilds {
+				found = append(found, b.LiveBuild)
+			}
+		}
+		return found, nil
+	})
+}
+
+func (c builds) Find(_ context.Context, ref spec.Ref) ([]spec.LiveBuild, error) {
+	return c.where("find build", func(b *build) bool { return b.Ref == ref })
+}
+
+func (c builds) Running(context.Context, spec.Place, int64) ([]spec.LiveBuild, error) {
+	return c.where("list builds", func(b *build) bool { return b.Progress == spec.Running })
+}
+
+func (c builds) Start(_ context.Context, request spec.BuildRequest) (spec.LiveBuild, error) {
+	image := spec.Workshop{Place: c.settings.Place, Account: request.Account}.Image(request.Marks)
+	c.checkIntent(request.Marks, ledger.Resource{Kind: ledger.KindBuild, Ref: request.Ref})
+	c.checkIntent(request.Marks, ledger.Resource{Kind: ledger.KindImage, Ref: image})
+	return call(c.world, c.writing(), "start build", func(bool) (spec.LiveBuild, error) {
+		i := slices.IndexFunc(c.stored, func(s stored) bool { return s.Ref == request.Source })
+		if i < 0 {
+			return spec.LiveBuild{}, refusal(fault.Refused, fault.InvalidSpec, "no such source")
+		}
+		// Only a start that is minutes late can be taken for one that was lost.
+		twice := func(b *build) bool { return b.Ref == request.Ref || b.key == request.Tag && b.Progress == spec.Running && !b.cancelled }
+		if c.reached[applyLate]+c.reached[pause] == 0 && slices.ContainsFunc(c.builds, twice) && !c.github.pull(keyOf(request.Marks)).changedSource {
+			c.violate(10, "%s is started twice", request.Name)
+		}
+		source, id := c.stored[i].content, c.id()
+		b := &build{LiveBuild: spec.LiveBuild{Ref: request.Ref, Marks: request.Marks, ID: id, Operation: id}, key: request.Tag, started: c.elapsed}
+		c.builds = append(c.builds, b)
+		c.operate(id, c.between(5*time.Second, 90*time.Second), func() {
+			switch {
+			case b.Progress != spec.Running:
+			case c.github.commits[source].breaks == inBuild:
+				b.Progress, b.Cause = spec.Broke, fault.BuildFailed
+			case c.faulty && c.random.IntN(30) == 0:
+				b.Progress, b.Cause = spec.Broke, fault.Unavailable
+			default:
+				b.Progress, b.Digest = spec.Succeeded, "sha256:"+source
+				c.stored = append(c.stored, stored{Ref: image, kind: ledger.KindImage, tag: request.Tag, content: source})
+			}
+			c.note("build %s has ended: %s", id, b.Cause)
+		})
+		return b.LiveBuild, nil
+	})
+}
+
+func (c builds) Cancel(_ context.Context, live spec.LiveBuild) error {
+	return do(c.world, c.writing(), "cancel build", func() error {
+		b := c.builds[slices.IndexFunc(c.builds, func(b *build) bool { return b.ID == live.ID })]
+		if b.Progress != spec.Running {
+			return conflict()
+		}
+		b.cancelled = true
+		c.inFlight(c.between(0, 3*time.Second), func() {
+			if b.Progress == spec.Running {
+				b.Progress, b.Cause = spec.Broke, fault.BuildFailed
+			}
+		})
+		return nil
+	})
+}
+
+func (c logs) BuildTail(ctx context.Context, _, _ string, n int) ([]string, error) {
+	return c.Tail(ctx, spec.Ref{}, "", n)
+}

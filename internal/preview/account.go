@@ -240,6 +240,14 @@ func (p *pass) removeAccount(ctx context.Context, r ledger.Resource) (gone bool,
 	if missing {
 		return true, nil
 	}
+	// Once the account is gone, only the ledger could lead to its grants.
+	for _, grant := range slices.Clone(p.rec.Resources) {
+		if grant.Kind == ledger.KindSecretReaders && slices.Contains(grant.Members, "serviceAccount:"+r.Name) {
+			if _, err := p.revoke(ctx, grant); ignore(err, fault.Refused) != nil {
+				return false, err
+			}
+		}
+	}
 	p.track(r).Phase = ledger.Deleting
 	if _, err := p.intend(ctx, r); err != nil {
 		return false, err
@@ -267,7 +275,7 @@ func (p *pass) findGrants(ctx context.Context, account ledger.Resource) error {
 	return nil
 }
 
-// removeSecretGrant runs after the account is deleted. From then on no grant to
+// removeSecretGrant runs once more after the account is deleted. From then on no grant to
 // it can land, however late its call arrives.
 func (p *pass) removeSecretGrant(ctx context.Context, r ledger.Resource) (gone bool, _ error) {
 	final, err := p.revoke(ctx, r)

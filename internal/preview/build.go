@@ -210,6 +210,9 @@ func (p *pass) upload(ctx context.Context, service *ledger.Service, folder strin
 		return fromGitHub(err)
 	}
 	defer func() { _ = archive.Close() }()
+	if err := p.lease.Check(); err != nil {
+		return err
+	}
 	if service.Build.SourceGeneration, err = p.Cloud.Sources.Put(ctx, source.Ref, archive); err == nil {
 		tracked.Phase = ledger.Present
 	}

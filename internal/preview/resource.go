@@ -204,9 +204,10 @@ func (p *pass) adopt(ctx context.Context) error {
 			return err
 		}
 	}
-	if p.rec.Attempt.Seq > 0 {
+	if p.rec.Attempt.Seq > 0 || !p.rec.Owns() {
 		return nil
 	}
+	p.rec.Published.AuditDue = p.Now()
 	for _, r := range slices.Clone(p.rec.Resources) {
 		if r.Kind != ledger.KindService {
 			continue

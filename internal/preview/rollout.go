@@ -149,7 +149,7 @@ func (p *pass) claimName(ctx context.Context, service *ledger.Service) (*spec.Li
 			}
 			if err == nil {
 				service.URL = p.url(&p.rec, service.Name, service.Ref.Name)
-				service.Renamed = p.hashed(subject, service.Ref.Name)
+				service.Renamed = live != nil && p.hashed(subject, service.Ref.Name)
 				return live, p.noteServing(ctx, service, live)
 			}
 			if !errors.Is(err, errForeign) {

@@ -133,7 +133,9 @@ func (c builds) Start(_ context.Context, request spec.BuildRequest) (spec.LiveBu
 			return spec.LiveBuild{}, refusal(fault.Refused, fault.InvalidSpec, "no such source")
 		}
 		// Only a start that is minutes late can be taken for one that was lost.
-		twice := func(b *build) bool { return b.Ref == request.Ref || b.key == request.Tag && b.Progress == spec.Running && !b.cancelled }
+		twice := func(b *build) bool {
+			return b.Ref == request.Ref || b.key == request.Tag && b.Progress == spec.Running && !b.cancelled
+		}
 		if c.reached[applyLate]+c.reached[pause] == 0 && slices.ContainsFunc(c.builds, twice) && !c.github.pull(keyOf(request.Marks)).changedSource {
 			c.violate(10, "%s is started twice", request.Name)
 		}

@@ -133,7 +133,7 @@ func (c policies) Edit(_ context.Context, kind ledger.Kind, on spec.Ref, add, re
 		}
 		for _, member := range missing {
 			b := binding{kind: kind, on: on.Name, member: member, effective: c.elapsed + c.between(0, 40*time.Second)}
-			if email, isAccount := strings.CutPrefix(member, "serviceAccount:"); isAccount {
+			if email, isAccount := strings.CutPrefix(member, "serviceAccount:"); isAccount && !standing(email) {
 				a := c.account(email)
 				if a == nil || c.elapsed < a.visible {
 					return refusal(fault.Throttled, fault.Propagation, "the account does not exist")

@@ -35,13 +35,15 @@ type expectation struct {
 	mayRemove            bool
 	mayExpire            bool
 	readStale, wasClosed bool
+	// traceless means that the ledger was lost while we had no comment on it.
+	traceless bool
 	// Whether a command took effect can depend on how it raced with a push.
 	mayBeStopped, mayBeRequested bool
 	// changedSource means that a second build of one input may be rightly wanted.
-	changedSource bool
+	changedSource         bool
 	hadHooks, hasDatabase bool
-	hooksRunning int
-	acknowledged                 []ledger.Command
+	hooksRunning          int
+	acknowledged          []ledger.Command
 }
 
 func keyOf(marks spec.Marks) ledger.Key { return ledger.Key{Repo: marks.Repo, Number: marks.Number} }
@@ -78,8 +80,14 @@ func (w *world) checkRecordWrite(before, after *ledger.Record) {
 }
 
 func (w *world) checkMayRemove(marks spec.Marks) {
-	// After the ledger is lost, a second name can be taken before the first is found.
-	if p := w.github.pull(keyOf(marks)); !p.mayRemove && !p.repo.removed && !w.ledgerLost {
+	// After a late create or a lost ledger, one service can have two names.
+	twins := 0
+	for _, s := range w.cloud.services {
+		if s.live != nil && s.live.Marks == marks || s.before != nil && s.before.Marks == marks {
+			twins++
+		}
+	}
+	if p := w.github.pull(keyOf(marks)); !p.mayRemove && !p.repo.removed && twins < 2 {
 		w.violate(4, "%v's service is deleted for no reason", p.key)
 	}
 }
@@ -152,7 +160,9 @@ func (w *world) holdingsOf(p *pull) (h holdings) {
 	return h
 }
 
-func (h holdings) empty() bool { return len(h.services)+len(h.accounts)+len(h.secrets)+len(h.others) == 0 }
+func (h holdings) empty() bool {
+	return len(h.services)+len(h.accounts)+len(h.secrets)+len(h.others) == 0
+}
 
 // allowedStates returns what an open pull request's comment may say in the end.
 func (w *world) allowedStates(p *pull) []ledger.State {
@@ -162,7 +172,8 @@ func (w *world) allowedStates(p *pull) []ledger.State {
 		config = withSecret
 	}
 	var states []ledger.State
-	if p.mayBeStopped {
+	// Without a record, "removed" at the head is taken for a stop.
+	if p.mayBeStopped || w.ledgerLost && p.wasClosed {
 		states = append(states, ledger.Removed)
 	}
 	if p.Draft && config != misspelt {

@@ -26,7 +26,9 @@ func (c *cloud) job(name string) *job {
 	return c.jobs[len(c.jobs)-1]
 }
 
-func (c *cloud) setJob(j *job, live *spec.LiveJob) { j.before, j.live, j.changed = j.live, live, c.elapsed }
+func (c *cloud) setJob(j *job, live *spec.LiveJob) {
+	j.before, j.live, j.changed = j.live, live, c.elapsed
+}
 
 // jobs is preview.Jobs.
 type jobs struct{ *cloud }

@@ -34,9 +34,9 @@ func (f flavour) text() string {
 	const hooks = "hooks:\n  setup: {command: [setup]}\n  migrate: {command: [migrate]}\n  teardown: {command: [teardown]}\n"
 	const fromSource = "services:\n  backend:\n    build: {}\n"
 	return [...]string{
-		built: fromSource,
-		hooked: backend + hooks,
-		everything: fromSource + "    paths: [api/**]\n    secrets: {KEY: preview-a}\nidentity: per-preview\n" + hooks,
+		built:                 fromSource,
+		hooked:                backend + hooks,
+		everything:            fromSource + "    paths: [api/**]\n    secrets: {KEY: preview-a}\nidentity: per-preview\n" + hooks,
 		plain:                 backend,
 		twoServices:           backend + "  web:\n    image: gcr.io/acme/web:${sha}\n    env: {API: '${services.backend.url}'}\n",
 		withSecret:            backend + "    secrets: {KEY: preview-a}\n",
@@ -64,7 +64,7 @@ const (
 )
 
 type commit struct {
-	config  flavour
+	config flavour
 	breaks flaw
 	// source is the commit whose image it has: itself, unless it is built from
 	// unchanged inputs.
@@ -192,7 +192,7 @@ func (w *world) loseLedger() {
 	}
 	w.ledgerLost = true
 	for _, p := range w.github.pulls {
-		p.changedSource = true
+		p.changedSource, p.traceless = true, p.traceless || len(p.comments) == 0
 	}
 	w.storage.records.rows, w.storage.repositories.rows, w.storage.sweeps.rows = nil, nil, nil
 }

@@ -41,16 +41,16 @@ type cloud struct {
 
 	accounts []*account
 	bindings []binding
-	stored []stored
-	builds []*build
-	jobs []*job
+	stored   []stored
+	builds   []*build
+	jobs     []*job
 }
 
 func (c *cloud) adapters() preview.Cloud {
 	return preview.Cloud{
-Services: run{c}, Registry: registry{c}, Policies: policies{c}, Accounts: iam{c}, Logs: logs{c},
-Builds: builds{c}, Sources: store{c, ledger.KindSource}, Images: store{c, ledger.KindImage}, Jobs: jobs{c},
-}
+		Services: run{c}, Registry: registry{c}, Policies: policies{c}, Accounts: iam{c}, Logs: logs{c},
+		Builds: builds{c}, Sources: store{c, ledger.KindSource}, Images: store{c, ledger.KindImage}, Jobs: jobs{c},
+	}
 }
 
 func (c *cloud) id() string {

@@ -210,6 +210,7 @@ func call[T any](w *world, at site, name string, effect func(stale bool) (T, err
 	delay := w.between(time.Millisecond, 120*time.Millisecond)
 	if m == pause {
 		delay = w.between(lease, latest)
+		w.inFlight(delay, func() {})
 	}
 	w.wait(delay)
 	if t.life.dead {

@@ -108,6 +108,7 @@ func (w *world) checkSignals(p *pull, state ledger.State) {
 	}
 
 	switch live := p.liveDeployments(); {
+	case p.traceless:
 	case len(live) > 1, len(live) == 1 && (state == ledger.Removed || state == ledger.Skipped):
 		w.violate(7, "%v says %s, and has the live deployments %v", p.key, state, live)
 	case state == ledger.Ready && !p.Fork && (len(live) == 0 || live[0].Commit != p.Head || live[0].URL == ""):

@@ -37,8 +37,8 @@ const (
 	ignoresEtags      bug = "the cloud ignores etags"
 	callsRollingReady bug = "the cloud calls a running rollout ready"
 	hidesComments     bug = "GitHub hides our comment"
-	hidesBuilds bug = "the cloud hides builds"
-	hidesStamps bug = "the cloud forgets which commit was migrated"
+	hidesBuilds       bug = "the cloud hides builds"
+	hidesStamps       bug = "the cloud forgets which commit was migrated"
 	trustsStrangers   bug = "GitHub gives everyone write access"
 	closesOnStaleRead bug = "a failed read counts as closed"
 )
@@ -82,8 +82,8 @@ func (b *bench) newWorld(seed uint64, planted bug, tracing bool) *world {
 	w.scheduler = scheduler{random: rand.New(rand.NewPCG(seed, 0x5eed)), threads: &b.threads, tracing: tracing, choose: func(site) mishap { return none }}
 	w.settings = preview.Settings{
 		App: app, Owners: preview.Owners{"acme"}, RuntimeAccount: runtimeAccount, ForkAccount: forkAccount, Policy: b.policy,
-BuildAccount: "builds@acme-previews.iam.gserviceaccount.com",
-		Lease: lease, SweepInterval: sweepInterval,
+		BuildAccount: "builds@acme-previews.iam.gserviceaccount.com",
+		Lease:        lease, SweepInterval: sweepInterval,
 		Naming: preview.Naming{Place: spec.Place{Project: project, Number: "123456789012", Region: region}, NameTemplate: preview.DefaultNameTemplate},
 	}
 	w.storage = newStorage(w)

@@ -66,7 +66,7 @@ type app struct {
 }
 
 func (a *app) work() driver.Work {
-	return driver.Work{Manager: a.manager, Operations: a.google.Run, Log: a.manager.Log}
+	return driver.Work{Manager: a.manager, Operations: a.google, Log: a.manager.Log}
 }
 
 // loadApp checks the settings, reads the App's credentials into them, opens the

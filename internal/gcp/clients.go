@@ -54,7 +54,7 @@ func NewClients(ctx context.Context, c *Connection, place spec.Place, runWritesP
 // Cloud returns the adapters as the manager takes them.
 func (c *Clients) Cloud() preview.Cloud {
 	return preview.Cloud{
-Services: c.Run, Registry: c.Registry, Policies: c.Policies, Accounts: c.Accounts, Logs: c.Logs,
-Builds: c.Builds, Sources: c.Sources, Images: c.Images, Jobs: c.Jobs,
-}
+		Services: c.Run, Registry: c.Registry, Policies: c.Policies, Accounts: c.Accounts, Logs: c.Logs,
+		Builds: c.Builds, Sources: c.Sources, Images: c.Images, Jobs: c.Jobs,
+	}
 }

@@ -36,17 +36,25 @@ type pass struct {
 // GitHub or Google is recorded and scheduled, not returned: an error means that
 // the ledger could not be used, and that the caller should try again.
 func (m *Manager) Pass(ctx context.Context, key ledger.Key) ([]Next, error) {
+	nexts, _, err := m.Turn(ctx, key)
+	return nexts, err
+}
+
+// Turn is Pass, and also reports whether this call took the lease. Of any
+// number of calls for one due time, exactly one does.
+func (m *Manager) Turn(ctx context.Context, key ledger.Key) (_ []Next, ran bool, _ error) {
 	lease, record, err := m.Ledger.Acquire(ctx, key, m.Replica, m.Lease)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	if lease == nil {
 		record.Key = key
-		return []Next{nextOf(&record)}, nil
+		return []Next{nextOf(&record)}, false, nil
 	}
 	p := &pass{Manager: m, lease: lease, rec: record.Clone(), at: Target{Key: key, Installation: record.Inbox.Installation}}
 	p.run(ctx)
-	return p.finish(ctx)
+	nexts, err := p.finish(ctx)
+	return nexts, true, err
 }
 
 func (p *pass) run(ctx context.Context) {

@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -51,6 +52,7 @@ type Bot struct {
 	ProjectNumber         string `env:"BOT_PROJECT_NUMBER" placeholder:"NUMBER" group:"Google Cloud" help:"The project's number. It is looked up when not given."`
 	RuntimeServiceAccount string `env:"BOT_RUNTIME_SERVICE_ACCOUNT" placeholder:"EMAIL" group:"Google Cloud" help:"What previews run as. Required."`
 	ForkServiceAccount    string `env:"BOT_FORK_SERVICE_ACCOUNT" placeholder:"EMAIL" group:"Google Cloud" help:"What approved forks run as. Without it, forks are never deployed."`
+	BuildServiceAccount   string `env:"BOT_BUILD_SERVICE_ACCOUNT" placeholder:"EMAIL" group:"Google Cloud" help:"What builds run as, where the policy names no build_account."`
 	EmulatorHost          string `env:"BOT_EMULATOR_HOST" placeholder:"HOST:PORT" group:"Google Cloud" help:"Send every Google API and registry call here, in plain text and with no credentials."`
 
 	Policy       string `env:"BOT_POLICY" placeholder:"PATH" group:"Previews" help:"The policy file, which bounds what a config may ask for."`
@@ -137,9 +139,10 @@ func (b *Bot) Load() (preview.Settings, error) {
 	if err != nil {
 		m.add("BOT_POLICY", "cannot be used:\n%v", err)
 	}
+	b.checkBuilds(&m, policy)
 	return preview.Settings{
 		App: b.GitHubAppID, Owners: b.Owners, RuntimeAccount: b.RuntimeServiceAccount, ForkAccount: b.ForkServiceAccount, Policy: policy,
-		Lease: b.Lease, SweepInterval: b.SweepInterval, Fingerprint: b.fingerprint(),
+		BuildAccount: b.BuildServiceAccount, Lease: b.Lease, SweepInterval: b.SweepInterval, Fingerprint: b.fingerprint(),
 		Naming: preview.Naming{
 			Place: spec.Place{Project: b.Project, Number: b.ProjectNumber, Region: b.Region}, NameTemplate: b.NameTemplate, URLTemplate: b.URLTemplate,
 		},
@@ -149,7 +152,7 @@ func (b *Bot) Load() (preview.Settings, error) {
 func (b *Bot) fingerprint() string {
 	policy, _ := ReadConfig(b.Policy) // Load reports a policy that cannot be read.
 	sum := sha256.Sum256(fmt.Appendf(policy, "%q", []string{
-		strings.Join(b.Owners, ","), b.Project, b.Region, b.RuntimeServiceAccount, b.ForkServiceAccount, b.URLTemplate,
+		strings.Join(b.Owners, ","), b.Project, b.Region, b.RuntimeServiceAccount, b.ForkServiceAccount, b.BuildServiceAccount, b.URLTemplate,
 	}))
 	return hex.EncodeToString(sum[:8])
 }
@@ -162,7 +165,7 @@ func (b *Bot) tidy() {
 	} {
 		*text = strings.TrimSpace(*text)
 	}
-	for _, email := range []*string{&b.RuntimeServiceAccount, &b.ForkServiceAccount, &b.QueueServiceAccount} {
+	for _, email := range []*string{&b.RuntimeServiceAccount, &b.ForkServiceAccount, &b.BuildServiceAccount, &b.QueueServiceAccount} {
 		*email = strings.TrimPrefix(strings.TrimSpace(*email), "serviceAccount:")
 	}
 	b.URL = strings.TrimRight(b.URL, "/")
@@ -253,6 +256,27 @@ func (b *Bot) checkQueue(m *mistakes) {
 		}
 	} else if b.QueueServiceAccount != "" {
 		m.add("BOT_QUEUE", "is required with BOT_QUEUE_SERVICE_ACCOUNT; set both or neither")
+	}
+}
+
+// checkBuilds keeps each build account's storage its own. That is named by the
+// account's id, in the previews' project.
+func (b *Bot) checkBuilds(m *mistakes, policy *config.Policy) {
+	local := func(email string) bool { return strings.HasSuffix(email, "@"+b.Project+".iam.gserviceaccount.com") }
+	switch email := b.BuildServiceAccount; {
+	case email == "":
+	case !local(email) || !account.MatchString(email):
+		m.add("BOT_BUILD_SERVICE_ACCOUNT", "is %q, and must be the address of a service account in %s", email, b.Project)
+	case email == b.ForkServiceAccount || slices.Contains(policy.ForkBuildAccounts(), email):
+		m.add("BOT_BUILD_SERVICE_ACCOUNT", "is one that forks use, so they could replace other previews' images; make one of its own")
+	}
+	for _, email := range policy.BuildAccounts() {
+		if !local(email) {
+			m.add("BOT_POLICY", "names the build account %s, which must be in %s", email, b.Project)
+		}
+	}
+	if slices.Contains(policy.ForkBuildAccounts(), b.RuntimeServiceAccount) {
+		m.add("BOT_POLICY", "has the runtime account as a fork_build_account, so a fork could read every preview's secrets")
 	}
 }
 

@@ -19,11 +19,12 @@ type Clients struct {
 	Sources  *Sources
 	Images   *Images
 	Jobs     *Jobs
+	Gateways Gateways
 }
 
 // NewClients makes the adapters, and no call.
 func NewClients(ctx context.Context, c *Connection, place spec.Place, runWritesPerMinute int) (_ *Clients, err error) {
-	clients := &Clients{Registry: NewRegistry(c)}
+	clients := &Clients{Registry: NewRegistry(c), Gateways: Gateways{c}}
 	if clients.Run, err = NewRun(ctx, c, pace.New(runWritesPerMinute)); err != nil {
 		return nil, err
 	}
@@ -55,6 +56,6 @@ func NewClients(ctx context.Context, c *Connection, place spec.Place, runWritesP
 func (c *Clients) Cloud() preview.Cloud {
 	return preview.Cloud{
 		Services: c.Run, Registry: c.Registry, Policies: c.Policies, Accounts: c.Accounts, Logs: c.Logs,
-		Builds: c.Builds, Sources: c.Sources, Images: c.Images, Jobs: c.Jobs,
+		Builds: c.Builds, Sources: c.Sources, Images: c.Images, Jobs: c.Jobs, Gateways: c.Gateways,
 	}
 }

@@ -10,6 +10,8 @@ const (
 	VerbStop     Verb = "stop"
 	VerbExtend   Verb = "extend"
 	VerbApprove  Verb = "approve"
+	VerbShare    Verb = "share"
+	VerbUnshare  Verb = "unshare"
 	VerbHelp     Verb = "help"
 )
 
@@ -48,6 +50,11 @@ type Controls struct {
 	Approved string `json:"approved,omitempty"`
 	// Pinned holds the digests that were resolved under that approval.
 	Pinned []Image `json:"pinned,omitempty"`
+	// Share names the share links that are valid, and is empty when none is. It
+	// is no secret: a link also needs the bot's signature.
+	Share string `json:"share,omitempty"`
+	// Shared is the newest comment that turned sharing on or off.
+	Shared int64 `json:"shared,omitempty"`
 	// Switched is the newest comment that started or stopped the preview.
 	Switched int64 `json:"switched,omitempty"`
 	// Done holds the ids of the newest commands that were carried out.
@@ -70,6 +77,9 @@ const (
 	ReplyNotHead   ReplyKind = "not-head"
 	ReplyShortSHA  ReplyKind = "short-sha"
 	ReplyApprove   ReplyKind = "approve-first"
+	ReplyShared    ReplyKind = "shared"
+	ReplyUnshared  ReplyKind = "unshared"
+	ReplyNoSignIn  ReplyKind = "no-sign-in"
 	ReplyNothing   ReplyKind = "nothing-to-extend"
 )
 
@@ -77,4 +87,9 @@ const (
 type Reply struct {
 	Kind    ReplyKind `json:"kind,omitempty"`
 	Command Command   `json:"command,omitzero"`
+}
+
+// Accepts reports whether a command with this reply was carried out.
+func (k ReplyKind) Accepts() bool {
+	return k == "" || k == ReplyHelp || k == ReplyShared || k == ReplyUnshared
 }

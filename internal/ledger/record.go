@@ -126,6 +126,8 @@ type Options struct {
 	TTL     time.Duration `json:"ttl,omitempty"`
 	NoWait  bool          `json:"noWait,omitempty"`
 	Logs    bool          `json:"logs,omitempty"`
+	// SharePage is set if the preview asks people to sign in.
+	SharePage string `json:"sharePage,omitempty"`
 }
 
 // Attempt is one try at previewing a commit. A push or a redeploy starts a new

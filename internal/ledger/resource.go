@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/previewbot/previewbot/internal/fault"
@@ -101,6 +102,11 @@ type Service struct {
 	// Renamed means that the usual name was too long or someone else's.
 	Renamed bool   `json:"renamed,omitempty"`
 	URL     string `json:"url,omitempty"`
+
+	// Route is the path at which the preview's gateway serves it, if it does.
+	Route string `json:"route,omitempty"`
+	// Verified is set on the gateway, and names the grants that were seen to work.
+	Verified string `json:"verified,omitempty"`
 
 	// Attempt is the Seq of the attempt that State, Image and Failure are of.
 	Attempt int      `json:"attempt,omitempty"`
@@ -202,4 +208,31 @@ func (p *Preview) Service(name string) *Service {
 		}
 	}
 	return nil
+}
+
+// Link returns the address at which people open a service, or "" if there is
+// none that works.
+func (p *Preview) Link(service *Service) string {
+	gateway := p.Service(spec.GatewayRole)
+	switch {
+	case service.Revision == "":
+		return ""
+	case service.Route == "" && service.Profile.Access != spec.AccessReviewers:
+		return service.URL
+	case service.Route == "" || gateway == nil || gateway.Revision == "" || gateway.Verified == "":
+		return ""
+	default:
+		return gateway.URL + strings.TrimSuffix(service.Route, "/")
+	}
+}
+
+// MainLink returns the primary service's link, or failing that any other's.
+func (p *Preview) MainLink() (link string) {
+	if primary := p.Service(p.Options.Primary); primary != nil {
+		link = p.Link(primary)
+	}
+	for i := 0; link == "" && i < len(p.Services); i++ {
+		link = p.Link(&p.Services[i])
+	}
+	return link
 }

@@ -27,14 +27,20 @@ func (m *Manager) accountResource(email string) ledger.Resource {
 func isAccount(r ledger.Resource) bool { return r.Kind == ledger.KindAccount }
 
 // ownAccount returns the account that a preview has, or the first that it would
-// try.
-func (m *Manager) ownAccount(rec *ledger.Record) ledger.Resource {
+// try. The role is empty for its services', or is its gateway's.
+func (m *Manager) ownAccount(rec *ledger.Record, role string) ledger.Resource {
 	for _, r := range rec.Resources {
-		if r.Kind == ledger.KindAccount && r.Project == m.Place.Project {
+		if r.Kind == ledger.KindAccount && r.Project == m.Place.Project && r.Role == role {
 			return r
 		}
 	}
-	return m.accountResource(m.Place.AccountEmail(m.owner(rec.Key), 0))
+	return m.candidateAccount(rec.Key, role, 0)
+}
+
+func (m *Manager) candidateAccount(key ledger.Key, role string, n int) ledger.Resource {
+	r := m.accountResource(m.Place.RoleEmail(m.owner(key).Mark(role), n))
+	r.Role = role
+	return r
 }
 
 // provideAccount makes sure of the preview's own account, if a service runs as
@@ -43,7 +49,7 @@ func (p *pass) provideAccount(ctx context.Context, goal *goal) ([]ledger.Resourc
 	if !goal.file.PerPreviewIdentity {
 		return nil, nil
 	}
-	email, used := p.ownAccount(&p.rec).Name, false
+	email, used := p.ownAccount(&p.rec, "").Name, false
 	var secrets []string
 	for _, service := range goal.plan.Services {
 		if service.Spec.Account == email {
@@ -58,7 +64,7 @@ func (p *pass) provideAccount(ctx context.Context, goal *goal) ([]ledger.Resourc
 	if !used {
 		return nil, nil
 	}
-	account, err := p.claimAccount(ctx)
+	account, err := p.claimAccount(ctx, "")
 	if err == nil && account.Adopted {
 		err = p.findGrants(ctx, account)
 	}
@@ -78,8 +84,8 @@ func (p *pass) provideAccount(ctx context.Context, goal *goal) ([]ledger.Resourc
 }
 
 // claimAccount returns the preview's account, which it creates if need be.
-func (p *pass) claimAccount(ctx context.Context) (ledger.Resource, error) {
-	r := p.ownAccount(&p.rec)
+func (p *pass) claimAccount(ctx context.Context, role string) (ledger.Resource, error) {
+	r := p.ownAccount(&p.rec, role)
 	for n := range maxCandidates {
 		account, err := p.Cloud.Accounts.Get(ctx, r.Ref)
 		switch {
@@ -98,7 +104,7 @@ func (p *pass) claimAccount(ctx context.Context) (ledger.Resource, error) {
 		if !errors.Is(err, errForeign) {
 			return r, err
 		}
-		r = p.accountResource(p.Place.AccountEmail(p.owner(p.at.Key), n))
+		r = p.candidateAccount(p.at.Key, role, n)
 	}
 	return r, &fault.Error{Kind: fault.Refused, Message: "every name for this preview's service account is someone else's"}
 }
@@ -109,7 +115,7 @@ func (p *pass) createAccount(ctx context.Context, r ledger.Resource) (spec.Accou
 	if err != nil {
 		return spec.Account{}, err
 	}
-	account, err := p.Cloud.Accounts.Create(ctx, r.Ref, p.owner(p.at.Key).Mark(""))
+	account, err := p.Cloud.Accounts.Create(ctx, r.Ref, p.owner(p.at.Key).Mark(r.Role))
 	switch {
 	case err == nil:
 		p.log(ctx, slog.LevelInfo, "account created", slog.String("account", r.Name))
@@ -128,7 +134,9 @@ func (p *pass) noteAccount(r ledger.Resource, account spec.Account) ledger.Resou
 	if tracked.UID != "" && tracked.UID != account.UID {
 		// A revision stays bound to the account that was deleted.
 		for i := range p.rec.Services {
-			p.rec.Services[i].Token = "account-" + account.UID
+			if service := &p.rec.Services[i]; service.Profile.Account == r.Name {
+				service.Token = "account-" + account.UID
+			}
 		}
 	}
 	if tracked.WrittenAt.IsZero() {
@@ -189,6 +197,15 @@ func (p *pass) grantSecret(ctx context.Context, want ledger.Resource) error {
 	return err
 }
 
+// exists is false for an account of our own that is not known to have been made.
+func (p *pass) exists(account string) bool {
+	if gateway := p.rec.Service(spec.GatewayRole); gateway == nil || account != p.ownAccount(&p.rec, spec.GatewayRole).Name {
+		return true // A service's own is made before anything else.
+	}
+	tracked := p.rec.Resource(p.accountResource(account))
+	return tracked != nil && tracked.Phase == ledger.Present
+}
+
 // fresh reports whether the preview has a resource of a kind that may not be
 // known everywhere yet.
 func (p *pass) fresh(kind ledger.Kind) bool {
@@ -232,7 +249,7 @@ func (p *pass) removeAccount(ctx context.Context, r ledger.Resource) (gone bool,
 		p.deployIn(pollInterval(waited, 20*time.Second))
 		return false, nil
 	}
-	if r.Adopted {
+	if r.Adopted && r.Role == "" {
 		if err := p.findGrants(ctx, r); err != nil {
 			return false, err
 		}
@@ -290,7 +307,7 @@ func (m *Manager) listAccounts(ctx context.Context) ([]marked, error) {
 	found := make([]marked, len(accounts))
 	for i, account := range accounts {
 		found[i] = marked{Resource: m.accountResource(account.Email), marks: account.Marks}
-		found[i].UID = account.UID
+		found[i].UID, found[i].Role = account.UID, account.Marks.Service
 	}
 	return found, err
 }

@@ -18,6 +18,7 @@ type Cloud struct {
 	Builds   Builds
 	Sources  Sources
 	Images   Store
+	Gateways Gateways
 	Jobs     Jobs
 }
 

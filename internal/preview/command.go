@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -47,7 +48,7 @@ func (p *pass) obey(ctx context.Context, next *ledger.Record, trust trust) {
 		// A stranger cannot make us speak where we have been silent.
 		next.Engaged = next.Engaged || authorised && next.Pull.Open
 		if published := &next.Published; len(published.Reactions) < ledger.MaxCommands {
-			published.Reactions = append(published.Reactions, ledger.Reaction{Comment: command.Comment, Accepted: reply == "" || reply == ledger.ReplyHelp})
+			published.Reactions = append(published.Reactions, ledger.Reaction{Comment: command.Comment, Accepted: reply.Accepts()})
 		}
 	}
 }
@@ -76,6 +77,16 @@ func carryOut(rec *ledger.Record, command ledger.Command, authorised, forksRun b
 		}
 	case ledger.VerbDestroy:
 		controls.Requested, controls.Stopped = false, head
+	case ledger.VerbShare:
+		if command.Comment < controls.Shared {
+			return ""
+		}
+		controls.Share, controls.Shared, rec.ActiveAt = cmp.Or(controls.Share, command.ID), command.Comment, now
+		return ledger.ReplyShared
+	case ledger.VerbUnshare:
+		// Even one that comes late revokes, as the safer mistake.
+		controls.Share, controls.Shared = "", max(controls.Shared, command.Comment)
+		return ledger.ReplyUnshared
 	case ledger.VerbRerun:
 		if command.Argument != head {
 			return ""
@@ -103,8 +114,12 @@ func objection(rec *ledger.Record, command ledger.Command, authorised, forksRun 
 		return ledger.ReplyUnknown
 	case !authorised:
 		return ledger.ReplyForbidden
+	case verb == ledger.VerbUnshare:
+		return ""
 	case !pull.Open:
 		return ledger.ReplyClosed
+	case verb == ledger.VerbShare && rec.Options.SharePage == "":
+		return ledger.ReplyNoSignIn
 	case verb == ledger.VerbExtend && rec.Verdict.Reason.Removes():
 		return ledger.ReplyNothing
 	case (starts || verb == ledger.VerbApprove) && pull.Fork && !forksRun:

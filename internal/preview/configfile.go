@@ -111,7 +111,7 @@ func (p *pass) render(rec *ledger.Record, goal *goal) (config.Plan, []string) {
 	target := config.Target{
 		Project: p.Place.Project, ProjectNumber: p.Place.Number, Region: p.Place.Region,
 		Rule: goal.rule, Account: p.account(rec, goal), Private: pull.Private, Fork: pull.Fork,
-		SHA: pull.Head, Repo: pull.Repository, Branch: pull.Branch, ID: p.owner(rec.Key).ID(), Number: rec.Key.Number, Only: goal.only,
+		SHA: pull.Head, Repo: pull.Repository, Branch: pull.Branch, ID: p.owner(rec.Key).ID(), Number: rec.Key.Number, Only: goal.only, Gateway: p.gatewayOrigin(rec),
 		URLs: make(map[string]string, len(goal.file.Services)),
 	}
 	for _, service := range goal.file.Services {
@@ -129,6 +129,9 @@ func (p *pass) render(rec *ledger.Record, goal *goal) (config.Plan, []string) {
 			planned.Spec.Audiences = []string{target.URLs[planned.Name]}
 		}
 	}
+	if len(plan.Routes) > 0 {
+		plan.Services = append(plan.Services, p.planGateway(rec, plan))
+	}
 	return plan, problems(err)
 }
 
@@ -138,7 +141,7 @@ func (p *pass) account(rec *ledger.Record, goal *goal) string {
 	case rec.Pull.Fork:
 		return p.ForkAccount
 	case goal.file.PerPreviewIdentity:
-		return p.ownAccount(rec).Name
+		return p.ownAccount(rec, "").Name
 	case goal.rule.RuntimeAccount != "":
 		return goal.rule.RuntimeAccount
 	default:

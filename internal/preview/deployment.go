@@ -23,10 +23,10 @@ func (p *pass) publishDeployments(ctx context.Context, audit bool) error {
 		}
 	}
 	var live int64
-	switch primary := rec.Service(rec.Options.Primary); {
-	case rec.State == ledger.Ready && primary != nil && !rec.Pull.Fork:
+	switch {
+	case rec.State == ledger.Ready && !rec.Pull.Fork:
 		var err error
-		if live, err = p.announceDeployment(ctx, primary.URL); err != nil {
+		if live, err = p.announceDeployment(ctx, rec.MainLink()); err != nil {
 			return err
 		}
 	case !rec.Verdict.Reason.Removes():

@@ -89,7 +89,13 @@ func (p *pass) openToViewers(ctx context.Context, service *ledger.Service, grant
 	if tracked == nil || tracked.Phase != ledger.Present {
 		return nil
 	}
+	// A binding holds for one life of the service, and of each account in it.
 	uid := tracked.UID
+	for _, r := range p.rec.Resources {
+		if isAccount(r) && len(grants) > 0 && slices.Contains(grants[0].Members, "serviceAccount:"+r.Name) {
+			uid += "/" + r.UID
+		}
+	}
 	for _, want := range grants {
 		want.UID = uid
 		if err := p.grant(ctx, want); err != nil {

@@ -67,7 +67,7 @@ func (p *pass) runHooks(ctx context.Context, jobs map[spec.Hook]*spec.Job) (open
 func migration(commit, image string) string { return commit + " " + image }
 
 func (p *pass) serves() bool {
-	return slices.ContainsFunc(p.rec.Services, func(s ledger.Service) bool { return s.Revision != "" })
+	return slices.ContainsFunc(p.rec.Services, func(s ledger.Service) bool { return s.Revision != "" && s.Name != spec.GatewayRole })
 }
 
 func (p *pass) servesHead() bool {

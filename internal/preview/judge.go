@@ -85,6 +85,9 @@ func (p *pass) deliberate(ctx context.Context, next *ledger.Record, trust trust)
 			goal.plan, in.config.problems = p.render(next, goal)
 		}
 		next.Options = options(next.Options, in.config, goal)
+		if goal.plan.SignIn {
+			next.Options.SharePage = p.Gateway.BotURL + SharePath(next.Key)
+		}
 		if err := p.recallRemoval(ctx, next, in.config); err != nil {
 			return nil, err
 		}
@@ -144,6 +147,9 @@ func believe(rec *ledger.Record, pull ledger.Pull, trust trust, now time.Time) {
 		pull.UpdatedAt = known.UpdatedAt
 	}
 	rec.Pull = pull
+	if !pull.Open {
+		rec.Controls.Share = ""
+	}
 
 	leftOut := rec.Verdict.Reason.Filtered() || rec.Verdict.Reason == ledger.Idle
 	switch {

@@ -31,6 +31,7 @@ type Settings struct {
 	ForkAccount string
 	// BuildAccount is for rules that name none. It may be empty.
 	BuildAccount  string
+	Gateway       GatewaySettings
 	Policy        *config.Policy
 	Lease         time.Duration
 	SweepInterval time.Duration

@@ -36,7 +36,7 @@ func (s Subject) expand(template, name string) (string, error) {
 	return config.Expand(template, func(variable string) (string, bool) {
 		switch variable {
 		case "service":
-			return s.Service, true
+			return strings.TrimPrefix(s.Service, "_"), true
 		case "pr":
 			return strconv.Itoa(s.Number), true
 		case "id":

@@ -40,13 +40,20 @@ func (p *pass) rollOut(ctx context.Context, goal *goal) error {
 	if err != nil {
 		return err
 	}
+	// The others need not wait for the gateway's account, which can take minutes.
+	var gatewayErr error
+	if len(goal.plan.Routes) > 0 {
+		var account ledger.Resource
+		account, gatewayErr = p.claimAccount(ctx, spec.GatewayRole)
+		identity = append(identity, account)
+	}
 	plan, problems := p.render(&p.rec, goal)
 	if len(problems) > 0 {
 		p.rec.Verdict = ledger.Verdict{Reason: ledger.BadConfig, Details: problems}
 		return nil
 	}
 	wanted, err := p.advanceAll(ctx, plan, goal.rule, lives)
-	return errors.Join(err, p.pruneRest(ctx, slices.Concat(identity, wanted)))
+	return errors.Join(gatewayErr, err, p.pruneRest(ctx, slices.Concat(identity, wanted)))
 }
 
 // advanceAll provides the images, runs the hooks, and then deploys. It returns
@@ -68,12 +75,19 @@ func (p *pass) advanceAll(ctx context.Context, plan config.Plan, rule config.Rul
 
 	for i, planned := range plan.Services {
 		service := &p.rec.Services[i]
-		if pinned[i] != nil && open {
+		// The gateway runs none of the commit's code, so no hook holds it back.
+		isGateway := planned.Name == spec.GatewayRole
+		if pinned[i] != nil && (open || isGateway) && p.exists(planned.Spec.Account) {
 			errs = append(errs, p.advance(ctx, service, *pinned[i], lives[i]))
 		}
-		grants := p.viewerGrants(service, planned.Spec.Access, rule.Viewers, callers(plan, planned.Name))
+		grants := p.viewerGrants(service, planned.Spec.Access, rule.Viewers, slices.DeleteFunc(callers(plan, planned.Name), func(member string) bool {
+			return !p.exists(strings.TrimPrefix(member, "serviceAccount:"))
+		}))
 		errs = append(errs, p.openToViewers(ctx, service, grants))
-		service.Profile = profile(planned.Spec, rule)
+		service.Profile, service.Route = profile(planned.Spec, rule), routeTo(plan, planned.Name)
+		if isGateway {
+			errs = append(errs, p.verifyGateway(ctx, planned))
+		}
 		for _, hook := range plan.Hooks {
 			service.Profile.RunsHooks = service.Profile.RunsHooks || hook.Service == planned.Name
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 // MaxBytes keeps a comment, and a check's summary, within GitHub's limits.
@@ -96,6 +97,14 @@ func (b *page) story(p *ledger.Preview) {
 	b.add(notes(p))
 }
 
+// label returns a service's name as people know it.
+func label(service *ledger.Service) string {
+	if service.Name == spec.GatewayRole {
+		return "Previewbot's gateway"
+	}
+	return service.Name
+}
+
 // current reports whether a service's state is about the head.
 func current(p *ledger.Preview, service *ledger.Service) bool {
 	return p.Verdict.Reason == ledger.Deploy && service.Attempt == p.Attempt.Seq
@@ -131,7 +140,7 @@ func headline(p *ledger.Preview) string {
 		switch {
 		case !current(p, service) || service.State != p.State:
 		case service.Failure != nil:
-			return "Preview failed: " + service.Name + " " + diagnosisOf(service).what
+			return "Preview failed: " + label(service) + " " + diagnosisOf(service).what
 		case service.State == ledger.Waiting && service.Image.Unchanged():
 			return "Waiting for a new image"
 		case service.State == ledger.Waiting:
@@ -161,6 +170,10 @@ func table(p *ledger.Preview) string {
 	var rows strings.Builder
 	for i := range p.Services {
 		service := &p.Services[i]
+		// The gateway is how the other rows' links work, and is news only until they do.
+		if service.Name == spec.GatewayRole && (service.State == ledger.Ready || !current(p, service)) {
+			continue
+		}
 		status, link := "⏸️ Left as it was", "Nothing is serving"
 		switch {
 		case current(p, service) && service.State == ledger.Deploying && heldBack(p):
@@ -177,18 +190,25 @@ func table(p *ledger.Preview) string {
 		case service.Revision == "":
 			continue
 		}
-		if service.Revision != "" {
-			link = "[The link](" + service.URL + ")"
+		switch url := p.Link(service); {
+		case service.Name == spec.GatewayRole:
+			link = "Links go through it"
+		case url == "" && service.Revision != "" && service.Route == "":
+			link = "Private, and not in `routes`"
+		case url == "" && service.Revision != "":
+			link = "Once the gateway is ready"
+		case url != "":
+			link = "[The link](" + url + ")"
 			switch {
 			case current(p, service) && service.State == ledger.Ready:
-				link = "**[Visit preview](" + service.URL + ")**"
+				link = "**[Visit preview](" + url + ")**"
 			case service.Serving == "" || service.Serving == p.Attempt.Commit:
 				link += " still serves the last working revision"
 			default:
 				link += " still serves " + short(service.Serving)
 			}
 		}
-		rows.WriteString("\n| **" + service.Name + "** | " + status + " | " + link + " |")
+		rows.WriteString("\n| **" + label(service) + "** | " + status + " | " + link + " |")
 	}
 	if rows.Len() == 0 {
 		return ""

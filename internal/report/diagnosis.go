@@ -102,10 +102,13 @@ func (b *page) diagnose(p *ledger.Preview, service *ledger.Service) {
 		return
 	}
 	d := diagnosisOf(service)
+	if service.Name == spec.GatewayRole {
+		d.fix, d.who = "Nothing in this pull request is wrong. `bot doctor` checks `BOT_GATEWAY_IMAGE` and what the gateway needs.", byOperator
+	}
 	if len(p.Services) == 1 {
 		b.add(d.fix) // The headline has said what failed.
 	} else {
-		b.add("**" + service.Name + " " + d.what + ".** " + d.fix)
+		b.add("**" + label(service) + " " + d.what + ".** " + d.fix)
 	}
 	source := "Cloud Run's reason"
 	switch {

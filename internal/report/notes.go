@@ -31,7 +31,7 @@ func explainImage(p *ledger.Preview, service *ledger.Service) string {
 	case image.Unchanged():
 		return "The image " + code(image.Reference) + " is unchanged since the previous commit, so it may not hold " + short(p.Attempt.Commit) + "."
 	case service.State == ledger.Waiting:
-		return "**" + service.Name + "** deploys as soon as this image is pushed, if that is within 30 minutes:\n\n" +
+		return "**" + label(service) + "** deploys as soon as this image is pushed, if that is within 30 minutes:\n\n" +
 			block(Cut(image.Reference, 500)) + "\n\n" + mergeCommitHint
 	default:
 		return ""
@@ -43,12 +43,15 @@ func notes(p *ledger.Preview) string {
 	var lines []string
 	for i := range p.Services {
 		service := &p.Services[i]
-		if service.Renamed {
+		if service.Renamed && service.Name != spec.GatewayRole {
 			lines = append(lines, "**"+service.Name+"** is named "+code(service.Ref.Name)+", because its usual name is too long or belongs to another service.")
 		}
 		if service.Revision != "" {
 			lines = append(lines, access(service), ingress(service))
 		}
+	}
+	if gateway := p.Service(spec.GatewayRole); gateway != nil && gateway.Verified != "" && p.Options.SharePage != "" {
+		lines = append(lines, "🔒 Anyone who can read this repository can sign in with GitHub. For someone who cannot, comment `/preview share`.")
 	}
 	lines = slices.DeleteFunc(append(lines, idleCost(p.Services)), func(line string) bool { return line == "" })
 	if len(lines) == 0 {

@@ -8,6 +8,8 @@ const help = "| Command | What it does |\n| :-- | :-- |\n" +
 	"| `/preview stop` | Removes the preview until the next push or `deploy` |\n" +
 	"| `/preview extend` | Counts the time to expiry from now |\n" +
 	"| `/preview approve FULL_SHA` | Lets that one commit of a fork run |\n" +
+	"| `/preview share` | Leads you to an expiring link for someone with no GitHub access |\n" +
+	"| `/preview unshare` | Revokes every such link |\n" +
 	"| `/preview help` | Shows this table |\n\n" +
 	"Put a command on a line of its own. All but `help` need write access."
 
@@ -35,6 +37,12 @@ func reply(p *ledger.Preview) string {
 		text = short(command.Argument) + " is not the head of this pull request, so nothing was approved. Once you have read the head, comment " + approve
 	case ledger.ReplyApprove:
 		text = "A fork's commit needs approval first. Once you have read the head, comment " + approve
+	case ledger.ReplyShared:
+		text = "[Get a share link](" + p.Options.SharePage + "). That page needs write access, so the link never appears here. `/preview unshare` revokes them all."
+	case ledger.ReplyUnshared:
+		text = "Every share link for this preview is revoked."
+	case ledger.ReplyNoSignIn:
+		text = "Share links are for a preview with `access: reviewers`."
 	case ledger.ReplyNothing:
 		text = "There is no preview to extend. `/preview deploy` starts one."
 	default:

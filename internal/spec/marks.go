@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"strconv"
+	"strings"
 )
 
 // MarksVersion is the format of the marks that this build writes. A resource
@@ -19,6 +20,7 @@ const (
 	labelService = "previewbot-service"
 
 	descriptionFormat = "previewbot marks=%d app=%d repo=%d pr=%d"
+	gatewaySuffix     = " gateway"
 )
 
 // Owner is the pull request that a cloud resource belongs to, by ids that
@@ -79,7 +81,11 @@ func MarksOfLabels(labels map[string]string) Marks {
 
 // Description returns the marks of a service account, which has no labels.
 func (m Marks) Description() string {
-	return fmt.Sprintf(descriptionFormat, m.Version, m.App, m.Repo, m.Number)
+	description := fmt.Sprintf(descriptionFormat, m.Version, m.App, m.Repo, m.Number)
+	if m.Service == GatewayRole {
+		description += gatewaySuffix
+	}
+	return description
 }
 
 // MarksOfDescription reads what Description wrote.
@@ -87,6 +93,9 @@ func MarksOfDescription(description string) Marks {
 	var m Marks
 	if _, err := fmt.Sscanf(description, descriptionFormat, &m.Version, &m.App, &m.Repo, &m.Number); err != nil {
 		return Marks{}
+	}
+	if strings.Contains(description, gatewaySuffix) {
+		m.Service = GatewayRole
 	}
 	return m.orNone()
 }

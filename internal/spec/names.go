@@ -49,13 +49,16 @@ func nameRune(r rune) rune {
 }
 
 // AccountEmail returns the nth candidate for a preview's own service account.
-func (p Place) AccountEmail(owner Owner, n int) string {
+func (p Place) AccountEmail(owner Owner, n int) string { return p.RoleEmail(owner.Mark(""), n) }
+
+// RoleEmail is AccountEmail for an account that has another role in a preview.
+func (p Place) RoleEmail(marks Marks, n int) string {
 	// A domain-scoped project, example.com:shop, has accounts @shop.example.com.
 	project := p.Project
 	if domain, id, scoped := strings.Cut(project, ":"); scoped {
 		project = id + "." + domain
 	}
-	return "preview-" + strconv.Itoa(owner.Number) + "-" + owner.digest("", n, 10) + "@" + project + ".iam.gserviceaccount.com"
+	return "preview-" + strconv.Itoa(marks.Number) + "-" + marks.digest(marks.Service, n, 10) + "@" + project + ".iam.gserviceaccount.com"
 }
 
 // IAPAgent is the member as which Identity-Aware Proxy calls a service.

@@ -78,7 +78,7 @@ func meaning(words []string) (ledger.Verb, string) {
 		return ledger.VerbHelp, ""
 	case ledger.VerbApprove:
 		return verb, word(1)
-	case ledger.VerbDeploy, ledger.VerbRedeploy, ledger.VerbStop, ledger.VerbExtend, ledger.VerbHelp:
+	case ledger.VerbDeploy, ledger.VerbRedeploy, ledger.VerbStop, ledger.VerbExtend, ledger.VerbShare, ledger.VerbUnshare, ledger.VerbHelp:
 		return verb, ""
 	default:
 		return ledger.VerbUnknown, string(verb)

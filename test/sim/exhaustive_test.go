@@ -43,6 +43,7 @@ func stories() []story {
 		{name: "build, break, close mid-build", first: commit{config: built}, beats: []beat{
 			pushing(2*time.Minute, commit{config: built, breaks: inBuild}), pushing(5*time.Second, commit{config: built}), closing(5 * time.Second),
 		}},
+		{name: "gateway", first: commit{config: reviewers}, beats: []beat{closing(3 * time.Minute)}},
 		{name: "hooks", first: commit{config: hooked}, beats: []beat{pushing(2*time.Minute, commit{config: hooked, breaks: inMigrate}), closing(time.Minute)}},
 		{name: "teardown fails", first: commit{config: hooked, breaks: inTeardown}, beats: []beat{closing(2 * time.Minute)}},
 		{name: "reopen mid-teardown", first: commit{config: hooked}, beats: []beat{closing(2 * time.Minute), {7 * time.Second, (*github).reopen}}},

@@ -179,7 +179,7 @@ func (g *github) OwnComments(_ context.Context, at preview.Target) ([]report.Pos
 }
 
 func (g *github) CreateComment(_ context.Context, at preview.Target, body string) (int64, error) {
-	marker := g.checkComment(body)
+	marker := g.checkComment(g.pull(at.Key), body)
 	return onPull(g, g.writing(), "create comment "+marker, at, func(p *pull, _ bool) (int64, error) {
 		p.comments = append(p.comments, &comment{Posted: report.Posted{ID: g.id(), Body: body}, created: g.elapsed})
 		return g.ids, nil
@@ -187,7 +187,7 @@ func (g *github) CreateComment(_ context.Context, at preview.Target, body string
 }
 
 func (g *github) EditComment(_ context.Context, at preview.Target, id int64, body string) error {
-	return g.change("edit comment "+g.checkComment(body), at, func(p *pull) error {
+	return g.change("edit comment "+g.checkComment(g.pull(at.Key), body), at, func(p *pull) error {
 		i := slices.IndexFunc(p.comments, func(c *comment) bool { return c.ID == id })
 		if i < 0 {
 			return notFound()

@@ -41,6 +41,7 @@ type expectation struct {
 	mayBeStopped, mayBeRequested bool
 	// changedSource means that a second build of one input may be rightly wanted.
 	changedSource         bool
+	gatewayWorked         bool
 	hadHooks, hasDatabase bool
 	hooksRunning          int
 	acknowledged          []ledger.Command
@@ -93,6 +94,9 @@ func (w *world) checkMayRemove(marks spec.Marks) {
 }
 
 func (w *world) checkMayRun(want spec.Wanted) {
+	if want.Marks.Service == spec.GatewayRole {
+		return
+	}
 	if commit := w.github.commits[want.Stamp.Commit]; commit.config.hasHooks() && !commit.migrated && !w.github.pull(keyOf(want.Marks)).Fork {
 		w.violate(10, "%.7s is deployed before its migration succeeded", want.Stamp.Commit)
 	}
@@ -103,10 +107,12 @@ func (w *world) checkMayRun(want spec.Wanted) {
 }
 
 // checkComment returns the comment's marker.
-func (w *world) checkComment(body string) string {
+func (w *world) checkComment(p *pull, body string) string {
 	marker, _, _ := strings.Cut(body, "\n")
 	if sha, ready := strings.CutPrefix(marker, "<!-- previewbot state=ready sha="); ready && !w.seenServing(sha[:40]) {
 		w.violate(5, "%.7s is called ready before it was seen serving", sha)
+	} else if ready && !p.Fork && w.github.commits[sha[:40]].config == reviewers && !p.gatewayWorked {
+		w.violate(5, "%.7s is called ready before its gateway's grant worked", sha)
 	}
 	return marker
 }
@@ -296,6 +302,17 @@ func (w *world) checkServing(p *pull, held holdings) {
 	case config == ownAccountOtherSecret:
 		secrets = []string{"preview-b"}
 	}
+	link := func(s *service) string { return w.settings.Place.URL(s.name) }
+	if i := slices.IndexFunc(held.services, func(s *service) bool { return s.live.Marks.Service == spec.GatewayRole }); config == reviewers {
+		if i < 0 || held.services[i].serving == nil || !w.cloud.gatewayWorks(held.services[i]) {
+			w.violate(7, "%v is ready, and has no gateway that works", p.key)
+			return
+		}
+		gateway := held.services[i]
+		link = func(*service) string { return w.settings.Place.URL(gateway.name) }
+		held.services = slices.Delete(held.services, i, i+1)
+		held.accounts = slices.DeleteFunc(held.accounts, func(a *account) bool { return a.Email == gateway.serving.Spec.Account })
+	}
 	// A teardown that an earlier config recorded keeps its account and secret.
 	exact := len(held.accounts) == len(secrets) && slices.Equal(held.secrets, secrets)
 	if len(held.services) != services || !exact && (!p.hadHooks || config.hasHooks()) || config.hasHooks() && !p.hasDatabase {
@@ -305,7 +322,7 @@ func (w *world) checkServing(p *pull, held holdings) {
 		switch {
 		case s.serving == nil || digestCommit(s.serving.Spec.Image) != wantImage || s.serving.Spec.MaxInstances != 2:
 			w.violate(7, "%v is ready, and %s serves %+v", p.key, s.name, s.serving)
-		case !strings.Contains(p.comments[0].Body, w.settings.Place.URL(s.name)):
+		case !strings.Contains(p.comments[0].Body, link(s)):
 			w.violate(7, "%v's comment does not link to %s", p.key, s.name)
 		case len(secrets) > 0 && !w.cloud.mayRead(s.serving.Spec.Account, secrets[0]):
 			w.violate(7, "%s cannot read its secret", s.name)

@@ -21,6 +21,7 @@ const (
 	ownAccountOtherSecret
 	private
 	shortLived
+	reviewers
 	built
 	hooked
 	everything
@@ -34,6 +35,7 @@ func (f flavour) text() string {
 	const hooks = "hooks:\n  setup: {command: [setup]}\n  migrate: {command: [migrate]}\n  teardown: {command: [teardown]}\n"
 	const fromSource = "services:\n  backend:\n    build: {}\n"
 	return [...]string{
+		reviewers:             backend + "    access: reviewers\n",
 		built:                 fromSource,
 		hooked:                backend + hooks,
 		everything:            fromSource + "    paths: [api/**]\n    secrets: {KEY: preview-a}\nidentity: per-preview\n" + hooks,
@@ -42,7 +44,7 @@ func (f flavour) text() string {
 		withSecret:            backend + "    secrets: {KEY: preview-a}\n",
 		ownAccount:            backend + "    secrets: {KEY: preview-a}\nidentity: per-preview\n",
 		ownAccountOtherSecret: backend + "    secrets: {KEY: preview-b}\nidentity: per-preview\n",
-		private:               backend + "    access: private\n",
+		private:               backend + "    access: private\nlogs: true\n",
 		shortLived:            backend + "ttl: 12m\n",
 		misspelt:              backend + "    memroy: 1Gi\n",
 	}[f]
@@ -95,7 +97,7 @@ func (g *github) open(repo int64, number int, c commit, fork bool) *pull {
 }
 
 func (g *github) push(p *pull, c commit) {
-	p.mayRemove = p.mayRemove || g.commits[p.Head].config == twoServices
+	p.mayRemove = p.mayRemove || g.commits[p.Head].config == twoServices || g.commits[p.Head].config == reviewers
 	if last := g.commits[p.Head]; c.config.builds() && last.config.builds() && g.random.IntN(3) == 0 {
 		c.source, c.breaks = last.source, last.breaks
 	}

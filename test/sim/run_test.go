@@ -49,7 +49,7 @@ type cloud struct {
 func (c *cloud) adapters() preview.Cloud {
 	return preview.Cloud{
 		Services: run{c}, Registry: registry{c}, Policies: policies{c}, Accounts: iam{c}, Logs: logs{c},
-		Builds: builds{c}, Sources: store{c, ledger.KindSource}, Images: store{c, ledger.KindImage}, Jobs: jobs{c},
+		Builds: builds{c}, Sources: store{c, ledger.KindSource}, Images: store{c, ledger.KindImage}, Jobs: jobs{c}, Gateways: gateways{c},
 	}
 }
 
@@ -287,6 +287,9 @@ type registry struct{ *cloud }
 
 func (c registry) Digest(_ context.Context, reference string) (string, error) {
 	return call(c.world, atRead, "look up image", func(stale bool) (string, error) {
+		if reference == gatewayImage {
+			return "sha256:gateway", nil
+		}
 		if isBuilt(reference) {
 			if content, found := c.built(reference); found {
 				return "sha256:" + content, nil
@@ -311,4 +314,33 @@ func (c logs) Tail(context.Context, spec.Ref, string, int) ([]string, error) {
 		}
 		return []string{"panic: no database"}, nil
 	})
+}
+
+// gateways is preview.Gateways.
+type gateways struct{ *cloud }
+
+func (c gateways) Check(_ context.Context, url string) error {
+	return do(c.world, atRead, "check gateway", func() error {
+		for _, s := range c.services {
+			if s.serving != nil && c.settings.Place.URL(s.name) == url && c.gatewayWorks(s) {
+				c.github.pull(keyOf(s.serving.Marks)).gatewayWorked = true
+				return nil
+			}
+		}
+		return refusal(fault.Refused, fault.Permission, "forbidden")
+	})
+}
+
+// gatewayWorks reports whether a gateway may call its pull request's service.
+func (c *cloud) gatewayWorks(gateway *service) (works bool) {
+	account := c.account(gateway.serving.Spec.Account)
+	for _, b := range c.bindings {
+		if account == nil || b.kind != ledger.KindInvokers || b.uid != account.UID || c.elapsed < b.effective {
+			continue
+		}
+		if live := c.service(b.on).live; live != nil && live.Marks.Owner == account.Marks.Owner {
+			works = true
+		}
+	}
+	return works
 }

@@ -19,6 +19,7 @@ const (
 	region         = "us-central1"
 	runtimeAccount = "runtime@acme-previews.iam.gserviceaccount.com"
 	forkAccount    = "forks@acme-previews.iam.gserviceaccount.com"
+	gatewayImage   = "gcr.io/acme/bot:1"
 	viewer         = "group:dev@example.com"
 	// maxPreviews is low enough for pull requests to wait in line.
 	maxPreviews = 2
@@ -82,6 +83,7 @@ func (b *bench) newWorld(seed uint64, planted bug, tracing bool) *world {
 	w.scheduler = scheduler{random: rand.New(rand.NewPCG(seed, 0x5eed)), threads: &b.threads, tracing: tracing, choose: func(site) mishap { return none }}
 	w.settings = preview.Settings{
 		App: app, Owners: preview.Owners{"acme"}, RuntimeAccount: runtimeAccount, ForkAccount: forkAccount, Policy: b.policy,
+		Gateway:      preview.GatewaySettings{Image: gatewayImage, BotURL: "https://bot.example.com"},
 		BuildAccount: "builds@acme-previews.iam.gserviceaccount.com",
 		Lease:        lease, SweepInterval: sweepInterval,
 		Naming: preview.Naming{Place: spec.Place{Project: project, Number: "123456789012", Region: region}, NameTemplate: preview.DefaultNameTemplate},
@@ -90,7 +92,7 @@ func (b *bench) newWorld(seed uint64, planted bug, tracing bool) *world {
 	w.ledger = ledger.New(w.storage.tables(), w.now)
 	w.cloud = &cloud{world: w, commits: map[string]string{}, running: map[string][]func(){}, refusesOverlap: w.random.IntN(2) == 0}
 	w.github = &github{world: w, commits: map[string]*commit{}, repositories: []*repository{
-		{Repository: preview.Repository{ID: 1, Name: "acme/shop"}}, {Repository: preview.Repository{ID: 2, Name: "acme/site", Private: true}},
+		{Repository: preview.Repository{ID: 1, Name: "acme/shop"}}, {Repository: preview.Repository{ID: 2, Name: "acme/site"}},
 	}}
 	return w
 }

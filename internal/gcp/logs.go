@@ -1,6 +1,7 @@
 package gcp
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -97,6 +98,7 @@ func textOf(entry *logging.LogEntry) string {
 	if len(fields) == 1 && json.Unmarshal(fields["message"], &message) == nil {
 		return message
 	}
-	compact, _ := json.Marshal(fields) // It was just decoded.
-	return string(compact)
+	var compact bytes.Buffer
+	_ = json.Compact(&compact, entry.JsonPayload) // It was just decoded.
+	return compact.String()
 }

@@ -1,5 +1,7 @@
 package ledger
 
+import "time"
+
 // Verb is what a command asks for.
 type Verb string
 
@@ -59,6 +61,10 @@ type Controls struct {
 	Switched int64 `json:"switched,omitempty"`
 	// Done holds the ids of the newest commands that were carried out.
 	Done []string `json:"done,omitempty"`
+	// Strangers counts the commands from people without write access in the hour
+	// from StrangersSince.
+	Strangers      int       `json:"strangers,omitempty"`
+	StrangersSince time.Time `json:"strangersSince,omitzero"`
 	// Reply answers the last command, if that needs words.
 	Reply Reply `json:"reply,omitzero"`
 }

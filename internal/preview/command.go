@@ -14,7 +14,8 @@ import (
 const (
 	// maxDone is how many commands are remembered, so that a redelivery of one
 	// does nothing.
-	maxDone = 200
+	maxDone                = 200
+	strangerRepliesPerHour = 10
 	// permissionRetry is the wait after GitHub could not say who may command.
 	permissionRetry = 5 * time.Second
 )
@@ -38,7 +39,7 @@ func (p *pass) obey(ctx context.Context, next *ledger.Record, trust trust) {
 		reply := carryOut(next, command, authorised, p.ForkAccount != "", p.Now())
 		markDone(&next.Controls, command)
 		p.log(ctx, slog.LevelInfo, "command", slog.String("verb", string(command.Verb)), slog.String("by", command.Author), slog.String("reply", string(reply)))
-		if command.Comment == 0 {
+		if command.Comment == 0 || !authorised && !answersStranger(&next.Controls, p.Now()) {
 			continue
 		}
 		next.Controls.Reply = ledger.Reply{}
@@ -51,6 +52,15 @@ func (p *pass) obey(ctx context.Context, next *ledger.Record, trust trust) {
 			published.Reactions = append(published.Reactions, ledger.Reaction{Comment: command.Comment, Accepted: reply.Accepts()})
 		}
 	}
+}
+
+// answersStranger bounds the writes that people without write access can cause.
+func answersStranger(controls *ledger.Controls, now time.Time) bool {
+	if now.Sub(controls.StrangersSince) >= time.Hour {
+		controls.StrangersSince, controls.Strangers = now, 0
+	}
+	controls.Strangers++
+	return controls.Strangers <= strangerRepliesPerHour
 }
 
 func markDone(controls *ledger.Controls, command ledger.Command) {
@@ -120,7 +130,7 @@ func objection(rec *ledger.Record, command ledger.Command, authorised, forksRun 
 		return ledger.ReplyClosed
 	case verb == ledger.VerbShare && rec.Options.SharePage == "":
 		return ledger.ReplyNoSignIn
-	case verb == ledger.VerbExtend && rec.Verdict.Reason.Removes():
+	case verb == ledger.VerbExtend && rec.Verdict.Reason.Removes() && !rec.ActiveAt.After(rec.StateSince):
 		return ledger.ReplyNothing
 	case (starts || verb == ledger.VerbApprove) && pull.Fork && !forksRun:
 		return ledger.ReplyNoForks

@@ -65,7 +65,7 @@ func (m *Manager) examine(s *survey, key ledger.Key, record *ledger.Record) Find
 		if open && !repo.Archived && s.began.Sub(pull.UpdatedAt) < m.Policy.Rule(repo.Name).MaxTTL {
 			f.Why = "it is open and has no record"
 		}
-	case f.note.Unlisted && !(record.Inbox.Unlisted && record.Verdict.Reason.Final()):
+	case f.note.Unlisted && (!record.Inbox.Unlisted || !record.Verdict.Reason.Final()):
 		f.Why = "no installation lists its repository"
 	case listed && (record.Inbox.Unlisted || record.Inbox.Installation != repo.installation):
 		f.Why = "its repository is under another installation"
@@ -87,7 +87,7 @@ func untracked(s *survey, key ledger.Key, record *ledger.Record) (found []ledger
 		has = append(slices.Clip(has), slot())
 	}
 	for _, r := range has {
-		if record == nil || record.Resource(r) == nil && !(record.Woken() && slices.ContainsFunc(record.Inbox.Found, r.Same)) {
+		if record == nil || record.Resource(r) == nil && (!record.Woken() || !slices.ContainsFunc(record.Inbox.Found, r.Same)) {
 			found = append(found, ledger.Resource{Kind: r.Kind, Ref: r.Ref, Role: r.Role})
 		}
 	}

@@ -88,7 +88,7 @@ func (p *pass) publishPart(ctx context.Context, part part) error {
 	if err == nil || ignore(err, fault.Refused, fault.NotFound) != nil {
 		return err
 	}
-	refusal.At, refusal.Until = p.Now().Add(time.Nanosecond), p.Now().Add(p.backoff(refusal.Count, 30*time.Second, time.Hour))
+	refusal.At, refusal.Until = p.Now().Add(time.Nanosecond), p.Now().Add(p.backoff(refusal.Count, 30*time.Second, 15*time.Minute))
 	if refusal.Count++; refusal.Count > maxFinalRefusals && (p.rec.Verdict.Reason.Final() || p.at.Number == 0) {
 		refusal.Until = time.Time{}
 	}

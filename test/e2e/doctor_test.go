@@ -76,8 +76,8 @@ func (h *harness) awaitFirstSweep() {
 func (h *harness) installed() *sandbox.Bot {
 	h.t.Helper()
 	bot := h.serve()
-	// Under a queue, BOT_URL is set already.
-	h.program.Env = append([]string{"BOT_URL=" + bot.URL}, h.program.Env...)
+	// Doctor visits BOT_URL, so this must override the name that queue mode gives.
+	h.program.Env = append(h.program.Env, "BOT_URL="+bot.URL)
 	_, err := h.Google.PushImage(doctor.SmokeImage, fakegoogle.Image{Command: []string{binary, "demo-container"}})
 	h.must(err)
 	h.awaitFirstSweep()

@@ -117,6 +117,8 @@ func carryOut(rec *ledger.Record, command ledger.Command, authorised, forksRun b
 func objection(rec *ledger.Record, command ledger.Command, authorised, forksRun bool) ledger.ReplyKind {
 	pull, verb := rec.Pull, command.Verb
 	starts := verb == ledger.VerbDeploy || verb == ledger.VerbRedeploy
+	// An earlier command of this pass may have made the verdict out of date.
+	revived := rec.Controls.Requested && rec.ActiveAt.After(rec.StateSince)
 	switch {
 	case verb == ledger.VerbHelp:
 		return ledger.ReplyHelp
@@ -130,7 +132,7 @@ func objection(rec *ledger.Record, command ledger.Command, authorised, forksRun 
 		return ledger.ReplyClosed
 	case verb == ledger.VerbShare && rec.Options.SharePage == "":
 		return ledger.ReplyNoSignIn
-	case verb == ledger.VerbExtend && rec.Verdict.Reason.Removes() && !rec.ActiveAt.After(rec.StateSince):
+	case verb == ledger.VerbExtend && rec.Verdict.Reason.Removes() && !revived:
 		return ledger.ReplyNothing
 	case (starts || verb == ledger.VerbApprove) && pull.Fork && !forksRun:
 		return ledger.ReplyNoForks

@@ -23,9 +23,12 @@ func (p *pass) publishComment(ctx context.Context, audit bool) error {
 			p.auditing, p.rec.Published.AuditDue = true, p.Now()
 		}
 	}
+	if p.fleeting() {
+		return nil
+	}
 	body := report.Comment(&p.rec.Preview)
 	hash := fingerprint(body)
-	if hash == comment.Hash || p.fleeting() {
+	if hash == comment.Hash {
 		return nil
 	}
 	if comment.ID != 0 {

@@ -30,11 +30,14 @@ func (p *pass) rollOut(ctx context.Context, goal *goal) error {
 	p.rec.Verdict = ledger.Verdict{}
 	p.takeServices(goal)
 	// Services refer to each other's URLs, so every name is settled first.
-	lives := make([]*spec.Live, len(p.rec.Services))
+	lives, renamed := make([]*spec.Live, len(p.rec.Services)), false
 	for i := range p.rec.Services {
-		if lives[i], err = p.claimName(ctx, &p.rec.Services[i]); err != nil {
+		service := &p.rec.Services[i]
+		planned := service.Ref
+		if lives[i], err = p.claimName(ctx, service); err != nil {
 			return err
 		}
+		renamed = renamed || service.Ref != planned
 	}
 	identity, err := p.provideAccount(ctx, goal)
 	if err != nil {
@@ -47,7 +50,10 @@ func (p *pass) rollOut(ctx context.Context, goal *goal) error {
 		account, gatewayErr = p.claimAccount(ctx, spec.GatewayRole)
 		identity = append(identity, account)
 	}
-	plan, problems := p.render(&p.rec, goal)
+	plan, problems := goal.plan, []string(nil)
+	if renamed || len(identity) > 0 {
+		plan, problems = p.render(&p.rec, goal)
+	}
 	if len(problems) > 0 {
 		p.rec.Verdict = ledger.Verdict{Reason: ledger.BadConfig, Details: problems}
 		return nil

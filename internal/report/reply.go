@@ -15,6 +15,9 @@ const help = "| Command | What it does |\n| :-- | :-- |\n" +
 
 // reply answers the last command, in the one comment that we keep.
 func reply(p *ledger.Preview) string {
+	if p.Controls.Reply.Kind == "" {
+		return ""
+	}
 	command := p.Controls.Reply.Command
 	typed, approve := code("/preview "+string(command.Verb)), code("/preview approve "+p.Attempt.Commit)
 	var text string

@@ -126,6 +126,8 @@ type Options struct {
 	TTL     time.Duration `json:"ttl,omitempty"`
 	NoWait  bool          `json:"noWait,omitempty"`
 	Logs    bool          `json:"logs,omitempty"`
+	// Page is the preview's page in the dashboard, if there is one.
+	Page string `json:"page,omitempty"`
 	// SharePage is set if the preview asks people to sign in.
 	SharePage string `json:"sharePage,omitempty"`
 }
@@ -136,6 +138,9 @@ type Attempt struct {
 	Seq     int       `json:"seq,omitempty"`
 	Commit  string    `json:"commit,omitempty"`
 	Started time.Time `json:"started,omitzero"`
+	// Own is how much of the attempt went on passes and on waiting for them, as
+	// opposed to waiting for images, builds, hooks and rollouts.
+	Own time.Duration `json:"own,omitempty"`
 	// Token is set when a person asked for the attempt, and names the request.
 	Token string `json:"token,omitempty"`
 }
@@ -167,8 +172,13 @@ type Delay struct {
 type Event struct {
 	At     time.Time `json:"at"`
 	Commit string    `json:"commit,omitempty"`
-	State  State     `json:"state,omitempty"`
-	Reason Reason    `json:"reason,omitempty"`
+	// Attempt is the attempt's Seq, and Started when it was asked for.
+	Attempt int       `json:"attempt,omitempty"`
+	Started time.Time `json:"started,omitzero"`
+	// Cause is why it failed.
+	Cause  fault.Cause `json:"cause,omitempty"`
+	State  State       `json:"state,omitempty"`
+	Reason Reason      `json:"reason,omitempty"`
 }
 
 // Woken reports whether the inbox holds something that no pass has finished.

@@ -25,8 +25,16 @@ type SweepResult struct {
 	Finished time.Time `json:"finished,omitzero"`
 	// Woken counts the pull requests that it marked as due.
 	Woken int `json:"woken,omitempty"`
+	// Repairs are the first of those, and why.
+	Repairs []Repair `json:"repairs,omitempty"`
 	// Error says what it could not list.
 	Error string `json:"error,omitempty"`
+}
+
+// Repair is a difference that a sweep found.
+type Repair struct {
+	Key Key    `json:"key"`
+	Why string `json:"why"`
 }
 
 func (Sweep) index() (group string, expires time.Time) { return "sweeps", time.Time{} }

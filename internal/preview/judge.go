@@ -85,6 +85,9 @@ func (p *pass) deliberate(ctx context.Context, next *ledger.Record, trust trust)
 			goal.plan, in.config.problems = p.render(next, goal)
 		}
 		next.Options = options(next.Options, in.config, goal)
+		if next.Options.Page = ""; p.DashboardURL != "" {
+			next.Options.Page = p.DashboardURL + PagePath(next.Key)
+		}
 		if goal.plan.SignIn {
 			next.Options.SharePage = p.Gateway.BotURL + SharePath(next.Key)
 		}
@@ -169,6 +172,9 @@ func believe(rec *ledger.Record, pull ledger.Pull, trust trust, now time.Time) {
 
 func beginAttempt(rec *ledger.Record, token string, now time.Time) {
 	rec.Attempt = ledger.Attempt{Seq: rec.Attempt.Seq + 1, Commit: rec.Pull.Head, Started: now, Token: token}
+	if rec.Woken() && rec.Inbox.WokenAt.Before(now) {
+		rec.Attempt.Started = rec.Inbox.WokenAt
+	}
 	rec.State = ""
 }
 

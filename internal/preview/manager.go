@@ -9,6 +9,7 @@ package preview
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
@@ -30,8 +31,10 @@ type Settings struct {
 	// ForkAccount is empty when forks are never deployed.
 	ForkAccount string
 	// BuildAccount is for rules that name none. It may be empty.
-	BuildAccount  string
-	Gateway       GatewaySettings
+	BuildAccount string
+	Gateway      GatewaySettings
+	// DashboardURL is the bot's address if it serves the dashboard.
+	DashboardURL  string
 	Policy        *config.Policy
 	Lease         time.Duration
 	SweepInterval time.Duration
@@ -39,6 +42,9 @@ type Settings struct {
 	// sweep has them looked at again.
 	Fingerprint string
 }
+
+// PagePath is a preview's page in the dashboard.
+func PagePath(key ledger.Key) string { return fmt.Sprintf("/previews/%d/%d", key.Repo, key.Number) }
 
 // Owners are the accounts whose repositories may deploy.
 type Owners []string

@@ -116,14 +116,21 @@ func (m *Manager) serviceRef(name string) spec.Ref {
 // try. A name that was chosen stays, unless the operator has moved previews to
 // another project or region.
 func (m *Manager) currentName(rec *ledger.Record, service string) spec.Ref {
-	if known := rec.Service(service); known != nil && known.Ref == m.serviceRef(known.Ref.Name) &&
-		rec.Resource(serviceResource(known.Ref, service)) != nil {
+	known := rec.Service(service)
+	if known != nil && known.Ref != m.serviceRef(known.Ref.Name) {
+		known = nil
+	}
+	if known != nil && rec.Resource(serviceResource(known.Ref, service)) != nil {
 		return known.Ref
 	}
+	// One that the sweep found comes before one that is only intended.
 	for _, r := range rec.Resources {
 		if r.Kind == ledger.KindService && r.Role == service && r.Ref == m.serviceRef(r.Name) {
 			return r.Ref
 		}
+	}
+	if known != nil {
+		return known.Ref
 	}
 	name, _ := m.Name(m.subject(rec, service), 0)
 	return m.serviceRef(name)

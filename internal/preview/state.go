@@ -20,13 +20,31 @@ func (p *pass) summarize(ctx context.Context) {
 			p.reportAt(lasting)
 		}
 	}
-	event := ledger.Event{At: p.Now(), Commit: rec.Attempt.Commit, State: stateOf(&rec.Preview), Reason: rec.Verdict.Reason}
+	event := ledger.Event{
+		At: p.Now(), Commit: rec.Attempt.Commit, Attempt: rec.Attempt.Seq, Started: rec.Attempt.Started,
+		State: stateOf(&rec.Preview), Reason: rec.Verdict.Reason,
+	}
 	if event.State == "" || event.State == rec.State && len(rec.History) > 0 && rec.History[len(rec.History)-1].Reason == event.Reason {
 		return
+	}
+	if event.State == ledger.Failed && event.Reason == ledger.Deploy {
+		event.Cause = causeOf(&rec.Preview)
 	}
 	rec.State, rec.StateSince = event.State, event.At
 	rec.History = append(rec.History[max(0, len(rec.History)+1-maxHistory):], event)
 	p.log(ctx, slog.LevelInfo, "preview is "+string(event.State), slog.String("commit", event.Commit), slog.String("reason", string(event.Reason)))
+}
+
+func causeOf(p *ledger.Preview) fault.Cause {
+	if failure := p.HookFailure(); failure != nil {
+		return failure.Cause
+	}
+	for i := range p.Services {
+		if failure := p.Services[i].Failure; failure != nil {
+			return failure.Cause
+		}
+	}
+	return p.Delay.Cause
 }
 
 // stateOf returns "" for a pull request that has never been read.

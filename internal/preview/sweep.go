@@ -13,6 +13,8 @@ const (
 	// omissionsToUnlist is how many complete listings in a row must leave a
 	// repository out before a pass may ask whether it is gone.
 	omissionsToUnlist = 2
+	// maxRepairs is how many findings the ledger keeps of a sweep.
+	maxRepairs = 50
 	// sweepAgain is how soon a sweep follows one that has left a question open.
 	sweepAgain = 5 * time.Second
 )
@@ -75,7 +77,9 @@ func (m *Manager) sweep(ctx context.Context, result *ledger.SweepResult) (Swept,
 			}
 			continue
 		}
-		result.Woken++
+		if result.Woken++; result.Woken <= maxRepairs {
+			result.Repairs = append(result.Repairs, ledger.Repair{Key: finding.Key, Why: finding.Why})
+		}
 		swept.Due = append(swept.Due, Next{Key: finding.Key, Due: m.Now()})
 		m.Log.LogAttrs(ctx, slog.LevelInfo, "sweep found a difference", slog.String("record", finding.Key.String()), slog.String("why", finding.Why))
 	}

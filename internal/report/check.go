@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/previewbot/previewbot/internal/ledger"
@@ -58,7 +59,7 @@ func CheckOf(p *ledger.Preview) Check {
 		// It is not rewritten for every step on the way.
 		check = Check{Status: "in_progress", Title: "Deploying the preview", Summary: "The comment in the pull request says how far it has got."}
 	}
-	check.DetailsURL = p.Pull.URL
+	check.DetailsURL = cmp.Or(p.Options.Page, p.Pull.URL)
 	return check
 }
 

@@ -62,7 +62,7 @@ type watchedReader struct {
 
 func (w *watchedReader) Read(p []byte) (int, error) {
 	n, err := w.source.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a failure.
+	if err != nil && err != io.EOF { // A wrapped EOF is a failure.
 		w.failed.Store(&err)
 	}
 	return n, err

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 
 	"github.com/previewbot/previewbot/internal/driver"
@@ -18,8 +19,10 @@ import (
 )
 
 type serveCmd struct {
-	Listen   string     `env:"BOT_LISTEN" placeholder:"ADDRESS" help:"Address to listen on. The default is :$$PORT, else :8080."`
-	LogLevel slog.Level `env:"BOT_LOG_LEVEL" default:"info" placeholder:"LEVEL" help:"debug, info, warn or error."`
+	Listen        string     `env:"BOT_LISTEN" placeholder:"ADDRESS" help:"Address to listen on. The default is :$$PORT, else :8080."`
+	LogLevel      slog.Level `env:"BOT_LOG_LEVEL" default:"info" placeholder:"LEVEL" help:"debug, info, warn or error."`
+	MetricsListen string     `env:"BOT_METRICS_LISTEN" placeholder:"ADDRESS" help:"A second, private address on which to serve /metrics for Prometheus."`
+	OTLPEndpoint  *url.URL   `name:"otlp-endpoint" env:"OTEL_EXPORTER_OTLP_ENDPOINT" placeholder:"URL" help:"A collector for traces and metrics, by OTLP over HTTP."`
 	settings.Bot
 }
 
@@ -29,7 +32,12 @@ func (c *serveCmd) Run(ctx context.Context) error {
 		return err
 	}
 	log := logging.New(os.Stderr, c.LogLevel)
-	book, closeLedger, err := openLedger(ctx, c.Store)
+	meter, stopMeasuring, err := c.measure(ctx, log)
+	if err != nil {
+		return err
+	}
+	defer stopMeasuring()
+	book, closeLedger, err := openLedger(ctx, c.Store, meter)
 	if err != nil {
 		return err
 	}
@@ -38,7 +46,7 @@ func (c *serveCmd) Run(ctx context.Context) error {
 	// local takes the driver that needs running, once there is one.
 	local := make(chan *driver.Local, 1)
 	gate := server.NewGate(func() (http.Handler, error) {
-		app, err := wire(ctx, &c.Bot, options, book, log)
+		app, err := wire(ctx, &c.Bot, options, book, log, meter)
 		if err != nil {
 			return nil, err
 		}
@@ -48,9 +56,9 @@ func (c *serveCmd) Run(ctx context.Context) error {
 		return err
 	}
 	routes := http.NewServeMux()
-	routes.Handle("POST /webhook", gate)
+	routes.Handle("POST /webhook", meter.Webhooks(gate))
 	if c.Queue != "" {
-		routes.Handle("POST /tasks/", gate)
+		routes.Handle("POST /tasks/", meter.Flushing(gate))
 	}
 
 	listener, err := net.Listen("tcp", cmp.Or(c.Listen, ":"+cmp.Or(os.Getenv("PORT"), "8080")))

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	random "math/rand/v2"
+	"net/http"
 	"os"
 	"time"
 
@@ -22,13 +23,15 @@ import (
 	"github.com/previewbot/previewbot/internal/preview"
 	"github.com/previewbot/previewbot/internal/server"
 	"github.com/previewbot/previewbot/internal/settings"
+	"github.com/previewbot/previewbot/internal/telemetry"
 )
 
 // now drops the monotonic reading, so that a time compares the same before and
 // after it is stored.
 func now() time.Time { return time.Now().UTC().Round(0) }
 
-func openLedger(ctx context.Context, store settings.Store) (_ *ledger.Ledger, closeLedger func(), err error) {
+// openLedger and wire take a nil meter from commands that measure nothing.
+func openLedger(ctx context.Context, store settings.Store, meter *telemetry.Telemetry) (_ *ledger.Ledger, closeLedger func(), err error) {
 	var backend ledger.Backend
 	if kind, where := store.Where(); kind == "firestore" {
 		backend, err = firestore.Open(ctx, cmp.Or(store.FirestoreProject, store.Project), store.FirestoreDatabase, where)
@@ -37,6 +40,9 @@ func openLedger(ctx context.Context, store settings.Store) (_ *ledger.Ledger, cl
 	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("BOT_LEDGER cannot be opened: %w", err)
+	}
+	if meter != nil {
+		backend = meter.Ledger(backend)
 	}
 	return ledger.New(ledger.TablesOn(backend), now), func() { _ = backend.Close() }, nil
 }
@@ -51,7 +57,7 @@ func openExistingLedger(ctx context.Context, store settings.Store) (_ *ledger.Le
 			return nil, nil, fmt.Errorf("BOT_LEDGER must name the ledger that `bot serve` uses: %w", err)
 		}
 	}
-	return openLedger(ctx, store)
+	return openLedger(ctx, store, nil)
 }
 
 // app is the manager with all its adapters.
@@ -80,7 +86,7 @@ func loadApp(ctx context.Context, bot *settings.Bot, log *slog.Logger) (_ *app, 
 	if err != nil {
 		return nil, nil, err
 	}
-	app, err := wire(ctx, bot, options, book, log)
+	app, err := wire(ctx, bot, options, book, log, nil)
 	if err != nil {
 		closeLedger()
 		return nil, nil, err
@@ -114,17 +120,23 @@ func readCredentials(ctx context.Context, bot *settings.Bot, connection *gcp.Con
 }
 
 // wire takes settings that are loaded, and reads nothing from the ledger.
-func wire(ctx context.Context, bot *settings.Bot, options preview.Settings, book *ledger.Ledger, log *slog.Logger) (_ *app, err error) {
+func wire(ctx context.Context, bot *settings.Bot, options preview.Settings, book *ledger.Ledger, log *slog.Logger, meter *telemetry.Telemetry) (_ *app, err error) {
 	a := &app{ledger: book}
 	if a.connection, err = gcp.Connect(bot.EmulatorHost); err != nil {
 		return nil, err
+	}
+	var observer preview.Observer
+	var observe func(http.RoundTripper) http.RoundTripper
+	if meter != nil {
+		a.connection.Observe(meter)
+		observer, observe = meter, meter.GitHub
 	}
 	if err := readCredentials(ctx, bot, a.connection); err != nil {
 		return nil, err
 	}
 	options.App = bot.GitHubAppID
 	a.github, err = github.New(github.Options{
-		App: bot.GitHubAppID, Key: []byte(bot.GitHubPrivateKey), APIURL: bot.GitHubAPIURL, WritesPerMinute: bot.GitHubWritesPerMinute,
+		App: bot.GitHubAppID, Key: []byte(bot.GitHubPrivateKey), APIURL: bot.GitHubAPIURL, WritesPerMinute: bot.GitHubWritesPerMinute, Observe: observe,
 	})
 	if err != nil {
 		return nil, err
@@ -144,7 +156,7 @@ func wire(ctx context.Context, bot *settings.Bot, options preview.Settings, book
 	}
 	a.manager = preview.NewManager(options, preview.World{
 		Ledger: book, GitHub: a.github, Cloud: a.google.Cloud(), Parser: config.NewParser(),
-		Replica: rand.Text(), Now: now, Random: random.Float64, Repeat: driver.Repeat, Log: log,
+		Replica: rand.Text(), Now: now, Random: random.Float64, Repeat: driver.Repeat, Log: log, Observer: observer,
 	})
 	return a, nil
 }

@@ -27,6 +27,7 @@ type Connection struct {
 	credentials *auth.Credentials
 	// plain carries no credentials, and signed carries ours.
 	plain, signed *http.Client
+	interceptors  []grpc.UnaryClientInterceptor
 }
 
 // Connect finds the default credentials or, given an emulator's host:port,
@@ -61,13 +62,14 @@ func (c *Connection) rest(api string) []option.ClientOption {
 
 // grpc returns the options of a gRPC client.
 func (c *Connection) grpc() []option.ClientOption {
+	observed := option.WithGRPCDialOption(grpc.WithChainUnaryInterceptor(c.interceptors...))
 	if c.emulator != "" {
 		return []option.ClientOption{
-			option.WithEndpoint(c.emulator), option.WithoutAuthentication(),
+			option.WithEndpoint(c.emulator), option.WithoutAuthentication(), observed,
 			option.WithGRPCDialOption(grpc.WithTransportCredentials(insecure.NewCredentials())), option.WithGRPCDialOption(grpc.WithNoProxy()),
 		}
 	}
-	return []option.ClientOption{option.WithAuthCredentials(c.credentials)}
+	return []option.ClientOption{option.WithAuthCredentials(c.credentials), observed}
 }
 
 // ProjectNumber looks up the number of a project.

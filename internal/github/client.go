@@ -49,6 +49,8 @@ type Options struct {
 	Key             []byte
 	APIURL          string
 	WritesPerMinute int
+	// Observe, if set, wraps the transport.
+	Observe func(http.RoundTripper) http.RoundTripper
 }
 
 // Client calls GitHub as one App. It is safe for concurrent use.
@@ -74,6 +76,9 @@ func New(options Options) (*Client, error) {
 	// GitHub allows 100 requests at once.
 	transport.MaxIdleConnsPerHost, transport.MaxConnsPerHost = 64, 64
 	c := &Client{options: options, base: base, transport: transport, sessions: map[int64]*session{}}
+	if options.Observe != nil {
+		c.transport = options.Observe(transport)
+	}
 	c.pages, _ = lru.New[request, cachedPage](cachedPages) // Only a size below 1 is an error.
 	if _, err := c.signer(asApp); err != nil {
 		return nil, errors.New("the App's private key is not an RSA key in PEM form")

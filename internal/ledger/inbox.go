@@ -24,12 +24,21 @@ type Inbox struct {
 	Unlisted bool `json:"unlisted,omitempty"`
 	// Announced is the newest webhook's view of the pull request.
 	Announced *Announcement `json:"announced,omitempty"`
+	// Delivery is the last webhook, to which passes tie their logs and traces.
+	Delivery Delivery `json:"delivery,omitzero"`
 	// Audits counts hints that GitHub may not show what was published.
 	Audits int64 `json:"audits,omitempty"`
 	// Commands wait to be carried out, in order of arrival.
 	Commands []Command `json:"commands,omitempty"`
 	// Found holds marked resources that the record did not name.
 	Found []Resource `json:"found,omitempty"`
+}
+
+// Delivery identifies a webhook.
+type Delivery struct {
+	ID string `json:"id,omitempty"`
+	// Trace is the W3C traceparent of its receipt.
+	Trace string `json:"trace,omitempty"`
 }
 
 // Announcement is what a webhook said about a pull request. It is only a hint,
@@ -54,6 +63,7 @@ type Note struct {
 	// Installation says that the repository is reachable through it.
 	Installation int64
 	Unlisted     bool
+	Delivery     Delivery
 	Announced    *Announcement
 	Audit        bool
 	Command      *Command
@@ -74,6 +84,9 @@ func (r *Record) receive(note Note, now time.Time) error {
 	}
 	if note.Announced != nil {
 		in.announce(*note.Announced, now)
+	}
+	if note.Delivery != (Delivery{}) {
+		in.Delivery = note.Delivery
 	}
 	if note.Audit {
 		in.Audits++

@@ -71,6 +71,8 @@ type World struct {
 	// which waits for a call in progress. It keeps leases alive.
 	Repeat func(interval time.Duration, f func()) (stop func())
 	Log    *slog.Logger
+	// Observer may be nil.
+	Observer Observer
 }
 
 // Manager runs passes and sweeps. It is safe for concurrent use, and any number
@@ -84,6 +86,9 @@ type Manager struct {
 // NewManager returns a manager.
 func NewManager(settings Settings, world World) *Manager {
 	configs, _ := lru.New[configKey, configFile](256) // Only a size below 1 is an error.
+	if world.Observer == nil {
+		world.Observer = unobserved{}
+	}
 	return &Manager{Settings: settings, World: world, configs: configs}
 }
 

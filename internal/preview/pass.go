@@ -52,6 +52,8 @@ func (m *Manager) Turn(ctx context.Context, key ledger.Key) (_ []Next, ran bool,
 		return []Next{nextOf(&record)}, false, nil
 	}
 	p := &pass{Manager: m, lease: lease, rec: record.Clone(), at: Target{Key: key, Installation: record.Inbox.Installation}}
+	ctx, ended := m.Observer.Pass(ctx, &p.rec)
+	defer ended(&p.rec.Preview)
 	p.run(ctx)
 	nexts, err := p.finish(ctx)
 	return nexts, true, err
@@ -61,11 +63,14 @@ func (p *pass) run(ctx context.Context) {
 	ctx, stop := p.keepAlive(ctx, p.lease.Renew)
 	defer stop()
 	rec := &p.rec
-	predecessorDied := rec.Lease.Holder != ""
+	predecessorDied, due := rec.Lease.Holder != "", rec.Due()
 	if rec.Woken() || predecessorDied || p.reached(rec.DeployDue) {
 		early := !rec.DeployDue.IsZero() && !p.reached(rec.DeployDue)
 		rec.DeployDue = time.Time{}
 		p.retry(ctx, p.deploy(ctx), early)
+		if rec.Attempt.Seq > 0 && rec.State != ledger.Ready {
+			rec.Attempt.Own += max(0, min(p.Now().Sub(due), p.Now().Sub(rec.Attempt.Started)))
+		}
 	}
 	rec.ReportDue = time.Time{}
 	p.summarize(ctx)
@@ -197,7 +202,8 @@ func (p *pass) reportAt(due time.Time) { p.rec.ReportDue = ledger.Earliest(p.rec
 
 func (p *pass) log(ctx context.Context, level slog.Level, message string, attrs ...slog.Attr) {
 	if p.Log.Enabled(ctx, level) {
-		attrs = append(attrs, slog.String("record", p.at.String()), slog.String("repository", p.rec.Pull.Repository), slog.Int("pr", p.at.Number))
+		attrs = append(attrs, slog.String("record", p.at.String()), slog.String("repository", p.rec.Pull.Repository), slog.Int("pr", p.at.Number),
+			slog.String("delivery", p.rec.Inbox.Delivery.ID))
 		p.Log.LogAttrs(ctx, level, message, attrs...)
 	}
 }

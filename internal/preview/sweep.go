@@ -40,10 +40,19 @@ func (m *Manager) Sweep(ctx context.Context, rest time.Duration) (Swept, error) 
 		return Swept{Again: again}, err
 	}
 	result := ledger.SweepResult{Started: m.Now()}
+	ctx, ended := m.Observer.Sweep(ctx)
+	var records []ledger.Record
+	defer func() { ended(result, records) }()
 	held, stop := m.keepAlive(ctx, lease.Renew)
 	swept, err := func() (Swept, error) {
 		defer stop()
-		return m.sweep(held, &result)
+		survey, err := m.survey(held)
+		if survey == nil {
+			return Swept{}, err
+		}
+		records = survey.records
+		swept, repairErr := m.repair(held, survey, &result)
+		return swept, errors.Join(err, repairErr)
 	}()
 	if err != nil && ctx.Err() == nil {
 		result.Error = excerpt(err.Error())
@@ -61,13 +70,9 @@ func (m *Manager) Sweep(ctx context.Context, rest time.Duration) (Swept, error) 
 	return swept, err
 }
 
-func (m *Manager) sweep(ctx context.Context, result *ledger.SweepResult) (Swept, error) {
-	survey, err := m.survey(ctx)
-	errs := []error{err}
-	if survey == nil {
-		return Swept{}, err
-	}
-	errs = append(errs, m.countOmissions(ctx, survey))
+// repair marks as due what a survey shows to disagree.
+func (m *Manager) repair(ctx context.Context, survey *survey, result *ledger.SweepResult) (Swept, error) {
+	errs := []error{m.countOmissions(ctx, survey)}
 
 	var swept Swept
 	for _, finding := range m.compare(survey) {
@@ -83,13 +88,18 @@ func (m *Manager) sweep(ctx context.Context, result *ledger.SweepResult) (Swept,
 		swept.Due = append(swept.Due, Next{Key: finding.Key, Due: m.Now()})
 		m.Log.LogAttrs(ctx, slog.LevelInfo, "sweep found a difference", slog.String("record", finding.Key.String()), slog.String("why", finding.Why))
 	}
-	// The replica that knew of these may be gone.
 	for i := range survey.records {
-		if due := survey.records[i].Due(); !due.IsZero() && due.Before(survey.began.Add(2*m.SweepInterval)) {
-			swept.Due = append(swept.Due, Next{Key: survey.records[i].Key, Due: due})
+		record := &survey.records[i]
+		// The replica that knew of it may be gone.
+		if due := record.Due(); !due.IsZero() && due.Before(survey.began.Add(2*m.SweepInterval)) {
+			swept.Due = append(swept.Due, Next{Key: record.Key, Due: due})
+		}
+		if Stuck(record, survey.began) {
+			m.Log.LogAttrs(ctx, slog.LevelError, "teardown is stuck",
+				slog.String("record", record.Key.String()), slog.String("repository", record.Pull.Repository), slog.Int("pr", record.Key.Number))
 		}
 	}
-	_, err = m.Ledger.Purge(ctx)
+	_, err := m.Ledger.Purge(ctx)
 	return swept, errors.Join(append(errs, err)...)
 }
 

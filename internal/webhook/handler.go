@@ -17,6 +17,9 @@ import (
 	"time"
 
 	gogithub "github.com/google/go-github/v60/github"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/preview"
@@ -76,7 +79,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // header returns a header cut to a sane length, since no header is signed.
 func header(r *http.Request, name string) string {
 	value := r.Header.Get(name)
-	return value[:min(len(value), 64)]
+	return strings.ToValidUTF8(value[:min(len(value), 64)], "")
 }
 
 func (h *Handler) receive(w http.ResponseWriter, r *http.Request, event, delivery string) (status int, outcome string, _ error) {
@@ -110,6 +113,10 @@ func (h *Handler) receive(w http.ResponseWriter, r *http.Request, event, deliver
 	if err != nil {
 		return http.StatusBadRequest, err.Error(), nil
 	}
+	carrier := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(r.Context(), carrier)
+	hint.Note.Delivery = ledger.Delivery{ID: delivery, Trace: carrier["traceparent"]}
+	trace.SpanFromContext(r.Context()).SetAttributes(attribute.String("event", event), attribute.String("delivery", delivery))
 	// The write goes on if GitHub hangs up: the event will not come again.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), storeTimeout)
 	defer cancel()

@@ -69,8 +69,9 @@ func (m *Manager) examine(s *survey, key ledger.Key, record *ledger.Record) Find
 		f.Why = "no installation lists its repository"
 	case listed && (record.Inbox.Unlisted || record.Inbox.Installation != repo.installation):
 		f.Why = "its repository is under another installation"
-	case record.Woken() || record.Lease.Holder != "" || key.Number == 0:
-		// A pass is on its way, and sees more than a listing does.
+	case record.Woken() || key.Number == 0:
+		// A pass is on its way, and sees more than a listing does. A held lease is
+		// no such promise: its pass may only be reporting.
 	default:
 		f.Why = cmp.Or(pullDiffers(record, repo), resourcesDiffer(s, record, m.Place.Project, m.Place.Region), m.slotDiffers(s, record))
 		if f.Why == "" && record.Settings != m.Fingerprint && record.Engaged && record.Pull.Open && !record.Verdict.Reason.Final() {

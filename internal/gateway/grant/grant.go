@@ -1,0 +1,108 @@
+// Package grant is what the bot and its gateways agree on: the signed token that
+// lets one person into one preview, and the paths by which it travels. A running
+// gateway may be older than the bot, so none of it may change meaning.
+package grant
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+)
+
+const (
+	// Algorithm signs every grant.
+	Algorithm = jose.EdDSA
+	// Trust is how long a gateway honours a grant, after it was issued or last
+	// confirmed, without asking the bot.
+	Trust = 20 * time.Second
+	// MaxBytes bounds a token.
+	MaxBytes = 8 << 10
+	// CookiePrefix starts the name of each of our cookies.
+	CookiePrefix = "__Host-previewbot"
+)
+
+const (
+	// KeysPath is the bot's JWKS.
+	KeysPath = "/auth/keys"
+	// ConfirmPath is where the bot is posted a grant. It answers 204 while the
+	// grant stands, and 403 once it does not.
+	ConfirmPath = "/auth/confirm"
+	// HandBackPath is where a browser posts a new grant to a gateway.
+	HandBackPath = "/_previewbot/grant"
+)
+
+// The names of query and form fields.
+const (
+	FieldGrant   = "grant"
+	FieldBinding = "binding"
+	// FieldReturn is a path and query on the gateway.
+	FieldReturn = "to"
+)
+
+// RequestPath is the bot's page that gives a browser a grant.
+func RequestPath(repo int64, number int) string {
+	return fmt.Sprintf("/auth/preview/%d/%d", repo, number)
+}
+
+// Claims are a grant's. The issuer is the bot, the audience is the gateway's
+// origin, and the subject is a GitHub login, or empty for a guest.
+type Claims struct {
+	jwt.Claims
+	Repo   int64 `json:"repo"`
+	Number int   `json:"number"`
+	UserID int64 `json:"user,omitempty"`
+	// Share is the record's Controls.Share, for a guest.
+	Share string `json:"share,omitempty"`
+	// Binding is Bind of a cookie that only the browser which asked holds.
+	Binding string `json:"binding"`
+}
+
+// Bind returns the public stand-in for a browser's secret.
+func Bind(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return base64.RawURLEncoding.EncodeToString(sum[:])
+}
+
+// Validate checks the claims of a token whose signature is good. A token with no
+// expiry has expired.
+func Validate(c jwt.Claims, issuer string, now time.Time, audiences ...string) error {
+	if !now.Before(c.Expiry.Time()) {
+		return errors.New("the token has expired")
+	}
+	return c.Validate(jwt.Expected{Issuer: issuer, AnyAudience: audiences, Time: now})
+}
+
+// Cookie returns one of our cookies, which no script reads and no other host
+// sets. A negative life deletes it.
+func Cookie(name, value string, life time.Duration) *http.Cookie {
+	return &http.Cookie{Name: name, Value: value, Path: "/", MaxAge: int(life.Seconds()), Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode}
+}
+
+// CheckOrigin refuses an address that has a path, or at which browsers would not
+// keep a secure cookie.
+func CheckOrigin(address string) error {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || !strings.EqualFold(address, u.Scheme+"://"+u.Host) {
+		return errors.New("must be a scheme and a host, with no path")
+	}
+	ip, _ := netip.ParseAddr(u.Hostname())
+	if local := ip.IsLoopback() || strings.HasSuffix("."+u.Hostname(), ".localhost"); u.Scheme != "https" && (u.Scheme != "http" || !local) {
+		return errors.New("must use https, unless its host is a loopback address or ends in localhost")
+	}
+	return nil
+}
+
+// Navigates reports whether a request can be answered by a trip through sign-in.
+func Navigates(r *http.Request) bool {
+	mode := r.Header.Get("Sec-Fetch-Mode")
+	return r.Method == http.MethodGet && r.Header.Get("Upgrade") == "" && (mode == "" || mode == "navigate")
+}

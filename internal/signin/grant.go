@@ -1,0 +1,178 @@
+package signin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+
+	"github.com/previewbot/previewbot/internal/gateway/grant"
+	"github.com/previewbot/previewbot/internal/gateway/page"
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+type reader struct {
+	repo int64
+	user User
+}
+
+// originOf returns the origin of a record's gateway, or "" if it has none.
+func originOf(rec *ledger.Record) string {
+	if gateway := rec.Service(spec.GatewayRole); gateway != nil && !rec.Verdict.Reason.Removes() {
+		return strings.TrimSuffix(gateway.URL, "/")
+	}
+	return ""
+}
+
+func targetOf(rec *ledger.Record) preview.Target {
+	return preview.Target{Key: rec.Key, Installation: rec.Inbox.Installation}
+}
+
+// record reads the record that the path names. One that is missing is returned
+// empty, so that only someone who has signed in can tell.
+func (s *Service) record(r *http.Request) (*ledger.Record, error) {
+	repo, _ := strconv.ParseInt(r.PathValue("repo"), 10, 64)
+	number, _ := strconv.Atoi(r.PathValue("number"))
+	return s.read(r.Context(), ledger.Key{Repo: repo, Number: number})
+}
+
+func (s *Service) read(ctx context.Context, key ledger.Key) (*ledger.Record, error) {
+	rec, err := s.options.Ledger.Get(ctx, key)
+	if errors.Is(err, ledger.ErrNotFound) {
+		return &ledger.Record{Key: key}, nil
+	}
+	return &rec, err
+}
+
+// canRead remembers only a yes, so that new access works at once.
+func (s *Service) canRead(ctx context.Context, rec *ledger.Record, user User) (bool, error) {
+	who, now := reader{repo: rec.Key.Repo, user: user}, s.options.Now()
+	if until, ok := s.readers.Get(who); ok && now.Before(until) {
+		return true, nil
+	}
+	read, _, err := s.options.GitHub.Access(ctx, targetOf(rec), user)
+	if err != nil || !read {
+		return false, err
+	}
+	s.readers.Add(who, now.Add(AccessLife))
+	return true, nil
+}
+
+// requestGrant is where a gateway sends a browser that it does not know.
+func (s *Service) requestGrant(w http.ResponseWriter, r *http.Request) {
+	rec, err := s.record(r)
+	if err != nil {
+		s.unavailable(w, r, "", err)
+		return
+	}
+	var link invitation
+	invited := s.unsealCookie(r, guestCookie(rec.Key), &link)
+	current, signedIn := s.session(r)
+	known, read := originOf(rec) != "", false
+	if signedIn && known {
+		if read, err = s.canRead(r.Context(), rec, current.User); err != nil {
+			s.unavailable(w, r, rec.Pull.URL, err)
+			return
+		}
+	}
+	latest := s.options.Now().Add(SessionLife)
+	switch {
+	case read:
+		s.handBack(w, r, rec, grant.Claims{Claims: jwt.Claims{Subject: current.User.Login}, UserID: current.User.ID}, latest)
+	case invited && link.opens(rec):
+		s.handBack(w, r, rec, grant.Claims{Share: link.Share}, ledger.Earliest(latest, link.Expires))
+	case invited:
+		http.SetCookie(w, grant.Cookie(guestCookie(rec.Key), "", -time.Second))
+		linkEnded(rec.Pull.URL).Write(w)
+	case !signedIn:
+		s.begin(w, r)
+	case !known:
+		noPreview().Write(w)
+	default:
+		page.Page{
+			Status: http.StatusForbidden, Title: "You do not have access to this preview", Pull: rec.Pull.URL,
+			Text: fmt.Sprintf("You are signed in as %s, who cannot read its repository. Ask the pull request's author for access or for a share link.", current.User.Login),
+			Form: &page.Form{Action: SignOutPath, Button: "Sign out"},
+		}.Write(w)
+	}
+}
+
+// handBack has the browser post a grant to the gateway that the ledger names. In
+// an address, it would reach request logs and the browser's history.
+func (s *Service) handBack(w http.ResponseWriter, r *http.Request, rec *ledger.Record, claims grant.Claims, expires time.Time) {
+	if rec.State != ledger.Ready && rec.Service(spec.GatewayRole).Verified == "" {
+		notServing(rec).Write(w)
+		return
+	}
+	origin := originOf(rec)
+	claims.Repo, claims.Number, claims.Binding = rec.Key.Repo, rec.Key.Number, r.URL.Query().Get(grant.FieldBinding)
+	if len(claims.Binding) != len(grant.Bind("")) {
+		page.Redirect(w, origin) // The gateway starts again, with a binding.
+		return
+	}
+	claims.Issuer, claims.Audience = s.options.URL, jwt.Audience{origin}
+	claims.IssuedAt, claims.Expiry = jwt.NewNumericDate(s.options.Now()), jwt.NewNumericDate(expires)
+	token, err := jwt.Signed(s.keys.signer).Claims(claims).Serialize()
+	if err != nil {
+		s.unavailable(w, r, rec.Pull.URL, err)
+		return
+	}
+	page.Page{Status: http.StatusOK, Title: "Opening the preview", Form: &page.Form{
+		Action: origin + grant.HandBackPath, Button: "Continue", Automatic: true,
+		Fields: map[string]string{grant.FieldGrant: token, grant.FieldReturn: r.URL.Query().Get(grant.FieldReturn)},
+	}}.Write(w)
+}
+
+// confirm tells a gateway whether a grant still stands.
+func (s *Service) confirm(w http.ResponseWriter, r *http.Request) {
+	r.Body = http.MaxBytesReader(w, r.Body, grant.MaxBytes)
+	switch stands, err := s.stands(r.Context(), r.PostFormValue(grant.FieldGrant)); {
+	case err != nil:
+		s.unavailable(w, r, "", err)
+	case stands:
+		w.WriteHeader(http.StatusNoContent)
+	default:
+		w.WriteHeader(http.StatusForbidden)
+	}
+}
+
+func (s *Service) stands(ctx context.Context, token string) (bool, error) {
+	var claims grant.Claims
+	parsed, err := jwt.ParseSigned(token, []jose.SignatureAlgorithm{grant.Algorithm})
+	if err != nil || parsed.Claims(s.keys.public, &claims) != nil {
+		return false, nil
+	}
+	rec, err := s.read(ctx, ledger.Key{Repo: claims.Repo, Number: claims.Number})
+	switch {
+	case err != nil:
+		return false, err
+	case grant.Validate(claims.Claims, s.options.URL, s.options.Now(), originOf(rec)) != nil:
+		return false, nil
+	case claims.Share != "":
+		return claims.Share == rec.Controls.Share, nil
+	default:
+		return s.canRead(ctx, rec, User{ID: claims.UserID, Login: claims.Subject})
+	}
+}
+
+func noPreview() page.Page {
+	return page.Page{Status: http.StatusNotFound, Title: "There is no such preview", Text: "It may have been removed. The bot's comment on the pull request says why."}
+}
+
+// notServing is for a preview that has no earlier commit to show.
+func notServing(rec *ledger.Record) page.Page {
+	p := page.Page{Status: http.StatusServiceUnavailable, Pull: rec.Pull.URL, Refresh: true}
+	p.Title, p.Text = "This preview is still deploying", "This page opens it as soon as it is ready."
+	if rec.State == ledger.Failed {
+		p.Title, p.Text, p.Refresh = "This preview failed to deploy", "The bot's comment on the pull request gives the cause.", false
+	}
+	return p
+}

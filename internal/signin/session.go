@@ -1,0 +1,123 @@
+package signin
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"golang.org/x/oauth2"
+
+	"github.com/previewbot/previewbot/internal/gateway/grant"
+	"github.com/previewbot/previewbot/internal/gateway/page"
+	"github.com/previewbot/previewbot/internal/ledger"
+)
+
+const (
+	sessionCookie = grant.CookiePrefix + "-session"
+	// tripCookie is followed by the OAuth state, so that tabs can sign in at once.
+	tripCookie = grant.CookiePrefix + "-trip-"
+	tripLife   = 10 * time.Minute
+	// maxCookie is the most that browsers keep.
+	maxCookie = 4000
+)
+
+type session struct {
+	User  User   `json:"user"`
+	Token string `json:"token"`
+}
+
+func (session) purpose() string { return "session" }
+
+// trip is a visit to GitHub's sign-in page.
+type trip struct {
+	State    string `json:"state"`
+	Verifier string `json:"verifier"`
+	Return   string `json:"return"`
+}
+
+func (trip) purpose() string { return "trip" }
+
+func (s *Service) session(r *http.Request) (current session, ok bool) {
+	ok = s.unsealCookie(r, sessionCookie, &current)
+	return current, ok
+}
+
+// begin sends the browser to GitHub, to come back to the request's address.
+func (s *Service) begin(w http.ResponseWriter, r *http.Request) {
+	if !grant.Navigates(r) {
+		page.Page{Status: http.StatusUnauthorized, Title: "You are not signed in", Text: "Load the page again to sign in with GitHub."}.Write(w)
+		return
+	}
+	t := trip{State: rand.Text(), Verifier: oauth2.GenerateVerifier(), Return: r.URL.RequestURI()}
+	sealed, err := s.seal(t, s.options.Now().Add(tripLife))
+	switch {
+	case err != nil:
+		s.unavailable(w, r, "", err)
+	case len(sealed) > maxCookie:
+		page.Page{
+			Status: http.StatusRequestURITooLong, Title: "This link is too long to keep through sign-in", Text: "Open a shorter one first, and then this one.",
+		}.Write(w)
+	default:
+		http.SetCookie(w, grant.Cookie(tripCookie+t.State, sealed, tripLife))
+		page.Redirect(w, s.oauth.AuthCodeURL(t.State, oauth2.S256ChallengeOption(t.Verifier)))
+	}
+}
+
+func (s *Service) callback(w http.ResponseWriter, r *http.Request) {
+	var t trip
+	state, code := r.URL.Query().Get("state"), r.URL.Query().Get("code")
+	if !s.unsealCookie(r, tripCookie+state, &t) || t.State != state {
+		page.Page{
+			Status: http.StatusBadRequest, Title: "This sign-in has lapsed",
+			Text: "It began in another browser or over ten minutes ago, or cookies are blocked. Open your link again.",
+		}.Write(w)
+		return
+	}
+	http.SetCookie(w, grant.Cookie(tripCookie+state, "", -time.Second))
+	back := s.options.URL + t.Return
+	if code == "" {
+		page.Page{Status: http.StatusForbidden, Title: "GitHub did not sign you in", Text: "Authorize the App when GitHub asks.", Retry: back}.Write(w)
+		return
+	}
+	cookie, err := s.redeem(r.Context(), code, t.Verifier)
+	if err != nil {
+		s.options.Log.WarnContext(r.Context(), "sign-in failed", slog.Any("error", err))
+		page.Page{Status: http.StatusBadGateway, Title: "GitHub did not confirm the sign-in", Text: "The bot's log has the cause.", Retry: back}.Write(w)
+		return
+	}
+	http.SetCookie(w, cookie)
+	page.Redirect(w, back)
+}
+
+// redeem turns GitHub's code into a session's cookie.
+func (s *Service) redeem(ctx context.Context, code, verifier string) (*http.Cookie, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	token, err := s.oauth.Exchange(ctx, code, oauth2.VerifierOption(verifier))
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		// Its own text can hold the whole reply.
+		return nil, fmt.Errorf("GitHub answered the code with %d %q", refusal.Response.StatusCode, refusal.ErrorCode)
+	} else if err != nil {
+		return nil, err
+	}
+	user, err := s.options.GitHub.TokenUser(ctx, token.AccessToken)
+	if err != nil {
+		return nil, err
+	}
+	sealed, err := s.seal(session{User: user, Token: token.AccessToken}, ledger.Earliest(s.options.Now().Add(SessionLife), token.Expiry))
+	return grant.Cookie(sessionCookie, sealed, SessionLife), err
+}
+
+func (s *Service) signOut(w http.ResponseWriter, r *http.Request) {
+	for _, cookie := range r.Cookies() {
+		if strings.HasPrefix(cookie.Name, grant.CookiePrefix) {
+			http.SetCookie(w, grant.Cookie(cookie.Name, "", -time.Second))
+		}
+	}
+	page.Page{Status: http.StatusOK, Title: "You are signed out", Text: "You are still signed in to GitHub, and to previews that you have opened."}.Write(w)
+}

@@ -1,0 +1,112 @@
+package signin
+
+import (
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/gateway/grant"
+	"github.com/previewbot/previewbot/internal/gateway/page"
+	"github.com/previewbot/previewbot/internal/ledger"
+)
+
+// ShareLife is how long a share link works.
+const ShareLife = 72 * time.Hour
+
+// invitation is what a share link holds. It is the link's fragment, and then a
+// cookie of the bot's, so neither a request log nor the preview sees it.
+type invitation struct {
+	Key     ledger.Key `json:"key"`
+	Share   string     `json:"share"`
+	Expires time.Time  `json:"expires"`
+}
+
+func (invitation) purpose() string { return "share" }
+
+func (i invitation) opens(rec *ledger.Record) bool {
+	return i.Key == rec.Key && i.Share == rec.Controls.Share && originOf(rec) != ""
+}
+
+func guestCookie(key ledger.Key) string { return grant.CookiePrefix + "-guest-" + key.String() }
+
+// share gives someone with write access a new link.
+func (s *Service) share(w http.ResponseWriter, r *http.Request) {
+	current, ok := s.session(r)
+	if !ok {
+		s.begin(w, r)
+		return
+	}
+	rec, err := s.record(r)
+	if err != nil {
+		s.unavailable(w, r, "", err)
+		return
+	}
+	if originOf(rec) == "" {
+		noPreview().Write(w)
+		return
+	}
+	switch _, write, err := s.options.GitHub.Access(r.Context(), targetOf(rec), current.User); {
+	case err != nil:
+		s.unavailable(w, r, rec.Pull.URL, err)
+	case !write:
+		page.Page{
+			Status: http.StatusForbidden, Title: "You cannot share this preview",
+			Text: "That takes write access to its repository, which " + current.User.Login + " does not have.",
+			Form: &page.Form{Action: SignOutPath, Button: "Sign out"},
+		}.Write(w)
+	case rec.Controls.Share == "":
+		page.Page{
+			Status: http.StatusConflict, Title: "Sharing is off for this preview", Pull: rec.Pull.URL,
+			Text: "Comment /preview share on the pull request, and load this page again.",
+		}.Write(w)
+	default:
+		s.invite(w, r, rec, current.User)
+	}
+}
+
+func (s *Service) invite(w http.ResponseWriter, r *http.Request, rec *ledger.Record, by User) {
+	link := invitation{Key: rec.Key, Share: rec.Controls.Share, Expires: s.options.Now().Add(ShareLife)}
+	sealed, err := s.seal(link, link.Expires)
+	if err != nil {
+		s.unavailable(w, r, rec.Pull.URL, err)
+		return
+	}
+	s.options.Log.InfoContext(r.Context(), "made a share link", slog.String("key", rec.Key.String()), slog.String("by", by.Login))
+	page.Page{
+		Status: http.StatusOK, Title: "Share this preview", Copy: s.options.URL + guestPath + "#" + sealed, Pull: rec.Pull.URL,
+		Text: "Anyone with this link can open the preview until " + link.Expires.UTC().Format("2 January 2006, 15:04 UTC") +
+			". Comment /preview unshare to revoke every link.",
+	}.Write(w)
+}
+
+func (s *Service) greetGuest(w http.ResponseWriter, _ *http.Request) {
+	page.Page{Status: http.StatusOK, Title: "Opening the preview", Text: "A share link needs JavaScript.", Form: &page.Form{
+		Action: guestPath, Button: "Continue", Automatic: true, Fields: map[string]string{page.FieldFragment: ""},
+	}}.Write(w)
+}
+
+func (s *Service) admitGuest(w http.ResponseWriter, r *http.Request) {
+	r.Body = http.MaxBytesReader(w, r.Body, grant.MaxBytes)
+	var link invitation
+	sealed := r.PostFormValue(page.FieldFragment)
+	if !s.unseal(sealed, &link) {
+		linkEnded("").Write(w)
+		return
+	}
+	switch rec, err := s.read(r.Context(), link.Key); {
+	case err != nil:
+		s.unavailable(w, r, "", err)
+	case !link.opens(rec):
+		linkEnded(rec.Pull.URL).Write(w)
+	default:
+		http.SetCookie(w, grant.Cookie(guestCookie(link.Key), sealed, link.Expires.Sub(s.options.Now())))
+		page.Redirect(w, originOf(rec))
+	}
+}
+
+func linkEnded(pull string) page.Page {
+	return page.Page{
+		Status: http.StatusForbidden, Title: "This share link no longer works", Pull: pull,
+		Text: "It has expired, was revoked or was not copied whole. Ask whoever sent it for a new one.",
+	}
+}

@@ -1,0 +1,176 @@
+// Package signin is the bot's side of signing in with GitHub: sessions for its own
+// pages, grants for previews' gateways, and share links.
+//
+// It stores nothing. Sessions and links are encrypted tokens, and every key is
+// derived from the App's private key, so replacing that key ends them all.
+package signin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/oauth2"
+
+	"github.com/previewbot/previewbot/internal/gateway/grant"
+	"github.com/previewbot/previewbot/internal/gateway/page"
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview"
+)
+
+const (
+	// SignOutPath ends the session. It takes a POST from one of the bot's own pages.
+	SignOutPath = "/auth/signout"
+	// AccessLife is how long GitHub's word on what someone may read is kept.
+	AccessLife = 2 * time.Minute
+	// SessionLife is the longest that a session or a grant lasts.
+	SessionLife = 8 * time.Hour
+
+	callbackPath = "/auth/callback"
+	guestPath    = "/auth/guest"
+	remembered   = 4096
+	callTimeout  = 15 * time.Second
+)
+
+// ErrTokenRefused is GitHub's answer to a user's token that was revoked or has expired.
+var ErrTokenRefused = errors.New("GitHub no longer accepts the user's token")
+
+// User is a GitHub account.
+type User struct {
+	ID    int64  `json:"id"`
+	Login string `json:"login"`
+}
+
+// GitHub says who people are and what they may do.
+type GitHub interface {
+	// TokenUser returns the owner of a user's token.
+	TokenUser(ctx context.Context, token string) (User, error)
+	// TokenRepositories lists those that both the token's owner and the App can read.
+	TokenRepositories(ctx context.Context, token string) ([]int64, error)
+	// Access asks as the App. A login that has passed to another account has none.
+	Access(ctx context.Context, at preview.Target, user User) (read, write bool, _ error)
+}
+
+// Ledger reads previews' records.
+type Ledger interface {
+	Get(ctx context.Context, key ledger.Key) (ledger.Record, error)
+}
+
+// Options are all required.
+type Options struct {
+	// URL is the bot's origin, and Site is that of GitHub's web pages.
+	URL, Site              string
+	ClientID, ClientSecret string
+	// AppKey is the App's private key, as PEM.
+	AppKey []byte
+	GitHub GitHub
+	Ledger Ledger
+	Now    func() time.Time
+	Log    *slog.Logger
+}
+
+// Service signs people in. It is safe for concurrent use.
+type Service struct {
+	options Options
+	oauth   oauth2.Config
+	keys    keys
+	// listings are by user's token, and readers hold when each entry lapses.
+	listings *lru.Cache[string, listing]
+	readers  *lru.Cache[reader, time.Time]
+}
+
+type listing struct {
+	repos map[int64]bool
+	until time.Time
+}
+
+// New checks the options, and makes no call.
+func New(options Options) (*Service, error) {
+	if err := grant.CheckOrigin(options.URL); err != nil {
+		return nil, fmt.Errorf("for sign-in, the bot's address %w", err)
+	}
+	keys, err := deriveKeys(options.AppKey)
+	if err != nil {
+		return nil, err
+	}
+	s := &Service{options: options, keys: keys, oauth: oauth2.Config{
+		ClientID: options.ClientID, ClientSecret: options.ClientSecret, RedirectURL: options.URL + callbackPath,
+		Endpoint: oauth2.Endpoint{
+			AuthURL: options.Site + "/login/oauth/authorize", TokenURL: options.Site + "/login/oauth/access_token", AuthStyle: oauth2.AuthStyleInParams,
+		},
+	}}
+	s.listings, _ = lru.New[string, listing](remembered) // Only a size below 1 is an error.
+	s.readers, _ = lru.New[reader, time.Time](remembered)
+	return s, nil
+}
+
+// Register adds the routes under /auth/ and /share/.
+func (s *Service) Register(routes *http.ServeMux) {
+	ownPages := http.NewCrossOriginProtection()
+	routes.HandleFunc("GET "+callbackPath, s.callback)
+	routes.Handle("POST "+SignOutPath, ownPages.Handler(http.HandlerFunc(s.signOut)))
+	routes.HandleFunc("GET "+grant.KeysPath, s.publishKeys)
+	routes.HandleFunc("POST "+grant.ConfirmPath, s.confirm)
+	routes.HandleFunc("GET /auth/preview/{repo}/{number}", s.requestGrant)
+	routes.HandleFunc("GET /share/{repo}/{number}", s.share)
+	routes.HandleFunc("GET "+guestPath, s.greetGuest)
+	routes.Handle("POST "+guestPath, ownPages.Handler(http.HandlerFunc(s.admitGuest)))
+}
+
+// Viewer is someone who is signed in.
+type Viewer struct {
+	User
+	// Repositories holds the ids of those that the viewer and the App can both
+	// read, as of at most AccessLife ago. It is shared, so do not change it.
+	Repositories map[int64]bool
+}
+
+// Require serves next to viewers only. Anyone else is sent through sign-in and
+// back to the same address or, if the request is not for a page, gets 401.
+func (s *Service) Require(next func(http.ResponseWriter, *http.Request, Viewer)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		current, ok := s.session(r)
+		if !ok {
+			s.begin(w, r)
+			return
+		}
+		switch repos, err := s.repositories(r.Context(), current.Token); {
+		case errors.Is(err, ErrTokenRefused):
+			s.begin(w, r)
+		case err != nil:
+			s.unavailable(w, r, "", err)
+		default:
+			page.NoIndex(w.Header())
+			next(w, r, Viewer{User: current.User, Repositories: repos})
+		}
+	})
+}
+
+func (s *Service) repositories(ctx context.Context, token string) (map[int64]bool, error) {
+	now := s.options.Now()
+	if known, ok := s.listings.Get(token); ok && now.Before(known.until) {
+		return known.repos, nil
+	}
+	ids, err := s.options.GitHub.TokenRepositories(ctx, token)
+	if err != nil {
+		return nil, err
+	}
+	repos := make(map[int64]bool, len(ids))
+	for _, id := range ids {
+		repos[id] = true
+	}
+	s.listings.Add(token, listing{repos: repos, until: now.Add(AccessLife)})
+	return repos, nil
+}
+
+func (s *Service) unavailable(w http.ResponseWriter, r *http.Request, pull string, err error) {
+	s.options.Log.WarnContext(r.Context(), "access could not be checked", slog.Any("error", err))
+	page.Page{
+		Status: http.StatusServiceUnavailable, Title: "Your access could not be checked", Pull: pull,
+		Text: "GitHub or the bot's ledger did not answer. Try again in a minute. The bot's log has the cause.",
+	}.Write(w)
+}

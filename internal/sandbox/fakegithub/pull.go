@@ -18,6 +18,7 @@ type Proposal struct {
 	Head         string
 	Branch, Base string
 	Author       string
+	Title        string
 	Draft        bool
 	// Fork puts the branch in the author's own copy of the repository.
 	Fork   bool
@@ -53,6 +54,7 @@ type pullJSON struct {
 	ID        int64       `json:"id"`
 	Number    int         `json:"number"`
 	State     string      `json:"state"`
+	Title     string      `json:"title"`
 	HTMLURL   string      `json:"html_url"`
 	Draft     bool        `json:"draft"`
 	Locked    bool        `json:"locked"`
@@ -202,7 +204,7 @@ func (p *Pull) change(action string, apply func(*pullState, *event)) {
 
 func (repo *Repo) pullJSON(state pullState) *pullJSON {
 	pull := &pullJSON{
-		ID: state.id, Number: state.Number, State: "open",
+		ID: state.id, Number: state.Number, State: "open", Title: state.Title,
 		HTMLURL: fmt.Sprintf("%s/pull/%d", repo.htmlURL(), state.Number),
 		Draft:   state.Draft, Locked: state.locked, Merged: state.merged,
 		User:      repo.s.user(state.Author),

@@ -1,0 +1,133 @@
+// Package dashboard serves a read-only view of the ledger. A viewer is shown
+// nothing of a repository that they cannot read, in counts and plots too. It
+// reads the ledger only inside requests, and never writes to it.
+package dashboard
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/signin"
+)
+
+// liveHeader marks the script's requests, which never renew the listing.
+const liveHeader = "Previewbot-Live"
+
+// Ledger is what the dashboard reads.
+type Ledger interface {
+	Get(ctx context.Context, key ledger.Key) (ledger.Record, error)
+	List(ctx context.Context) ([]ledger.Record, error)
+	LastSweep(ctx context.Context) (ledger.SweepResult, error)
+}
+
+// Door serves a page only to someone who has signed in, and answers anyone else
+// itself.
+type Door func(page func(http.ResponseWriter, *http.Request, signin.Viewer)) http.Handler
+
+// Options are what a dashboard needs.
+type Options struct {
+	// Door is nil when sign-in is not set up, which turns the dashboard off.
+	Door   Door
+	Ledger Ledger
+	// Cap returns the max_previews of OWNER/NAME.
+	Cap func(repository string) int
+	Now func() time.Time
+	Log *slog.Logger
+}
+
+type dashboard struct {
+	Options
+	*renderer
+	index *index
+}
+
+// Patterns returns the routes that the handler from New answers.
+func Patterns() []string { return []string{"GET /{$}", "GET /previews/", "GET /assets/"} }
+
+// New returns the dashboard's handler.
+func New(options Options) http.Handler {
+	d := &dashboard{Options: options, renderer: newRenderer(options.Now, options.Log), index: newIndex(options.Ledger, options.Now)}
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /assets/{name}", d.asset)
+	routes.Handle("GET /{$}", d.guard(d.overview))
+	routes.Handle("GET /previews/{repo}/{number}", d.guard(d.preview))
+	routes.Handle("GET /", d.guard(d.missing))
+	return secured(routes)
+}
+
+func (d *dashboard) guard(page func(http.ResponseWriter, *http.Request, signin.Viewer)) http.Handler {
+	if d.Door != nil {
+		return d.Door(page)
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		d.notice(w, r, http.StatusNotFound, signin.Viewer{}, "The dashboard is off",
+			"It needs GitHub sign-in, which the operator has not set up. docs/dashboard.md says how.")
+	})
+}
+
+func (d *dashboard) overview(w http.ResponseWriter, r *http.Request, viewer signin.Viewer) {
+	filter, err := parseFilter(r.URL.Query())
+	if err != nil {
+		d.notice(w, r, http.StatusBadRequest, viewer, "That filter cannot be used", "In the address, "+err.Error()+".")
+		return
+	}
+	live := r.Header.Get(liveHeader) != ""
+	if err := d.index.renew(r.Context(), live); err != nil {
+		d.Log.WarnContext(r.Context(), "the dashboard could not list the ledger", slog.Any("error", err))
+	}
+	seen := d.index.seenBy(viewer)
+	if seen.Listed.IsZero() {
+		d.unavailable(w, r, viewer)
+		return
+	}
+	page := overviewOf(seen, filter, d.Cap)
+	if moving := page.moving(); live && len(moving) > 0 {
+		if err := d.index.follow(r.Context(), moving); err != nil {
+			d.Log.WarnContext(r.Context(), "the dashboard could not read a record", slog.Any("error", err))
+			d.unavailable(w, r, viewer)
+			return
+		}
+		page = overviewOf(d.index.seenBy(viewer), filter, d.Cap)
+	}
+	d.render(w, r, http.StatusOK, "overview", frame{Title: "Previews", Login: viewer.Login, Live: len(page.moving()) > 0, Overview: page})
+}
+
+func (d *dashboard) preview(w http.ResponseWriter, r *http.Request, viewer signin.Viewer) {
+	repo, badRepo := strconv.ParseInt(r.PathValue("repo"), 10, 64)
+	number, badNumber := strconv.Atoi(r.PathValue("number"))
+	if badRepo != nil || badNumber != nil || number < 1 || !viewer.Repositories[repo] {
+		d.missing(w, r, viewer)
+		return
+	}
+	record, err := d.index.read(r.Context(), ledger.Key{Repo: repo, Number: number})
+	var page *detail
+	if err == nil {
+		page, err = detailOf(&record, d.Now())
+	}
+	switch {
+	case errors.Is(err, ledger.ErrNotFound):
+		d.missing(w, r, viewer)
+	case err != nil:
+		d.Log.WarnContext(r.Context(), "the dashboard could not read a record", slog.Any("error", err))
+		d.unavailable(w, r, viewer)
+	default:
+		d.render(w, r, http.StatusOK, "preview", frame{Title: page.Name(), Login: viewer.Login, Live: page.Moving, Detail: page})
+	}
+}
+
+// missing is also the answer for a preview that is someone else's.
+func (d *dashboard) missing(w http.ResponseWriter, r *http.Request, viewer signin.Viewer) {
+	d.notice(w, r, http.StatusNotFound, viewer, "No such preview",
+		"It does not exist, or your GitHub account cannot read its repository. A closed pull request's page is kept for 8 days.")
+}
+
+// unavailable does not quote the error, which may name other people's records.
+func (d *dashboard) unavailable(w http.ResponseWriter, r *http.Request, viewer signin.Viewer) {
+	d.notice(w, r, http.StatusServiceUnavailable, viewer, "The ledger cannot be read",
+		"Running previews are not affected. Try again in a moment. If it lasts, the bot's log has the cause, and so has bot doctor.")
+}

@@ -1,0 +1,49 @@
+package dashboard
+
+import (
+	"fmt"
+	"html/template"
+	"strings"
+	"time"
+
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/extension"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/report"
+)
+
+// detail is one preview's page.
+type detail struct {
+	*row
+	PullURL, Base string
+	// Story is the pull request's comment, without its frame.
+	Story     template.HTML
+	Attempts  []attempt
+	Resources []resource
+}
+
+type resource struct {
+	ledger.Resource
+	Console string
+}
+
+func detailOf(record *ledger.Record, now time.Time) (*detail, error) {
+	// Goldmark drops raw HTML and script links unless it is told otherwise. A
+	// cell's alignment would be an inline style.
+	markdown := goldmark.New(goldmark.WithExtensions(extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignNone))))
+	var story strings.Builder
+	if err := markdown.Convert([]byte(report.Story(record.Preview)), &story); err != nil {
+		return nil, fmt.Errorf("render %s: %w", record.Key, err)
+	}
+	d := &detail{
+		row: rowOf(record, now), PullURL: record.Pull.URL, Base: report.Line(record.Pull.Base),
+		Story: template.HTML(story.String()), Attempts: timeline(&record.Preview, now),
+	}
+	for _, r := range record.Resources {
+		if r.Kind != ledger.KindSlot {
+			d.Resources = append(d.Resources, resource{r, report.ConsoleURL(r)})
+		}
+	}
+	return d, nil
+}

@@ -1,0 +1,170 @@
+package dashboard
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/signin"
+)
+
+const (
+	// A listing is kept for restPerRecord for each record beyond freeRecords, up
+	// to longestRest. After one that failed, none is tried for failureRest.
+	freeRecords   = 25
+	restPerRecord = 200 * time.Millisecond
+	longestRest   = 15 * time.Minute
+	failureRest   = 5 * time.Second
+	listTimeout   = 30 * time.Second
+	// One live update reads at most maxFollowed records, and none that was read
+	// less than followRest ago.
+	maxFollowed = 20
+	followRest  = time.Second
+)
+
+// index is the one copy of the ledger's listing that all viewers share. Its rows
+// are replaced, never changed.
+type index struct {
+	ledger  Ledger
+	now     func() time.Time
+	listing singleflight.Group
+
+	mu   sync.RWMutex
+	rows map[ledger.Key]*row
+	status
+	// keepUntil is when the next listing may be made.
+	keepUntil time.Time
+}
+
+// status is what is known of the ledger as a whole.
+type status struct {
+	// Listed is when the last listing that worked began.
+	Listed time.Time
+	// Stale means that a later one failed, and Partial that it left out records
+	// which this version cannot read.
+	Stale, Partial bool
+	sweep          ledger.SweepResult
+}
+
+// seen is one viewer's part of the index.
+type seen struct {
+	status
+	rows []*row
+	// Outsider means that the viewer can read no repository.
+	Outsider bool
+	// SweepIncomplete means that the last sweep could not list everything.
+	SweepIncomplete bool
+}
+
+func newIndex(book Ledger, now func() time.Time) *index {
+	return &index{ledger: book, now: now, rows: map[ledger.Key]*row{}}
+}
+
+func rest(records int) time.Duration {
+	return min(time.Duration(max(0, records-freeRecords))*restPerRecord, longestRest)
+}
+
+// renew lists the ledger if the last listing has had its rest, or with
+// onlyFirst, if there has been none. Callers that overlap share one listing.
+func (x *index) renew(ctx context.Context, onlyFirst bool) error {
+	x.mu.RLock()
+	kept := x.now().Before(x.keepUntil) || onlyFirst && !x.Listed.IsZero()
+	x.mu.RUnlock()
+	if kept {
+		return nil
+	}
+	_, err, _ := x.listing.Do("", func() (any, error) {
+		// Others wait for it, so it outlives a viewer who leaves.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), listTimeout)
+		defer cancel()
+		return nil, x.list(ctx)
+	})
+	return err
+}
+
+func (x *index) list(ctx context.Context) error {
+	began := x.now()
+	records, listErr := x.ledger.List(ctx)
+	sweep, sweepErr := x.ledger.LastSweep(ctx)
+	err := errors.Join(listErr, sweepErr)
+	failed := func(err error) bool { return err != nil && !errors.Is(err, ledger.ErrUnreadable) }
+	rows := make(map[ledger.Key]*row, len(records))
+	for i := range records {
+		rows[records[i].Key] = rowOf(&records[i], began)
+	}
+
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if failed(listErr) || failed(sweepErr) {
+		x.Stale, x.keepUntil = true, x.now().Add(max(failureRest, rest(len(records))))
+		return err
+	}
+	for key, row := range x.rows {
+		if row.read.After(began) { // It was read directly while the listing ran.
+			rows[key] = row
+		}
+	}
+	x.rows, x.keepUntil = rows, x.now().Add(rest(len(records)))
+	x.status = status{Listed: began, Partial: err != nil, sweep: sweep}
+	return err
+}
+
+// read returns a record from the ledger, and brings its row up to date.
+func (x *index) read(ctx context.Context, key ledger.Key) (ledger.Record, error) {
+	began := x.now()
+	record, err := x.ledger.Get(ctx, key)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	switch known := x.rows[key]; {
+	case known != nil && known.read.After(began):
+	case err == nil:
+		x.rows[key] = rowOf(&record, began)
+	case errors.Is(err, ledger.ErrNotFound):
+		delete(x.rows, key)
+	}
+	return record, err
+}
+
+// follow reads again those of the rows that were read longest ago.
+func (x *index) follow(ctx context.Context, rows []*row) error {
+	slices.SortStableFunc(rows, func(a, b *row) int { return a.read.Compare(b.read) })
+	var reads errgroup.Group
+	for _, row := range rows[:min(len(rows), maxFollowed)] {
+		if x.now().Sub(row.read) < followRest {
+			break
+		}
+		reads.Go(func() error {
+			if _, err := x.read(ctx, row.Key); !errors.Is(err, ledger.ErrNotFound) {
+				return err
+			}
+			return nil
+		})
+	}
+	return reads.Wait()
+}
+
+// seenBy is the only way from the index to a page.
+func (x *index) seenBy(viewer signin.Viewer) seen {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	s := seen{status: x.status, Outsider: len(viewer.Repositories) == 0, SweepIncomplete: x.sweep.Error != ""}
+	for key, row := range x.rows {
+		if row.listed && viewer.Repositories[key.Repo] {
+			s.rows = append(s.rows, row)
+		}
+	}
+	// A sweep's total and the text of its error are of every repository.
+	s.sweep = ledger.SweepResult{Started: x.sweep.Started, Finished: x.sweep.Finished}
+	for _, repair := range x.sweep.Repairs {
+		if viewer.Repositories[repair.Key.Repo] && repair.Key.Number > 0 {
+			s.sweep.Repairs = append(s.sweep.Repairs, repair)
+		}
+	}
+	return s
+}

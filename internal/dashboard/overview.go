@@ -1,0 +1,158 @@
+package dashboard
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+)
+
+const (
+	pageSize = 50
+	// maxUrgent is how many of those that need attention head the page.
+	maxUrgent = 5
+)
+
+// overview is the front page. Its figures are of all that the viewer may see,
+// whatever the filter.
+type overview struct {
+	seen
+	Filter filter
+
+	Total, Ready, Working, Attention int
+	IdleCost                         float64
+	Urgent                           []*row
+	Repositories                     []*repository
+	Plot                             plot
+	Swept                            time.Time
+	Repairs                          []repair
+
+	// Groups hold the matches numbered First to Last.
+	Groups               []group
+	First, Last, Matches int
+	Previous, Next       string
+}
+
+// repository is one repository's use of its cap.
+type repository struct {
+	ID                int64
+	Name              string
+	Used, Cap, InLine int
+	named             time.Time
+	rank              int
+}
+
+// Percent is how much of the cap is used.
+func (r *repository) Percent() int { return min(100, 100*r.Used/max(1, r.Cap)) }
+
+type group struct {
+	*repository
+	Rows []*row
+}
+
+type repair struct{ Name, Page, Why string }
+
+func overviewOf(s seen, f filter, capOf func(string) int) *overview {
+	o := &overview{seen: s, Filter: f, Total: len(s.rows), Plot: plotOf(s.rows), Swept: s.sweep.Finished}
+	repositories := o.count(capOf)
+	urgentFirst := func(a, b *row) int {
+		return cmp.Or(cmp.Compare(b.Urgency, a.Urgency), cmp.Compare(b.Key.Number, a.Key.Number), cmp.Compare(a.Key.Repo, b.Key.Repo))
+	}
+	slices.SortFunc(o.Urgent, urgentFirst)
+	if o.Urgent = o.Urgent[:min(len(o.Urgent), maxUrgent)]; f.Narrows() || f.Page > 1 {
+		o.Urgent = nil
+	}
+	matches := f.apply(s.rows)
+	slices.SortFunc(matches, func(a, b *row) int {
+		if a.Key.Repo != b.Key.Repo {
+			return cmp.Compare(repositories[a.Key.Repo].rank, repositories[b.Key.Repo].rank)
+		}
+		return urgentFirst(a, b)
+	})
+	for _, r := range o.turnTo(matches) {
+		if len(o.Groups) == 0 || o.Groups[len(o.Groups)-1].ID != r.Key.Repo {
+			o.Groups = append(o.Groups, group{repository: repositories[r.Key.Repo]})
+		}
+		last := &o.Groups[len(o.Groups)-1]
+		last.Rows = append(last.Rows, r)
+	}
+	for _, found := range s.sweep.Repairs {
+		r := row{Key: found.Key}
+		if repo := repositories[found.Key.Repo]; repo != nil {
+			r.Repository = repo.Name
+		}
+		o.Repairs = append(o.Repairs, repair{r.Name(), r.Page(), found.Why})
+	}
+	return o
+}
+
+// count fills in the figures, and returns the repositories by id.
+func (o *overview) count(capOf func(string) int) map[int64]*repository {
+	repositories := map[int64]*repository{}
+	for _, r := range o.rows {
+		repo := repositories[r.Key.Repo]
+		if repo == nil {
+			repo = &repository{ID: r.Key.Repo, Name: fmt.Sprint("Repository ", r.Key.Repo)}
+			repositories[repo.ID] = repo
+		}
+		// After a rename, the newest attempt is the likeliest to have the new name.
+		if r.Repository != "" && !r.Started.Before(repo.named) {
+			repo.Name, repo.named = r.Repository, r.Started
+		}
+		repo.Used += one(r.holdsSlot)
+		repo.InLine += one(r.inLine)
+		o.Ready += one(r.State == ledger.Ready)
+		o.Working += one(r.Working())
+		o.IdleCost += r.idleCost
+		if r.Urgency != calm {
+			o.Urgent = append(o.Urgent, r)
+		}
+	}
+	o.Attention = len(o.Urgent)
+	o.Repositories = slices.SortedFunc(maps.Values(repositories), func(a, b *repository) int {
+		return cmp.Or(cmp.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)), cmp.Compare(a.ID, b.ID))
+	})
+	for i, repo := range o.Repositories {
+		repo.rank, repo.Cap = i, capOf(repo.Name)
+	}
+	return repositories
+}
+
+func one(counts bool) int {
+	if counts {
+		return 1
+	}
+	return 0
+}
+
+// turnTo returns the page that was asked for, or the last if there are fewer.
+func (o *overview) turnTo(matches []*row) []*row {
+	pages := max(1, (len(matches)+pageSize-1)/pageSize)
+	page := min(o.Filter.Page, pages)
+	o.First, o.Last, o.Matches = (page-1)*pageSize+1, min(page*pageSize, len(matches)), len(matches)
+	if page > 1 {
+		o.Previous = o.Filter.address(page - 1)
+	}
+	if page < pages {
+		o.Next = o.Filter.address(page + 1)
+	}
+	return matches[o.First-1 : o.Last]
+}
+
+// moving returns the rows on the page that are expected to change.
+func (o *overview) moving() (rows []*row) {
+	shown := slices.Clone(o.Urgent)
+	for _, g := range o.Groups {
+		shown = append(shown, g.Rows...)
+	}
+	for _, r := range shown {
+		if r.Moving && !slices.Contains(rows, r) {
+			rows = append(rows, r)
+		}
+	}
+	return rows
+}

@@ -1,0 +1,57 @@
+package report
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+)
+
+// What the dashboard shares with the comment.
+
+// Headline says in one line of plain text what became of the head.
+func Headline(p *ledger.Preview) string { return headline(p) }
+
+// Story returns the comment's Markdown between its headline and its footer. It
+// also takes a record that was stored in the middle of a pass.
+func Story(p ledger.Preview) string {
+	p.Services = slices.Clone(p.Services)
+	for i := range p.Services {
+		p.Services[i].State = cmp.Or(p.Services[i].State, ledger.Deploying)
+	}
+	var page page
+	page.story(&p)
+	return page.String()
+}
+
+// Line returns an author's text on one line, with nothing that could hide or
+// reorder what is beside it.
+func Line(text string) string { return strings.Join(strings.Fields(printable(Cut(text, 500))), " ") }
+
+// ConsoleURL returns the page of Google's console that shows a resource, or ""
+// if there is none.
+func ConsoleURL(r ledger.Resource) string {
+	var path string
+	container, item, _ := strings.Cut(r.Name, "/")
+	switch r.Kind {
+	case ledger.KindService, ledger.KindInvokers, ledger.KindIAPViewers:
+		path = servicePage(r.Ref)
+	case ledger.KindJob:
+		path = jobPage(&ledger.Failure{Job: r.Ref})
+	case ledger.KindAccount:
+		path = "iam-admin/serviceaccounts/details/" + url.PathEscape(r.Name)
+	case ledger.KindSecretReaders:
+		path = "security/secret-manager/secret/" + url.PathEscape(r.Name) + "/permissions"
+	case ledger.KindBuild:
+		path = "cloud-build/builds;region=" + r.Region // Its name is a tag, and not Cloud Build's id.
+	case ledger.KindSource:
+		path = "storage/browser/_details/" + r.Name
+	case ledger.KindImage:
+		path = "artifacts/docker/" + r.Project + "/" + r.Region + "/" + container + "/" + url.PathEscape(item)
+	default:
+		return ""
+	}
+	return console(path, r.Project)
+}

@@ -2,7 +2,6 @@ package gcp
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	run "cloud.google.com/go/run/apiv2"
@@ -10,7 +9,6 @@ import (
 	"google.golang.org/api/iterator"
 
 	"github.com/previewbot/previewbot/internal/fault"
-	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/pace"
 	"github.com/previewbot/previewbot/internal/spec"
 )
@@ -82,52 +80,25 @@ func (j *Jobs) List(ctx context.Context, project, region string) ([]*spec.LiveJo
 // The operation that it names is that execution, for Clients.Await.
 func (j *Jobs) Start(ctx context.Context, want spec.WantedJob, live *spec.LiveJob) (spec.Accepted, error) {
 	job := jobOf(want)
-	accepted, err := j.write(ctx, want.Marks, func(ctx context.Context) (jobOperation, error) {
+	accepted, err := write(ctx, j.pacer, want.Marks, func(ctx context.Context) (operation[*runpb.Job], error) {
 		if live == nil {
 			return j.jobs.CreateJob(ctx, &runpb.CreateJobRequest{Parent: location(want.Ref), JobId: want.Name, Job: job})
 		}
 		job.Name, job.Etag = jobName(want.Ref), live.Etag
 		return j.jobs.UpdateJob(ctx, &runpb.UpdateJobRequest{Job: job})
 	})
-	if fault.Is(err, fault.NotFound) {
-		if e := fault.Of(err); live != nil && e.Cause == fault.Unknown {
-			e.Kind, e.Cause = fault.Conflict, fault.Unavailable
-		} else {
-			e.Kind = fault.Refused
-		}
-	}
 	if err == nil {
 		accepted.Operation = jobName(want.Ref) + "/executions/" + executionName(want.Ref, want.Stamp)
 	}
-	return accepted, err
+	return accepted, whatIsMissing(err, live != nil)
 }
 
 // Delete starts to delete the job and its executions, if it is still as live
 // was read.
 func (j *Jobs) Delete(ctx context.Context, live *spec.LiveJob) (spec.Accepted, error) {
-	return j.write(ctx, live.Marks, func(ctx context.Context) (jobOperation, error) {
+	return write(ctx, j.pacer, live.Marks, func(ctx context.Context) (operation[*runpb.Job], error) {
 		return j.jobs.DeleteJob(ctx, &runpb.DeleteJobRequest{Name: jobName(live.Ref), Etag: live.Etag})
 	})
-}
-
-type jobOperation interface {
-	Name() string
-	Metadata() (*runpb.Job, error)
-}
-
-func (j *Jobs) write(ctx context.Context, marks spec.Marks, send func(context.Context) (jobOperation, error)) (spec.Accepted, error) {
-	if err := j.pacer.Admit(ctx, ledger.Key{Repo: marks.Repo, Number: marks.Number}); err != nil {
-		return spec.Accepted{}, err
-	}
-	op, err := call(ctx, send)
-	if err != nil {
-		return spec.Accepted{}, err
-	}
-	job, err := op.Metadata()
-	if err != nil {
-		return spec.Accepted{}, classify(fmt.Errorf("read the operation: %w", err))
-	}
-	return spec.Accepted{Operation: op.Name(), UID: job.GetUid(), Generation: job.GetGeneration()}, nil
 }
 
 // ended reports whether an execution has ended, or is no longer the job's last.

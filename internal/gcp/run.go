@@ -2,7 +2,6 @@ package gcp
 
 import (
 	"context"
-	"errors"
 	"path"
 	"slices"
 
@@ -11,7 +10,6 @@ import (
 	"google.golang.org/api/iterator"
 
 	"github.com/previewbot/previewbot/internal/fault"
-	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/pace"
 	"github.com/previewbot/previewbot/internal/spec"
 )
@@ -79,56 +77,25 @@ func (r *Run) List(ctx context.Context, project, region string) ([]*spec.Live, e
 func (r *Run) Create(ctx context.Context, want spec.Wanted) (spec.Accepted, error) {
 	service := serviceOf(want, &spec.Live{})
 	service.Name = "" // Cloud Run refuses a create that has one.
-	accepted, err := r.write(ctx, want.Marks, func(ctx context.Context) (operation, error) {
+	accepted, err := write(ctx, r.pacer, want.Marks, func(ctx context.Context) (operation[*runpb.Service], error) {
 		return r.services.CreateService(ctx, &runpb.CreateServiceRequest{Parent: location(want.Ref), ServiceId: want.Name, Service: service})
 	})
-	if fault.Is(err, fault.NotFound) {
-		// What is missing is something that the spec names.
-		fault.Of(err).Kind = fault.Refused
-	}
-	return accepted, err
+	return accepted, whatIsMissing(err, false)
 }
 
 // Update replaces the whole service, if it is still as live was read.
 func (r *Run) Update(ctx context.Context, want spec.Wanted, live *spec.Live) (spec.Accepted, error) {
-	accepted, err := r.write(ctx, want.Marks, func(ctx context.Context) (operation, error) {
+	accepted, err := write(ctx, r.pacer, want.Marks, func(ctx context.Context) (operation[*runpb.Service], error) {
 		return r.services.UpdateService(ctx, &runpb.UpdateServiceRequest{Service: serviceOf(want, live)})
 	})
-	if fault.Is(err, fault.NotFound) {
-		if e := fault.Of(err); e.Cause == fault.Unknown {
-			e.Kind, e.Cause = fault.Conflict, fault.Unavailable
-		} else {
-			e.Kind = fault.Refused
-		}
-	}
-	return accepted, err
+	return accepted, whatIsMissing(err, true)
 }
 
 // Delete starts to delete the service, if it is still as live was read.
 func (r *Run) Delete(ctx context.Context, live *spec.Live) (spec.Accepted, error) {
-	return r.write(ctx, live.Marks, func(ctx context.Context) (operation, error) {
+	return write(ctx, r.pacer, live.Marks, func(ctx context.Context) (operation[*runpb.Service], error) {
 		return r.services.DeleteService(ctx, &runpb.DeleteServiceRequest{Name: serviceName(live.Ref), Etag: live.Etag})
 	})
-}
-
-type operation interface {
-	Name() string
-	Metadata() (*runpb.Service, error)
-}
-
-func (r *Run) write(ctx context.Context, marks spec.Marks, send func(context.Context) (operation, error)) (spec.Accepted, error) {
-	if err := r.pacer.Admit(ctx, ledger.Key{Repo: marks.Repo, Number: marks.Number}); err != nil {
-		return spec.Accepted{}, err
-	}
-	op, err := call(ctx, send)
-	if err != nil {
-		return spec.Accepted{}, err
-	}
-	service, err := op.Metadata()
-	if err != nil {
-		return spec.Accepted{}, classify(errors.Join(errors.New("read the operation"), err))
-	}
-	return spec.Accepted{Operation: op.Name(), UID: service.GetUid(), Generation: service.GetGeneration()}, nil
 }
 
 // RevisionCommit returns the commit that a revision was made for.

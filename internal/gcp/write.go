@@ -1,0 +1,52 @@
+package gcp
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/pace"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// generational is a service or a job.
+type generational interface {
+	GetUid() string
+	GetGeneration() int64
+}
+
+// operation is Cloud Run's answer to a write of a T.
+type operation[T generational] interface {
+	Name() string
+	Metadata() (T, error)
+}
+
+// write makes one write to Cloud Run, when it is the pull request's turn.
+func write[T generational](ctx context.Context, pacer *pace.Pacer, marks spec.Marks, send func(context.Context) (operation[T], error)) (spec.Accepted, error) {
+	if err := pacer.Admit(ctx, ledger.Key{Repo: marks.Repo, Number: marks.Number}); err != nil {
+		return spec.Accepted{}, err
+	}
+	op, err := call(ctx, send)
+	if err != nil {
+		return spec.Accepted{}, err
+	}
+	written, err := op.Metadata()
+	if err != nil {
+		return spec.Accepted{}, classify(fmt.Errorf("read the operation: %w", err))
+	}
+	return spec.Accepted{Operation: op.Name(), UID: written.GetUid(), Generation: written.GetGeneration()}, nil
+}
+
+// whatIsMissing sorts the NotFound of a create or an update. Either the resource
+// went since it was read, or the spec names something that is not there.
+func whatIsMissing(err error, update bool) error {
+	if fault.Is(err, fault.NotFound) {
+		if e := fault.Of(err); update && e.Cause == fault.Unknown {
+			e.Kind, e.Cause = fault.Conflict, fault.Unavailable
+		} else {
+			e.Kind = fault.Refused
+		}
+	}
+	return err
+}

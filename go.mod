@@ -36,7 +36,6 @@ require (
 	github.com/chromedp/cdproto v0.161.4 // indirect
 	github.com/chromedp/chromedp v0.24.8 // indirect
 	github.com/coder/websocket v1.8.16 // indirect
-	github.com/coreos/go-oidc/v3 v3.22.0 // indirect
 	github.com/docker/cli v29.7.2+incompatible // indirect
 	github.com/docker/docker-credential-helpers v0.9.3 // indirect
 	github.com/dustin/go-humanize v1.1.0 // indirect

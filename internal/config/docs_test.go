@@ -25,6 +25,7 @@ func yamlExamples(t *testing.T, path string) []string {
 func TestDocumentedFilesRenderUnderDocumentedPolicies(t *testing.T) {
 	for _, policy := range yamlExamples(t, policyPage) {
 		target := targetUnder(t)
+		target.Gateway = testGateway
 		target.Rule = mustParsePolicy(t, policy).Rule(target.Repo)
 		for _, file := range yamlExamples(t, configPage) {
 			mustRender(t, file, target)

@@ -23,6 +23,7 @@ const MaxServices = 10
 const (
 	scopeFile    = "the top level"
 	scopeService = "a service"
+	scopeSidecar = "a sidecar"
 	scopePolicy  = "the policy's top level"
 	scopeRule    = "a rule"
 )

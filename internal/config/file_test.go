@@ -172,11 +172,6 @@ func TestParseRefusesWrongKeys(t *testing.T) {
 		{"services:\n  web: caddy", "2:8 must be a mapping"},
 		{"services:\n  My_App: {image: caddy}\n  1st: {image: caddy}", "2:3 lowercase", "3:3 starting with a letter"},
 		{"services:\n" + repeat(11, "  s%d: {image: caddy}\n"), "12:3 the limit is 10"},
-		{"services:\n  web:\n    build: {context: .}", "3:5 build is not supported by this version"},
-		{with("paths: [a]", "fallback_url: b", "access: reviewers") + "routes: {}\nhooks: {}",
-			"4:5 paths is not supported by this version", "5:5 fallback_url is not supported by this version",
-			"6:13 access: reviewers is not supported by this version", "7:1 routes is not supported by this version",
-			"8:1 hooks is not supported by this version"},
 	})
 }
 

@@ -26,8 +26,13 @@ func FuzzParseAndRender(f *testing.F) {
 	f.Add("x-a: &a {image: 'caddy:${branch}'}\nservices: {web: {<<: *a, secrets: {A: 'preview-${branch}'}}}", "a/b")
 	f.Add(with("service_account: ${branch}", "cloud_sql: ${branch}:r:acme-db"), "svc-a@acme-uat.iam.gserviceaccount.com")
 	f.Add(readFile(f, "testdata/policy.yaml"), "")
+	f.Add(with("sidecars: {db: {image: caddy, port: 1, secret_files: {/a/b: 'preview-${branch}'}, mounts: {/v: v}}}", "volumes: {v: {}}"), "main")
+	f.Add("services: {web: {build: web, paths: [a/**]}}\nroutes: {/: web}\nhooks: {setup: {args: a, secrets: {A: '${branch}'}}}", "preview-a")
 	target := targetUnder(f, "secrets: [preview-*]", "service_accounts: [svc-*@acme-uat.iam.gserviceaccount.com]", "networks: [acme-*]",
 		"registries: [us-docker.pkg.dev/acme/**, docker.io/library/caddy]")
+	allowed := func(image string) bool {
+		return (strings.HasPrefix(image, "us-docker.pkg.dev/acme") || strings.HasPrefix(image, "docker.io/library/caddy")) && !strings.Contains(image, "/../")
+	}
 	f.Fuzz(func(t *testing.T, text, branch string) {
 		if _, err := ParsePolicy("policy.yaml", []byte(text)); err != nil {
 			checkWellFormed(t, err)
@@ -38,19 +43,25 @@ func FuzzParseAndRender(f *testing.F) {
 			return
 		}
 		target := target
-		target.Branch = branch
+		target.Branch, target.Gateway, target.Only = branch, testGateway, file.Select([]string{branch, "a/b"})
 		plan, err := file.Render(target)
 		if err != nil {
 			checkWellFormed(t, err)
 		}
 		for _, service := range plan.Services {
 			s := service.Spec
-			ok := s.MilliCPU <= 2000 && s.MemoryBytes <= 4<<30 && s.MinInstances <= s.MaxInstances && s.MaxInstances <= 3 &&
-				(strings.HasPrefix(s.Image, "us-docker.pkg.dev/acme") || strings.HasPrefix(s.Image, "docker.io/library/caddy")) &&
-				!strings.Contains(s.Image, "/../") &&
+			cpu, memory, secrets := s.MilliCPU, s.MemoryBytes, s.Secrets()
+			ok := (service.Build != nil && s.Image == "" || allowed(s.Image)) && s.MinInstances <= s.MaxInstances && s.MaxInstances <= 3 &&
 				(s.Account == testAccount || strings.HasPrefix(s.Account, "svc-") && strings.HasSuffix(s.Account, "@acme-uat.iam.gserviceaccount.com"))
-			for _, e := range s.Env {
-				ok = ok && (e.Secret == "" || strings.HasPrefix(e.Secret, "preview-") && !strings.Contains(e.Secret, "/"))
+			for _, sidecar := range s.Sidecars {
+				cpu, memory, ok = cpu+sidecar.MilliCPU, memory+sidecar.MemoryBytes, ok && allowed(sidecar.Image)
+			}
+			ok = ok && cpu <= 2000 && memory <= 4<<30
+			for _, hook := range plan.Hooks {
+				secrets = append(secrets, hook.Job.Secrets()...)
+			}
+			for _, secret := range secrets {
+				ok = ok && strings.HasPrefix(secret, "preview-") && !strings.Contains(secret, "/")
 			}
 			for _, instance := range s.CloudSQL {
 				ok = ok && (strings.HasPrefix(instance, target.Project+":") || strings.HasPrefix(instance, target.ProjectNumber+":"))

@@ -128,8 +128,7 @@ func samplePlan() Plan {
 		VPC:           &spec.VPC{Connector: "projects/acme-previews/locations/us-central1/connectors/acme-svpc", Egress: spec.EgressAll},
 		CloudSQL:      []string{"acme-previews:us-central1:acme-db"},
 	}
-	return Plan{
-Primary: "web",TTL: 36 * time.Hour, Services: []Planned{{Name: "backend", Spec: backend}, {Name: "web", Spec: web, Refers: []string{"backend"}}}}
+	return Plan{Primary: "web", TTL: 36 * time.Hour, Services: []Planned{{Name: "backend", Spec: backend}, {Name: "web", Spec: web, Refers: []string{"backend"}}}}
 }
 
 func TestRenderSettings(t *testing.T) {

@@ -22,7 +22,7 @@ const sidecarMilliCPU = 500
 
 func sidecarTable() table[containerSettings] {
 	type T = containerSettings
-	return table[T]{scope: "a sidecar", check: checkSidecar, keys: containerKeys(func(s *T) *T { return s })}
+	return table[T]{scope: scopeSidecar, check: checkSidecar, keys: containerKeys(func(s *T) *T { return s })}
 }
 
 type volumeSettings struct {

@@ -26,6 +26,7 @@ type shape struct {
 	min, max int32      // of formInteger, or of the entries of formList and formMap
 	item     *shape     // of formList and formMap
 	keys     []property // of formObject
+	scope    string     // of formObject: its table's
 	short    bool       // of formObject: text may stand for it
 }
 
@@ -104,7 +105,7 @@ func object[T any](t table[T]) kind[T] {
 	for _, k := range t.keys {
 		names, properties = append(names, k.name), append(properties, k.property)
 	}
-	return kind[T]{shape{form: formObject, keys: properties}, func(d *decoder, f field) (T, bool) {
+	return kind[T]{shape{form: formObject, keys: properties, scope: t.scope}, func(d *decoder, f field) (T, bool) {
 		var value T
 		if f.node.Kind != yaml.MappingNode && !isNull(f.node) {
 			d.add(f.at(), "%s must be a mapping, with keys such as %s", f.name, oneOf(names[:min(3, len(names))]))

@@ -3,6 +3,7 @@ package gcp
 import (
 	"cmp"
 	"flag"
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -34,7 +35,7 @@ func drawProbe(t *rapid.T) *spec.Probe {
 }
 
 func drawWanted(t *rapid.T) spec.Wanted {
-	return spec.Wanted{
+	want := spec.Wanted{
 		Ref: testRef, Marks: spec.Owner{App: 7, Repo: 42, Number: 69}.Mark("backend"),
 		Stamp: spec.Stamp{Hash: "v1:00", Commit: "abc", Token: oneOf(t, "", "again"), Requested: oneOf(t, false, true)},
 		Spec: spec.Service{
@@ -51,7 +52,68 @@ func drawWanted(t *rapid.T) spec.Wanted {
 			VPC: oneOf(t, nil, &spec.VPC{Connector: "projects/p/locations/l/connectors/c", Egress: spec.EgressAll},
 				&spec.VPC{Network: "n", Subnet: "s", Egress: spec.EgressPrivateRanges}, &spec.VPC{Subnet: "s"}),
 			CloudSQL: oneOf(t, nil, []string{"p:l:a", "p:l:b"}),
+			Files:    drawFiles(t), Audiences: oneOf(t, nil, []string{"https://gateway.test"}),
 		},
+	}
+	s := &want.Spec
+	if oneOf(t, false, true) {
+		s.Volumes, s.Mounts = []spec.Volume{{Name: "a"}, {Name: "b", SizeBytes: 64 << 20}}, []spec.Mount{{Path: "/a", Volume: "b"}, {Path: "/b", Volume: "a"}}
+	}
+	for _, name := range oneOf(t, nil, []string{"cache"}, []string{"cache", "db"}) {
+		s.Sidecars = append(s.Sidecars, spec.Sidecar{
+			Name: name, Image: name + ":1", Command: s.Args, Args: s.Command, Env: s.Env, Files: drawFiles(t), MilliCPU: 500, MemoryBytes: 256 << 20,
+			StartupProbe: drawProbe(t), LivenessProbe: drawProbe(t), Mounts: oneOf(t, nil, s.Mounts), DependsOn: slices.Clone(s.DependsOn),
+		})
+		s.Port, s.DependsOn = 5000, append(s.DependsOn, name)
+	}
+	return want
+}
+
+func drawFiles(t *rapid.T) []spec.SecretFile {
+	return oneOf(t, nil, []spec.SecretFile{
+		{Path: "/keys/a", Secret: "key", Version: "1"}, {Path: "/keys/m/a", Secret: "projects/p/secrets/tls", Version: "latest"}, {Path: "/keys/z", Secret: "key", Version: "2"},
+	})
+}
+
+func TestSidecarsAndFilesAreWrittenAsCloudRunRequires(t *testing.T) {
+	service := serviceOf(spec.Wanted{Spec: spec.Service{
+		Access: spec.AccessReviewers, CloudSQL: []string{"p:l:a"},
+		Files:    []spec.SecretFile{{Path: "/keys/new", Secret: "key", Version: "2"}, {Path: "/keys/old", Secret: "key", Version: "1"}},
+		Sidecars: []spec.Sidecar{{Name: "db", Files: []spec.SecretFile{{Path: "/keys/tls", Secret: "tls", Version: "1"}}}},
+	}}, &spec.Live{})
+	var got []string
+	for _, c := range service.Template.Containers {
+		for _, port := range c.Ports {
+			got = append(got, fmt.Sprint(c.Name, " listens on ", port.ContainerPort))
+		}
+		for _, mount := range c.VolumeMounts {
+			got = append(got, c.Name+" has "+mount.Name+" at "+mount.MountPath)
+		}
+	}
+	want := []string{"main listens on 8080", "main has secret-files-0 at /keys", "main has cloudsql at /cloudsql", "db has secret-files-1 at /keys"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if service.InvokerIamDisabled || service.IapEnabled {
+		t.Errorf("a reviewers service is not private: %v", service)
+	}
+}
+
+func TestAContainerOrVolumeAddedByHandIsDrift(t *testing.T) {
+	want := spec.Wanted{Spec: spec.Service{Image: "app", Access: spec.AccessPrivate}}
+	for setting, edit := range map[string]func(*runpb.RevisionTemplate){
+		"sidecars": func(r *runpb.RevisionTemplate) { r.Containers = append(r.Containers, &runpb.Container{Image: "other"}) },
+		"mounts": func(r *runpb.RevisionTemplate) {
+			r.Volumes = []*runpb.Volume{{Name: "v", VolumeType: &runpb.Volume_Gcs{Gcs: &runpb.GCSVolumeSource{Bucket: "b"}}}}
+			r.Containers[0].VolumeMounts = []*runpb.VolumeMount{{Name: "v", MountPath: "/v"}}
+		},
+	} {
+		service := serviceOf(want, &spec.Live{})
+		serveWithDefaults(service)
+		edit(service.Template)
+		if got := spec.Drift(want.Spec, liveOf(testRef, service)); got != setting {
+			t.Errorf("Drift = %q, want %q", got, setting)
+		}
 	}
 }
 
@@ -68,6 +130,9 @@ func serveWithDefaults(service *runpb.Service) {
 		vpc.Egress = cmp.Or(vpc.Egress, runpb.VpcAccess_PRIVATE_RANGES_ONLY)
 	}
 	container.Ports = append(container.Ports, &runpb.ContainerPort{Name: "http1", ContainerPort: 8080})[:1]
+	slices.Reverse(template.Containers)
+	slices.Reverse(template.Volumes)
+	slices.Reverse(container.VolumeMounts)
 	slices.Reverse(container.Env)
 	for _, v := range container.Env {
 		if v.GetValue() == "" && v.GetValueSource() == nil {

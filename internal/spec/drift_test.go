@@ -43,7 +43,38 @@ func TestHashIsPinned(t *testing.T) {
 	}
 }
 
-// edits returns, for each setting, ways to change it in full().
+// stack is full() with sidecars, volumes and files.
+func stack() spec.Service {
+	s := full()
+	s.Files = []spec.SecretFile{{Path: "/keys/a", Secret: "key", Version: "1"}}
+	s.Volumes, s.Mounts = []spec.Volume{{Name: "data", SizeBytes: 1 << 20}}, []spec.Mount{{Path: "/data", Volume: "data"}}
+	s.DependsOn, s.Audiences = []string{"db"}, []string{"https://gateway.test"}
+	s.Sidecars = []spec.Sidecar{{
+		Name: "db", Image: "postgres", Command: []string{"run"}, Args: []string{"-v"}, MilliCPU: 500, MemoryBytes: 1 << 28,
+		Env: []spec.EnvVar{{Name: "P", Secret: "password", Version: "1"}}, Files: []spec.SecretFile{{Path: "/tls/a", Secret: "tls", Version: "1"}},
+		StartupProbe: &spec.Probe{Kind: spec.ProbeTCP, Port: 5432}, LivenessProbe: &spec.Probe{Kind: spec.ProbeGRPC},
+		Mounts: []spec.Mount{{Path: "/db", Volume: "data"}}, DependsOn: []string{"proxy"},
+	}}
+	return s
+}
+
+func TestSecretsAreThoseOfEveryContainer(t *testing.T) {
+	s := stack()
+	if got, want := s.Secrets(), []string{"db", "key", "password", "tls"}; !slices.Equal(got, want) {
+		t.Errorf("Secrets = %q, want %q", got, want)
+	}
+}
+
+func TestAReviewersServiceDriftsUnlessItIsPrivate(t *testing.T) {
+	for access, want := range map[spec.Access]string{spec.AccessPrivate: "", spec.AccessPublic: "access", spec.AccessIAP: "access"} {
+		live := &spec.Live{Wanted: spec.Wanted{Spec: spec.Service{Access: access}}, ReadyRevision: "r1"}
+		if got := spec.Drift(spec.Service{Access: spec.AccessReviewers}, live); got != want {
+			t.Errorf("%s: Drift = %q, want %q", access, got, want)
+		}
+	}
+}
+
+// edits returns, for each setting, ways to change it in stack().
 func edits(s *spec.Service) map[string][]func() {
 	return map[string][]func(){
 		"image": {func() { s.Image += "1" }}, "port": {func() { s.Port++ }},
@@ -61,6 +92,17 @@ func edits(s *spec.Service) map[string][]func() {
 		},
 		"liveness_probe":  {func() { s.LivenessProbe = nil }, func() { s.LivenessProbe.GRPCService = "" }},
 		"service_account": {func() { s.Account = "other" }}, "cloud_sql": {func() { s.CloudSQL = nil }},
+		"secret_files": {func() { s.Files = nil }, func() { s.Files[0].Version = "2" }},
+		"volumes":      {func() { s.Volumes = nil }, func() { s.Volumes[0].Name = "other" }, func() { s.Volumes[0].SizeBytes++ }},
+		"mounts":       {func() { s.Mounts[0].Path = "/other" }}, "depends_on": {func() { s.DependsOn = nil }},
+		"custom audiences": {func() { s.Audiences = nil }},
+		"sidecars": {
+			func() { s.Sidecars = nil }, func() { s.Sidecars[0].Name = "other" }, func() { s.Sidecars[0].Image = "other" },
+			func() { s.Sidecars[0].Command = nil }, func() { s.Sidecars[0].Args = nil }, func() { s.Sidecars[0].Env = nil },
+			func() { s.Sidecars[0].Files = nil }, func() { s.Sidecars[0].MilliCPU++ }, func() { s.Sidecars[0].MemoryBytes++ },
+			func() { s.Sidecars[0].StartupProbe.Port++ }, func() { s.Sidecars[0].LivenessProbe = nil },
+			func() { s.Sidecars[0].Mounts = nil }, func() { s.Sidecars[0].DependsOn = nil },
+		},
 		"vpc": {
 			func() { s.VPC = nil }, func() { s.VPC.Connector = "" }, func() { s.VPC.Network = "m" },
 			func() { s.VPC.Subnet = "t" }, func() { s.VPC.Egress = spec.EgressPrivateRanges },
@@ -71,16 +113,16 @@ func edits(s *spec.Service) map[string][]func() {
 func TestEveryEditIsDriftOnceServed(t *testing.T) {
 	for setting, ways := range edits(nil) {
 		for i := range ways {
-			live := &spec.Live{Wanted: spec.Wanted{Spec: full()}}
+			live := &spec.Live{Wanted: spec.Wanted{Spec: stack()}}
 			edits(&live.Spec)[setting][i]()
-			if got := spec.Drift(full(), live); got != "" {
+			if got := spec.Drift(stack(), live); got != "" {
 				t.Errorf("%s, edit %d: drift in %q before anything served", setting, i, got)
 			}
 			live.ReadyRevision = "r1"
-			if got := spec.Drift(full(), live); got != setting {
+			if got := spec.Drift(stack(), live); got != setting {
 				t.Errorf("%s, edit %d: Drift = %q", setting, i, got)
 			}
-			if spec.Hash(live.Spec) == spec.Hash(full()) {
+			if spec.Hash(live.Spec) == spec.Hash(stack()) {
 				t.Errorf("%s, edit %d: the hash is unchanged", setting, i)
 			}
 		}
@@ -90,21 +132,21 @@ func TestEveryEditIsDriftOnceServed(t *testing.T) {
 func TestDriftNamesAnEditedSettingOrNothing(t *testing.T) {
 	settings := slices.Sorted(maps.Keys(edits(nil)))
 	rapid.Check(t, func(t *rapid.T) {
-		live := &spec.Live{Wanted: spec.Wanted{Spec: full()}, ReadyRevision: "r1"}
+		live := &spec.Live{Wanted: spec.Wanted{Spec: stack()}, ReadyRevision: "r1"}
 		edited := rapid.SliceOfNDistinct(rapid.SampledFrom(settings), 0, 4, rapid.ID).Draw(t, "edited")
 		for _, setting := range edited {
 			rapid.SampledFrom(edits(&live.Spec)[setting]).Draw(t, "way")()
 		}
-		if got := spec.Drift(full(), live); !slices.Contains(edited, got) && (got != "" || len(edited) > 0) {
+		if got := spec.Drift(stack(), live); !slices.Contains(edited, got) && (got != "" || len(edited) > 0) {
 			t.Fatalf("Drift = %q after edits to %q", got, edited)
 		}
 	})
 }
 
 func TestWhatIsLeftToTheServerIsNoDrift(t *testing.T) {
-	want := full()
+	want := stack()
 	want.Port, want.Concurrency, want.Timeout, want.Ingress, want.Account, want.StartupProbe, want.VPC.Egress = 0, 0, 0, "", "", nil, ""
-	live := &spec.Live{Wanted: spec.Wanted{Spec: full()}, ReadyRevision: "r1"}
+	live := &spec.Live{Wanted: spec.Wanted{Spec: stack()}, ReadyRevision: "r1"}
 	if got := spec.Drift(want, live); got != "" {
 		t.Errorf("Drift = %q, want none", got)
 	}

@@ -68,7 +68,7 @@ type Live struct {
 	CreatedRevision string
 
 	// Altered means that the service has what no spec can say: traffic that
-	// does not all go to the latest revision, more containers, or no URL.
+	// does not all go to the latest revision, no container, or no URL.
 	Altered bool
 	// OnService and OnTemplate are carried through an update, so that what
 	// others added stays.

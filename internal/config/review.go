@@ -1,0 +1,41 @@
+package config
+
+import "slices"
+
+// Reach is what one rule of a policy opens, for reviewing the policy itself.
+type Reach struct {
+	// Repositories are the rule's patterns, each as OWNER/NAME in lower case.
+	Repositories []string
+	// RuntimeAccount is an address, or empty.
+	RuntimeAccount string
+
+	settings *ruleSettings
+}
+
+// Reaches returns one for each rule, in order.
+func (p *Policy) Reaches() (reaches []Reach) {
+	if p == nil {
+		return nil
+	}
+	for i := range p.rules {
+		s := &p.rules[i]
+		reaches = append(reaches, Reach{Repositories: slices.Clone(s.repositories.value), RuntimeAccount: s.runtimeAccount.value, settings: s})
+	}
+	return reaches
+}
+
+// Governs reports whether this is the rule that a repository gets.
+func (r Reach) Governs(rule Rule) bool { return r.settings == rule.settings }
+
+// AllowsSecret reports whether a file may name a secret. Only the target's
+// project and its number are read.
+func (r Reach) AllowsSecret(name string, t *Target) bool {
+	secret, err := secretResource.parse(name)
+	return err == nil && secret.matchesAny(r.settings.secrets.value, t)
+}
+
+// AllowsAccount reports whether a preview can come to run as an account.
+func (r Reach) AllowsAccount(email string, t *Target) bool {
+	account, err := accountResource.parse(email)
+	return err == nil && (plainAccount(email) == r.RuntimeAccount || account.matchesAny(r.settings.accounts.value, t))
+}

@@ -31,6 +31,8 @@ type commands struct {
 	Setup  setupCmd  `cmd:"" help:"Register the GitHub App, and store its credentials."`
 	Doctor doctorCmd `cmd:"" help:"Check an installation, and say how to fix each fault."`
 
+	Gateway gatewayCmd `cmd:"" help:"Run the gateway of one preview. The bot deploys it."`
+
 	DemoContainer demoContainerCmd `cmd:"" hidden:""`
 }
 

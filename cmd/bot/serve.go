@@ -92,6 +92,13 @@ func (c *serveCmd) routes(app *app, local chan<- *driver.Local) (http.Handler, e
 		return nil, err
 	}
 	routes.Handle("POST /webhook", hooks)
+	signIn, err := newSignIn(&c.Bot, app)
+	if err != nil {
+		return nil, err
+	}
+	if signIn != nil {
+		signIn.Register(routes)
+	}
 	if passes, ok := queue.(*driver.Local); ok {
 		local <- passes
 	}

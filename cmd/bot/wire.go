@@ -134,6 +134,9 @@ func wire(ctx context.Context, bot *settings.Bot, options preview.Settings, book
 	if err := readCredentials(ctx, bot, a.connection); err != nil {
 		return nil, err
 	}
+	if err := bot.CheckGatewayCredentials(); err != nil {
+		return nil, err
+	}
 	options.App = bot.GitHubAppID
 	a.github, err = github.New(github.Options{
 		App: bot.GitHubAppID, Key: []byte(bot.GitHubPrivateKey), APIURL: bot.GitHubAPIURL, WritesPerMinute: bot.GitHubWritesPerMinute, Observe: observe,

@@ -56,6 +56,15 @@ func (c Credentials) WebhookSecrets() []string {
 
 // Credentials returns the App's after Load, from whichever settings gave them.
 func (b *Bot) Credentials() Credentials {
+	c := b.appCredentials()
+	if b.GitHubClientID != "" {
+		c.ClientID, c.ClientSecret = b.GitHubClientID, b.GitHubClientSecret
+	}
+	return c
+}
+
+// appCredentials leaves out the client's settings, which may be given beside stored credentials.
+func (b *Bot) appCredentials() Credentials {
 	if b.stored != nil {
 		return *b.stored
 	}
@@ -66,7 +75,7 @@ func (b *Bot) Credentials() Credentials {
 
 // HasCredentials reports whether any setting for the App's credentials is given.
 func (b *Bot) HasCredentials() bool {
-	return b.Credentials() != Credentials{} || b.GitHubAppSecret != "" || b.GitHubAppFile != "" || b.GitHubPrivateKeyFile != ""
+	return b.appCredentials() != Credentials{} || b.GitHubAppSecret != "" || b.GitHubAppFile != "" || b.GitHubPrivateKeyFile != ""
 }
 
 // Use takes the App's credentials from their stored form.
@@ -92,7 +101,7 @@ func (b *Bot) checkCredentials(m *mistakes) {
 		b.checkSeparateCredentials(m)
 	case b.GitHubAppSecret != "" && b.GitHubAppFile != "":
 		m.add(variable, "and BOT_GITHUB_APP_FILE are both set; keep one")
-	case b.Credentials() != Credentials{} || b.GitHubPrivateKeyFile != "":
+	case b.appCredentials() != Credentials{} || b.GitHubPrivateKeyFile != "":
 		m.add(variable, "holds the App's id, key and webhook secrets, so unset the separate settings for those")
 	case b.GitHubAppFile != "":
 		if data, err := ReadConfig(b.GitHubAppFile); err != nil {

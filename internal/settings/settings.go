@@ -44,6 +44,11 @@ type Bot struct {
 	GitHubWebhookSecret         string `name:"github-webhook-secret" env:"BOT_GITHUB_WEBHOOK_SECRET" placeholder:"TEXT" group:"GitHub" help:"The App's webhook secret."`
 	GitHubPreviousWebhookSecret string `name:"github-previous-webhook-secret" env:"BOT_GITHUB_PREVIOUS_WEBHOOK_SECRET" placeholder:"TEXT" group:"GitHub" help:"A webhook secret that is also accepted, while it is being replaced."`
 
+	GitHubClientID      string `name:"github-client-id" env:"BOT_GITHUB_CLIENT_ID" placeholder:"ID" group:"Sign-in" help:"The App's client id, if the stored credentials lack it."`
+	GitHubClientSecret  string `name:"github-client-secret" env:"BOT_GITHUB_CLIENT_SECRET" placeholder:"TEXT" group:"Sign-in" help:"One of the App's client secrets."`
+	GitHubActionsIssuer string `name:"github-actions-issuer" env:"BOT_GITHUB_ACTIONS_ISSUER" placeholder:"URL" group:"Sign-in" help:"Issuer of GitHub Actions' OIDC tokens, if your enterprise has its own."`
+	GatewayImage        string `env:"BOT_GATEWAY_IMAGE" placeholder:"IMAGE" group:"Sign-in" help:"The bot's image, to run as each preview's gateway. It turns on access: reviewers and routes."`
+
 	GitHubAPIURL string   `name:"github-api-url" env:"BOT_GITHUB_API_URL" default:"https://api.github.com" placeholder:"URL" group:"GitHub" help:"For GitHub Enterprise Server, https://HOST/api/v3."`
 	Owners       []string `env:"BOT_OWNERS" placeholder:"ACCOUNT" group:"GitHub" help:"Accounts whose repositories may deploy, comma-separated. Required."`
 
@@ -140,9 +145,11 @@ func (b *Bot) Load() (preview.Settings, error) {
 		m.add("BOT_POLICY", "cannot be used:\n%v", err)
 	}
 	b.checkBuilds(&m, policy)
+	gateway := b.loadGateway(&m)
 	return preview.Settings{
 		App: b.GitHubAppID, Owners: b.Owners, RuntimeAccount: b.RuntimeServiceAccount, ForkAccount: b.ForkServiceAccount, Policy: policy,
 		BuildAccount: b.BuildServiceAccount, Lease: b.Lease, SweepInterval: b.SweepInterval, Fingerprint: b.fingerprint(),
+		Gateway: gateway,
 		Naming: preview.Naming{
 			Place: spec.Place{Project: b.Project, Number: b.ProjectNumber, Region: b.Region}, NameTemplate: b.NameTemplate, URLTemplate: b.URLTemplate,
 		},
@@ -151,6 +158,10 @@ func (b *Bot) Load() (preview.Settings, error) {
 
 func (b *Bot) fingerprint() string {
 	policy, _ := ReadConfig(b.Policy) // Load reports a policy that cannot be read.
+	if b.GatewayImage != "" {
+		// Not the image itself, or each upgrade of the bot would redeploy every preview.
+		policy = append(policy, "\x00gateway"...)
+	}
 	sum := sha256.Sum256(fmt.Appendf(policy, "%q", []string{
 		strings.Join(b.Owners, ","), b.Project, b.Region, b.RuntimeServiceAccount, b.ForkServiceAccount, b.BuildServiceAccount, b.URLTemplate,
 	}))

@@ -1,0 +1,61 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+
+	"github.com/previewbot/previewbot/internal/gateway/grant"
+	"github.com/previewbot/previewbot/internal/gateway/page"
+)
+
+// workflow is a GitHub Actions run, as its OIDC token describes it.
+type workflow struct {
+	jwt.Claims
+	Repo  string `json:"repository_id"`
+	Event string `json:"event_name"`
+	Actor string `json:"actor"`
+}
+
+// serveWorkflow ends the request when the token expires.
+func (g *Gateway) serveWorkflow(w http.ResponseWriter, r *http.Request) {
+	switch run, err := g.verifyWorkflow(r.Context(), r.Header.Get(TokenHeader)); {
+	case errors.Is(err, errRefused):
+		page.NoIndex(w.Header())
+		http.Error(w, TokenHeader+" was "+err.Error(), http.StatusUnauthorized)
+	case err != nil:
+		g.unavailable(w, r, err)
+	default:
+		ctx, cancel := context.WithTimeout(r.Context(), run.Expiry.Time().Sub(g.options.Now()))
+		defer cancel()
+		g.forward(w, r.WithContext(ctx), "actions:"+run.Actor)
+	}
+}
+
+func (g *Gateway) verifyWorkflow(ctx context.Context, token string) (run workflow, _ error) {
+	if g.options.ActionsIssuer == "" {
+		return run, fmt.Errorf("%w: this gateway knows no issuer", errRefused)
+	}
+	if err := g.actionsKeys.verify(ctx, g.options.Now, token, jose.RS256, &run); err != nil {
+		return run, err
+	}
+	if err := grant.Validate(run.Claims, g.options.ActionsIssuer, g.options.Now(), g.options.Origin, g.options.Origin+"/"); err != nil {
+		return run, fmt.Errorf("%w: %w; ask for a new one with the audience %s", errRefused, err, g.options.Origin)
+	}
+	if run.Repo != strconv.FormatInt(g.options.Repo, 10) {
+		return run, fmt.Errorf("%w: the token is another repository's", errRefused)
+	}
+	// No claim says whether a run is for a fork, so only events that need write
+	// access are taken.
+	switch run.Event {
+	case "deployment_status", "deployment", "push", "workflow_dispatch", "schedule":
+		return run, nil
+	default:
+		return run, fmt.Errorf("%w: the event %q is not accepted, as a fork might start it; use deployment_status", errRefused, run.Event)
+	}
+}

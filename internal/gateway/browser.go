@@ -1,0 +1,184 @@
+package gateway
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/gateway/grant"
+	"github.com/previewbot/previewbot/internal/gateway/page"
+	"github.com/previewbot/previewbot/internal/ledger"
+)
+
+const (
+	grantCookie = grant.CookiePrefix + "-grant"
+	// bindingCookie ties a hand-back to the browser that asked for it.
+	bindingCookie = grant.CookiePrefix + "-binding"
+	bindingLife   = time.Hour
+)
+
+// visit is a grant whose signature and audience are good.
+type visit struct {
+	viewer, binding string
+	expires         time.Time
+	// until is when the bot must next be asked, and revoked is what it last said.
+	until   time.Time
+	revoked bool
+}
+
+func (g *Gateway) serveBrowser(w http.ResponseWriter, r *http.Request) {
+	token := cookieValue(r, grantCookie)
+	v, err := g.admit(r.Context(), token)
+	switch {
+	case errors.Is(err, errRefused) && grant.Navigates(r):
+		// The visitor may have come by another of the service's hosts, and the
+		// binding must be a cookie of the origin's.
+		page.Redirect(w, g.options.Origin+signInPath+"?"+url.Values{grant.FieldReturn: {r.URL.RequestURI()}}.Encode())
+	case errors.Is(err, errRefused):
+		g.show(w, page.Page{Status: http.StatusUnauthorized, Title: "You are not signed in", Text: "Load the page again to sign in.", Retry: g.options.Origin})
+	case err != nil:
+		g.unavailable(w, r, err)
+	case g.fromElsewhere(r):
+		g.show(w, page.Page{Status: http.StatusForbidden, Title: "Another site cannot call this preview", Text: "Use routes to put its services behind one origin."})
+	default:
+		ctx, end := context.WithCancel(r.Context())
+		defer end()
+		defer time.AfterFunc(v.until.Sub(g.options.Now()), func() { g.watch(ctx, token, end) }).Stop()
+		g.forward(w, r.WithContext(ctx), v.viewer)
+	}
+}
+
+// fromElsewhere spots another origin's scripts and forms. Previews under one
+// custom domain are one site, so browsers send our cookie with each other's calls.
+func (g *Gateway) fromElsewhere(r *http.Request) bool {
+	if site := r.Header.Get("Sec-Fetch-Site"); site != "" {
+		return site != "same-origin" && site != "none" && !grant.Navigates(r)
+	}
+	from := r.Header.Get("Origin")
+	return from != "" && !strings.EqualFold(from, g.options.Origin)
+}
+
+// watch ends a long request, such as a WebSocket, once its grant no longer stands.
+func (g *Gateway) watch(ctx context.Context, token string, end func()) {
+	defer end()
+	for {
+		v, err := g.admit(ctx, token)
+		if err != nil {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(v.until.Sub(g.options.Now())):
+		}
+	}
+}
+
+// admit returns the visit that a grant allows now.
+func (g *Gateway) admit(ctx context.Context, token string) (v visit, err error) {
+	v, known := g.visits.Get(token)
+	if !known {
+		if v, err = g.verify(ctx, token); err != nil {
+			return v, err
+		}
+		g.visits.ContainsOrAdd(token, v)
+	}
+	now := g.options.Now()
+	if !now.Before(v.expires) {
+		return v, errRefused
+	}
+	if !now.Before(v.until) {
+		confirmed, err, _ := g.confirming.Do(token, func() (any, error) { return g.confirm(context.WithoutCancel(ctx), token, v) })
+		if err != nil {
+			return v, err
+		}
+		v = confirmed.(visit)
+	}
+	if v.revoked {
+		return v, errRefused
+	}
+	return v, nil
+}
+
+func (g *Gateway) verify(ctx context.Context, token string) (visit, error) {
+	var claims grant.Claims
+	if err := g.botKeys.verify(ctx, g.options.Now, token, grant.Algorithm, &claims); err != nil {
+		return visit{}, err
+	}
+	// A later preview can be given the same name, and so the same origin.
+	ours := claims.Repo == g.options.Repo && claims.Number == g.options.Number
+	if !ours || grant.Validate(claims.Claims, g.options.Bot, g.options.Now(), g.options.Origin) != nil {
+		return visit{}, errRefused
+	}
+	v := visit{viewer: "guest", binding: claims.Binding, expires: claims.Expiry.Time()}
+	v.until = ledger.Earliest(v.expires, claims.IssuedAt.Time().Add(grant.Trust))
+	if claims.Subject != "" {
+		v.viewer = "github:" + claims.Subject
+	}
+	return v, nil
+}
+
+// confirm asks the bot whether a grant still stands.
+func (g *Gateway) confirm(ctx context.Context, token string, v visit) (visit, error) {
+	v.until = ledger.Earliest(v.expires, g.options.Now().Add(grant.Trust))
+	form := url.Values{grant.FieldGrant: {token}}.Encode()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, g.options.Bot+grant.ConfirmPath, strings.NewReader(form))
+	if err != nil {
+		return v, err
+	}
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	response, err := g.client.Do(request)
+	if err != nil {
+		return v, err
+	}
+	_ = response.Body.Close()
+	if v.revoked = response.StatusCode == http.StatusForbidden; !v.revoked && response.StatusCode != http.StatusNoContent {
+		return v, fmt.Errorf("the bot answered %s with %d", grant.ConfirmPath, response.StatusCode)
+	}
+	g.visits.Add(token, v)
+	return v, nil
+}
+
+// signIn sends the browser to the bot. Tabs that sign in at once share a binding.
+func (g *Gateway) signIn(w http.ResponseWriter, r *http.Request) {
+	secret := cookieValue(r, bindingCookie)
+	if secret == "" {
+		secret = rand.Text()
+	}
+	cookie := grant.Cookie(bindingCookie, secret, bindingLife)
+	cookie.SameSite = http.SameSiteNoneMode // The hand-back is a POST from another site.
+	http.SetCookie(w, cookie)
+	query := url.Values{grant.FieldBinding: {grant.Bind(secret)}, grant.FieldReturn: {r.URL.Query().Get(grant.FieldReturn)}}
+	page.Redirect(w, g.options.Bot+grant.RequestPath(g.options.Repo, g.options.Number)+"?"+query.Encode())
+}
+
+func (g *Gateway) handBack(w http.ResponseWriter, r *http.Request) {
+	r.Body = http.MaxBytesReader(w, r.Body, 8*grant.MaxBytes)
+	token, secret := r.PostFormValue(grant.FieldGrant), cookieValue(r, bindingCookie)
+	// After the origin and a slash, nothing can name another host.
+	back := g.options.Origin + "/" + strings.TrimPrefix(r.PostFormValue(grant.FieldReturn), "/")
+	switch v, err := g.admit(r.Context(), token); {
+	case err != nil && !errors.Is(err, errRefused):
+		g.unavailable(w, r, err)
+	case err != nil || secret == "" || v.binding != grant.Bind(secret):
+		g.show(w, page.Page{
+			Status: http.StatusForbidden, Title: "This sign-in has lapsed", Text: "It began in another browser or too long ago, or cookies are blocked.", Retry: back,
+		})
+	default:
+		http.SetCookie(w, grant.Cookie(grantCookie, token, v.expires.Sub(g.options.Now())))
+		page.Redirect(w, back)
+	}
+}
+
+func cookieValue(r *http.Request, name string) string {
+	cookie, err := r.Cookie(name)
+	if err != nil {
+		return ""
+	}
+	return cookie.Value
+}

@@ -1,0 +1,166 @@
+package gateway
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+	"golang.org/x/oauth2"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/previewbot/previewbot/internal/gateway/page"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+const (
+	// googleHeader leaves Authorization to the application, and Cloud Run cuts the
+	// signature off its token before the application sees it.
+	googleHeader = "X-Serverless-Authorization"
+	// checkRest is the least time between probes, which anyone can ask for.
+	checkRest = 5 * time.Second
+	// checkTimeout allows for a cold start, within the time that the bot waits.
+	checkTimeout = 15 * time.Second
+)
+
+var errNotInvoker = errors.New("the gateway's ID token was refused by Cloud Run")
+
+// identity asks the metadata server for ID tokens of the gateway's own account.
+type identity struct {
+	client  *http.Client
+	address string
+}
+
+func (g *Gateway) idTokens(audience string) oauth2.TokenSource {
+	address := "http://" + cmp.Or(g.options.EmulatorHost, "metadata.google.internal") +
+		"/computeMetadata/v1/instance/service-accounts/default/identity?audience=" + url.QueryEscape(audience)
+	return oauth2.ReuseTokenSourceWithExpiry(nil, identity{client: g.client, address: address}, 3*time.Minute)
+}
+
+func (i identity) Token() (*oauth2.Token, error) {
+	body, err := get(context.Background(), i.client, i.address, http.Header{"Metadata-Flavor": {"Google"}})
+	if err != nil {
+		return nil, err
+	}
+	var claims jwt.Claims
+	parsed, err := jwt.ParseSigned(string(body), []jose.SignatureAlgorithm{jose.RS256})
+	if err != nil || parsed.UnsafeClaimsWithoutVerification(&claims) != nil || claims.Expiry == nil {
+		return nil, errors.New("the metadata server's reply is not an ID token")
+	}
+	return &oauth2.Token{AccessToken: string(body), Expiry: claims.Expiry.Time()}, nil
+}
+
+// credentials returns the headers that get a request past Cloud Run.
+func (r *route) credentials() (http.Header, error) {
+	if r.tokens == nil {
+		return http.Header{}, nil
+	}
+	token, err := r.tokens.Token()
+	if err != nil {
+		return nil, err
+	}
+	return http.Header{googleHeader: {"Bearer " + token.AccessToken}}, nil
+}
+
+// emulated sends every request to host, if that is set. The Host header still
+// names the service.
+type emulated struct {
+	host string
+	next http.RoundTripper
+}
+
+func (e emulated) RoundTrip(r *http.Request) (*http.Response, error) {
+	if e.host != "" {
+		r = r.Clone(r.Context())
+		r.Host, r.URL.Scheme, r.URL.Host = r.URL.Host, "http", e.host
+	}
+	return e.next.RoundTrip(r)
+}
+
+// refusedByCloudRun tells Cloud Run's 401 and 403 from the application's. No header
+// marks them, so it reads the start of the page.
+func refusedByCloudRun(response *http.Response) bool {
+	refusal := response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden
+	return refusal && bodyHas(response, "<h2>Your client does not have permission to ")
+}
+
+// bodyHas puts back what it reads.
+func bodyHas(response *http.Response, text string) bool {
+	start, _ := io.ReadAll(io.LimitReader(response.Body, 1024)) // The next read repeats an error.
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(start), response.Body), response.Body}
+	return bytes.Contains(start, []byte(text))
+}
+
+// lastCheck is the outcome of the last probe.
+type lastCheck struct {
+	mu  sync.Mutex
+	at  time.Time
+	err error
+}
+
+// check serves spec.GatewayCheckPath.
+func (g *Gateway) check(w http.ResponseWriter, r *http.Request) {
+	page.NoIndex(w.Header())
+	w.Header().Set("Cache-Control", "no-store")
+	if g.probeAll(context.WithoutCancel(r.Context())) != nil {
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return
+	}
+	w.WriteHeader(http.StatusNoContent)
+}
+
+func (g *Gateway) probeAll(ctx context.Context) error {
+	g.checked.mu.Lock()
+	defer g.checked.mu.Unlock()
+	if g.options.Now().Sub(g.checked.at) < checkRest {
+		return g.checked.err
+	}
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	var probes errgroup.Group
+	for _, to := range g.routes {
+		if to.tokens != nil {
+			probes.Go(func() error { return g.probe(ctx, to) })
+		}
+	}
+	if g.checked.err = probes.Wait(); g.checked.err != nil {
+		g.options.Log.WarnContext(ctx, "a service cannot be called yet", slog.Any("error", g.checked.err))
+	}
+	g.checked.at = g.options.Now()
+	return g.checked.err
+}
+
+// probe takes any answer of the application's as proof that the grant works.
+func (g *Gateway) probe(ctx context.Context, to *route) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, to.target.JoinPath(spec.GatewayCheckPath).String(), nil)
+	if err != nil {
+		return err
+	}
+	if request.Header, err = to.credentials(); err != nil {
+		return err
+	}
+	response, err := g.upstream.RoundTrip(request)
+	if err != nil {
+		return fmt.Errorf("%s: %w", to.target, err)
+	}
+	defer response.Body.Close()
+	switch {
+	case refusedByCloudRun(response):
+		return fmt.Errorf("%s: %w", to.target, errNotInvoker)
+	case response.StatusCode == http.StatusNotFound && bodyHas(response, "<h1>Error: Page not found</h1>"):
+		return fmt.Errorf("%s is not known to Cloud Run", to.target)
+	}
+	return nil
+}

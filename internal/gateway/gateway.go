@@ -1,0 +1,160 @@
+// Package gateway is the proxy in front of one preview's private services. It
+// admits browsers that hold a grant from the bot, and GitHub Actions runs of the
+// preview's repository.
+//
+// It holds no secret. The application behind it is not trusted, and shares its
+// origin: it never sees or sets our cookies, and never sees a grant.
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/previewbot/previewbot/internal/gateway/grant"
+	"github.com/previewbot/previewbot/internal/gateway/page"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+const (
+	// ViewerHeader tells the application who is viewing: "github:LOGIN", "guest"
+	// or "actions:ACTOR".
+	ViewerHeader = "X-Previewbot-Viewer"
+	// TokenHeader carries a GitHub Actions OIDC token.
+	TokenHeader = "X-Previewbot-Token"
+
+	ownPaths   = "/_previewbot/"
+	signInPath = ownPaths + "signin"
+	// callTimeout bounds each call that is not a visitor's.
+	callTimeout = 10 * time.Second
+	remembered  = 4096
+)
+
+// Options are a gateway's settings and surroundings.
+type Options struct {
+	spec.Gateway
+	// EmulatorHost, if set, is asked for ID tokens and is sent every route's
+	// requests, in plain text.
+	EmulatorHost string
+	Now          func() time.Time
+	Log          *slog.Logger
+}
+
+// Gateway is an http.Handler.
+type Gateway struct {
+	options Options
+	origin  *url.URL
+	routes  []*route
+	// client calls the bot, GitHub and the metadata server. upstream calls routes.
+	client   *http.Client
+	upstream http.RoundTripper
+
+	botKeys, actionsKeys *keyring
+	// visits are by grant, as are the calls in confirming.
+	visits     *lru.Cache[string, visit]
+	confirming singleflight.Group
+	checked    lastCheck
+}
+
+// Parse reads the value of spec.GatewayVariable.
+func Parse(text string) (told spec.Gateway, _ error) {
+	if text == "" {
+		return told, errors.New("is required: the bot sets it on each gateway that it deploys")
+	}
+	if err := json.Unmarshal([]byte(text), &told); err != nil {
+		return told, fmt.Errorf("is not the JSON that the bot writes: %w", err)
+	}
+	return told, nil
+}
+
+// New checks the options, and makes no call.
+func New(options Options) (*Gateway, error) {
+	options.Origin = strings.TrimSuffix(options.Origin, "/")
+	if err := grant.CheckOrigin(options.Origin); err != nil {
+		return nil, fmt.Errorf("origin %w", err)
+	}
+	if err := grant.CheckOrigin(options.Bot); err != nil {
+		return nil, fmt.Errorf("bot %w", err)
+	}
+	if options.Repo <= 0 || len(options.Routes) == 0 {
+		return nil, errors.New("repo and routes are required")
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.Proxy, transport.DisableCompression = nil, true
+	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 0, 250
+	g := &Gateway{options: options, upstream: emulated{host: options.EmulatorHost, next: transport}, client: &http.Client{
+		Transport: transport, Timeout: callTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+	g.origin, _ = url.Parse(options.Origin)          // CheckOrigin has parsed it.
+	g.visits, _ = lru.New[string, visit](remembered) // Only a size below 1 is an error.
+	g.botKeys, g.actionsKeys = &keyring{fetch: g.fetchBotKeys}, &keyring{fetch: g.fetchActionsKeys}
+	for _, told := range options.Routes {
+		r, err := g.newRoute(told)
+		if err != nil {
+			return nil, err
+		}
+		g.routes = append(g.routes, r)
+	}
+	return g, nil
+}
+
+// Serve serves until ctx ends. No timeout bounds a body, so that streams last.
+func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{
+		Handler: g, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 11 * time.Minute, ErrorLog: slog.NewLogLogger(g.options.Log.Handler(), slog.LevelWarn),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+		deadline, cancel := context.WithTimeout(context.WithoutCancel(ctx), 8*time.Second)
+		defer cancel()
+		_ = server.Shutdown(deadline) // Cloud Run is about to end whatever is left.
+		return nil
+	}
+}
+
+// ServeHTTP uses no ServeMux, which would tidy the application's paths.
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch path := r.URL.Path; {
+	case path == spec.GatewayCheckPath:
+		g.check(w, r)
+	case path == signInPath:
+		g.signIn(w, r)
+	case path == grant.HandBackPath && r.Method == http.MethodPost:
+		g.handBack(w, r)
+	case strings.HasPrefix(path, ownPaths):
+		g.show(w, page.Page{Status: http.StatusNotFound, Title: "There is no such page", Retry: g.options.Origin})
+	case g.options.Public:
+		g.forward(w, r, "")
+	case r.Header.Get("Service-Worker") != "" && strings.Count(r.URL.EscapedPath(), "/") == 1:
+		// Its scope could cover the hand-back.
+		http.Error(w, "A preview with sign-in cannot have a service worker at its root. Serve it from a folder.", http.StatusForbidden)
+	case r.Header.Get(TokenHeader) != "":
+		g.serveWorkflow(w, r)
+	default:
+		g.serveBrowser(w, r)
+	}
+}
+
+func (g *Gateway) show(w http.ResponseWriter, p page.Page) {
+	p.Pull = g.options.PullURL
+	p.Write(w)
+}
+
+func (g *Gateway) unavailable(w http.ResponseWriter, r *http.Request, err error) {
+	g.options.Log.WarnContext(r.Context(), "access could not be checked", slog.Any("error", err))
+	g.show(w, page.Page{Status: http.StatusServiceUnavailable, Title: "Your access could not be checked", Text: "Try again in a minute. The gateway's log has the cause."})
+}

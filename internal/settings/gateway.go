@@ -1,0 +1,64 @@
+package settings
+
+import (
+	"cmp"
+	"errors"
+	"net/url"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/previewbot/previewbot/internal/gateway/grant"
+	"github.com/previewbot/previewbot/internal/github"
+	"github.com/previewbot/previewbot/internal/preview"
+)
+
+// SignsIn reports whether people can sign in, once the App's credentials are read.
+func (b *Bot) SignsIn() bool {
+	c := b.Credentials()
+	return c.ClientID != "" && c.ClientSecret != "" && grant.CheckOrigin(b.URL) == nil
+}
+
+// CheckGatewayCredentials says whether the gateway lacks any of the App's
+// credentials. Load checks that too, unless they are in Secret Manager.
+func (b *Bot) CheckGatewayCredentials() error {
+	if c := b.Credentials(); b.GatewayImage != "" && (c.ClientID == "" || c.ClientSecret == "") {
+		return errors.New("BOT_GATEWAY_IMAGE needs the App's client id and secret: set BOT_GITHUB_CLIENT_ID and BOT_GITHUB_CLIENT_SECRET, or use what `bot setup` stores")
+	}
+	return nil
+}
+
+func (b *Bot) loadGateway(m *mistakes) preview.GatewaySettings {
+	for _, text := range []*string{&b.GatewayImage, &b.GitHubClientID, &b.GitHubClientSecret, &b.GitHubActionsIssuer} {
+		*text = strings.TrimSpace(*text)
+	}
+	if (b.GitHubClientID == "") != (b.GitHubClientSecret == "") {
+		m.add("BOT_GITHUB_CLIENT_ID", "and BOT_GITHUB_CLIENT_SECRET go together; set both or neither")
+	}
+	if b.GatewayImage == "" {
+		return preview.GatewaySettings{}
+	}
+	if _, err := name.ParseReference(b.GatewayImage, name.StrictValidation); err != nil {
+		m.add("BOT_GATEWAY_IMAGE", "is %q, and must be the bot's image with its registry and a tag or digest", b.GatewayImage)
+	}
+	if err := b.CheckGatewayCredentials(); err != nil && b.GitHubAppSecret == "" {
+		*m = append(*m, err)
+	}
+	if b.URL == "" {
+		m.add("BOT_URL", "is required with BOT_GATEWAY_IMAGE: the bot's own address, where people sign in")
+	} else if err := grant.CheckOrigin(b.URL); err != nil {
+		m.add("BOT_URL", "%v, for people to sign in there", err)
+	}
+	if b.URLTemplate != "" {
+		sample := preview.Naming{URLTemplate: b.URLTemplate}.URL(preview.Subject{Repository: "acme/shop"}, "gateway")
+		if err := grant.CheckOrigin(strings.TrimSuffix(sample, "/")); err != nil {
+			m.add("BOT_URL_TEMPLATE", "%v, for a gateway to be at its links", err)
+		}
+	}
+	site, _ := github.SiteOf(b.GitHubAPIURL) // Sign-in reports an address that has no site.
+	issuer := cmp.Or(b.GitHubActionsIssuer, site.ActionsIssuer())
+	if u, err := url.Parse(issuer); b.GitHubActionsIssuer != "" && (err != nil || grant.CheckOrigin(u.Scheme+"://"+u.Host) != nil) {
+		m.add("BOT_GITHUB_ACTIONS_ISSUER", "is %q, and must be an https address such as https://token.actions.githubusercontent.com/ENTERPRISE", issuer)
+	}
+	return preview.GatewaySettings{Image: b.GatewayImage, BotURL: b.URL, ActionsIssuer: issuer}
+}

@@ -13,15 +13,16 @@ const (
 	maxPatterns = 50
 	// matchBudget bounds one Select. A match costs the product of the pattern's
 	// and the path's lengths, and the author chooses both.
-	matchBudget = 500_000_000
+	matchBudget = 30_000_000
 )
 
 // pathPattern is one item of `paths`.
 type pathPattern struct {
 	glob    string
 	negated bool
-	// prefix is literal text that begins every match.
-	prefix string
+	// prefix begins every match and literal is in every match, which rules out
+	// most files at little cost.
+	prefix, literal string
 	// cost is the most steps that matching takes for each byte of a path.
 	cost int64
 }
@@ -44,11 +45,23 @@ func parsePathPattern(text string) (pathPattern, error) {
 	if glob = strings.Join(segments, "/"); strings.HasSuffix(glob, "/") {
 		glob += "**"
 	}
-	prefix := glob
-	if i := strings.IndexAny(glob, `*?[{\`); i >= 0 {
-		prefix = strings.TrimSuffix(glob[:i], "/")
+	prefix, literal := literalsOf(glob)
+	return pathPattern{glob, negated, prefix, literal, int64(len(glob) * (1 + strings.Count(glob, ",")))}, nil
+}
+
+// literalsOf returns the first run of plain text and the longest later one, before
+// any bracket and without the slashes that ** may swallow.
+func literalsOf(glob string) (first, longest string) {
+	if i := strings.IndexAny(glob, `[{\`); i >= 0 {
+		glob = glob[:i]
 	}
-	return pathPattern{glob, negated, prefix, int64(len(glob) * (1 + strings.Count(glob, ",")))}, nil
+	runs := strings.Split(strings.ReplaceAll(glob, "?", "*"), "*")
+	for _, run := range runs[1:] {
+		if run = strings.Trim(run, "/"); len(run) > len(longest) {
+			longest = run
+		}
+	}
+	return strings.TrimSuffix(runs[0], "/"), longest
 }
 
 // fallbackURL does not repeat what it refuses, which may hold a password.
@@ -122,10 +135,14 @@ func touches(patterns []pathPattern, changed []string, budget *int64) bool {
 			if !strings.HasPrefix(file, p.prefix) {
 				continue
 			}
-			if *budget -= p.cost * int64(len(file)); *budget < 0 {
+			possible := strings.Contains(file, p.literal)
+			if *budget -= int64(len(file) / 4); possible {
+				*budget -= p.cost * int64(len(file))
+			}
+			if *budget < 0 {
 				return true
 			}
-			if doublestar.MatchUnvalidated(p.glob, file) {
+			if possible && doublestar.MatchUnvalidated(p.glob, file) {
 				return !p.negated
 			}
 		}

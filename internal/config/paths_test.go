@@ -87,7 +87,7 @@ func usualPaths(t testing.TB) (*File, []string) {
 }
 
 func costlyPaths(t testing.TB) (*File, []string) {
-	return manyPaths(t, repeat(maxPatterns, `"*`+strings.Repeat("a", 120)+`b%d", `), strings.Repeat("a", 240))
+	return manyPaths(t, repeat(maxPatterns, `"*`+strings.Repeat("a", 120)+`[b]%d", `), strings.Repeat("a", 240))
 }
 
 func TestSelectDeploysEverythingOnlyWhenMatchingIsTooCostly(t *testing.T) {

@@ -52,7 +52,7 @@ func (defs definitions) of(s shape) *schema {
 	case formInteger:
 		return &schema{Type: []string{"integer", "string"}, Pattern: "^[0-9]+$", Minimum: &s.min, Maximum: s.max}
 	case formBoolean:
-		return &schema{Type: []string{"boolean", "string"}, Pattern: "^([Tt]rue|[Ff]alse|[Yy]es|[Nn]o|[Oo]n|[Oo]ff|TRUE|FALSE|YES|NO|ON|OFF)$"}
+		return &schema{Type: []string{"boolean", "string"}, Pattern: "^(true|True|false|False|[Yy]es|[Nn]o|[Oo]n|[Oo]ff|TRUE|FALSE|YES|NO|ON|OFF)$"}
 	case formList:
 		item := defs.of(*s.item)
 		return &schema{AnyOf: []*schema{{Type: []string{"array"}, Items: item, MaxItems: s.max}, item}}

@@ -96,3 +96,17 @@ func TestAPolicyAppliesWhenGiven(t *testing.T) {
 		t.Errorf("got %v, want the secret on line 6 refused", err)
 	}
 }
+
+func TestThePlanOfAFullStackHasOnlyItsServices(t *testing.T) {
+	const file = "services: {web: {build: web, paths: web/**, args: '${url}'}}\nhooks: {migrate: {command: migrate}}\n"
+	for routes, url := range map[string]string{"": "https://web-gh-69-", "routes: {/: web}": "https://gateway-gh-69-"} {
+		wanted, err := operator.Plan("preview.yaml", []byte(file+routes), sample)
+		if err != nil || len(wanted) != 1 {
+			t.Fatalf("Plan = %v, %v", wanted, err)
+		}
+		const image = "us-central1-docker.pkg.dev/acme-previews/previewbot-builds-preview-build/m1-app1-repo1-pr69/web:to-be-built"
+		if got := wanted[0].Spec; got.Image != image || !strings.HasPrefix(got.Args[0], url) {
+			t.Errorf("with %q, the image is %s and the URL %s", routes, got.Image, got.Args[0])
+		}
+	}
+}

@@ -33,6 +33,9 @@ func FreeAddress(ctx context.Context) (string, error) {
 }
 
 func listenLoopback(ctx context.Context) (net.Listener, error) {
+	if memory, ok := ctx.Value(memoryKey{}).(*Memory); ok {
+		return memory.listen(), nil
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, fmt.Errorf("listen on loopback: %w", err)

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 
+	"github.com/previewbot/previewbot/internal/dashboard"
 	"github.com/previewbot/previewbot/internal/driver"
 	"github.com/previewbot/previewbot/internal/logging"
 	"github.com/previewbot/previewbot/internal/server"
@@ -57,6 +58,9 @@ func (c *serveCmd) Run(ctx context.Context) error {
 	}
 	routes := http.NewServeMux()
 	routes.Handle("POST /webhook", meter.Webhooks(gate))
+	for _, pattern := range append(dashboard.Patterns(), "/auth/", "/share/") {
+		routes.Handle(pattern, gate)
+	}
 	if c.Queue != "" {
 		routes.Handle("POST /tasks/", meter.Flushing(gate))
 	}
@@ -96,9 +100,12 @@ func (c *serveCmd) routes(app *app, local chan<- *driver.Local) (http.Handler, e
 	if err != nil {
 		return nil, err
 	}
+	pages := dashboard.Options{Ledger: app.ledger, Policy: app.manager.Policy, Now: now, Log: app.manager.Log}
 	if signIn != nil {
 		signIn.Register(routes)
+		pages.Door = signIn.Require
 	}
+	routes.Handle("GET /", dashboard.New(pages))
 	if passes, ok := queue.(*driver.Local); ok {
 		local <- passes
 	}

@@ -138,6 +138,9 @@ func wire(ctx context.Context, bot *settings.Bot, options preview.Settings, book
 		return nil, err
 	}
 	options.App = bot.GitHubAppID
+	if bot.SignsIn() {
+		options.DashboardURL = bot.URL
+	}
 	a.github, err = github.New(github.Options{
 		App: bot.GitHubAppID, Key: []byte(bot.GitHubPrivateKey), APIURL: bot.GitHubAPIURL, WritesPerMinute: bot.GitHubWritesPerMinute, Observe: observe,
 	})

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/previewbot/previewbot/internal/config"
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/signin"
 )
@@ -34,10 +35,9 @@ type Options struct {
 	// Door is nil when sign-in is not set up, which turns the dashboard off.
 	Door   Door
 	Ledger Ledger
-	// Cap returns the max_previews of OWNER/NAME.
-	Cap func(repository string) int
-	Now func() time.Time
-	Log *slog.Logger
+	Policy *config.Policy
+	Now    func() time.Time
+	Log    *slog.Logger
 }
 
 type dashboard struct {
@@ -85,14 +85,14 @@ func (d *dashboard) overview(w http.ResponseWriter, r *http.Request, viewer sign
 		d.unavailable(w, r, viewer)
 		return
 	}
-	page := overviewOf(seen, filter, d.Cap)
+	page := overviewOf(seen, filter, d.Policy)
 	if moving := page.moving(); live && len(moving) > 0 {
 		if err := d.index.follow(r.Context(), moving); err != nil {
 			d.Log.WarnContext(r.Context(), "the dashboard could not read a record", slog.Any("error", err))
 			d.unavailable(w, r, viewer)
 			return
 		}
-		page = overviewOf(d.index.seenBy(viewer), filter, d.Cap)
+		page = overviewOf(d.index.seenBy(viewer), filter, d.Policy)
 	}
 	d.render(w, r, http.StatusOK, "overview", frame{Title: "Previews", Login: viewer.Login, Live: len(page.moving()) > 0, Overview: page})
 }

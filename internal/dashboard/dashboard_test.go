@@ -50,7 +50,7 @@ func TestAnotherRepositoryChangesNoByte(t *testing.T) {
 			t.Errorf("%s answers %d, not %d, or differs:\n%s", path, got.Code, want.Code, diff)
 		}
 	}
-	checkPage(t, shared.get("/"), http.StatusOK, "Need attention 1", "In progress 0", "Ready 1", "$9.86 a month", "2 of 20 places",
+	checkPage(t, shared.get("/"), http.StatusOK, "Need attention 1", "In progress 0", "Ready 1", "$9.86 a month", "2 of 100 places",
 		"40s median of the last 1", "acme/shop#1 was looked at again: it changed", "could not list everything", "Started 61m ago Expires in 3d")
 	theirs := shared.get("/previews/22/1")
 	checkPage(t, theirs, http.StatusNotFound)

@@ -46,7 +46,7 @@ func newSite(records ...ledger.Record) *site {
 
 func (s *site) options() Options {
 	return Options{
-		Ledger: s, Cap: func(string) int { return 20 }, Now: func() time.Time { return s.now }, Log: slog.New(slog.DiscardHandler),
+		Ledger: s, Now: func() time.Time { return s.now }, Log: slog.New(slog.DiscardHandler),
 		Door: func(page func(http.ResponseWriter, *http.Request, signin.Viewer)) http.Handler {
 			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { page(w, r, s.viewer) })
 		},

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/previewbot/previewbot/internal/config"
 	"github.com/previewbot/previewbot/internal/ledger"
 )
 
@@ -56,9 +57,9 @@ type group struct {
 
 type repair struct{ Name, Page, Why string }
 
-func overviewOf(s seen, f filter, capOf func(string) int) *overview {
+func overviewOf(s seen, f filter, policy *config.Policy) *overview {
 	o := &overview{seen: s, Filter: f, Total: len(s.rows), Plot: plotOf(s.rows), Swept: s.sweep.Finished}
-	repositories := o.count(capOf)
+	repositories := o.count(policy)
 	urgentFirst := func(a, b *row) int {
 		return cmp.Or(cmp.Compare(b.Urgency, a.Urgency), cmp.Compare(b.Key.Number, a.Key.Number), cmp.Compare(a.Key.Repo, b.Key.Repo))
 	}
@@ -91,7 +92,7 @@ func overviewOf(s seen, f filter, capOf func(string) int) *overview {
 }
 
 // count fills in the figures, and returns the repositories by id.
-func (o *overview) count(capOf func(string) int) map[int64]*repository {
+func (o *overview) count(policy *config.Policy) map[int64]*repository {
 	repositories := map[int64]*repository{}
 	for _, r := range o.rows {
 		repo := repositories[r.Key.Repo]
@@ -117,7 +118,7 @@ func (o *overview) count(capOf func(string) int) map[int64]*repository {
 		return cmp.Or(cmp.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)), cmp.Compare(a.ID, b.ID))
 	})
 	for i, repo := range o.Repositories {
-		repo.rank, repo.Cap = i, capOf(repo.Name)
+		repo.rank, repo.Cap = i, policy.Rule(repo.Name).MaxPreviews
 	}
 	return repositories
 }

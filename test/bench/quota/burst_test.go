@@ -1,0 +1,154 @@
+package quota
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/sandbox"
+	"github.com/previewbot/previewbot/internal/sandbox/fakegithub"
+	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
+	"github.com/previewbot/previewbot/internal/sandbox/wire"
+)
+
+const (
+	// longest is when the test gives up, in virtual time.
+	longest = 12 * time.Hour
+	// overdue is how long a service may serve before its link is late.
+	overdue = 2 * time.Second
+)
+
+var (
+	pulls       = flag.Int("pulls", 20, "how many pull requests open at once")
+	delay       = flag.Duration("delay", 0, "round trip to add to every call")
+	figuresPath = flag.String("figures", "", "file to write the figures to, as JSON")
+)
+
+func TestBurstUnderQuotas(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		world, timeline := startWorld(t)
+		handler := startBot(t, world)
+		time.Sleep(time.Minute) // The first sweep finds nothing.
+
+		began, earlier := time.Now(), len(world.GitHub.Deliveries())
+		previews := make([]progress, *pulls)
+		for i := range previews {
+			pull, err := world.Open(i+1, sandbox.Change{
+				Config: "services:\n  backend:\n    image: " + sandbox.ImageRef("backend", "${sha}") + "\n", Images: sandbox.Images{"backend": {}},
+			})
+			must(t, err)
+			previews[i].head = pull.Head()
+		}
+		for _, d := range world.GitHub.Deliveries()[earlier:] {
+			request, answer := httptest.NewRequest(http.MethodPost, "/webhook", bytes.NewReader(d.Body)), httptest.NewRecorder()
+			request.Header = world.WebhookHeader(d)
+			if handler.ServeHTTP(answer, request); answer.Code != http.StatusAccepted {
+				t.Fatalf("a webhook got %d: %s", answer.Code, answer.Body)
+			}
+		}
+		await(t, "every service serves", 250*time.Millisecond, func() bool { return noteServing(world, previews) })
+		await(t, "all is published", time.Minute, func() bool { return published(world, timeline, previews) })
+
+		figures := tally(began, world.Tap.Calls(), timeline, previews)
+		least := Least(*pulls)
+		t.Logf("%+v, and at best %+v", figures, least)
+		if figures.Serving < least.Serving || figures.Linked < least.Linked || figures.Published < least.Published {
+			t.Error("the bot beat the quotas, so they are not enforced or the least times are wrong")
+		}
+		if *figuresPath != "" {
+			text, err := json.Marshal(figures)
+			must(t, err)
+			must(t, os.WriteFile(*figuresPath, text, 0o600))
+		}
+	})
+}
+
+// startWorld puts the stand-ins in memory, where the adapters find them because
+// they copy http.DefaultTransport.
+func startWorld(t *testing.T) (*sandbox.World, *sandbox.Timeline) {
+	network, usual := new(wire.Memory), http.DefaultTransport
+	http.DefaultTransport = &http.Transport{DialContext: network.Dial}
+	world, err := sandbox.Start(network.Context(t.Context()))
+	must(t, err)
+	t.Cleanup(func() {
+		http.DefaultTransport = usual
+		must(t, world.Close())
+		time.Sleep(time.Minute) // Replies that are on their way end.
+	})
+	world.Google.Switch(func(s *fakegoogle.Switches) { s.RolloutTime = rollout })
+	// A token is fetched under a mutex, and a delay there would stop virtual time.
+	world.Tap.Inject(wire.Fault{Op: fakegithub.CreateToken})
+	enforce(world.Tap)
+	return world, world.Time(*delay)
+}
+
+type progress struct {
+	head   string
+	served time.Time
+}
+
+func await(t *testing.T, what string, interval time.Duration, done func() bool) {
+	for deadline := time.Now().Add(longest); !done(); time.Sleep(interval) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+func noteServing(world *sandbox.World, previews []progress) (all bool) {
+	all = true
+	for i := range previews {
+		if p := &previews[i]; p.served.IsZero() && world.Google.Serving(fmt.Sprintf("backend-gh-%d", i+1)) != nil {
+			p.served = time.Now()
+		} else if p.served.IsZero() {
+			all = false
+		}
+	}
+	return all
+}
+
+func published(world *sandbox.World, timeline *sandbox.Timeline, previews []progress) bool {
+	live := map[string]bool{}
+	for _, d := range world.Repo.Deployments() {
+		live[d.SHA] = len(d.Statuses) > 0 && d.Statuses[len(d.Statuses)-1].State == "success"
+	}
+	return !slices.ContainsFunc(previews, func(p progress) bool {
+		return !live[p.head] || timeline.Said("ready", p.head).IsZero() ||
+			!slices.ContainsFunc(world.Repo.CheckRuns(p.head), func(run fakegithub.CheckRun) bool { return run.Conclusion == "success" })
+	})
+}
+
+func tally(began time.Time, calls []wire.Call, timeline *sandbox.Timeline, previews []progress) (f Figures) {
+	for _, p := range previews {
+		f.Serving, f.Linked = max(f.Serving, p.served.Sub(began)), max(f.Linked, timeline.Said("ready", p.head).Sub(began))
+	}
+	for _, call := range calls {
+		if toGitHub(call) {
+			f.GitHubCalls++
+		}
+		if call.Status == http.StatusForbidden || call.Status == http.StatusTooManyRequests {
+			f.Refused++
+		}
+	}
+	for _, call := range timeline.Since(0) {
+		if !toGitHub(call.Call) || !call.Write {
+			continue
+		}
+		f.Published = call.At.Sub(began)
+		late := func(p progress) bool {
+			return call.At.Sub(p.served) > overdue && call.At.Before(timeline.Said("ready", p.head))
+		}
+		if call.Op != fakegithub.CreateComment && call.Op != fakegithub.EditComment && slices.ContainsFunc(previews, late) {
+			f.Overtaking++
+		}
+	}
+	return f
+}

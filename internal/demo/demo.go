@@ -21,7 +21,7 @@ const stepTimeout = 45 * time.Second
 
 // Options say how to run the demo.
 type Options struct {
-	// Binary is the bot. It is run as `serve` and as `list`.
+	// Binary is the bot. It is run as `serve`, `list` and `gateway`.
 	Binary string
 	// Container is the command line of a process that calls ServeShop.
 	Container []string
@@ -60,6 +60,11 @@ func Run(ctx context.Context, opts Options) (err error) {
 			"BOT_URL_TEMPLATE=" + world.Google.URL("${name}"),
 		}},
 	}
+	if opts.Keep {
+		if s.program, err = world.WithGateway(ctx, s.program); err != nil {
+			return err
+		}
+	}
 	defer s.stopBot()
 	err = s.tell(ctx, opts.Keep)
 	switch {
@@ -77,7 +82,7 @@ func (s *story) tell(ctx context.Context, keep bool) error {
 	s.say("The container is a real process and its startup probe is a real request. Nothing leaves this machine.")
 	steps := []func(context.Context) error{s.startBot, s.openBroken, s.pushFix, s.redeploy, s.closePull}
 	if keep {
-		steps = append(steps, s.reopenPull)
+		steps = append(steps, s.reopenPull, s.signIn)
 	}
 	for _, step := range steps {
 		stepCtx, cancel := context.WithTimeout(ctx, stepTimeout)
@@ -91,7 +96,7 @@ func (s *story) tell(ctx context.Context, keep bool) error {
 		s.say("\nDone. Run it with --keep to open a preview in your browser.")
 		return nil
 	}
-	s.say("\nOpen %s in a browser. Ctrl-C stops everything.", s.world.Google.URL(serviceID))
+	s.say("\nOpen %s in a browser such as Chrome or Firefox. Ctrl-C stops everything.", s.link)
 	<-ctx.Done()
 	return nil
 }

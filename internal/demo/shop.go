@@ -27,8 +27,11 @@ func ServeShop(ctx context.Context, getenv func(string) string, log io.Writer) e
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 	})
-	mux.HandleFunc("GET /", func(w http.ResponseWriter, _ *http.Request) {
+	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, "Hello from the Acme shop. This is revision %s, on database %s.\n", getenv("K_REVISION"), database)
+		if viewer := r.Header.Get("X-Previewbot-Viewer"); viewer != "" {
+			fmt.Fprintf(w, "The gateway says that you are %s.\n", viewer)
+		}
 	})
 	server := &http.Server{Addr: net.JoinHostPort("127.0.0.1", port), Handler: mux, ReadHeaderTimeout: time.Minute}
 	defer context.AfterFunc(ctx, func() { server.Close() })()

@@ -40,6 +40,8 @@ type story struct {
 	pull *fakegithub.Pull
 	// uid is that of the service which the failed create left behind.
 	uid string
+	// link is the kept preview's.
+	link string
 }
 
 func (s *story) startBot(ctx context.Context) (err error) {
@@ -153,17 +155,6 @@ func (s *story) closePull(ctx context.Context) error {
 	s.saw("Cloud Run has no services left.")
 	s.quote("The bot edits its comment", report.Body)
 	return s.showDeployments(ctx, "inactive", "inactive")
-}
-
-func (s *story) reopenPull(ctx context.Context) error {
-	s.step("Reopen it, to leave a preview running.")
-	s.pull.Reopen()
-	report, err := s.await(ctx, "ready")
-	if err != nil {
-		return err
-	}
-	s.quote("The bot edits its comment", report.Body)
-	return s.visit(ctx)
 }
 
 // await returns the bot's only comment once it gives this state for the head.

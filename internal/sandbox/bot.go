@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,8 @@ type Program struct {
 	Env []string
 	// Log takes everything that `bot serve` writes.
 	Log io.Writer
+	// Address, if set, is where `bot serve` listens, in place of a free port.
+	Address string
 }
 
 // Bot is a running `bot serve`.
@@ -41,6 +44,7 @@ func (w *World) Serve(ctx context.Context, p Program) (*Bot, error) {
 	if err != nil {
 		return nil, err
 	}
+	address = cmp.Or(p.Address, address)
 	b := &Bot{URL: "http://" + address, cmd: w.command(context.WithoutCancel(ctx), p, "serve"), exited: make(chan struct{})}
 	b.cmd.Env = append(b.cmd.Env, "BOT_LISTEN="+address)
 	b.cmd.Stdout, b.cmd.Stderr = p.Log, p.Log

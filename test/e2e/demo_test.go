@@ -55,7 +55,7 @@ func TestDemoKeepsAPreviewUntilInterrupted(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	invitation := regexp.MustCompile(`^Open (http://127\.0\.0\.1:\S+) in a browser`)
+	invitation := regexp.MustCompile(`^Open (http://\S+\.localhost:\d+) in a browser`)
 	var match []string
 	for lines := bufio.NewScanner(stdout); match == nil && lines.Scan(); {
 		match = invitation.FindStringSubmatch(lines.Text())
@@ -63,9 +63,11 @@ func TestDemoKeepsAPreviewUntilInterrupted(t *testing.T) {
 	if match == nil {
 		t.Fatalf("the demo ended with no link: %v", cmd.Wait())
 	}
-	if status, page, err := sandbox.Visit(t.Context(), match[1]); status != http.StatusOK {
-		t.Errorf("the kept preview answered %d %q (%v)", status, page, err)
+	seen, err := sandbox.NewVisitor().Open(t.Context(), match[1])
+	if seen.Status != http.StatusOK {
+		t.Errorf("the kept preview answered %+v (%v)", seen, err)
 	}
+	checkContains(t, seen.Body, "Acme shop", "github:maya")
 
 	if err := cmd.Process.Signal(os.Interrupt); err != nil {
 		t.Error(err)

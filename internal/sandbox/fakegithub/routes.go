@@ -71,6 +71,7 @@ func (s *Server) routes() http.Handler {
 	}
 	handle("/", Unknown, false, func(*request) wire.Reply { return notFound() })
 	s.registrationRoutes(handle)
+	s.signInRoutes(handle)
 	handle("GET /app", GetApp, false, s.asApp(s.getApp))
 	handle("GET /app/installations", ListInstallations, false, s.asApp(s.listInstallations))
 	handle("GET /app/installations/{id}", GetInstallation, false, s.asApp(s.getInstallation))

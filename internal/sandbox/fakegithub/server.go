@@ -53,6 +53,8 @@ type Server struct {
 	webhookURL    string
 	deliveries    []Delivery
 	registration  registration
+	signIns       signIns
+	actionsKey    *rsa.PrivateKey
 }
 
 // Start serves the API on loopback until Close. Calls go through tap.

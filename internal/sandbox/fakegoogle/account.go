@@ -38,6 +38,8 @@ type AccountSwitches struct {
 	ActAsDelay time.Duration
 	// GrantDelay is how long a grant on a secret takes to reach Cloud Run.
 	GrantDelay time.Duration
+	// HoldInvokerGrants keeps accounts' grants on services from taking effect.
+	HoldInvokerGrants bool
 	// Rate is how many accounts may be created in a RateWindow, if it is not
 	// zero. The window is a minute unless it is set.
 	Rate       int

@@ -23,7 +23,7 @@ func (s *Server) runContainer(ctx context.Context, rev *revision, command, env [
 		_, port, _ := net.SplitHostPort(address)
 		args := slices.Concat(command[1:], rev.container().GetArgs())
 		cmd := exec.CommandContext(ctx, command[0], args...)
-		cmd.Env = slices.Concat(env, []string{"PORT=" + port})
+		cmd.Env = slices.Concat(env, []string{"PORT=" + port, "BOT_LISTEN=" + address}) // The bot would otherwise listen beyond loopback.
 		alive, err = s.spawn(ctx, rev, cmd)
 	}
 	if err != nil {

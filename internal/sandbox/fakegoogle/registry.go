@@ -24,6 +24,8 @@ type Image struct {
 	// probe is then real, and the process's output is the revision's log. The
 	// revision's own command and its liveness probe are not run.
 	Command []string
+	// Bot means that Command is the bot, which is given a BOT_EMULATOR_HOST.
+	Bot bool
 }
 
 type storedImage struct {

@@ -44,7 +44,9 @@ func (s *Server) newRevision(svc *service) *revision {
 		if failed != nil {
 			return failed
 		}
-		if len(image.Command) > 0 {
+		if image.Bot {
+			failed = s.runBot(ctx, rev, image.Command, env)
+		} else if len(image.Command) > 0 {
 			failed = s.runContainer(ctx, rev, image.Command, env)
 		} else {
 			failed = image.Outcome.failure(rev)

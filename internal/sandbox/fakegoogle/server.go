@@ -119,10 +119,10 @@ func Start(ctx context.Context, project Project, tap *wire.Tap) (*Server, error)
 	}
 	close(s.gate)
 	var err error
-	if s.api, err = wire.Listen(ctx, transcode(withToken(s.routes(tap)))); err != nil {
+	if s.api, err = wire.Listen(ctx, s.byHost(transcode(withToken(s.routes(tap))))); err != nil {
 		return nil, err
 	}
-	if s.door, err = wire.Listen(ctx, http.HandlerFunc(s.visit)); err != nil {
+	if s.door, err = wire.Listen(ctx, s.byHost(http.HandlerFunc(s.visit))); err != nil {
 		return nil, errors.Join(err, s.api.Close())
 	}
 	s.life, s.end = context.WithCancel(context.WithoutCancel(ctx))

@@ -1,0 +1,53 @@
+package demo
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/previewbot/previewbot/internal/sandbox"
+	"github.com/previewbot/previewbot/internal/sandbox/fakegithub"
+)
+
+const reviewersOnly = "    access: reviewers\n"
+
+func (s *story) reopenPull(ctx context.Context) error {
+	s.step("Reopen it with %s, to leave a private preview running.", strings.TrimSpace(reviewersOnly))
+	if err := s.world.Push(s.pull, sandbox.Change{Config: brokenConfig + fix + reviewersOnly, Images: s.images}); err != nil {
+		return err
+	}
+	s.pull.Reopen()
+	report, err := s.await(ctx, "ready")
+	if err != nil {
+		return err
+	}
+	s.quote("The bot edits its comment", report.Body)
+	if err := s.showDeployments(ctx, "inactive", "inactive", "success"); err != nil {
+		return err
+	}
+	deployments := s.world.Repo.Deployments()
+	statuses := deployments[len(deployments)-1].Statuses
+	s.link = statuses[len(statuses)-1].EnvironmentURL
+	return nil
+}
+
+func (s *story) signIn(ctx context.Context) error {
+	s.step("Open it through its gateway, which is a process of `bot gateway`.")
+	if status, _, err := sandbox.Visit(ctx, s.world.Google.URL(serviceID)); err != nil {
+		return err
+	} else if status != http.StatusForbidden {
+		return fmt.Errorf("%s answered a stranger with %d", serviceID, status)
+	}
+	s.saw("The service itself answers a browser with 403.")
+	seen, err := sandbox.NewVisitor().Open(ctx, s.link)
+	if err != nil {
+		return err
+	}
+	if seen.Status != http.StatusOK || !strings.Contains(seen.Body, fakegithub.Maintainer) {
+		return fmt.Errorf("signing in at %s ended in %d: %s", s.link, seen.Status, seen.Body)
+	}
+	s.saw("The gateway has the bot sign the visitor in. The stand-in for GitHub needs no click.")
+	s.quote("GET "+s.link, seen.Body)
+	return nil
+}

@@ -35,9 +35,9 @@ const (
 	// maxPages bounds a listing, at 100 items a page.
 	maxPages    = 200
 	cachedPages = 5000
-	// createsPerHourFactor scales the pace of writes to the hourly limit on new
-	// content: 480 at the default pace, where GitHub allows 500.
-	createsPerHourFactor = 8
+	// createsPerHour is GitHub's limit on new content. It goes with a pace of
+	// usualPace writes a minute, and scales with the pace.
+	createsPerHour, usualPace = 500, 60
 	// asApp stands in for an installation in calls that the App itself signs.
 	asApp = 0
 )
@@ -107,7 +107,7 @@ func (c *Client) session(installation int64) *session {
 		c.sessions[installation] = &session{
 			newSigner: func() (http.RoundTripper, error) { return c.signer(installation) },
 			pacer:     pace.New(c.options.WritesPerMinute),
-			creates:   pace.Window{Limit: createsPerHourFactor * c.options.WritesPerMinute, Span: time.Hour},
+			creates:   pace.Window{Limit: createsPerHour * c.options.WritesPerMinute / usualPace, Span: time.Hour},
 		}
 	}
 	return c.sessions[installation]

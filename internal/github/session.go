@@ -1,6 +1,7 @@
 package github
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,8 @@ type session struct {
 	newSigner func() (http.RoundTripper, error)
 	pacer     *pace.Pacer
 	creates   pace.Window
+	// Comments hold the links, so they go first under both of those limits.
+	paceFirst, createsFirst pace.Precedence
 
 	mu     sync.Mutex
 	signer http.RoundTripper
@@ -41,15 +44,7 @@ func (s *session) admit(ctx context.Context, r request) (http.RoundTripper, erro
 		return nil, err
 	}
 	if r.method != http.MethodGet {
-		if err := s.pacer.Admit(ctx, r.key); err != nil {
-			return nil, err
-		}
-		if err := s.limited(r); err != nil {
-			return nil, err
-		}
-	}
-	if r.method == http.MethodPost {
-		if err := s.creates.Admit(); err != nil {
+		if err := s.admitWrite(ctx, r); err != nil {
 			return nil, err
 		}
 	}
@@ -63,6 +58,36 @@ func (s *session) admit(ctx context.Context, r request) (http.RoundTripper, erro
 		s.signer, s.signed = signer, time.Now()
 	}
 	return s.signer, nil
+}
+
+func (s *session) admitWrite(ctx context.Context, r request) error {
+	_, urgent := r.body.(commentBody)
+	creates := r.method == http.MethodPost
+	mayGo := func() error {
+		switch {
+		case urgent:
+			return s.limited(r)
+		case creates:
+			return cmp.Or(s.limited(r), s.createsFirst.Yield(), s.paceFirst.Yield())
+		default:
+			return cmp.Or(s.limited(r), s.paceFirst.Yield())
+		}
+	}
+	if err := mayGo(); err != nil {
+		return err
+	}
+	err := s.pacer.Admit(ctx, r.key)
+	if urgent {
+		s.paceFirst.Note(err)
+	}
+	// Either may have changed during the wait for a turn.
+	if err := cmp.Or(err, mayGo()); err != nil || !creates {
+		return err
+	}
+	if err = s.creates.Admit(); urgent {
+		s.createsFirst.Note(err)
+	}
+	return err
 }
 
 func (s *session) limited(r request) error {

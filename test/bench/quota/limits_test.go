@@ -46,7 +46,7 @@ func enforce(tap *wire.Tap) {
 		Refuse: fakegoogle.Refusal(codes.ResourceExhausted, "Quota exceeded for quota metric 'Read requests'"),
 		Match:  func(c wire.Call) bool { return toRun(c) && !c.Write && exceeds(reads) },
 	})
-	for hour := range time.Duration(longest / time.Hour) {
+	for hour := range longest / time.Hour {
 		reset, calls := time.Now().Add((hour+1)*time.Hour), &window{limit: callsPerHour, span: time.Hour}
 		tap.Inject(wire.Fault{Refuse: fakegithub.RateExhausted(reset), Match: func(c wire.Call) bool {
 			left := time.Until(reset)

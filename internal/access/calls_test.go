@@ -85,7 +85,7 @@ func sdkCalls(t *testing.T, patterns ...string) map[string]string {
 		for ident, object := range info.Uses {
 			if used, ok := object.(*types.Func); ok {
 				for _, fn := range implementations(used, byFile) {
-					if at := fset.Position(ident.Pos()); isRemote(fn) || isHandMade(fn) && filepath.Base(at.Filename) != "inspect.go" {
+					if at := fset.Position(ident.Pos()); isRemote(fn) || isHandMade(fn) && !slices.Contains([]string{"inspect.go", "inspectstorage.go"}, filepath.Base(at.Filename)) {
 						calls[methodName(fn)] = at.String()
 					}
 				}

@@ -4,7 +4,7 @@ import "slices"
 
 // All returns the whole table. A call has a row for each permission and scope.
 func All() []Need {
-	return slices.Concat(cloudRun(), builds(), hooks(), registry(), projects(), logging(), firestore(), tasks(), secrets(), iap(), accounts())
+	return slices.Concat(cloudRun(), builds(), hooks(), registry(), projects(), logging(), firestore(), tasks(), secrets(), iap(), accounts(Identity), gateway())
 }
 
 func cloudRun() []Need {
@@ -92,12 +92,12 @@ func iap() []Need {
 	}
 }
 
-func accounts() []Need {
+func accounts(feature Feature) []Need {
 	const api, client, admin = "iam.googleapis.com", "iam.IamClient.", "roles/iam.serviceAccountAdmin"
 	return []Need{
-		{api, client + "GetServiceAccount", "iam.serviceAccounts.get", PreviewsProject, Identity, admin},
-		{api, client + "ListServiceAccounts", "iam.serviceAccounts.list", PreviewsProject, Identity, admin},
-		{api, client + "CreateServiceAccount", "iam.serviceAccounts.create", PreviewsProject, Identity, admin},
-		{api, client + "DeleteServiceAccount", "iam.serviceAccounts.delete", PreviewsProject, Identity, admin},
+		{api, client + "GetServiceAccount", "iam.serviceAccounts.get", PreviewsProject, feature, admin},
+		{api, client + "ListServiceAccounts", "iam.serviceAccounts.list", PreviewsProject, feature, admin},
+		{api, client + "CreateServiceAccount", "iam.serviceAccounts.create", PreviewsProject, feature, admin},
+		{api, client + "DeleteServiceAccount", "iam.serviceAccounts.delete", PreviewsProject, feature, admin},
 	}
 }

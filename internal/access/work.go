@@ -32,6 +32,8 @@ func builds() []Need {
 		{storage, object + "InsertCall.Do", "storage.objects.delete", SourceBucket, Builds, user},
 		{storage, object + "ListCall.Do", "storage.objects.list", SourceBucket, Builds, user},
 		{storage, object + "DeleteCall.Do", "storage.objects.delete", SourceBucket, Builds, user},
+		{storage, "storage.BucketsGetCall.Do", "storage.buckets.get", SourceBucket, Operator, "roles/storage.admin"},
+		{storage, "storage.BucketsTestIamPermissionsCall.Do", "", SourceBucket, Operator, ""},
 		{registry, packages + "ListCall.Do", "artifactregistry.packages.list", BuildRepository, Builds, manager},
 		{registry, packages + "DeleteCall.Do", "artifactregistry.packages.delete", BuildRepository, Builds, manager},
 		{"run.googleapis.com", "run.ServicesClient.CreateService", "artifactregistry.repositories.downloadArtifacts", BuildRepository, Builds, manager},

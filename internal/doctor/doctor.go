@@ -44,6 +44,8 @@ func checks() []check {
 		{"sweep", checkSweep, fixLedger, time.Minute},
 		{"apis", checkAPIs, fixGoogle, time.Minute},
 		{"iam", checkIAM, fixGoogle, 2 * time.Minute},
+		{"builds", checkBuilds, fixGoogle, 2 * time.Minute},
+		{"gateway", checkGateway, "Check BOT_GATEWAY_IMAGE, and that its registry can be reached.", time.Minute},
 		{"policy", checkPolicy, "", 2 * time.Minute},
 	}
 }

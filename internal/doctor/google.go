@@ -21,32 +21,44 @@ type place struct {
 	grant string
 	// apiProject is where the APIs for its calls must be enabled.
 	apiProject string
+	// bucket is set in place of resource for Cloud Storage.
+	bucket string
+}
+
+func (p place) lacking(ctx context.Context, as *gcp.Connection, permissions []string) ([]string, error) {
+	if p.bucket != "" {
+		return as.LackingOnBucket(ctx, p.bucket, permissions...)
+	}
+	return as.Lacking(ctx, p.resource, permissions...)
 }
 
 func projectPlace(id string) place {
-	return place{id, gcp.ProjectResource(id), "gcloud projects add-iam-policy-binding " + id, id}
+	return place{name: id, resource: gcp.ProjectResource(id), grant: "gcloud projects add-iam-policy-binding " + id, apiProject: id}
 }
 
 func accountPlace(email, apiProject string) place {
 	grant := "gcloud iam service-accounts add-iam-policy-binding " + email + " --project=" + cmp.Or(accountProject(email), apiProject)
-	return place{email, gcp.AccountResource(email), grant, apiProject}
+	return place{name: email, resource: gcp.AccountResource(email), grant: grant, apiProject: apiProject}
 }
 
-// places has a nameless place for each scope that the settings do not use.
+// places has a nameless place for each scope that the settings do not use, or
+// that stands for several resources. Of those, only the API is checked.
 func (w *World) places() map[access.Scope]place {
 	b, queue, secret := w.Bot, w.queue(), w.appSecret()
 	queueProject, secretProject := segment(queue, "projects"), segment(secret, "projects")
 	return map[access.Scope]place{
 		access.PreviewsProject: projectPlace(b.Project),
 		access.BotProject:      projectPlace(cmp.Or(b.FirestoreProject, b.Project)),
-		access.ImageRepository: projectPlace(b.Project),
+		access.ImageRepository: {apiProject: b.Project},
+		access.SourceBucket:    {apiProject: b.Project},
+		access.BuildRepository: {apiProject: b.Project},
 		access.RuntimeAccount:  accountPlace(b.RuntimeServiceAccount, b.Project),
 		access.ForkAccount:     accountPlace(b.ForkServiceAccount, b.Project),
 		access.QueueAccount:    accountPlace(b.QueueServiceAccount, queueProject),
-		access.Queue: {queue, gcp.QueueResource(queue), fmt.Sprintf("gcloud tasks queues add-iam-policy-binding %s --project=%s --location=%s",
-			segment(queue, "queues"), queueProject, segment(queue, "locations")), queueProject},
-		access.AppSecret: {secret, gcp.SecretResource(secret),
-			"gcloud secrets add-iam-policy-binding " + segment(secret, "secrets") + " --project=" + secretProject, secretProject},
+		access.Queue: {name: queue, resource: gcp.QueueResource(queue), grant: fmt.Sprintf("gcloud tasks queues add-iam-policy-binding %s --project=%s --location=%s",
+			segment(queue, "queues"), queueProject, segment(queue, "locations")), apiProject: queueProject},
+		access.AppSecret: {name: secret, resource: gcp.SecretResource(secret),
+			grant: "gcloud secrets add-iam-policy-binding " + segment(secret, "secrets") + " --project=" + secretProject, apiProject: secretProject},
 	}
 }
 
@@ -63,9 +75,11 @@ func (w *World) needs() []need {
 	required := map[access.Feature]bool{
 		access.Always: true, access.Operator: false,
 		access.Queued: w.queue() != "", access.Firestore: kind == "firestore", access.StoredCredentials: w.appSecret() != "",
+		access.Builds: len(w.Options.Workshops()) > 0, access.Gateway: w.Options.Gateway.Image != "",
 	}
 	optional := map[access.Feature]string{
 		access.IAP: "`access: iap`", access.Identity: "`identity: per-preview`", access.Logs: "showing the log of a failed start",
+		access.Hooks: "`hooks`",
 	}
 	places := w.places()
 	var needs []need
@@ -75,9 +89,9 @@ func (w *World) needs() []need {
 			n.only = cmp.Or(optional[row.Feature], "the feature \""+string(row.Feature)+"\"")
 		}
 		if row.Scope == access.ImageRepository {
-			n.only = "images in this project's Artifact Registry, and a grant on their repository does as well"
+			n.only = "images in this project's Artifact Registry"
 		}
-		if n.at.name != "" && (required[row.Feature] || n.only != "") {
+		if required[row.Feature] || n.only != "" {
 			needs = append(needs, n)
 		}
 	}
@@ -138,7 +152,7 @@ func checkIAM(ctx context.Context, w *World, s *sheet) error {
 	w.actor = google
 	byPlace := map[string][]need{}
 	for _, n := range w.needs() {
-		if n.Permission != "" {
+		if n.Permission != "" && n.at.name != "" {
 			byPlace[n.at.name] = append(byPlace[n.at.name], n)
 		}
 	}
@@ -160,6 +174,17 @@ func (w *World) caller() (who, member string) {
 	return "Your own account", ownMember
 }
 
+// checkScope tests what a feature needs of one of a scope's resources.
+func (w *World) checkScope(ctx context.Context, s *sheet, feature access.Feature, scope access.Scope, at place) {
+	var needs []need
+	for _, row := range access.For(feature) {
+		if row.Scope == scope {
+			needs = append(needs, need{Need: row, at: at})
+		}
+	}
+	w.checkPlace(ctx, s, needs)
+}
+
 // checkPlace tests needs that share a place, and reports by the role to grant.
 func (w *World) checkPlace(ctx context.Context, s *sheet, needs []need) {
 	at := needs[0].at
@@ -167,7 +192,7 @@ func (w *World) checkPlace(ctx context.Context, s *sheet, needs []need) {
 	for _, n := range needs {
 		permissions = append(permissions, n.Permission)
 	}
-	lacking, err := w.actor.Lacking(ctx, at.resource, slices.Compact(slices.Sorted(slices.Values(permissions)))...)
+	lacking, err := at.lacking(ctx, w.actor, slices.Compact(slices.Sorted(slices.Values(permissions))))
 	switch {
 	case fault.Is(err, fault.NotFound):
 		s.fault("Create it, or correct its name.", "%s does not exist.", at.name)

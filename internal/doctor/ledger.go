@@ -51,6 +51,8 @@ func (w *World) stuck(record *ledger.Record) string {
 		return fmt.Sprintf("its pass was due %s ago.", ago(due))
 	case delay.Count > 0 && (delay.Lasting || time.Since(delay.Since) > w.overdue()):
 		return fmt.Sprintf("its passes have failed for %s. %s", ago(delay.Since), delay.Message)
+	case record.Hooks.Left != nil:
+		return "its teardown hook was given up, so what that was to remove may be left."
 	default:
 		return ""
 	}

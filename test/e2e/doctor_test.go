@@ -87,11 +87,13 @@ func (h *harness) installed() *sandbox.Bot {
 func TestDoctorPassesAHealthyInstallationAndWritesNothing(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		h.policy("rules:\n  - repositories: Acme/*\n    secrets: preview-*\n    runtime_account: shop" + doctorDomain + "\n")
+		// The module grants this on repositories only.
+		h.Google.Withhold(doctorAccount, "artifactregistry.repositories.downloadArtifacts", sandbox.Project)
 		bot := h.installed()
 		h.GitHub.Deliver(fakegithub.Delivery{GUID: "a", Event: "ping", Body: []byte("{}")})
 		d := h.doctor(0, "--impersonate", doctorAccount)
 		d.check(t, "", "ok settings", "ok app", "ok installations", "ok webhook*"+bot.URL+"/webhook", "ok deliveries", "ok bot",
-			"ok ledger", "ok sweep", "ok apis", "ok iam*"+doctorAccount, "ok policy*1 rule")
+			"ok ledger", "ok sweep", "ok apis", "ok iam*"+doctorAccount, "ok builds*off", "ok gateway*off", "ok policy*1 rule")
 		text := h.console("doctor").exits(0)
 		checkContains(t, text, "your own credentials, and not the bot's", "--impersonate", "No faults.")
 		t.Log(text)
@@ -158,7 +160,7 @@ func TestDoctorGoesOnWithoutTheAppOrTheLedger(t *testing.T) {
 	h.program.Env = append(h.program.Env, "BOT_GITHUB_APP_ID=1")
 	d := h.doctor(1)
 	d.check(t, "fault", "app: *401", "ledger: *BOT_LEDGER")
-	d.check(t, "ok", "settings", "apis", "iam", "policy")
+	d.check(t, "ok", "settings", "apis", "iam", "builds", "gateway", "policy")
 
 	h.policy("rules: [{repositories: '*', secrets: ['projects/" + sandbox.ProjectNumber + "/secrets/a*', 'projects/elsewhere/secrets/*']}]")
 	h.Google.AddSecret("app", "")
@@ -195,6 +197,7 @@ func TestDoctorReadsTheLedger(t *testing.T) {
 		1: {DeployDue: yesterday},
 		2: {DeployDue: time.Now().Add(time.Hour), Delay: ledger.Delay{Since: yesterday, Count: 9, Message: "Quota \x1b[2Jexceeded"}},
 		3: {DeployDue: time.Now().Add(time.Hour)},
+		5: {Verdict: ledger.Verdict{Reason: ledger.Closed}, Hooks: ledger.Hooks{Left: &ledger.Failure{}}},
 	} {
 		preview.Pull.Repository = "acme/shop"
 		key := ledger.Key{Repo: 7, Number: number}
@@ -207,7 +210,7 @@ func TestDoctorReadsTheLedger(t *testing.T) {
 	h.must(err)
 
 	d := h.doctor(1)
-	d.check(t, "fault ledger", "pr-7-4*upgrade", "acme/shop#1*due 24h*bot show", "acme/shop#2*Quota exceeded")
+	d.check(t, "fault ledger", "pr-7-4*upgrade", "acme/shop#1*due 24h*bot show", "acme/shop#2*Quota exceeded", "acme/shop#5*teardown hook was given up")
 	d.check(t, "fault sweep", "last ran 24h", "no listing")
 }
 

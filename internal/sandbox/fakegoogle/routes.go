@@ -106,7 +106,7 @@ func (s *Server) routeTable() []route {
 }
 
 func (s *Server) routes(tap *wire.Tap) http.Handler {
-	table := slices.Concat(s.workRoutes(), s.inspectionRoutes(), s.routeTable())
+	table := slices.Concat(s.workRoutes(), s.inspectionRoutes(), s.storageInspectionRoutes(), s.routeTable())
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		for _, route := range table {
 			parts := route.pattern.FindStringSubmatch(r.Method + " " + r.URL.Path)

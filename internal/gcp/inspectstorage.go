@@ -1,0 +1,69 @@
+package gcp
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/api/storage/v1"
+)
+
+// The calls in this file are an operator's, and the running bot makes none.
+
+// RepositoryResource names projects/P/locations/L/repositories/R.
+func RepositoryResource(name string) Resource { return Resource{"artifactregistry", "v1/" + name} }
+
+func (c *Connection) buckets(ctx context.Context) (*storage.BucketsService, error) {
+	service, err := storage.NewService(ctx, c.rest("storage")...)
+	if err != nil {
+		return nil, err
+	}
+	service.BasePath = strings.TrimRight(service.BasePath, "/") + "/storage/v1/"
+	return service.Buckets, nil
+}
+
+// LackingOnBucket is Lacking for Cloud Storage, whose call has its own shape.
+func (c *Connection) LackingOnBucket(ctx context.Context, bucket string, permissions ...string) ([]string, error) {
+	buckets, err := c.buckets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return call(ctx, func(ctx context.Context) ([]string, error) {
+		held, err := buckets.TestIamPermissions(bucket, permissions).Context(ctx).Do()
+		if err != nil {
+			return nil, storageError(err)
+		}
+		return slices.DeleteFunc(slices.Clone(permissions), func(p string) bool { return slices.Contains(held.Permissions, p) }), nil
+	})
+}
+
+// BucketOwner returns the number of the project that a bucket belongs to.
+func (c *Connection) BucketOwner(ctx context.Context, bucket string) (string, error) {
+	buckets, err := c.buckets(ctx)
+	if err != nil {
+		return "", err
+	}
+	return call(ctx, func(ctx context.Context) (string, error) {
+		found, err := buckets.Get(bucket).Context(ctx).Do()
+		if err != nil {
+			return "", storageError(err)
+		}
+		return strconv.FormatUint(found.ProjectNumber, 10), nil
+	})
+}
+
+// RepositoryFormat returns what a repository holds, such as DOCKER.
+func (c *Connection) RepositoryFormat(ctx context.Context, repository Resource) (string, error) {
+	reply, err := ask[struct{ Format string }](ctx, c, repository.api, repository.path, nil)
+	return reply.Format, err
+}
+
+// RepositoryMembers returns whoever has a role on the repository itself.
+func (c *Connection) RepositoryMembers(ctx context.Context, repository Resource) (members []string, _ error) {
+	reply, err := ask[struct{ Bindings []struct{ Members []string } }](ctx, c, repository.api, repository.path+":getIamPolicy", nil)
+	for _, binding := range reply.Bindings {
+		members = append(members, binding.Members...)
+	}
+	return members, err
+}

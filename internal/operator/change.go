@@ -24,6 +24,7 @@ type Console struct {
 }
 
 const (
+	nothingLeft   = "Nothing is left."
 	noSettings    = "This command has only the ledger's settings"
 	otherSettings = "This command's owners, project, region, accounts, URL template or policy differ from the server's"
 )
@@ -61,8 +62,25 @@ func (c Console) Redeploy(ctx context.Context, target string) error {
 	})
 }
 
-// Destroy removes previews, and follows them until they own nothing.
-func (c Console) Destroy(ctx context.Context, records ...ledger.Record) error {
+// Destroy removes a preview, and follows it until it owns nothing. It fails if
+// the teardown hook is given up. Asking again then clears that notice.
+func (c Console) Destroy(ctx context.Context, record ledger.Record) error {
+	last := nothingLeft
+	if record.Hooks.Left != nil && !record.Owns() {
+		last = "The notice is cleared. The teardown hook was not run again, so what it was to remove is left unless you removed it."
+	}
+	return c.destroy(ctx, last, record)
+}
+
+func leftover(record *ledger.Record) error {
+	if record.Hooks.Left == nil {
+		return nil
+	}
+	return fmt.Errorf("the teardown hook of %s was given up. %s", previewOf(record).Name(), leftAdvice(record))
+}
+
+// destroy prints last if all went well.
+func (c Console) destroy(ctx context.Context, last string, records ...ledger.Record) error {
 	id, err := c.submit(ctx, ledger.VerbDestroy, records...)
 	if err != nil {
 		return err
@@ -79,29 +97,40 @@ func (c Console) Destroy(ctx context.Context, records ...ledger.Record) error {
 		if !removes && slices.Contains(r.Controls.Done, id) {
 			return true, fmt.Errorf("a push or a command has brought %s back", previewOf(r).Name())
 		}
-		return removes && !r.Owns(), nil
+		return removes && !r.Owns(), leftover(r)
 	})
 	if err == nil {
-		_, err = fmt.Fprintln(c.Out, "Nothing is left.")
+		_, err = fmt.Fprintln(c.Out, last)
 	}
 	return err
 }
 
 // DestroyAll is Destroy for every preview that exists or is on its way, if
-// confirm agrees to their number.
+// confirm agrees to their number. It reports earlier notices, and clears none.
 func (c Console) DestroyAll(ctx context.Context, confirm func(previews int) error) error {
 	records, unread := c.Ledger.List(ctx)
 	if unread != nil && !errors.Is(unread, ledger.ErrUnreadable) {
 		return unread
 	}
-	records = slices.DeleteFunc(records, func(r ledger.Record) bool { return r.Key.Number == 0 || r.Verdict.Reason.Removes() && !r.Owns() })
+	gone := func(r ledger.Record) bool { return r.Key.Number == 0 || r.Verdict.Reason.Removes() && !r.Owns() }
+	remaining := unread
+	for i := range records {
+		if gone(records[i]) {
+			remaining = errors.Join(remaining, leftover(&records[i]))
+		}
+	}
+	records = slices.DeleteFunc(records, gone)
 	if err := WriteTable(c.Out, Previews(records)); err != nil || len(records) == 0 {
-		return errors.Join(unread, err)
+		return errors.Join(remaining, err)
 	}
 	if err := confirm(len(records)); err != nil {
 		return err
 	}
-	return errors.Join(unread, c.Destroy(ctx, records...))
+	last := nothingLeft
+	if remaining != nil {
+		last = "Those previews are gone."
+	}
+	return errors.Join(remaining, c.destroy(ctx, last, records...))
 }
 
 // Confirm asks a person at a terminal whether to destroy some previews.

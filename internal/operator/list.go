@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 // Preview is one pull request in `bot list --json`.
@@ -26,13 +27,30 @@ type Preview struct {
 	ExpiresAt    time.Time     `json:"expires_at,omitzero"`
 	Services     []Service     `json:"services"`
 	Resources    []Resource    `json:"resources"`
+	// Link is where people open the preview, if they can.
+	Link string `json:"link,omitempty"`
+	// Left is set when a teardown hook was given up.
+	Left *Leftover `json:"left,omitempty"`
 }
+
+// Leftover is the last failure of a teardown hook. What the hook was to remove
+// may still exist.
+type Leftover struct {
+	Message string `json:"message"`
+	// Logs are the hook's last lines, where `logs` allows.
+	Logs []string `json:"logs,omitempty"`
+}
+
+// removing is the state of a Service whose removal has begun.
+const removing ledger.State = "removing"
 
 // Service is one service of a Preview.
 type Service struct {
 	Name  string       `json:"name"`
 	State ledger.State `json:"state"`
-	URL   string       `json:"url"`
+	// URL is the service's own address, and Link the one that people open.
+	URL  string `json:"url"`
+	Link string `json:"link,omitempty"`
 	// Serving is the commit that takes the traffic.
 	Serving string `json:"serving,omitempty"`
 }
@@ -44,13 +62,15 @@ type Resource struct {
 	Region  string       `json:"region,omitempty"`
 	Name    string       `json:"name"`
 	Phase   ledger.Phase `json:"phase"`
+	// Role is the service that it is for, if it is for one.
+	Role string `json:"role,omitempty"`
 }
 
 // Previews returns the records that have or are owed a preview, in order.
 func Previews(records []ledger.Record) []Preview {
 	previews := []Preview{}
 	for i := range records {
-		if record := &records[i]; record.Key.Number > 0 && (record.Engaged || record.Owns() || record.Attempt.Seq == 0) {
+		if record := &records[i]; record.Key.Number > 0 && (record.Engaged || record.Owns() || record.Hooks.Left != nil || record.Attempt.Seq == 0) {
 			previews = append(previews, previewOf(record))
 		}
 	}
@@ -74,15 +94,41 @@ func previewOf(record *ledger.Record) Preview {
 	if record.Owns() && !p.Reason.Removes() && !record.ActiveAt.IsZero() {
 		p.ExpiresAt = record.ExpiresAt().UTC().Truncate(time.Second)
 	}
-	for _, s := range record.Services {
-		p.Services = append(p.Services, Service{Name: s.Name, State: s.State, URL: s.URL, Serving: s.Serving})
+	if !p.Reason.Removes() {
+		p.Link = record.MainLink()
+	}
+	if left := record.Hooks.Left; left != nil {
+		p.Left = &Leftover{Message: left.Message, Logs: left.Logs}
+	}
+	for i := range record.Services {
+		p.Services = append(p.Services, serviceOf(record, &record.Services[i]))
 	}
 	for _, r := range record.Resources {
 		if r.Kind != ledger.KindSlot {
-			p.Resources = append(p.Resources, Resource{Kind: r.Kind, Project: r.Project, Region: r.Region, Name: r.Name, Phase: r.Phase})
+			p.Resources = append(p.Resources, Resource{Kind: r.Kind, Project: r.Project, Region: r.Region, Name: r.Name, Phase: r.Phase, Role: r.Role})
 		}
 	}
 	return p
+}
+
+func serviceOf(record *ledger.Record, s *ledger.Service) Service {
+	tracked := record.Resource(ledger.Resource{Kind: ledger.KindService, Ref: s.Ref})
+	switch removes := record.Verdict.Reason.Removes(); {
+	case removes && tracked == nil:
+		return Service{Name: s.Name, State: ledger.Removed}
+	case removes, tracked != nil && tracked.Phase == ledger.Deleting:
+		return Service{Name: s.Name, State: removing}
+	default:
+		return Service{Name: s.Name, State: s.State, URL: s.URL, Link: record.Link(s), Serving: s.Serving}
+	}
+}
+
+// label returns a service's name for a person to read.
+func label(name string) string {
+	if name == spec.GatewayRole {
+		return "(gateway)"
+	}
+	return name
 }
 
 // Name returns OWNER/NAME#NUMBER, with the repository's id until it was read.
@@ -107,9 +153,9 @@ func WriteTable(w io.Writer, previews []Preview) error {
 	var text strings.Builder
 	text.WriteString("PULL REQUEST\tSTATE\tCOMMIT\tSERVICES\tLINK\n")
 	for _, p := range previews {
-		state, link := stateOf(p.State, p.Reason), ""
-		if i := slices.IndexFunc(p.Services, func(s Service) bool { return s.Serving != "" }); i >= 0 {
-			link = p.Services[i].URL
+		state := stateOf(p.State, p.Reason)
+		if p.Left != nil {
+			state += ", teardown given up"
 		}
 		var names []string
 		for _, r := range p.Resources {
@@ -117,7 +163,7 @@ func WriteTable(w io.Writer, previews []Preview) error {
 				names = append(names, r.Name)
 			}
 		}
-		fmt.Fprintf(&text, "%s\t%s\t%.7s\t%s\t%s\n", p.Name(), state, p.Commit, cmp.Or(strings.Join(names, ","), "-"), cmp.Or(link, "-"))
+		fmt.Fprintf(&text, "%s\t%s\t%.7s\t%s\t%s\n", p.Name(), state, p.Commit, cmp.Or(strings.Join(names, ","), "-"), cmp.Or(p.Link, "-"))
 	}
 	return writeColumns(w, text.String())
 }

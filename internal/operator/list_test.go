@@ -2,6 +2,7 @@ package operator_test
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,7 +17,7 @@ func TestList(t *testing.T) {
 		{Key: ledger.Key{Repo: 42, Number: 69}, Preview: ledger.Preview{
 			Engaged: true, State: ledger.Failed, Pull: ledger.Pull{Repository: "acme/shop"}, Attempt: ledger.Attempt{Seq: 2, Commit: "bbbbbbbbbb"},
 			ActiveAt: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC), Options: ledger.Options{TTL: 24 * time.Hour},
-			Services: []ledger.Service{{Name: "web", State: ledger.Failed, URL: "https://web.test", Serving: "a"}},
+			Services: []ledger.Service{{Name: "web", State: ledger.Failed, URL: "https://web.test", Serving: "a", Revision: "web-1"}},
 			Resources: []ledger.Resource{
 				{Kind: ledger.KindSlot}, {Kind: ledger.KindService, Ref: spec.Ref{Project: "p", Region: "l", Name: "web-gh-69"}, Phase: ledger.Present},
 			},
@@ -34,9 +35,33 @@ acme/shop#69  failed  bbbbbbb  web-gh-69  https://web.test
 	}
 	got, err := json.Marshal(previews[1])
 	if want := `{"repository":"acme/shop","repository_id":42,"number":69,"state":"failed","commit":"bbbbbbbbbb","expires_at":"2026-01-03T03:04:05Z",` +
-		`"services":[{"name":"web","state":"failed","url":"https://web.test","serving":"a"}],` +
-		`"resources":[{"kind":"service","project":"p","region":"l","name":"web-gh-69","phase":"present"}]}`; err != nil || string(got) != want {
+		`"services":[{"name":"web","state":"failed","url":"https://web.test","link":"https://web.test","serving":"a"}],` +
+		`"resources":[{"kind":"service","project":"p","region":"l","name":"web-gh-69","phase":"present"}],"link":"https://web.test"}`; err != nil || string(got) != want {
 		t.Errorf("got %v\n%s\nwant\n%s", err, got, want)
+	}
+}
+
+func TestLinksAreThoseThatWork(t *testing.T) {
+	web, gateway := spec.Ref{Name: "web-gh-1"}, spec.Ref{Name: "gateway-gh-1"}
+	record := ledger.Record{Key: ledger.Key{Repo: 1, Number: 1}, Preview: ledger.Preview{
+		Services: []ledger.Service{
+			{Name: "web", Ref: web, State: ledger.Ready, URL: "https://web.test", Revision: "1", Route: "/app", Profile: ledger.Profile{Access: spec.AccessReviewers}},
+			{Name: spec.GatewayRole, Ref: gateway, State: ledger.Ready, URL: "https://gateway.test", Revision: "1", Verified: "yes"},
+		},
+		Resources: []ledger.Resource{{Kind: ledger.KindService, Ref: gateway, Role: spec.GatewayRole, Phase: ledger.Present}},
+	}}
+	var text strings.Builder
+	detail := operator.DetailOf(&record)
+	if err := operator.WriteDetail(&text, detail); err != nil || detail.Link != "https://gateway.test/app" ||
+		strings.Contains(text.String(), "web.test") || strings.Count(text.String(), "(gateway)") != 2 {
+		t.Errorf("got %v, the link %q and\n%s", err, detail.Link, &text)
+	}
+
+	record.Verdict.Reason = ledger.Closed
+	detail = operator.DetailOf(&record)
+	want := []operator.Service{{Name: "web", State: "removed"}, {Name: spec.GatewayRole, State: "removing"}}
+	if !slices.Equal(detail.Services, want) || detail.Link != "" {
+		t.Errorf("during a teardown, got %+v and the link %q", detail.Services, detail.Link)
 	}
 }
 

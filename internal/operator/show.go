@@ -46,12 +46,12 @@ func DetailOf(record *ledger.Record) Detail {
 // WriteDetail writes a preview for a person to read.
 func WriteDetail(w io.Writer, d Detail) error {
 	var text strings.Builder
-	row := func(label string, cells ...string) {
+	row := func(first string, cells ...string) {
 		for i := range cells {
 			cells[i] = plain(cells[i])
 		}
 		if joined := strings.TrimRight(strings.Join(cells, "\t"), "\t"); joined != "" {
-			fmt.Fprintf(&text, "%s\t%s\n", label, joined)
+			fmt.Fprintf(&text, "%s\t%s\n", first, joined)
 		}
 	}
 	heading := func(title string, rows int) {
@@ -61,7 +61,8 @@ func WriteDetail(w io.Writer, d Detail) error {
 	}
 	row("Pull request", fmt.Sprintf("%s (%d#%d)", d.Name(), d.RepositoryID, d.Number))
 	row("Title", d.Title)
-	row("Link", d.URL)
+	row("On GitHub", d.URL)
+	row("Link", d.Link)
 	row("State", stateOf(d.State, d.Reason))
 	for i, sentence := range d.Why {
 		row([]string{"Why", ""}[min(i, 1)], sentence)
@@ -71,11 +72,17 @@ func WriteDetail(w io.Writer, d Detail) error {
 	row("Next pass", timeOf(d.NextPass))
 	heading("Services", len(d.Services))
 	for _, s := range d.Services {
-		row("", s.Name, string(s.State), fmt.Sprintf("serves %.7s", cmp.Or(s.Serving, "nothing")), s.URL)
+		row("", label(s.Name), string(s.State), fmt.Sprintf("serves %.7s", cmp.Or(s.Serving, "nothing")), s.Link)
 	}
 	heading("Resources", len(d.Resources))
 	for _, r := range d.Resources {
-		row("", string(r.Kind), r.Name, string(r.Phase), strings.TrimSuffix(r.Project+"/"+r.Region, "/"))
+		row("", string(r.Kind), label(r.Role), r.Name, string(r.Phase), strings.TrimSuffix(r.Project+"/"+r.Region, "/"))
+	}
+	if d.Left != nil {
+		heading("Log of the teardown hook", len(d.Left.Logs))
+		for _, line := range d.Left.Logs {
+			row("", line)
+		}
 	}
 	heading("History", len(d.History))
 	for _, event := range d.History {

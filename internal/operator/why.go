@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 // why explains a record's state, most important first. It is never empty.
@@ -18,15 +19,21 @@ func why(record *ledger.Record) (sentences []string) {
 	case record.State == ledger.Ready:
 		say("Every service serves the head commit.")
 	default:
-		for _, s := range record.Services {
-			if s.Failure != nil {
-				say("%s failed: %s", s.Name, strings.Trim(string(s.Failure.Cause)+": "+s.Failure.Message, ": "))
-			} else if s.State == ledger.Waiting {
-				say("%s waits for the image %s.", s.Name, s.Image.Reference)
-			} else if s.State != ledger.Ready {
-				say("%s is %s.", s.Name, s.State)
+		if failure := record.HookFailure(); failure != nil {
+			say("The %s hook failed: %s", failure.Hook, causeOf(failure))
+		}
+		for i := range record.Services {
+			if s := &record.Services[i]; s.State != ledger.Ready || s.Failure != nil {
+				say("%s", whyUnready(s))
 			}
 		}
+	}
+	if hook := record.Hooks.Running; hook != "" && record.Owns() {
+		say("The %s hook is running.", hook)
+	}
+	if left := record.Hooks.Left; left != nil {
+		say("The teardown hook was given up: %s", causeOf(left))
+		say("%s", leftAdvice(record))
 	}
 	if record.Verdict.Reason.Removes() && record.Owns() {
 		say("Resources left to remove: %d.", len(previewOf(record).Resources))
@@ -41,6 +48,31 @@ func why(record *ledger.Record) (sentences []string) {
 		say("Deploying has begun.")
 	}
 	return sentences
+}
+
+func whyUnready(s *ledger.Service) string {
+	name := s.Name
+	if name == spec.GatewayRole {
+		name = "The gateway"
+	}
+	switch awaited := s.Awaited(); {
+	case s.Failure != nil && s.Failure.Build != "":
+		return fmt.Sprintf("%s failed in the build %s: %s", name, s.Failure.Build, causeOf(s.Failure))
+	case s.Failure != nil:
+		return fmt.Sprintf("%s failed: %s", name, causeOf(s.Failure))
+	case s.State == ledger.Waiting && awaited != nil:
+		return fmt.Sprintf("%s waits for the image %s.", name, awaited.Reference)
+	default:
+		return fmt.Sprintf("%s is %s.", name, s.State)
+	}
+}
+
+func causeOf(failure *ledger.Failure) string {
+	return strings.Trim(string(failure.Cause)+": "+failure.Message, ": ")
+}
+
+func leftAdvice(record *ledger.Record) string {
+	return fmt.Sprintf("What it was to remove, such as a database, may be left. Remove that by hand, then clear this notice with `bot destroy '%s'`.", previewOf(record).Name())
 }
 
 func explain(record *ledger.Record) string {
@@ -60,6 +92,7 @@ func explain(record *ledger.Record) string {
 		ledger.IsBot:         "Its author is a bot that is not in when.bots.",
 		ledger.NeedsLabel:    "It lacks the label " + details + ".",
 		ledger.OtherBase:     "Its base is not among " + details + ".",
+		ledger.NoPaths:       "It changes no file that a service's paths match.",
 		ledger.NoForks:       "It is from a fork, and BOT_FORK_SERVICE_ACCOUNT is not set.",
 	}[record.Verdict.Reason]; known {
 		return sentence

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"runtime"
+	"strings"
 	"testing"
 
 	"google.golang.org/grpc/codes"
@@ -128,6 +129,26 @@ func TestOperatorDestroysAllOnlyWhenTold(t *testing.T) {
 	checkContains(t, h.bot("destroy", "--all", "--yes"), "acme/shop#1: ", "acme/shop#3: ", "Nothing is left.")
 	checkEqual(t, "what is left", len(h.Google.ServiceIDs())+len(h.Google.Accounts())+len(h.Google.SecretReaders(dbSecret)), 0)
 	checkContains(t, h.bot("destroy", "--all"), "No previews.")
+}
+
+func TestOperatorIsToldOfATeardownThatWasGivenUp(t *testing.T) {
+	h := operatorHarness(t)
+	h.failHook("teardown", "the database is in use")
+	h.serve()
+	pull := h.open(number, hooked())
+	h.await(pull, "ready")
+	text := h.console("destroy", shopPull).exits(1)
+	if checkContains(t, text, "may be left", "bot destroy '"+shopPull); strings.Contains(text, "Nothing is left") {
+		t.Errorf("destroy says that nothing is left:\n%s", text)
+	}
+	h.awaitText(pull, "the database is in use")
+	checkContains(t, h.botFails("destroy", "--all", "--yes"), shopPull, "may be left")
+	checkContains(t, h.bot("list"), "removed (stopped), teardown given up")
+	h.until("show has the hook's log", func() bool { return strings.Contains(h.bot("show", shopPull), "the database is in use") })
+
+	checkContains(t, h.bot("destroy", shopPull), "The notice is cleared.")
+	checkEqual(t, "the notice", botJSON[operator.Detail](h, "show", shopPull).Left, nil)
+	h.checkRan("setup", "migrate", "teardown", "teardown", "teardown")
 }
 
 func TestOperatorLeavesToTheSweepWhatItCannotDo(t *testing.T) {

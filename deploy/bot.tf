@@ -7,7 +7,7 @@ locals {
   url = "https://${var.name}-${data.google_project.bot.number}.${var.region}.run.app"
 
   # What the service and the operator's commands share.
-  environment = merge(var.settings, local.ledger_environment, local.secrets_environment, local.queue_environment, {
+  environment = merge(var.settings, local.ledger_environment, local.secrets_environment, local.queue_environment, local.builds_environment, local.gateway_environment, {
     BOT_URL                     = local.url
     BOT_OWNERS                  = join(",", var.owners)
     BOT_GITHUB_API_URL          = var.github_api_url
@@ -18,6 +18,12 @@ locals {
     BOT_FORK_SERVICE_ACCOUNT    = google_service_account.fork.email
     BOT_SWEEP_INTERVAL          = "${var.sweep_minutes}m"
   })
+
+  service_environment = merge(
+    local.environment,
+    local.has_policy ? { BOT_POLICY = "/etc/previewbot/policy.yaml" } : {},
+    var.otlp_endpoint == null ? {} : { OTEL_EXPORTER_OTLP_ENDPOINT = var.otlp_endpoint },
+  )
 }
 
 resource "google_service_account" "bot" {
@@ -82,7 +88,7 @@ resource "google_cloud_run_v2_service" "bot" {
       }
 
       dynamic "env" {
-        for_each = merge(local.environment, local.has_policy ? { BOT_POLICY = "/etc/previewbot/policy.yaml" } : {})
+        for_each = local.service_environment
 
         content {
           name  = env.key

@@ -2,8 +2,12 @@
 # an image repository of its own. The bot derives their names from the account's.
 
 locals {
-  has_builds  = length(var.build_accounts) > 0
-  builds_apis = local.has_builds ? ["cloudbuild", "storage"] : []
+  default_builder = "${var.name}-build"
+  build_accounts  = setunion(var.build_accounts, var.builds ? [local.default_builder] : [])
+  has_builds      = length(local.build_accounts) > 0
+  builds_apis     = local.has_builds ? ["cloudbuild", "storage"] : []
+
+  builds_environment = var.builds ? { BOT_BUILD_SERVICE_ACCOUNT = google_service_account.build[local.default_builder].email } : {}
 
   builds_roles = {
     builds = {
@@ -26,7 +30,7 @@ locals {
 }
 
 resource "google_service_account" "build" {
-  for_each = var.build_accounts
+  for_each = local.build_accounts
 
   project      = var.project
   account_id   = each.key
@@ -36,7 +40,7 @@ resource "google_service_account" "build" {
 }
 
 resource "google_service_account_iam_member" "build" {
-  for_each = var.build_accounts
+  for_each = local.build_accounts
 
   service_account_id = google_service_account.build[each.key].name
   role               = "roles/iam.serviceAccountUser"
@@ -44,7 +48,7 @@ resource "google_service_account_iam_member" "build" {
 }
 
 resource "google_project_iam_member" "build_logs" {
-  for_each = var.build_accounts
+  for_each = local.build_accounts
 
   project = var.project
   role    = "roles/logging.logWriter"
@@ -52,7 +56,7 @@ resource "google_project_iam_member" "build_logs" {
 }
 
 resource "google_storage_bucket" "sources" {
-  for_each = var.build_accounts
+  for_each = local.build_accounts
 
   project                     = var.project
   name                        = "previewbot-${data.google_project.previews.number}-${each.key}"
@@ -66,7 +70,7 @@ resource "google_storage_bucket" "sources" {
     retention_duration_seconds = 0
   }
 
-  # For whatever the bot fails to delete.
+  # For whatever the bot fails to delete. A source is needed only until its build starts.
   lifecycle_rule {
     action {
       type = "Delete"
@@ -81,7 +85,7 @@ resource "google_storage_bucket" "sources" {
 }
 
 resource "google_storage_bucket_iam_member" "bot" {
-  for_each = var.build_accounts
+  for_each = local.build_accounts
 
   bucket = google_storage_bucket.sources[each.key].name
   role   = local.role_names.sources
@@ -89,7 +93,7 @@ resource "google_storage_bucket_iam_member" "bot" {
 }
 
 resource "google_storage_bucket_iam_member" "build" {
-  for_each = var.build_accounts
+  for_each = local.build_accounts
 
   bucket = google_storage_bucket.sources[each.key].name
   role   = "roles/storage.objectViewer"
@@ -97,7 +101,7 @@ resource "google_storage_bucket_iam_member" "build" {
 }
 
 resource "google_artifact_registry_repository" "builds" {
-  for_each = var.build_accounts
+  for_each = local.build_accounts
 
   project       = var.project
   location      = var.region
@@ -119,7 +123,7 @@ resource "google_artifact_registry_repository" "builds" {
 }
 
 resource "google_artifact_registry_repository_iam_member" "builds_bot" {
-  for_each = var.build_accounts
+  for_each = local.build_accounts
 
   project    = var.project
   location   = var.region
@@ -129,7 +133,7 @@ resource "google_artifact_registry_repository_iam_member" "builds_bot" {
 }
 
 resource "google_artifact_registry_repository_iam_member" "build" {
-  for_each = var.build_accounts
+  for_each = local.build_accounts
 
   project    = var.project
   location   = var.region

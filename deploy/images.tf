@@ -5,8 +5,14 @@ locals {
   images_apis = concat(["artifactregistry"], local.pools > 0 ? ["iamcredentials", "sts"] : [])
 
   other_repositories = {
-    for path in var.image_repositories : path => regex("^(?P<location>.+)-docker\\.pkg\\.dev/(?P<project>.+)/(?P<name>.+)$", path)
+    for path in setunion(var.image_repositories, local.gateway_repositories) : path => regex("^(?P<location>.+)-docker\\.pkg\\.dev/(?P<project>.+)/(?P<name>.+)$", path)
   }
+
+  # Each max_ttl of the policy in days, and the default's.
+  policy_ttls = try([for rule in yamldecode(trimprefix(file(var.policy_file), "\uFEFF")).rules : tostring(lookup(rule, "max_ttl", ""))], [])
+  ttl_days = max(30, [for ttl in local.policy_ttls : sum(concat([0], [
+    for part in regexall("([0-9.]+) *([dhm])", try(lower(ttl), "")) : part[0] * { d = 1440, h = 60, m = 1 }[part[1]]
+  ])) / 1440]...)
 }
 
 resource "google_artifact_registry_repository" "images" {
@@ -24,6 +30,13 @@ resource "google_artifact_registry_repository" "images" {
 
     condition {
       older_than = "${var.image_days * 86400}s"
+    }
+  }
+
+  lifecycle {
+    precondition {
+      condition     = var.image_days > local.ttl_days
+      error_message = "image_days must be more than ${local.ttl_days}, the longest max_ttl. A teardown hook needs its image when the preview expires."
     }
   }
 

@@ -30,8 +30,8 @@ locals {
       project     = var.project
       permissions = ["iap.webServices.getIamPolicy", "iap.webServices.setIamPolicy"]
     }
-    identity = {
-      enabled = var.per_preview_identity
+    accounts = {
+      enabled = var.per_preview_identity || var.gateway
       project = var.project
       permissions = [
         "iam.serviceAccounts.actAs",
@@ -39,10 +39,12 @@ locals {
         "iam.serviceAccounts.delete",
         "iam.serviceAccounts.get",
         "iam.serviceAccounts.list",
-        "secretmanager.secrets.getIamPolicy",
-        "secretmanager.secrets.list",
-        "secretmanager.secrets.setIamPolicy",
       ]
+    }
+    identity = {
+      enabled     = var.per_preview_identity
+      project     = var.project
+      permissions = ["secretmanager.secrets.getIamPolicy", "secretmanager.secrets.list", "secretmanager.secrets.setIamPolicy"]
     }
   }
 }

@@ -185,8 +185,25 @@ variable "per_preview_identity" {
   }
 }
 
+variable "gateway" {
+  description = "Allow `access: reviewers` and `routes`. Each gateway has its own account, so the bot can then act as every account of the previews' project."
+  type        = bool
+  default     = false
+
+  validation {
+    condition     = !var.gateway || coalesce(var.bot_project, var.project) != var.project
+    error_message = "Set bot_project to another project. Otherwise one loose pattern in the policy would give a preview the App's key."
+  }
+}
+
+variable "builds" {
+  description = "Create the account that builds run as by default, with its storage. The bot can then start and cancel any build in the previews' project."
+  type        = bool
+  default     = true
+}
+
 variable "build_accounts" {
-  description = "Ids of the accounts to create for builds, each with its own storage. The bot can then start and cancel any build in the previews' project."
+  description = "Ids of more accounts to create, each with its own storage, for the policy's build_account and fork_build_account."
   type        = set(string)
   default     = []
 
@@ -208,9 +225,9 @@ variable "image_repositories" {
 }
 
 variable "image_days" {
-  description = "Days after which an image is deleted from the module's own repositories."
+  description = "Days after which an image is deleted from the module's own repositories. It must be more than 30, and than every max_ttl."
   type        = number
-  default     = 30
+  default     = 60
 
   validation {
     condition     = can(regex("^[1-9][0-9]*$", var.image_days))
@@ -233,4 +250,37 @@ variable "actions_issuer" {
   description = "Issuer of GitHub Actions' tokens, which differs on Enterprise Server and with data residency."
   type        = string
   default     = "https://token.actions.githubusercontent.com"
+}
+
+variable "otlp_endpoint" {
+  description = "Where the bot sends traces and metrics, as OTEL_EXPORTER_OTLP_ENDPOINT."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.otlp_endpoint == null || can(regex("^https?://[^@?\\s]+$", var.otlp_endpoint))
+    error_message = "Give an address such as https://collector.acme.dev:4318, with no password or query: it lands in the state."
+  }
+}
+
+variable "alerts" {
+  description = "Create alerts for a stuck teardown, a sweep that has not run, and refused webhooks."
+  type        = bool
+  default     = true
+
+  validation {
+    condition     = !var.alerts || !can(regex("(?i)warn|error", lookup(var.settings, "BOT_LOG_LEVEL", "")))
+    error_message = "The sweep's alert counts a line at the level info. Lower BOT_LOG_LEVEL, or set alerts = false."
+  }
+}
+
+variable "notification_channels" {
+  description = "Cloud Monitoring channels of the bot's project that alerts go to. Without any, they show only in the console."
+  type        = list(string)
+  default     = []
+
+  validation {
+    condition     = alltrue([for name in var.notification_channels : can(regex("^projects/[^/]+/notificationChannels/[^/]+$", name))])
+    error_message = "Write each as projects/PROJECT/notificationChannels/ID. `gcloud beta monitoring channels list` prints them."
+  }
 }

@@ -1,4 +1,4 @@
-# test/deploy also reads what the first three runs leave, and holds their grants
+# test/deploy also reads what the first four runs leave, and holds their grants
 # to internal/access.
 
 mock_provider "google" {}
@@ -68,6 +68,31 @@ variables {
 run "defaults" {
   assert {
     condition = (
+      keys(google_service_account.build) == ["previewbot-build"] &&
+      output.environment.BOT_BUILD_SERVICE_ACCOUNT == google_service_account.build["previewbot-build"].email &&
+      !contains(keys(output.environment), "BOT_GATEWAY_IMAGE")
+    )
+    error_message = "Builds must be on, and the gateway off."
+  }
+
+  assert {
+    condition = alltrue([
+      for repository in [google_artifact_registry_repository.images, google_artifact_registry_repository.builds["previewbot-build"]] :
+      one(repository.cleanup_policies).condition[0].older_than == "5184000s"
+    ])
+    error_message = "Images must outlive the default max_ttl."
+  }
+
+  assert {
+    condition = {
+      for c in google_monitoring_alert_policy.webhooks[0].conditions :
+      regex("status (.*)", c.condition_threshold[0].filter)[0] => c.condition_threshold[0].threshold_value
+    } == { "< 500" = 4, ">= 500" = 0 }
+    error_message = "One request from a stranger must not alert, and one lost event must."
+  }
+
+  assert {
+    condition = (
       google_cloud_run_v2_service.bot.template[0].scaling[0].min_instance_count == 0 &&
       google_cloud_run_v2_service.bot.template[0].containers[0].resources[0].cpu_idle
     )
@@ -119,6 +144,21 @@ run "always_on" {
   variables {
     always_on = true
     read_logs = false
+    builds    = false
+    alerts    = false
+  }
+
+  assert {
+    condition     = length(google_storage_bucket.sources) == 0 && !contains(keys(output.environment), "BOT_BUILD_SERVICE_ACCOUNT")
+    error_message = "Builds must be off."
+  }
+
+  assert {
+    condition = length(flatten([
+      google_monitoring_alert_policy.teardown[*].name, google_monitoring_alert_policy.sweep[*].name, google_monitoring_alert_policy.webhooks[*].name,
+      google_logging_metric.sweeps[*].name, google_logging_metric.refusals[*].name,
+    ])) == 0
+    error_message = "Alerts must be off."
   }
 
   assert {
@@ -135,21 +175,45 @@ run "always_on" {
   }
 }
 
+run "gateway" {
+  variables {
+    bot_project = "acme-bot"
+    gateway     = true
+    image       = "us-central1-docker.pkg.dev/acme-bot/previewbot/bot@sha256:abc"
+  }
+
+  assert {
+    condition     = output.environment.BOT_GATEWAY_IMAGE == var.image
+    error_message = "The gateway must be the bot's own image."
+  }
+
+  assert {
+    condition = (
+      google_artifact_registry_repository_iam_member.agent["us-central1-docker.pkg.dev/acme-bot/previewbot"].member ==
+      "serviceAccount:service-111@serverless-robot-prod.iam.gserviceaccount.com"
+    )
+    error_message = "The previews' Cloud Run agent must read the gateway's image."
+  }
+}
+
 run "everything" {
   variables {
-    bot_project          = "acme-bot"
-    operators            = ["group:ops@acme.dev"]
-    build_accounts       = ["shop-builds"]
-    iap                  = true
-    per_preview_identity = true
-    policy_file          = "tests/policy.yaml"
-    policy_accounts      = ["svc-api@acme-uat.iam.gserviceaccount.com"]
-    image_repositories   = ["us-docker.pkg.dev/acme-ci/app", "us-docker.pkg.dev/acme-previews/app"]
-    push_repository_ids  = [42]
-    app_secret_version   = 3
-    sweep_minutes        = 60
-    github_api_url       = "https://github.acme.dev/api/v3"
-    settings             = { BOT_URL_TEMPLATE = "https://$${name}.acme.dev/it's", BOT_PROJECT = "ignored" }
+    gateway               = true
+    otlp_endpoint         = "https://collector.acme.dev:4318"
+    notification_channels = ["projects/acme-bot/notificationChannels/7"]
+    bot_project           = "acme-bot"
+    operators             = ["group:ops@acme.dev"]
+    build_accounts        = ["shop-builds"]
+    iap                   = true
+    per_preview_identity  = true
+    policy_file           = "tests/policy.yaml"
+    policy_accounts       = ["svc-api@acme-uat.iam.gserviceaccount.com"]
+    image_repositories    = ["us-docker.pkg.dev/acme-ci/app", "us-docker.pkg.dev/acme-previews/app"]
+    push_repository_ids   = [42]
+    app_secret_version    = 3
+    sweep_minutes         = 60
+    github_api_url        = "https://github.acme.dev/api/v3"
+    settings              = { BOT_URL_TEMPLATE = "https://$${name}.acme.dev/it's", BOT_PROJECT = "ignored" }
   }
 
   assert {
@@ -165,6 +229,7 @@ run "everything" {
       "BOT_GITHUB_APP_SECRET=projects/acme-bot/secrets/previewbot-github-app/versions/3",
       "BOT_GITHUB_API_URL=https://github.acme.dev/api/v3",
       "BOT_POLICY=/etc/previewbot/policy.yaml",
+      "OTEL_EXPORTER_OTLP_ENDPOINT=https://collector.acme.dev:4318",
       "BOT_OWNERS=acme,acme-labs",
       "BOT_PROJECT=acme-previews",
       "BOT_PROJECT_NUMBER=111",
@@ -196,6 +261,19 @@ run "everything" {
   assert {
     condition     = google_cloud_scheduler_job.sweep[0].schedule == "0 * * * *"
     error_message = "Cron has no step of 60 minutes."
+  }
+
+  assert {
+    condition = alltrue([
+      for alert in [google_monitoring_alert_policy.teardown[0], google_monitoring_alert_policy.sweep[0], google_monitoring_alert_policy.webhooks[0]] :
+      alert.project == "acme-bot" && one(alert.notification_channels) == "projects/acme-bot/notificationChannels/7"
+    ])
+    error_message = "Each alert must watch the bot's project, and tell the channels."
+  }
+
+  assert {
+    condition     = google_monitoring_alert_policy.sweep[0].conditions[0].condition_threshold[0].aggregations[0].alignment_period == "10800s"
+    error_message = "The sweep's alert must wait for three sweeps."
   }
 }
 
@@ -307,4 +385,55 @@ run "refuses_everyone_as_operator" {
   }
 
   expect_failures = [var.operators]
+}
+
+run "refuses_a_gateway_beside_the_key" {
+  command = plan
+
+  variables {
+    gateway = true
+  }
+
+  expect_failures = [var.gateway]
+}
+
+run "refuses_images_that_go_before_their_previews" {
+  command = plan
+
+  variables {
+    policy_file = "tests/policy.yaml"
+    image_days  = 45
+  }
+
+  expect_failures = [google_artifact_registry_repository.images]
+}
+
+run "refuses_a_password_in_the_endpoint" {
+  command = plan
+
+  variables {
+    otlp_endpoint = "https://user:FAKE@collector.acme.dev"
+  }
+
+  expect_failures = [var.otlp_endpoint]
+}
+
+run "refuses_alerts_without_their_log" {
+  command = plan
+
+  variables {
+    settings = { BOT_LOG_LEVEL = "warn" }
+  }
+
+  expect_failures = [var.alerts]
+}
+
+run "refuses_an_address_as_channel" {
+  command = plan
+
+  variables {
+    notification_channels = ["ops@acme.dev"]
+  }
+
+  expect_failures = [var.notification_channels]
 }

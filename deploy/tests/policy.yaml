@@ -1,3 +1,5 @@
 rules:
   - repositories: [acme/*]
     secrets: [preview-*]
+    max_ttl: 45d
+  - repositories: [acme-labs/*]

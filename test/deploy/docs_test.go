@@ -1,7 +1,6 @@
 package deploy_test
 
 import (
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -9,18 +8,13 @@ import (
 )
 
 func TestPagesNameOnlyWhatTheModuleHas(t *testing.T) {
-	read := func(path string) string {
-		text, err := os.ReadFile(path)
-		must(t, err)
-		return string(text)
-	}
-	declared := read("../../deploy/variables.tf") + read("../../deploy/outputs.tf")
+	declared := readText(t, "../../deploy/variables.tf") + readText(t, "../../deploy/outputs.tf")
 	pages, err := filepath.Glob("../../docs/*.md")
 	must(t, err)
 	assignments := regexp.MustCompile("(?s)(?:```hcl|tfvars <<END)\n(.*?)\n(?:```|END)")
 	found := map[string]int{}
 	for _, page := range pages {
-		text := read(page)
+		text := readText(t, page)
 		check := func(kind, pattern, in string) {
 			for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(in, -1) {
 				found[kind]++

@@ -19,7 +19,8 @@ func TestModule(t *testing.T) {
 	states := m.test(t)
 
 	for run, needs := range map[string][]access.Need{
-		"defaults":   access.For(access.Always, access.Firestore, access.StoredCredentials, access.Hooks, access.Queued, access.Logs),
+		"defaults":   access.For(access.Always, access.Firestore, access.StoredCredentials, access.Hooks, access.Queued, access.Logs, access.Builds),
+		"gateway":    access.For(access.Always, access.Firestore, access.StoredCredentials, access.Hooks, access.Queued, access.Logs, access.Builds, access.Gateway),
 		"always_on":  access.For(access.Always, access.Firestore, access.StoredCredentials, access.Hooks),
 		"everything": slices.DeleteFunc(access.All(), func(n access.Need) bool { return n.Feature == access.Operator }),
 	} {
@@ -38,7 +39,7 @@ func TestModule(t *testing.T) {
 
 // target names the resource that stands for a scope, as grantedOn does.
 func (s state) target(scope access.Scope) string {
-	workshop := spec.Workshop{Place: spec.Place{Number: "111"}, Account: "shop-builds@acme-previews.iam.gserviceaccount.com"}
+	workshop := spec.Workshop{Place: spec.Place{Number: "111"}, Account: "previewbot-build@acme-previews.iam.gserviceaccount.com"}
 	switch scope {
 	case access.PreviewsProject:
 		return "project " + s.at("google_service_account.runtime").Values.Project
@@ -56,8 +57,10 @@ func (s state) target(scope access.Scope) string {
 		return "secret " + s.at("google_secret_manager_secret.app").Values.SecretID
 	case access.ImageRepository:
 		return "repository previewbot-images"
+	case access.GatewayRepository:
+		return "repository previewbot"
 	case access.BuildAccount:
-		return "account " + s.at(`google_service_account.build["shop-builds"]`).Values.Name
+		return "account " + s.at(`google_service_account.build["previewbot-build"]`).Values.Name
 	case access.SourceBucket:
 		return "bucket " + workshop.Bucket()
 	case access.BuildRepository:
@@ -110,9 +113,12 @@ func checkGrants(t *testing.T, s state, needs []access.Need) {
 	// Cloud Run reads the policy as the bot, to mount it.
 	want := map[string]bool{"secretmanager.versions.access on secret previewbot-policy": true}
 	if s.at("google_secret_manager_secret_version.policy[0]").Address != "" {
-		// That run also names an account and repositories of its own.
+		// That run also names accounts and repositories of its own.
 		want["iam.serviceAccounts.actAs on account projects/acme-uat/serviceAccounts/svc-api@acme-uat.iam.gserviceaccount.com"] = true
 		want["artifactregistry.repositories.downloadArtifacts on repository app"] = true
+		for _, n := range access.For(access.Builds) {
+			want[n.Permission+" on "+strings.Replace(s.target(n.Scope), "-previewbot-build", "-shop-builds", 1)] = true
+		}
 	}
 	for _, n := range needs {
 		if n.Permission != "" {

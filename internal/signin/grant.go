@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
+	"golang.org/x/time/rate"
 
 	"github.com/previewbot/previewbot/internal/gateway/grant"
 	"github.com/previewbot/previewbot/internal/gateway/page"
@@ -32,8 +33,19 @@ func originOf(rec *ledger.Record) string {
 	return ""
 }
 
-func targetOf(rec *ledger.Record) preview.Target {
-	return preview.Target{Key: rec.Key, Installation: rec.Inbox.Installation}
+var errTooOften = errors.New("one user's access was asked about too often")
+
+// access spends the installation's quota, which deploys need and which a stranger
+// could otherwise drain. Each user gets 20 questions at once, then 6 a minute.
+func (s *Service) access(ctx context.Context, rec *ledger.Record, user User) (read, write bool, _ error) {
+	limiter := rate.NewLimiter(rate.Every(10*time.Second), 20)
+	if known, ok, _ := s.askers.PeekOrAdd(user.ID, limiter); ok {
+		limiter = known
+	}
+	if !limiter.AllowN(s.options.Now(), 1) {
+		return false, false, errTooOften
+	}
+	return s.options.GitHub.Access(ctx, preview.Target{Key: rec.Key, Installation: rec.Inbox.Installation}, user)
 }
 
 // record reads the record that the path names. One that is missing is returned
@@ -58,7 +70,7 @@ func (s *Service) canRead(ctx context.Context, rec *ledger.Record, user User) (b
 	if until, ok := s.readers.Get(who); ok && now.Before(until) {
 		return true, nil
 	}
-	read, _, err := s.options.GitHub.Access(ctx, targetOf(rec), user)
+	read, _, err := s.access(ctx, rec, user)
 	if err != nil || !read {
 		return false, err
 	}

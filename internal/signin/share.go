@@ -45,7 +45,7 @@ func (s *Service) share(w http.ResponseWriter, r *http.Request) {
 		noPreview().Write(w)
 		return
 	}
-	switch _, write, err := s.options.GitHub.Access(r.Context(), targetOf(rec), current.User); {
+	switch _, write, err := s.access(r.Context(), rec, current.User); {
 	case err != nil:
 		s.unavailable(w, r, rec.Pull.URL, err)
 	case !write:

@@ -15,6 +15,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/oauth2"
+	"golang.org/x/time/rate"
 
 	"github.com/previewbot/previewbot/internal/gateway/grant"
 	"github.com/previewbot/previewbot/internal/gateway/page"
@@ -81,6 +82,8 @@ type Service struct {
 	// listings are by user's token, and readers hold when each entry lapses.
 	listings *lru.Cache[string, listing]
 	readers  *lru.Cache[reader, time.Time]
+	// askers are by user's id.
+	askers *lru.Cache[int64, *rate.Limiter]
 }
 
 type listing struct {
@@ -105,6 +108,7 @@ func New(options Options) (*Service, error) {
 	}}
 	s.listings, _ = lru.New[string, listing](remembered) // Only a size below 1 is an error.
 	s.readers, _ = lru.New[reader, time.Time](remembered)
+	s.askers, _ = lru.New[int64, *rate.Limiter](remembered)
 	return s, nil
 }
 
@@ -168,6 +172,10 @@ func (s *Service) repositories(ctx context.Context, token string) (map[int64]boo
 }
 
 func (s *Service) unavailable(w http.ResponseWriter, r *http.Request, pull string, err error) {
+	if errors.Is(err, errTooOften) {
+		page.Page{Status: http.StatusTooManyRequests, Title: "Too many tries", Text: "Wait a minute, and load the page again.", Pull: pull}.Write(w)
+		return
+	}
 	s.options.Log.WarnContext(r.Context(), "access could not be checked", slog.Any("error", err))
 	page.Page{
 		Status: http.StatusServiceUnavailable, Title: "Your access could not be checked", Pull: pull,

@@ -1,0 +1,91 @@
+package e2e
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/previewbot/previewbot/internal/sandbox"
+)
+
+// browser is a Chromium with a profile of its own and one tab.
+type browser struct {
+	h *harness
+	// ctx is for chromedp's actions.
+	ctx context.Context
+}
+
+func findChromium(t *testing.T) string {
+	t.Helper()
+	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	const missing = "this test needs chromium or google-chrome on PATH; on Debian, run: apt-get install chromium"
+	if os.Getenv("CI") == "true" {
+		t.Fatal(missing)
+	}
+	t.Skip(missing)
+	return ""
+}
+
+// browser starts one that GitHub takes for login, and that ends with the test. It
+// can resolve no host beyond loopback. As root, chromedp turns its sandbox off.
+func (h *harness) browser(login string) *browser {
+	h.t.Helper()
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(findChromium(h.t)), chromedp.WSURLReadTimeout(patience), chromedp.DisableGPU,
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("host-resolver-rules", "MAP *.localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+	)
+	ctx, cancel := context.WithTimeout(context.Background(), 5*patience)
+	h.t.Cleanup(cancel)
+	ctx, kill := chromedp.NewExecAllocator(ctx, options...)
+	h.t.Cleanup(kill)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	h.t.Cleanup(closeTab)
+	b := &browser{h: h, ctx: ctx}
+	h.must(chromedp.Do(ctx, chromedp.Navigate(h.GitHub.LoginURL(login))))
+	return b
+}
+
+// open loads an address, and returns the text of the first page that has want.
+func (b *browser) open(address, want string) string {
+	b.h.t.Helper()
+	b.h.must(chromedp.Do(b.ctx, chromedp.Navigate("about:blank")))
+	// Navigate would wait for a page that may send itself on before it has loaded.
+	b.eval("location.href = " + strconv.Quote(address))
+	return b.await(want)
+}
+
+// await returns the page's text once it has want.
+func (b *browser) await(want string) (text string) {
+	b.h.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	defer cancel()
+	err := sandbox.Until(ctx, func() bool {
+		// It fails between pages.
+		if now, err := chromedp.Run(ctx, chromedp.Evaluate[string]("document.body.innerText")); err == nil {
+			text = now
+		}
+		return strings.Contains(text, want)
+	})
+	if err != nil {
+		b.h.t.Fatalf("the page never said %q; it says:\n%s", want, text)
+	}
+	return text
+}
+
+// eval returns the value of a JavaScript expression that gives a string.
+func (b *browser) eval(expression string) string {
+	b.h.t.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](expression))
+	b.h.must(err)
+	return value
+}

@@ -123,7 +123,8 @@ func (d *dashboard) preview(w http.ResponseWriter, r *http.Request, viewer signi
 // missing is also the answer for a preview that is someone else's.
 func (d *dashboard) missing(w http.ResponseWriter, r *http.Request, viewer signin.Viewer) {
 	d.notice(w, r, http.StatusNotFound, viewer, "No such preview",
-		"It does not exist, or your GitHub account cannot read its repository. A closed pull request's page is kept for 8 days.")
+		"It does not exist, or your GitHub account has no role in its repository. The pull request's comment has the same diagnosis. "+
+			"A closed pull request's page is kept for 8 days.")
 }
 
 // unavailable does not quote the error, which may name other people's records.

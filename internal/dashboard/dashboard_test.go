@@ -50,8 +50,8 @@ func TestAnotherRepositoryChangesNoByte(t *testing.T) {
 			t.Errorf("%s answers %d, not %d, or differs:\n%s", path, got.Code, want.Code, diff)
 		}
 	}
-	checkPage(t, shared.get("/"), http.StatusOK, "Need attention 1", "In progress 0", "Ready 1", "$9.86 a month", "2 of 100 places",
-		"40s median of the last 1", "acme/shop#1 was looked at again: it changed", "could not list everything", "Started 61m ago Expires in 3d")
+	checkPage(t, shared.get("/"), http.StatusOK, "Need attention 1", "In progress 0", "Ready 1", "a month est. $9.86", "2 of 100 places",
+		"40s median of the last 1", "acme/shop#1 was rechecked, because it changed", "could not list everything", "Started 61m ago Expires in 3d")
 	theirs := shared.get("/previews/22/1")
 	checkPage(t, theirs, http.StatusNotFound)
 	if diff := cmp.Diff(shared.get("/previews/11/9").Body.String(), theirs.Body.String()); diff != "" {
@@ -59,7 +59,7 @@ func TestAnotherRepositoryChangesNoByte(t *testing.T) {
 	}
 
 	shared.viewer.Repositories[vault] = true
-	checkPage(t, shared.get("/"), http.StatusOK, "Need attention 2", "In progress 1", "$19.71 a month", "acme/vault#1 was looked at again")
+	checkPage(t, shared.get("/"), http.StatusOK, "Need attention 2", "In progress 1", "a month est. $19.71", "acme/vault#1 was rechecked")
 	shared.viewer.Repositories = nil
 	checkPage(t, shared.get("/"), http.StatusOK, "No repositories to show")
 	checkLacks(t, shared.get("/"), "acme", "sweep")
@@ -143,7 +143,7 @@ func TestTheMostUrgentComesFirst(t *testing.T) {
 	fork, late, failed, stuck := record(shop, 4, ledger.Waiting), record(shop, 3, ledger.Ready), record(shop, 2, ledger.Failed), record(shop, 1, ledger.Waiting)
 	fork.Verdict.Reason, late.DeployDue, stuck.Verdict.Reason = ledger.NeedsApproval, noon().Add(-time.Hour), ledger.Closed
 	checkPage(t, newSite(fork, late, failed, stuck, record(shop, 5, ledger.Ready)).get("/"), http.StatusOK, "Need attention 4",
-		"acme/shop#1 Its removal is stuck Failed acme/shop#2 Preview failed: web did not pass its startup probe "+
+		"acme/shop#1 Its removal is stuck Failed acme/shop#2 web did not pass its startup probe "+
 			"Ready acme/shop#3 Previewbot is late in looking at it Waiting acme/shop#4 Waiting for approval")
 }
 

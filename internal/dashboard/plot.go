@@ -6,18 +6,18 @@ import (
 	"time"
 )
 
-// The plot's SVG is 300 by plotHeight, which holds maxBars at barPitch.
 const (
-	maxBars    = 30
-	barPitch   = 10
+	maxBars = 30
+	// The size of the SVG's view box.
+	plotWidth  = 300
 	plotHeight = 80
 )
 
 // plot is the time to ready of the newest attempts, oldest first.
 type plot struct {
-	Bars            []bar
-	Median, Slowest time.Duration
-	MedianY         int
+	Bars              []bar
+	Median, Slowest   time.Duration
+	MedianY, BarWidth int
 }
 
 type bar struct {
@@ -48,9 +48,11 @@ func plotOf(rows []*row) (p plot) {
 	p.Median, p.Slowest = (sorted[(n-1)/2].took+sorted[n/2].took)/2, sorted[n-1].took
 	height := func(d time.Duration) int { return max(2, int(plotHeight*float64(d)/float64(max(1, p.Slowest)))) }
 	p.MedianY = plotHeight - height(p.Median)
+	pitch := plotWidth / max(n, 6)
+	p.BarWidth = pitch * 3 / 4
 	for i, attempt := range newest {
 		h := height(attempt.took)
-		p.Bars = append(p.Bars, bar{X: i * barPitch, Y: plotHeight - h, Height: h, Name: attempt.of.Name(), Took: attempt.took})
+		p.Bars = append(p.Bars, bar{X: i * pitch, Y: plotHeight - h, Height: h, Name: attempt.of.Name(), Took: attempt.took})
 	}
 	return p
 }

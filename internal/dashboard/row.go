@@ -99,6 +99,9 @@ func (r *row) Name() string {
 // Page is the path of the preview's own page.
 func (r *row) Page() string { return preview.PagePath(r.Key) }
 
+// Brief is the Headline without what the state beside it says.
+func (r *row) Brief() string { return strings.TrimPrefix(r.Headline, "Preview failed: ") }
+
 // Working reports whether the bot, and not a person, has the next step.
 func (r *row) Working() bool {
 	return r.Urgency != awaitsApproval && (r.State == ledger.Queued || transient(r.State, ledger.Deploy))

@@ -82,7 +82,7 @@ func (s *story) tell(ctx context.Context, keep bool) error {
 	s.say("The container is a real process and its startup probe is a real request. Nothing leaves this machine.")
 	steps := []func(context.Context) error{s.startBot, s.openBroken, s.pushFix, s.redeploy, s.closePull}
 	if keep {
-		steps = append(steps, s.reopenPull, s.signIn)
+		steps = append(steps, s.reopenPull, s.signIn, s.fillDashboard)
 	}
 	for _, step := range steps {
 		stepCtx, cancel := context.WithTimeout(ctx, stepTimeout)
@@ -96,7 +96,8 @@ func (s *story) tell(ctx context.Context, keep bool) error {
 		s.say("\nDone. Run it with --keep to open a preview in your browser.")
 		return nil
 	}
-	s.say("\nOpen %s in a browser such as Chrome or Firefox. Ctrl-C stops everything.", s.link)
+	s.say("\nThe dashboard is at %s/", s.bot.URL)
+	s.say("Open %s in a browser such as Chrome or Firefox. Ctrl-C stops everything.", s.link)
 	<-ctx.Done()
 	return nil
 }

@@ -3,6 +3,7 @@ package demo
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/previewbot/previewbot/internal/sandbox"
 	"github.com/previewbot/previewbot/internal/sandbox/fakegithub"
@@ -48,6 +49,15 @@ func (s *story) fillDashboard(ctx context.Context) error {
 			return fmt.Errorf("the comment on #%d never said %s (%w); it says:\n%s", e.number, e.state, err, sandbox.ReportOn(pull).Body)
 		}
 		s.saw("#%d, %q: %s.", e.number, e.title, e.state)
+	}
+	seen, err := sandbox.NewVisitor().Open(ctx, s.bot.URL)
+	if err != nil {
+		return err
+	}
+	for _, e := range exhibits {
+		if !strings.Contains(seen.Body, e.title) {
+			return fmt.Errorf("the dashboard answered %d without #%d: %s", seen.Status, e.number, seen.Body)
+		}
 	}
 	return nil
 }

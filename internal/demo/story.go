@@ -61,9 +61,11 @@ func (s *story) openBroken(ctx context.Context) (err error) {
 	s.quote(sandbox.ConfigPath, brokenConfig)
 	tracked := make(chan error, 1)
 	s.world.Tap.Inject(wire.Fault{Op: fakegoogle.CreateService, Times: 1, Before: func(wire.Call) { tracked <- s.checkTracked(ctx) }})
-	if s.pull, err = s.world.Open(number, sandbox.Change{Config: brokenConfig, Images: s.images}); err != nil {
+	head, err := s.world.Commit(s.world.Repo, sandbox.Change{Config: brokenConfig, Images: s.images})
+	if err != nil {
 		return err
 	}
+	s.pull = s.world.Repo.Open(fakegithub.Proposal{Number: number, Head: head, Title: "Keep orders in a database"})
 	select {
 	case err = <-tracked:
 	case <-ctx.Done():

@@ -30,7 +30,7 @@ type Work struct {
 
 func (w Work) turn(ctx context.Context, key ledger.Key) (_ []preview.Next, ran bool, err error) {
 	defer contain(&err)
-	return w.Manager.Turn(ctx, key)
+	return w.Manager.Pass(ctx, key)
 }
 
 func (w Work) sweep(ctx context.Context, rest time.Duration) (_ preview.Swept, err error) {

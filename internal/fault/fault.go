@@ -50,8 +50,9 @@ const (
 	// BadSource means that a commit's source is too large, or lacks what `build` names.
 	BadSource Cause = "bad-source"
 	// NoBuilds means that the operator has not set builds up for the pull request.
-	NoBuilds   Cause = "no-builds"
-	HookFailed Cause = "hook-failed"
+	NoBuilds      Cause = "no-builds"
+	GitHubRefuses Cause = "github-refuses"
+	HookFailed    Cause = "hook-failed"
 )
 
 // Causes that pass with time.
@@ -61,13 +62,14 @@ const (
 	AccountRate  Cause = "account-rate"
 	AccountQuota Cause = "account-quota"
 	Propagation  Cause = "propagation"
+	GitHubDown   Cause = "github-down"
 	Unavailable  Cause = "unavailable"
 )
 
 // Passes reports whether waiting is enough to get past the cause.
 func (c Cause) Passes() bool {
 	switch c {
-	case WriteQuota, RegionQuota, AccountRate, AccountQuota, Propagation, Unavailable:
+	case WriteQuota, RegionQuota, AccountRate, AccountQuota, Propagation, GitHubDown, Unavailable:
 		return true
 	default:
 		return false

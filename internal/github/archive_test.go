@@ -164,7 +164,7 @@ func TestContext(t *testing.T) {
 		{"web", "", "Dockerfile"}, {".", "", ""}, {".", "web/Dockerfile", "web/Dockerfile"},
 		{".", "Dockerfile", refused}, {".", "api/Dockerfile", refused}, {"vendor", "", refused}, {"web/Dockerfile", "", refused}, {"api", "", refused},
 	} {
-		got, err := c.Context(t.Context(), target, "abc", spec.Build{Context: test.context, Dockerfile: test.dockerfile})
+		got, err := c.BuildContext(t.Context(), target, "abc", spec.Build{Context: test.context, Dockerfile: test.dockerfile})
 		if isBadSource(err) {
 			got.Dockerfile, err = refused, nil
 		}

@@ -70,8 +70,8 @@ func (t tree) fingerprint() string {
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
-// Context looks at a build's context.
-func (c *Client) Context(ctx context.Context, at preview.Target, commit string, build spec.Build) (preview.BuildContext, error) {
+// BuildContext looks at a build's context.
+func (c *Client) BuildContext(ctx context.Context, at preview.Target, commit string, build spec.Build) (preview.BuildContext, error) {
 	root, err := c.tree(ctx, at, commit)
 	if err != nil {
 		return preview.BuildContext{}, err

@@ -9,6 +9,10 @@ import (
 // MaxCommands is how many commands can wait in one inbox.
 const MaxCommands = 50
 
+// maxFound keeps a record small even if a build has made thousands of images
+// with its marks. Later sweeps bring the rest.
+const maxFound = 100
+
 // ErrInboxFull refuses a command beyond MaxCommands.
 var ErrInboxFull = errors.New("too many commands are waiting for this pull request")
 
@@ -92,7 +96,7 @@ func (r *Record) receive(note Note, now time.Time) error {
 		in.Audits++
 	}
 	for _, found := range note.Found {
-		if !slices.ContainsFunc(in.Found, found.Same) {
+		if len(in.Found) < maxFound && !slices.ContainsFunc(in.Found, found.Same) {
 			in.Found = append(in.Found, found)
 		}
 	}

@@ -151,6 +151,8 @@ func (s *Service) Awaited() *Image {
 type Profile struct {
 	Access  spec.Access  `json:"access,omitempty"`
 	Ingress spec.Ingress `json:"ingress,omitempty"`
+	// ChosePublic means that it was public although its repository was private.
+	ChosePublic bool `json:"chosePublic,omitempty"`
 	// RunsHooks means that a hook uses its image.
 	RunsHooks bool `json:"runsHooks,omitempty"`
 	// HasViewers means that the policy names who may open it.
@@ -172,6 +174,9 @@ type Image struct {
 	Since  time.Time `json:"since,omitzero"`
 	// Previous is what a moving tag held at the commit before.
 	Previous string `json:"previous,omitempty"`
+	// Contested means that the commit before never got its own image, so that the
+	// next one to appear may be that commit's.
+	Contested bool `json:"contested,omitempty"`
 }
 
 // Unchanged reports whether a moving tag still holds the last commit's image.

@@ -9,6 +9,8 @@ import (
 // Build is the making of one service's image. It outlives an attempt, so that a
 // push that changes none of its inputs neither repeats nor cancels it.
 type Build struct {
+	// Recipe is a hash of what the config and the settings ask for.
+	Recipe string `json:"recipe,omitempty"`
 	// Key is a hash of the inputs, as they are in the attempt Attempt.
 	Key        string `json:"key,omitempty"`
 	Attempt    int    `json:"attempt,omitempty"`

@@ -18,6 +18,9 @@ import (
 // looked for. Cloud Build has no request id, so only then is it started again.
 const buildShowsWithin = 2 * time.Minute
 
+// maxBuildRetries bounds the paid builds after faults of Cloud Build's own.
+const maxBuildRetries = 5
+
 // workshop returns where a pull request builds. It has no account if the
 // operator has not set that up.
 func (m *Manager) workshop(pull ledger.Pull) spec.Workshop {
@@ -53,6 +56,12 @@ func buildResources(service *ledger.Service) (build, source ledger.Resource) {
 // build moves a service's image one step towards existing. A build that is
 // superseded is no longer wanted, and so is cancelled like any such resource.
 func (p *pass) build(ctx context.Context, service *ledger.Service, recipe spec.Build) error {
+	// The settings, or a fork's config, can change within an attempt.
+	asked := fingerprint(fmt.Sprintf("%s %q %q %q %q", service.Image.Reference, recipe.Context, recipe.Dockerfile, recipe.Target, recipe.Args))
+	if known := service.Build.Recipe; known != "" && known != asked {
+		service.Build.Attempt, service.Image.Digest, service.Failure = 0, "", nil
+	}
+	defer func() { service.Build.Recipe = asked }()
 	if service.Image.Digest != "" || service.Failure != nil {
 		return nil
 	}
@@ -63,7 +72,7 @@ func (p *pass) build(ctx context.Context, service *ledger.Service, recipe spec.B
 	// NotFound is a bucket or a repository that the operator has not made.
 	if fault.Is(err, fault.Refused) || fault.Is(err, fault.NotFound) {
 		cause := fault.Of(err)
-		if cause.Cause != fault.BadSource && cause.Cause != fault.InvalidSpec {
+		if cause.Cause != fault.BadSource && cause.Cause != fault.InvalidSpec && cause.Cause != fault.GitHubRefuses {
 			cause.Cause = fault.NoBuilds
 		}
 		service.Build = ledger.Build{}
@@ -88,9 +97,9 @@ func (p *pass) weighInputs(ctx context.Context, service *ledger.Service, recipe 
 	if build.Attempt == p.rec.Attempt.Seq {
 		return nil
 	}
-	found, err := p.GitHub.Context(ctx, p.at, pull.Head, recipe)
+	found, err := p.GitHub.BuildContext(ctx, p.at, pull.Head, recipe)
 	if err != nil {
-		return fromGitHub(err)
+		return p.fromGitHub(err)
 	}
 	recipe.Dockerfile = found.Dockerfile
 	inputs := fmt.Sprintf("%s %s %q %q %q", service.Image.Reference, found.Fingerprint, recipe.Dockerfile, recipe.Target, recipe.Args)
@@ -101,9 +110,14 @@ func (p *pass) weighInputs(ctx context.Context, service *ledger.Service, recipe 
 		*build = ledger.Build{Key: key, Dockerfile: found.Dockerfile}
 	}
 	// Any fork's build can move a tag of the forks' repository, so a fork uses
-	// only the digest that its own build reports.
-	if build.Digest == "" && build.Ref.Name == "" && !pull.Fork {
-		digest, err := p.Cloud.Registry.Digest(ctx, service.Image.Reference+":"+build.Key)
+	// only the digest that its own build reports. A digest that is known may have
+	// been cleaned up since.
+	if build.Ref.Name == "" && (build.Digest != "" || !pull.Fork) {
+		reference := service.Image.Reference + ":" + build.Key
+		if build.Digest != "" {
+			reference = spec.Pin(reference, build.Digest)
+		}
+		digest, err := p.Cloud.Registry.Digest(ctx, reference)
 		if err := ignore(err, fault.NotFound, fault.Refused); err != nil {
 			return err
 		}
@@ -115,13 +129,17 @@ func (p *pass) weighInputs(ctx context.Context, service *ledger.Service, recipe 
 	return nil
 }
 
-// fromGitHub keeps an error that says nothing about the source from being
-// reported as the author's.
-func fromGitHub(err error) error {
-	if cause := fault.Of(err); cause.Cause != fault.BadSource {
-		return &fault.Error{Kind: fault.Throttled, Cause: fault.Unavailable, Message: cause.Message, RetryAt: cause.RetryAt}
+// fromGitHub keeps trouble with GitHub from being reported as the author's, or as
+// Google's. A new token can be refused for some seconds.
+func (p *pass) fromGitHub(err error) error {
+	switch cause := fault.Of(err); {
+	case cause.Cause == fault.BadSource:
+		return err
+	case cause.Kind == fault.Refused && p.rec.Delay.Lasting:
+		return &fault.Error{Kind: fault.Refused, Cause: fault.GitHubRefuses, Message: cause.Message}
+	default:
+		return &fault.Error{Kind: fault.Throttled, Cause: fault.GitHubDown, Message: cause.Message, RetryAt: cause.RetryAt}
 	}
-	return err
 }
 
 func (p *pass) followBuild(ctx context.Context, service *ledger.Service, recipe spec.Build) error {
@@ -153,11 +171,11 @@ func (p *pass) followBuild(ctx context.Context, service *ledger.Service, recipe 
 	case live.Progress == spec.Succeeded:
 		service.Build.Digest = live.Digest
 		p.track(p.imageResource(&p.rec, service.Name)).Phase = ledger.Present
-	case live.Cause.Passes():
+	case live.Cause.Passes() && service.Retries < maxBuildRetries:
 		service.RetryAt = time.Time{}
 		return p.retryLater(service, live.Cause, live.Message)
 	default:
-		p.fail(service, ledger.Failure{Cause: live.Cause, Message: live.Message, Build: live.ID, Step: excerpt(live.Step)})
+		p.fail(service, ledger.Failure{Cause: fault.BuildFailed, Message: live.Message, Build: live.ID, Step: excerpt(live.Step)})
 	}
 	return nil
 }
@@ -207,7 +225,7 @@ func (p *pass) upload(ctx context.Context, service *ledger.Service, folder strin
 	}
 	archive, err := p.GitHub.Archive(ctx, p.at, p.rec.Pull.Head, folder)
 	if err != nil {
-		return fromGitHub(err)
+		return p.fromGitHub(err)
 	}
 	defer func() { _ = archive.Close() }()
 	if err := p.lease.Check(); err != nil {

@@ -22,6 +22,9 @@ const (
 	// defaultTTL applies until a usable config has been seen.
 	defaultTTL = 7 * 24 * time.Hour
 
+	// lastingRefusals is how many tries outlast the refusals of a new token.
+	lastingRefusals = 4
+
 	maxDetails     = 20
 	maxDetailBytes = 1000
 )
@@ -37,6 +40,8 @@ type configFile struct {
 	path     string
 	file     *config.File
 	problems []string
+	// refused means that the problem is GitHub's refusal, which can be lifted.
+	refused bool
 }
 
 // readConfig returns the config at the head or, for a fork, on the default
@@ -55,7 +60,7 @@ func (p *pass) readConfig(ctx context.Context, pull ledger.Pull) (configFile, er
 		if found, err = p.fetchConfig(ctx, key.commit); err != nil {
 			return found, err
 		}
-		if found.path != "" && key.commit != "" {
+		if found.path != "" && key.commit != "" && !found.refused {
 			p.configs.Add(key, found)
 		}
 	}
@@ -97,6 +102,9 @@ func (p *pass) fetchConfig(ctx context.Context, commit string) (configFile, erro
 		case fault.Of(err).Cause == fault.InvalidSpec:
 			problem := config.Problem{File: path, Line: 1, Column: 1, Cause: fault.Of(err).Message}
 			return configFile{path: path, problems: []string{problem.String()}}, nil
+		case fault.Is(err, fault.Refused) && p.rec.Delay.Count >= lastingRefusals:
+			p.deployIn(maxBackoff)
+			return configFile{path: path, refused: true, problems: []string{excerpt(path + ": the operator must let the App read it: " + err.Error())}}, nil
 		case !fault.Is(err, fault.NotFound):
 			return configFile{}, err
 		}

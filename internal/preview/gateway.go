@@ -77,10 +77,16 @@ func (p *pass) verifyGateway(ctx context.Context, planned config.Planned) error 
 	if gateway.State != ledger.Ready {
 		return nil
 	}
-	facts, pending := []string{p.ownAccount(&p.rec, spec.GatewayRole).UID}, false
+	facts := []string{p.ownAccount(&p.rec, spec.GatewayRole).UID}
+	var pending, failed bool
 	for _, name := range planned.Refers {
 		service := p.rec.Service(name)
 		if service.Profile.Access == spec.AccessPublic {
+			continue
+		}
+		// One that has failed from the start must not hide the others' links.
+		if service.Failure != nil && service.Revision == "" {
+			failed = true
 			continue
 		}
 		grant := p.rec.Resource(ledger.Resource{Kind: ledger.KindInvokers, Ref: service.Ref})
@@ -90,11 +96,12 @@ func (p *pass) verifyGateway(ctx context.Context, planned config.Planned) error 
 		}
 		facts = append(facts, grant.UID)
 	}
+	pending = pending || failed && len(facts) == 1
 	want := fingerprint(strings.Join(facts, " "))
 	if !pending && gateway.Verified == want {
 		return nil
 	}
-	gateway.State, gateway.Verified = ledger.Deploying, ""
+	gateway.State = ledger.Deploying
 	if pending {
 		return nil // Whatever it waits for has the next pass scheduled.
 	}

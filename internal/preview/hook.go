@@ -42,7 +42,7 @@ func (p *pass) runHooks(ctx context.Context, jobs map[spec.Hook]*spec.Job) (open
 	}
 	// Until something has worked, the newest teardown is the best there is. From
 	// then on, only that of a commit that serves replaces it.
-	if teardown, wanted := jobs[spec.Teardown]; wanted && (hooks.Teardown == nil || !hooks.SetUp && !p.serves() || teardown != nil && p.servesHead()) {
+	if teardown, wanted := jobs[spec.Teardown]; wanted && (hooks.Teardown == nil || !hooks.SetUp && !p.serves()) {
 		if teardown == nil {
 			return false, nil
 		}

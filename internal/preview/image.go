@@ -18,7 +18,7 @@ import (
 func (p *pass) nextImage(last ledger.Image, reference string, moving bool) ledger.Image {
 	image := ledger.Image{Reference: reference, Commit: p.rec.Pull.Head, Since: p.Now()}
 	if moving && last.Reference == image.Reference && last.Commit != image.Commit && p.rec.Attempt.Token == "" {
-		image.Previous = last.Digest
+		image.Previous, image.Contested = last.Digest, last.Digest == "" || p.mayChange(last)
 		if last.Digest == "" {
 			image.Previous = last.Previous
 		}
@@ -76,7 +76,7 @@ func (p *pass) lookUp(ctx context.Context, service *ledger.Service, image *ledge
 			image.Digest = pinned.Digest
 		}
 	}
-	if image.Digest != "" && !p.awaitsNewImage(*image) || image.Digest == "" && service.Failure != nil {
+	if image.Digest != "" && !p.mayChange(*image) || image.Digest == "" && service.Failure != nil {
 		return nil
 	}
 
@@ -98,7 +98,7 @@ func (p *pass) lookUp(ctx context.Context, service *ledger.Service, image *ledge
 	default:
 		service.State = ledger.Waiting
 	}
-	if image.Digest == "" || p.awaitsNewImage(*image) {
+	if image.Digest == "" || p.mayChange(*image) {
 		p.deployIn(pollInterval(waited, 20*time.Second))
 	}
 	return nil
@@ -124,8 +124,13 @@ func (p *pass) recallImages(service *ledger.Service, planned config.Planned, liv
 	}
 }
 
-// awaitsNewImage reports whether CI may still replace an unchanged image. A
-// fork's is never replaced: the next image could be of an unapproved commit.
+// mayChange reports whether CI may still replace a moving tag's image. A fork's
+// is never replaced: the next image could be of an unapproved commit.
+func (p *pass) mayChange(image ledger.Image) bool {
+	return (image.Unchanged() || image.Contested) && !p.rec.Pull.Fork && p.Now().Sub(image.Since) < imageDeadline
+}
+
+// awaitsNewImage reports whether the tag is known not to hold the head's yet.
 func (p *pass) awaitsNewImage(image ledger.Image) bool {
-	return image.Unchanged() && !p.rec.Pull.Fork && p.Now().Sub(image.Since) < imageDeadline
+	return image.Unchanged() && p.mayChange(image)
 }

@@ -161,6 +161,10 @@ func believe(rec *ledger.Record, pull ledger.Pull, trust trust, now time.Time) {
 		rec.ActiveAt = pull.UpdatedAt
 	case pull.Head != known.Head || pull.Open && !known.Open:
 		rec.ActiveAt = now
+		if rec.Controls.Stopped != "" {
+			// A fork's author must not be able to undo a stop.
+			rec.Controls.Approved, rec.Controls.Pinned = "", nil
+		}
 		rec.Controls.Stopped, rec.Controls.Reply = "", ledger.Reply{}
 	case leftOut && !pull.Equal(known.Facts):
 		rec.ActiveAt = now
@@ -176,6 +180,9 @@ func beginAttempt(rec *ledger.Record, token string, now time.Time) {
 		rec.Attempt.Started = rec.Inbox.WokenAt
 	}
 	rec.State = ""
+	if token != "" {
+		rec.Selection = ledger.Selection{}
+	}
 }
 
 // conclude records a verdict.

@@ -35,14 +35,9 @@ type pass struct {
 // Next is its own; any more are for pull requests that it woke. Trouble with
 // GitHub or Google is recorded and scheduled, not returned: an error means that
 // the ledger could not be used, and that the caller should try again.
-func (m *Manager) Pass(ctx context.Context, key ledger.Key) ([]Next, error) {
-	nexts, _, err := m.Turn(ctx, key)
-	return nexts, err
-}
-
-// Turn is Pass, and also reports whether this call took the lease. Of any
-// number of calls for one due time, exactly one does.
-func (m *Manager) Turn(ctx context.Context, key ledger.Key) (_ []Next, ran bool, _ error) {
+//
+// Of any number of calls for one due time, exactly one takes the lease and has run.
+func (m *Manager) Pass(ctx context.Context, key ledger.Key) (_ []Next, ran bool, _ error) {
 	lease, record, err := m.Ledger.Acquire(ctx, key, m.Replica, m.Lease)
 	if err != nil {
 		return nil, false, err
@@ -107,24 +102,14 @@ func (p *pass) deploy(ctx context.Context) error {
 	if err := p.adopt(ctx); err != nil {
 		return err
 	}
-	destroy := func(c ledger.Command) bool { return c.Verb == ledger.VerbDestroy }
-	if !p.rec.Owns() && slices.ContainsFunc(p.rec.Inbox.Commands, destroy) {
+	destroyed := slices.ContainsFunc(p.rec.Inbox.Commands, func(c ledger.Command) bool { return c.Verb == ledger.VerbDestroy })
+	// One that was acted on without a read of GitHub is still in the inbox.
+	if destroyed && !p.rec.Owns() && p.rec.Delay.Count == 0 {
 		p.rec.Hooks.Left = nil // The operator has seen to it.
 	}
 	goal, err := p.judge(ctx)
-	switch {
-	case err != nil && slices.ContainsFunc(p.rec.Inbox.Commands, destroy) && !p.stillOver():
-		// The command stays in the inbox, to be tied to the head once that is read.
-		p.rec.Verdict = ledger.Verdict{Reason: ledger.Stopped}
-		return errors.Join(p.tearDown(ctx), readError{err})
-	case errors.Is(err, errUndecided):
-		return nil
-	case err != nil && p.stillOver() && p.rec.Verdict.Reason == ledger.Closed && len(p.rec.Inbox.Commands) > 0:
-		return errors.Join(p.tearDown(ctx), readError{err})
-	case err != nil && p.stillOver():
-		// A teardown that was decided on a good read needs no further one.
-	case err != nil:
-		return readError{err}
+	if err != nil {
+		return p.withoutVerdict(ctx, err, destroyed)
 	}
 	reason := p.rec.Verdict.Reason
 	if reason.Removes() {
@@ -137,6 +122,33 @@ func (p *pass) deploy(ctx context.Context) error {
 		return p.leaveRunning(ctx)
 	}
 	return p.rollOut(ctx, goal)
+}
+
+// withoutVerdict does what can be done when GitHub gave no answer to act on,
+// which is mostly nothing.
+func (p *pass) withoutVerdict(ctx context.Context, err error, destroyed bool) error {
+	rec, again := &p.rec, error(readError{err})
+	if errors.Is(err, errUndecided) {
+		again = nil
+	}
+	// Nothing but a name in an image repository says that this pull request exists.
+	hearsay := rec.Attempt.Seq == 0 && rec.Inbox.Announced == nil && len(rec.Inbox.Commands) == 0 && !p.ownsRunnable()
+	switch {
+	case p.stillOver():
+		// A teardown that was decided on a good read needs no further one.
+		if rec.Verdict.Reason != ledger.Closed || len(rec.Inbox.Commands) == 0 {
+			again = nil
+		}
+	case destroyed:
+		// The command stays in the inbox, to be tied to the head once that is read.
+		rec.Verdict = ledger.Verdict{Reason: ledger.Stopped}
+	case hearsay && fault.Is(err, fault.NotFound) && !rec.Delay.Since.IsZero() && p.Now().Sub(rec.Delay.Since) > hearsayLife:
+		// If it is open after all, the sweep's listing brings it back.
+		rec.Verdict, again = ledger.Verdict{Reason: ledger.Closed}, nil
+	default:
+		return again
+	}
+	return errors.Join(p.tearDown(ctx), again)
 }
 
 // stillOver reports whether the pull request was seen to be over, and nothing

@@ -179,10 +179,7 @@ func (p *pass) prune(ctx context.Context, wanted func(ledger.Resource) bool) err
 
 // tearDown works from the record alone: never from the config, or from GitHub.
 func (p *pass) tearDown(ctx context.Context) error {
-	for i := range p.rec.Services {
-		endRetries(&p.rec.Services[i])
-		p.rec.Services[i].Build = ledger.Build{}
-	}
+	p.abandonWork()
 	err := p.prune(ctx, func(ledger.Resource) bool { return false })
 	if !p.rec.Owns() {
 		p.rec.Services = nil
@@ -199,7 +196,7 @@ func (p *pass) adopt(ctx context.Context) error {
 			r.Adopted = true
 			p.track(r)
 		}
-		p.rec.Engaged = p.rec.Engaged || p.rec.Owns()
+		p.rec.Engaged = p.rec.Engaged || p.ownsRunnable()
 		if err := p.save(ctx); err != nil {
 			return err
 		}
@@ -222,6 +219,12 @@ func (p *pass) adopt(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// ownsRunnable leaves out images and sources. Their marks are only their names,
+// which any build can choose.
+func (p *pass) ownsRunnable() bool {
+	return slices.ContainsFunc(p.rec.Resources, func(r ledger.Resource) bool { return isService(r) || isJob(r) || isAccount(r) })
 }
 
 // ignore returns err unless it is of one of the kinds.

@@ -25,7 +25,12 @@ func (p *pass) rollOut(ctx context.Context, goal *goal) error {
 	}
 	if !granted {
 		p.rec.Verdict = ledger.Verdict{Reason: ledger.AtCap, Cap: goal.rule.MaxPreviews}
-		return nil
+		// What an earlier life of it left goes on being removed.
+		p.abandonWork()
+		return p.prune(ctx, func(r ledger.Resource) bool { return r.Kind == ledger.KindSlot })
+	}
+	if p.rec.Verdict.Reason == ledger.AtCap {
+		p.rec.ActiveAt = p.Now() // Time in line is not taken from its life.
 	}
 	p.rec.Verdict = ledger.Verdict{}
 	p.takeServices(goal)
@@ -58,13 +63,13 @@ func (p *pass) rollOut(ctx context.Context, goal *goal) error {
 		p.rec.Verdict = ledger.Verdict{Reason: ledger.BadConfig, Details: problems}
 		return nil
 	}
-	wanted, err := p.advanceAll(ctx, plan, goal.rule, lives)
-	return errors.Join(gatewayErr, err, p.pruneRest(ctx, slices.Concat(identity, wanted)))
+	wanted, held, err := p.advanceAll(ctx, plan, goal.rule, lives)
+	return errors.Join(gatewayErr, err, p.pruneRest(ctx, slices.Concat(identity, wanted), held))
 }
 
 // advanceAll provides the images, runs the hooks, and then deploys. It returns
-// the resources that the plan wants.
-func (p *pass) advanceAll(ctx context.Context, plan config.Plan, rule config.Rule, lives []*spec.Live) (wanted []ledger.Resource, _ error) {
+// the resources that the plan wants, and whether any service is held up.
+func (p *pass) advanceAll(ctx context.Context, plan config.Plan, rule config.Rule, lives []*spec.Live) (wanted []ledger.Resource, held bool, _ error) {
 	var errs []error
 	pinned := make([]*spec.Service, len(plan.Services))
 	for i, planned := range plan.Services {
@@ -76,26 +81,27 @@ func (p *pass) advanceAll(ctx context.Context, plan config.Plan, rule config.Rul
 		pinned[i], err = p.provideImages(ctx, service, planned, live)
 		errs = append(errs, err)
 	}
-	open, err := p.runHooks(ctx, p.hookJobs(plan))
+	jobs := p.hookJobs(plan)
+	open, err := p.runHooks(ctx, jobs)
 	errs = append(errs, err)
 
 	for i, planned := range plan.Services {
-		service := &p.rec.Services[i]
-		// The gateway runs none of the commit's code, so no hook holds it back.
+		service, live := &p.rec.Services[i], lives[i]
+		// A new gateway runs none of the commit's code, so no hook holds it back.
+		// One that exists keeps its routes to what still serves.
 		isGateway := planned.Name == spec.GatewayRole
-		if pinned[i] != nil && (open || isGateway) && p.exists(planned.Spec.Account) {
-			errs = append(errs, p.advance(ctx, service, *pinned[i], lives[i]))
+		if pinned[i] != nil && (open || isGateway && live == nil) && p.exists(planned.Spec.Account) {
+			errs = append(errs, p.advance(ctx, service, *pinned[i], live))
+		} else if planned.Spec.Access != spec.AccessPublic {
+			errs = append(errs, p.closeIfExposed(ctx, service, live))
 		}
 		grants := p.viewerGrants(service, planned.Spec.Access, rule.Viewers, slices.DeleteFunc(callers(plan, planned.Name), func(member string) bool {
 			return !p.exists(strings.TrimPrefix(member, "serviceAccount:"))
 		}))
 		errs = append(errs, p.openToViewers(ctx, service, grants))
-		service.Profile, service.Route = profile(planned.Spec, rule), routeTo(plan, planned.Name)
+		p.describe(service, plan, i, rule, live)
 		if isGateway {
 			errs = append(errs, p.verifyGateway(ctx, planned))
-		}
-		for _, hook := range plan.Hooks {
-			service.Profile.RunsHooks = service.Profile.RunsHooks || hook.Service == planned.Name
 		}
 		wanted = append(append(wanted, serviceResource(service.Ref, service.Name)), grants...)
 		if planned.Build != nil {
@@ -103,23 +109,58 @@ func (p *pass) advanceAll(ctx context.Context, plan config.Plan, rule config.Rul
 			wanted = append(wanted, build, source, p.imageResource(&p.rec, service.Name))
 		}
 	}
-	return wanted, errors.Join(errs...)
+	if teardown := jobs[spec.Teardown]; open && teardown != nil && p.servesHead() {
+		p.rec.Hooks.Teardown = teardown
+	}
+	return wanted, !open || slices.Contains(pinned, nil), errors.Join(errs...)
+}
+
+// describe records what a report needs to know of a service. Until Cloud Run has
+// taken the head's spec, who can open it is as it was.
+func (p *pass) describe(service *ledger.Service, plan config.Plan, i int, rule config.Rule, live *spec.Live) {
+	before, planned := service.Profile, plan.Services[i]
+	service.Profile, service.Route = profile(planned.Spec, rule), routeTo(plan, planned.Name)
+	service.Profile.ChosePublic = planned.Spec.Access == spec.AccessPublic && p.rec.Pull.Private
+	if live != nil && live.Spec.Access == spec.AccessPublic && !service.Accepted && service.State != ledger.Ready {
+		service.Profile.Access, service.Profile.ChosePublic = spec.AccessPublic, before.ChosePublic
+	}
+	for _, hook := range plan.Hooks {
+		service.Profile.RunsHooks = service.Profile.RunsHooks || hook.Service == planned.Name
+	}
+}
+
+// closeIfExposed removes a service that cannot be updated now, if it is open to
+// the internet and the policy or the repository's visibility has since ruled
+// that out.
+func (p *pass) closeIfExposed(ctx context.Context, service *ledger.Service, live *spec.Live) error {
+	if live == nil || live.Spec.Access != spec.AccessPublic || service.Name == spec.GatewayRole {
+		return nil
+	}
+	if p.Policy.Rule(p.rec.Pull.Repository).AllowsPublic() && (!p.rec.Pull.Private || service.Profile.ChosePublic) {
+		return nil
+	}
+	service.Serving, service.Revision = "", ""
+	_, err := p.removeService(ctx, serviceResource(service.Ref, service.Name))
+	return err
 }
 
 // pruneRest removes what neither the plan wants, nor an earlier revision or the
-// recorded teardown may need.
-func (p *pass) pruneRest(ctx context.Context, wanted []ledger.Resource) error {
+// recorded teardown may need. While the head is held up by an image or a hook,
+// the previous commit keeps even the services that the head drops.
+func (p *pass) pruneRest(ctx context.Context, wanted []ledger.Resource, held bool) error {
 	replaced := p.servesHead() && !slices.ContainsFunc(p.rec.Services, func(s ledger.Service) bool { return s.State != ledger.Ready })
 	keep := func(r ledger.Resource) bool {
 		switch {
 		case r.Kind == ledger.KindSlot || isJob(r) || slices.ContainsFunc(wanted, r.Same) || p.teardownNeeds(r):
 			return true
+		case r.Kind == ledger.KindService || r.Kind == ledger.KindInvokers:
+			return held && p.rec.Service(r.Role) == nil
 		default:
 			return !replaced && (isAccount(r) || r.Kind == ledger.KindSecretReaders || r.Kind == ledger.KindImage)
 		}
 	}
 	unclaimed := func(r ledger.Resource) bool { return keep(r) && !slices.ContainsFunc(wanted, r.Same) }
-	return errors.Join(p.lookAtAccounts(ctx, unclaimed), p.prune(ctx, keep))
+	return errors.Join(p.watchServices(ctx, unclaimed), p.lookAtAccounts(ctx, unclaimed), p.prune(ctx, keep))
 }
 
 // callers returns the members as which other services call one.
@@ -200,49 +241,6 @@ func (p *pass) hashed(subject Subject, name string) bool {
 		}
 	}
 	return false
-}
-
-// leaveRunning keeps the record true of services that are not to be changed.
-func (p *pass) leaveRunning(ctx context.Context) error {
-	var errs []error
-	for _, r := range slices.Clone(p.rec.Resources) {
-		if r.Kind != ledger.KindService {
-			continue
-		}
-		live, err := p.observe(ctx, r)
-		if ignoreForeign(err) != nil {
-			errs = append(errs, err)
-			continue
-		}
-		if live != nil && p.rec.Service(r.Role) == nil {
-			p.rec.Services = append(p.rec.Services, ledger.Service{
-				Name: r.Role, Ref: r.Ref, URL: p.url(&p.rec, r.Role, r.Name), Profile: profile(live.Spec, config.Rule{}),
-			})
-		}
-		if service := p.rec.Service(r.Role); service != nil && service.Ref == r.Ref {
-			errs = append(errs, p.noteServing(ctx, service, live))
-		}
-		if live == nil && err == nil {
-			p.drop(r)
-		} else if live != nil && (live.Rollout == spec.Rolling || live.Rollout == spec.Deleting) {
-			p.await(r, live.UpdatedAt)
-		}
-	}
-	if !slices.ContainsFunc(p.rec.Resources, func(r ledger.Resource) bool { return r.Kind == ledger.KindService }) {
-		return errors.Join(append(errs, p.tearDown(ctx))...)
-	}
-	for i := range p.rec.Services {
-		endRetries(&p.rec.Services[i])
-		p.rec.Services[i].Build = ledger.Build{}
-	}
-	if slices.ContainsFunc(p.rec.Resources, isJob) {
-		job, live, err := p.claimJob(ctx)
-		p.awaitJob(job, live)
-		errs = append(errs, err)
-	}
-	_, err := p.claimSlot(ctx)
-	keep := func(r ledger.Resource) bool { return r.Kind != ledger.KindBuild && r.Kind != ledger.KindSource }
-	return errors.Join(append(errs, err, p.lookAtAccounts(ctx, keep), p.prune(ctx, keep))...)
 }
 
 func profile(s spec.Service, rule config.Rule) ledger.Profile {

@@ -2,6 +2,7 @@ package preview
 
 import (
 	"context"
+	"slices"
 
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/spec"
@@ -23,7 +24,7 @@ func (p *pass) claimSlot(ctx context.Context) (granted bool, err error) {
 			return false, err
 		}
 	}
-	limit, exists := p.limit(), p.rec.Owns()
+	limit, exists := p.limit(), slices.ContainsFunc(p.rec.Resources, isService)
 	_, err = p.Ledger.UpdateRepository(ctx, p.at.Repo, func(repo *ledger.Repository) (changed bool) {
 		granted, changed = repo.Claim(p.at.Number, limit, exists)
 		return changed

@@ -14,7 +14,8 @@ const (
 	// repository out before a pass may ask whether it is gone.
 	omissionsToUnlist = 2
 	// maxRepairs is how many findings the ledger keeps of a sweep.
-	maxRepairs = 50
+	maxRepairs    = 50
+	maxWakeErrors = 10
 	// sweepAgain is how soon a sweep follows one that has left a question open.
 	sweepAgain = 5 * time.Second
 )
@@ -77,7 +78,8 @@ func (m *Manager) repair(ctx context.Context, survey *survey, result *ledger.Swe
 	var swept Swept
 	for _, finding := range m.compare(survey) {
 		if err := m.Ledger.Wake(ctx, finding.Key, finding.note); err != nil {
-			if errs = append(errs, err); !errors.Is(err, ledger.ErrUnreadable) {
+			// One record's trouble must not hide the rest, but the ledger may be down.
+			if errs = append(errs, err); len(errs) > maxWakeErrors && !errors.Is(err, ledger.ErrUnreadable) {
 				break
 			}
 			continue

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/spec"
 )
@@ -153,6 +154,9 @@ func headline(p *ledger.Preview) string {
 	case ledger.Failed:
 		return "Preview failed: Google Cloud refuses Previewbot"
 	case ledger.Waiting, ledger.Queued:
+		if p.Delay.Cause == fault.GitHubDown {
+			return "Waiting for GitHub"
+		}
 		return "Waiting for Google Cloud"
 	case ledger.Building:
 		return "Building the preview"

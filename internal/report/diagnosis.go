@@ -78,6 +78,9 @@ func diagnosisOf(service *ledger.Service) diagnosis {
 	case fault.BadSource:
 		return diagnosis{"cannot be built from this commit", "Check `build.context` and `build.dockerfile` against the commit's files.",
 			"**The author can fix this** with a push.", "cloud-build/builds", "the project's builds"}
+	case fault.GitHubRefuses:
+		return diagnosis{"cannot be built, because GitHub refuses Previewbot its source", "The App needs to read the repository's contents. `bot doctor` names what it lacks.",
+			"**The operator can fix this** in the App's settings. Then comment `/preview redeploy`.", "cloud-build/builds", "the project's builds"}
 	case fault.NoBuilds:
 		return diagnosis{"cannot be built, because builds are not set up", "Name an `image` in place of `build`, or have the operator set builds up. `bot doctor` says how.",
 			byEither, "cloud-build/builds", "the project's builds"}
@@ -114,7 +117,7 @@ func (b *page) diagnose(p *ledger.Preview, service *ledger.Service) {
 	switch {
 	case failure.Build != "":
 		source = "Cloud Build's reason"
-	case failure.Cause == fault.BadSource || failure.Cause == fault.NoBuilds:
+	case failure.Cause == fault.BadSource || failure.Cause == fault.NoBuilds || failure.Cause == fault.GitHubRefuses:
 		source = "The reason"
 	case service.Awaited() != nil:
 		source = "The registry's answer"

@@ -30,6 +30,9 @@ func explainImage(p *ledger.Preview, service *ledger.Service) string {
 			"Previewbot keeps looking for 30 minutes. Comment `/preview redeploy` to take it as it is, or put `${sha}` in the tag."
 	case image.Unchanged():
 		return "The image " + code(image.Reference) + " is unchanged since the previous commit, so it may not hold " + short(p.Attempt.Commit) + "."
+	case image.Contested && service.State == ledger.Ready:
+		return "The tag " + code(image.Reference) + " names no commit, and pushes came close together, so its image may be an earlier one's. " +
+			"Previewbot deploys any that follows within 30 minutes of the push."
 	case service.State == ledger.Waiting:
 		return "**" + label(service) + "** deploys as soon as this image is pushed, if that is within 30 minutes:\n\n" +
 			block(Cut(image.Reference, 500)) + "\n\n" + mergeCommitHint

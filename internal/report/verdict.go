@@ -118,6 +118,8 @@ func explainDelay(p *ledger.Preview) string {
 			"or the operator can raise the quota." + quotas
 	case fault.Propagation:
 		what = "A new service account or grant is not yet known everywhere in Google Cloud. That can take a few minutes."
+	case fault.GitHubDown:
+		what = "GitHub is not giving out this commit's source."
 	case fault.Unavailable:
 		what = "Google Cloud or the image's registry is unavailable."
 	default:

@@ -163,7 +163,7 @@ func (b *Bot) fingerprint() string {
 		policy = append(policy, "\x00gateway"...)
 	}
 	sum := sha256.Sum256(fmt.Appendf(policy, "%q", []string{
-		strings.Join(b.Owners, ","), b.Project, b.Region, b.RuntimeServiceAccount, b.ForkServiceAccount, b.BuildServiceAccount, b.URLTemplate,
+		strings.Join(b.Owners, ","), b.Project, b.Region, b.RuntimeServiceAccount, b.ForkServiceAccount, b.BuildServiceAccount, b.URLTemplate, b.URL,
 	}))
 	return hex.EncodeToString(sum[:8])
 }

@@ -21,7 +21,7 @@ func (g *github) ChangedFiles(_ context.Context, at preview.Target) ([]string, b
 	return files, true, err
 }
 
-func (g *github) Context(_ context.Context, at preview.Target, sha string, _ spec.Build) (preview.BuildContext, error) {
+func (g *github) BuildContext(_ context.Context, at preview.Target, sha string, _ spec.Build) (preview.BuildContext, error) {
 	return onPull(g, atRead, "get tree", at, func(*pull, bool) (preview.BuildContext, error) {
 		return preview.BuildContext{Fingerprint: g.commits[sha].source, Dockerfile: "Dockerfile"}, nil
 	})

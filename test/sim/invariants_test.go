@@ -211,7 +211,7 @@ func (w *world) allowedStates(p *pull) []ledger.State {
 
 // surelyApproved reports whether an approval of the head must have taken effect.
 func (w *world) surelyApproved(p *pull) bool {
-	return !w.ledgerLost && !p.readStale && !p.wasClosed && slices.ContainsFunc(p.acknowledged, func(c ledger.Command) bool {
+	return !w.ledgerLost && !p.readStale && !p.wasClosed && !p.mayBeStopped && slices.ContainsFunc(p.acknowledged, func(c ledger.Command) bool {
 		return c.Argument == p.Head && c.Author == maintainer
 	})
 }

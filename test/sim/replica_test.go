@@ -103,7 +103,7 @@ func (l *life) pass(key ledger.Key) {
 	}
 	l.running[key] = true
 	l.spawn(l, key.String(), func(ctx context.Context) {
-		nexts, err := l.manager.Pass(ctx, key)
+		nexts, _, err := l.manager.Pass(ctx, key)
 		for _, next := range nexts {
 			l.schedule(next)
 		}

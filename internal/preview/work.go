@@ -12,9 +12,9 @@ type Trees interface {
 	// ChangedFiles returns every path that a pull request touches, a renamed
 	// file under both names. It is not complete if GitHub cut the list short.
 	ChangedFiles(ctx context.Context, at Target) (paths []string, complete bool, _ error)
-	// Context looks at a build's context. It is Refused, with the cause
+	// BuildContext looks at a build's context. It is Refused, with the cause
 	// BadSource, if that is no folder or lacks a Dockerfile that is named.
-	Context(ctx context.Context, at Target, commit string, build spec.Build) (BuildContext, error)
+	BuildContext(ctx context.Context, at Target, commit string, build spec.Build) (BuildContext, error)
 	// Archive streams one folder of a commit as a .tar.gz whose root is that
 	// folder. Beyond the limits of size, it or a read from it is Refused with the
 	// cause BadSource. It ends with ctx.

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -121,6 +122,8 @@ func (g *Gateway) check(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusNoContent)
 }
 
+var errAbsent = errors.New("the service is not known to Cloud Run")
+
 func (g *Gateway) probeAll(ctx context.Context) error {
 	g.checked.mu.Lock()
 	defer g.checked.mu.Unlock()
@@ -129,13 +132,27 @@ func (g *Gateway) probeAll(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
+	// A service that was never created must not keep the others' links back, but
+	// some service has to answer.
 	var probes errgroup.Group
+	var answered, absent atomic.Bool
 	for _, to := range g.routes {
 		if to.tokens != nil {
-			probes.Go(func() error { return g.probe(ctx, to) })
+			probes.Go(func() error {
+				err := g.probe(ctx, to)
+				if errors.Is(err, errAbsent) {
+					absent.Store(true)
+					return nil
+				}
+				answered.Store(true)
+				return err
+			})
 		}
 	}
-	if g.checked.err = probes.Wait(); g.checked.err != nil {
+	if g.checked.err = probes.Wait(); absent.Load() && !answered.Load() {
+		g.checked.err = errAbsent
+	}
+	if g.checked.err != nil {
 		g.options.Log.WarnContext(ctx, "a service cannot be called yet", slog.Any("error", g.checked.err))
 	}
 	g.checked.at = g.options.Now()
@@ -160,7 +177,7 @@ func (g *Gateway) probe(ctx context.Context, to *route) error {
 	case refusedByCloudRun(response):
 		return fmt.Errorf("%s: %w", to.target, errNotInvoker)
 	case response.StatusCode == http.StatusNotFound && bodyHas(response, "<h1>Error: Page not found</h1>"):
-		return fmt.Errorf("%s is not known to Cloud Run", to.target)
+		return errAbsent
 	}
 	return nil
 }

@@ -163,6 +163,17 @@ func TestCloudRunsRefusalsAreToldFromTheApplications(t *testing.T) {
 	}
 }
 
+func TestAServiceThatWasNeverCreatedDoesNotFailTheCheck(t *testing.T) {
+	var probes atomic.Int64
+	r := newRig(t, func(w http.ResponseWriter, _ *http.Request) {
+		if probes.Add(1) == 1 {
+			w.WriteHeader(http.StatusNotFound)
+			_, _ = io.WriteString(w, "<h1>Error: Page not found</h1>")
+		}
+	})
+	check(t, "the check", r.send("", spec.GatewayCheckPath, http.Header{}, nil).status, http.StatusNoContent)
+}
+
 // BenchmarkAddedLatency alternates a direct request with one through the gateway,
 // which has a grant and a private route, and reports the medians.
 func BenchmarkAddedLatency(b *testing.B) {

@@ -60,7 +60,7 @@ func TestEditsByHand(t *testing.T) {
 		}, ""},
 		{func(s *runpb.Service) { s.Template.Containers[0].Resources.Limits["memory"] = "1G" }, "memory"},
 		{func(s *runpb.Service) { s.Traffic = []*runpb.TrafficTarget{{Revision: "r0", Percent: 100}} }, altered},
-		{func(s *runpb.Service) { s.Template.Containers = append(s.Template.Containers, &runpb.Container{}) }, altered},
+		{func(s *runpb.Service) { s.Template.Containers = append(s.Template.Containers, &runpb.Container{}) }, "sidecars"},
 		{func(s *runpb.Service) { s.DefaultUriDisabled = true }, altered},
 		{func(s *runpb.Service) { s.Scaling = &runpb.ServiceScaling{MinInstanceCount: 1} }, "min_instances"},
 		{func(s *runpb.Service) { s.InvokerIamDisabled = true }, "access"},

@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,13 +20,27 @@ import (
 // 165 rollouts a minute share 3000 reads a minute with the passes.
 func TestPollingFitsTheReadQuota(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		end, reads := time.Now().Add(20*time.Second), 0
-		err := runOn(t, connectTo(func(w http.ResponseWriter, _ *http.Request) {
-			reads++
-			fmt.Fprintf(w, `{"done": %t}`, !time.Now().Before(end))
-		})).Await(t.Context(), testOperation)
-		if err != nil || reads*165 > 3000 {
-			t.Errorf("%d reads for one rollout of 20 s, %v", reads, err)
+		// At the full pace of writes, 55 rollouts of 20 s run at once.
+		end := time.Now().Add(time.Minute)
+		var reads atomic.Int64
+		run := runOn(t, connectTo(func(w http.ResponseWriter, _ *http.Request) {
+			reads.Add(1)
+			fmt.Fprintf(w, `{"done": %t}`, time.Until(end)%(20*time.Second) < 2*time.Second)
+		}))
+		var watchers sync.WaitGroup
+		for range 55 {
+			watchers.Go(func() {
+				for time.Now().Before(end) {
+					if err := run.Await(t.Context(), testOperation); err != nil {
+						t.Error(err)
+					}
+					time.Sleep(2 * time.Second)
+				}
+			})
+		}
+		watchers.Wait()
+		if n := reads.Load(); n > 2500 {
+			t.Errorf("%d reads in a minute", n)
 		}
 	})
 }

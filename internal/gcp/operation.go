@@ -59,6 +59,8 @@ func poll(ctx context.Context, ended func() (bool, error)) (err error) {
 // off to a minute between polls.
 func (r *Run) Await(ctx context.Context, name string) error {
 	began, canWait := time.Now(), true
+	r.watching.Add(1)
+	defer r.watching.Add(-1)
 	for {
 		asked := time.Now()
 		var op *longrunningpb.Operation
@@ -81,7 +83,7 @@ func (r *Run) Await(ctx context.Context, name string) error {
 			return nil
 		}
 		select {
-		case <-time.After(time.Until(asked.Add(pollGap(time.Since(began), err)))):
+		case <-time.After(time.Until(asked.Add(r.pollGap(time.Since(began), err)))):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -95,8 +97,17 @@ func (r *Run) wait(ctx context.Context, name string) (*longrunningpb.Operation, 
 	return op, classify(err)
 }
 
-// pollGap keeps polling within the quota of reads, 3000 a minute, when writes
-// go at the whole of theirs and rollouts take 20 seconds.
+// pollGap shares two thirds of Cloud Run's 3000 reads a minute between the
+// operations being watched. A lone one is noticed within a twentieth of its time.
+func (r *Run) pollGap(waited time.Duration, err error) time.Duration {
+	const share = time.Minute / 2000
+	if err != nil && !fault.Is(err, fault.NotFound) {
+		return pollGap(waited, err)
+	}
+	return min(max(waited/20, 200*time.Millisecond, time.Duration(r.watching.Load())*share), 10*time.Second)
+}
+
+// pollGap is for what takes minutes, and for after an error.
 func pollGap(waited time.Duration, err error) time.Duration {
 	if fault.Is(err, fault.Throttled) {
 		return 5 * time.Second

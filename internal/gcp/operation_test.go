@@ -21,7 +21,7 @@ func TestAwaitEndsSoonAfterTheOperation(t *testing.T) {
 		late  time.Duration
 		calls int
 	}{
-		"blocks": {0, 5}, "is missing": {length / 10, 30}, "is unknown": {length / 10, 30}, "hangs": {length / 10, 30}, "returns early": {length / 10, 30},
+		"blocks": {0, 5}, "is missing": {length / 20, 60}, "is unknown": {length / 20, 60}, "hangs": {length / 20, 60}, "returns early": {length / 20, 60},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			end, calls := time.Now().Add(length), 0

@@ -12,6 +12,7 @@ import (
 	secretmanager "cloud.google.com/go/secretmanager/apiv1"
 	"cloud.google.com/go/secretmanager/apiv1/secretmanagerpb"
 	"github.com/googleapis/gax-go/v2"
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/api/iterator"
 
 	"github.com/previewbot/previewbot/internal/fault"
@@ -33,10 +34,11 @@ type policyClient interface {
 // Policies edits the IAM policies of services, of their entries in
 // Identity-Aware Proxy, and of secrets.
 type Policies struct {
-	run, iap policyClient
-	secrets  *secretmanager.Client
-	runPacer *pace.Pacer
-	place    spec.Place
+	run, iap   policyClient
+	secrets    *secretmanager.Client
+	runPacer   *pace.Pacer
+	secretTurn *semaphore.Weighted
+	place      spec.Place
 }
 
 // NewPolicies returns the adapter.
@@ -49,7 +51,7 @@ func NewPolicies(ctx context.Context, c *Connection, run *Run, place spec.Place)
 	if err != nil {
 		return nil, err
 	}
-	return &Policies{run: run.services, iap: iap, secrets: secrets, runPacer: run.pacer, place: place}, nil
+	return &Policies{run: run.services, iap: iap, secrets: secrets, runPacer: run.pacer, secretTurn: semaphore.NewWeighted(1), place: place}, nil
 }
 
 // target returns where a kind of grant is made, and its role.
@@ -76,6 +78,14 @@ func (p *Policies) Edit(ctx context.Context, kind ledger.Kind, on spec.Ref, add,
 	client, resource, role, err := p.target(kind, on)
 	if err != nil {
 		return err
+	}
+	if kind == ledger.KindSecretReaders {
+		// Many previews share a secret. Taking turns saves them from undoing each
+		// other's reads; other replicas are still kept apart by the etag.
+		if err := p.secretTurn.Acquire(ctx, 1); err != nil {
+			return &fault.Error{Kind: fault.Throttled, Cause: fault.Unavailable, Message: err.Error()}
+		}
+		defer p.secretTurn.Release(1)
 	}
 	policy, err := readPolicy(ctx, client, resource)
 	if err != nil || !editBindings(policy, role, add, remove) {

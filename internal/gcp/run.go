@@ -4,6 +4,7 @@ import (
 	"context"
 	"path"
 	"slices"
+	"sync/atomic"
 
 	run "cloud.google.com/go/run/apiv2"
 	"cloud.google.com/go/run/apiv2/runpb"
@@ -19,6 +20,8 @@ type Run struct {
 	services  *run.ServicesClient
 	revisions *run.RevisionsClient
 	pacer     *pace.Pacer
+	// watching counts the calls of Await in progress.
+	watching atomic.Int64
 }
 
 // NewRun returns an adapter whose writes wait for pacer.

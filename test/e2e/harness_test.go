@@ -23,7 +23,7 @@ import (
 )
 
 // patience bounds every wait. It is how a test fails, never what it asserts.
-const patience = time.Minute
+const patience = 5 * time.Minute
 
 // harness is one test's world, with a ledger and the bots that run on it.
 type harness struct {

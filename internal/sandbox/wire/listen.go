@@ -3,6 +3,7 @@ package wire
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"time"
@@ -23,13 +24,17 @@ func Listen(ctx context.Context, handler http.Handler) (*http.Server, error) {
 	return server, nil
 }
 
-// FreeAddress returns a loopback host:port for a child process to listen on.
-func FreeAddress(ctx context.Context) (string, error) {
-	listener, err := listenLoopback(ctx)
-	if err != nil {
-		return "", err
+// FreeAddress returns a loopback host:port for a child process to listen on. The
+// port is below those that the kernel hands out, one of which could be given to
+// another socket before the child has started.
+func FreeAddress(ctx context.Context) (_ string, err error) {
+	for range 50 {
+		var listener net.Listener
+		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprint("127.0.0.1:", 11000+rand.IntN(21000))); err == nil {
+			return listener.Addr().String(), listener.Close()
+		}
 	}
-	return listener.Addr().String(), listener.Close()
+	return "", fmt.Errorf("find a free port on loopback: %w", err)
 }
 
 func listenLoopback(ctx context.Context) (net.Listener, error) {

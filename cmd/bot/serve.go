@@ -32,6 +32,7 @@ func (c *serveCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	server.TuneMemory()
 	log := logging.New(os.Stderr, c.LogLevel)
 	meter, stopMeasuring, err := c.measure(ctx, log)
 	if err != nil {

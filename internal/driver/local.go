@@ -69,8 +69,11 @@ func (l *Local) WakeSweep(context.Context) {
 // once every lease is released.
 func (l *Local) Run(ctx context.Context) {
 	var running sync.WaitGroup
-	running.Go(func() { l.resume(ctx) })
-	running.Go(func() { l.keepSweeping(ctx) })
+	running.Go(func() {
+		// One after the other, since each holds the whole ledger in memory.
+		l.resume(ctx)
+		l.keepSweeping(ctx)
+	})
 	l.runPasses(ctx)
 	running.Wait()
 	l.watchers.Wait()

@@ -19,17 +19,29 @@ type page[Item any] struct {
 // listAll returns every item of a listing, or none.
 func listAll[Item any](ctx context.Context, pageSize int, list listing) ([]Item, error) {
 	var all []Item
+	if err := listEach(ctx, pageSize, list, func(item Item) { all = append(all, item) }); err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+// listEach holds one page at a time.
+func listEach[Item any](ctx context.Context, pageSize int, list listing, visit func(Item)) error {
 	for token := ""; ; {
 		got, err := listPage[Item](ctx, pageSize, token, list)
-		switch {
-		case err != nil:
-			return nil, err
-		case got.next == "":
-			return append(all, got.items...), nil
-		case got.next == token:
-			return nil, errors.New("a listing gave the same page twice")
+		if err != nil {
+			return err
 		}
-		all, token = append(all, got.items...), got.next
+		for _, item := range got.items {
+			visit(item)
+		}
+		switch got.next {
+		case "":
+			return nil
+		case token:
+			return errors.New("a listing gave the same page twice")
+		}
+		token = got.next
 	}
 }
 

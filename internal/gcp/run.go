@@ -3,7 +3,6 @@ package gcp
 import (
 	"context"
 	"path"
-	"slices"
 	"sync/atomic"
 
 	run "cloud.google.com/go/run/apiv2"
@@ -66,14 +65,18 @@ func deleted(service *runpb.Service) bool {
 // List returns every service of a region.
 func (r *Run) List(ctx context.Context, project, region string) ([]*spec.Live, error) {
 	ref := spec.Ref{Project: project, Region: region}
-	services, err := listAll[*runpb.Service](ctx, 200, func(ctx context.Context) iterator.Pageable {
-		return r.services.ListServices(ctx, &runpb.ListServicesRequest{Parent: location(ref)})
-	})
 	var lives []*spec.Live
-	for _, service := range slices.DeleteFunc(services, deleted) {
-		lives = append(lives, liveOf(spec.Ref{Project: project, Region: region, Name: lastSegment(service.GetName())}, service))
+	err := listEach(ctx, 200, func(ctx context.Context) iterator.Pageable {
+		return r.services.ListServices(ctx, &runpb.ListServicesRequest{Parent: location(ref)})
+	}, func(service *runpb.Service) {
+		if !deleted(service) {
+			lives = append(lives, liveOf(spec.Ref{Project: project, Region: region, Name: lastSegment(service.GetName())}, service))
+		}
+	})
+	if err != nil {
+		return nil, err
 	}
-	return lives, err
+	return lives, nil
 }
 
 // Create starts a new service's first rollout.

@@ -109,7 +109,8 @@ func (d *documents[T]) List(ctx context.Context) ([]T, error) {
 	}
 	values := make([]T, 0, len(docs))
 	var unreadable []error
-	for _, doc := range docs {
+	for i, doc := range docs {
+		docs[i].Body = nil // A long list is not held in both forms at once.
 		value, err := decode[T](doc)
 		if err != nil {
 			unreadable = append(unreadable, err)

@@ -70,7 +70,11 @@ func open(ctx context.Context, path string) (*Backend, error) {
 	if err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}
-	return &Backend{writer: writer, readers: readers}, nil
+	b := &Backend{writer: writer, readers: readers}
+	if err := b.compile(ctx); err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	return b, nil
 }
 
 // create makes the file before SQLite can, which would let everyone read it.

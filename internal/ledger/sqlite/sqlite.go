@@ -9,6 +9,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/previewbot/previewbot/internal/ledger"
@@ -20,13 +21,38 @@ type Backend struct {
 	// instead of polling SQLite's lock.
 	writer  *sql.DB
 	readers *sql.DB
+
+	get, list, expired, insert, update, remove *sql.Stmt
+
+	// turn is held while the changes that were waiting are committed.
+	turn    chan struct{}
+	mu      sync.Mutex
+	waiting []*change
+}
+
+func (b *Backend) compile(ctx context.Context) error {
+	var errs []error
+	on := func(db *sql.DB, text string) *sql.Stmt {
+		statement, err := db.PrepareContext(ctx, text)
+		errs = append(errs, err)
+		return statement
+	}
+	const columns = "SELECT id, grp, expires, version, body FROM documents "
+	b.get = on(b.readers, columns+"WHERE id = ?")
+	b.list = on(b.readers, columns+"WHERE grp = ? ORDER BY id")
+	b.expired = on(b.readers, columns+"WHERE expires <= ? ORDER BY expires LIMIT ?")
+	b.insert = on(b.writer, "INSERT INTO documents (grp, expires, version, body, id) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING")
+	b.update = on(b.writer, "UPDATE documents SET grp = ?, expires = ?, version = ?, body = ? WHERE id = ? AND version = ?")
+	b.remove = on(b.writer, "DELETE FROM documents WHERE id = ? AND version = ?")
+	b.turn = make(chan struct{}, 1)
+	return errors.Join(errs...)
 }
 
 var _ ledger.Backend = (*Backend)(nil)
 
 // Get implements [ledger.Backend].
 func (b *Backend) Get(ctx context.Context, id string) (ledger.Document, error) {
-	docs, err := b.query(ctx, "WHERE id = ?", id)
+	docs, err := query(ctx, b.get, id)
 	if err != nil {
 		return ledger.Document{}, fmt.Errorf("sqlite: get %s: %w", id, err)
 	}
@@ -43,11 +69,9 @@ func (b *Backend) Put(ctx context.Context, doc ledger.Document) (ledger.Version,
 	expires := sql.NullInt64{Int64: doc.Expires.UnixMicro(), Valid: !doc.Expires.IsZero()}
 	var err error
 	if doc.Version == "" {
-		err = b.write(ctx, "INSERT INTO documents (grp, expires, version, body, id) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-			doc.Group, expires, version, string(doc.Body), doc.ID)
+		err = b.write(ctx, b.insert, doc.Group, expires, version, string(doc.Body), doc.ID)
 	} else {
-		err = b.write(ctx, "UPDATE documents SET grp = ?, expires = ?, version = ?, body = ? WHERE id = ? AND version = ?",
-			doc.Group, expires, version, string(doc.Body), doc.ID, string(doc.Version))
+		err = b.write(ctx, b.update, doc.Group, expires, version, string(doc.Body), doc.ID, string(doc.Version))
 	}
 	if err != nil {
 		return "", fmt.Errorf("sqlite: put %s: %w", doc.ID, err)
@@ -57,7 +81,7 @@ func (b *Backend) Put(ctx context.Context, doc ledger.Document) (ledger.Version,
 
 // Delete implements [ledger.Backend].
 func (b *Backend) Delete(ctx context.Context, id string, version ledger.Version) error {
-	if err := b.write(ctx, "DELETE FROM documents WHERE id = ? AND version = ?", id, string(version)); err != nil {
+	if err := b.write(ctx, b.remove, id, string(version)); err != nil {
 		return fmt.Errorf("sqlite: delete %s: %w", id, err)
 	}
 	return nil
@@ -65,7 +89,7 @@ func (b *Backend) Delete(ctx context.Context, id string, version ledger.Version)
 
 // List implements [ledger.Backend].
 func (b *Backend) List(ctx context.Context, group string) ([]ledger.Document, error) {
-	docs, err := b.query(ctx, "WHERE grp = ? ORDER BY id", group)
+	docs, err := query(ctx, b.list, group)
 	if err != nil {
 		return nil, fmt.Errorf("sqlite: list %s: %w", group, err)
 	}
@@ -75,7 +99,7 @@ func (b *Backend) List(ctx context.Context, group string) ([]ledger.Document, er
 // Expired implements [ledger.Backend]. The longest expired come first.
 func (b *Backend) Expired(ctx context.Context, now time.Time, limit int) ([]ledger.Document, error) {
 	// To SQLite a negative limit means none.
-	docs, err := b.query(ctx, "WHERE expires <= ? ORDER BY expires LIMIT ?", now.UnixMicro(), max(limit, 0))
+	docs, err := query(ctx, b.expired, now.UnixMicro(), max(limit, 0))
 	if err != nil {
 		return nil, fmt.Errorf("sqlite: list expired documents: %w", err)
 	}
@@ -87,21 +111,8 @@ func (b *Backend) Close() error {
 	return errors.Join(b.readers.Close(), b.writer.Close())
 }
 
-// write runs a statement that changes one row if its condition holds.
-func (b *Backend) write(ctx context.Context, statement string, args ...any) error {
-	result, err := b.writer.ExecContext(ctx, statement, args...)
-	if err != nil {
-		return err
-	}
-	changed, err := result.RowsAffected()
-	if err == nil && changed == 0 {
-		return ledger.ErrConflict
-	}
-	return err
-}
-
-func (b *Backend) query(ctx context.Context, clauses string, args ...any) ([]ledger.Document, error) {
-	rows, err := b.readers.QueryContext(ctx, "SELECT id, grp, expires, version, body FROM documents "+clauses, args...)
+func query(ctx context.Context, statement *sql.Stmt, args ...any) ([]ledger.Document, error) {
+	rows, err := statement.QueryContext(ctx, args...)
 	if err != nil {
 		return nil, err
 	}

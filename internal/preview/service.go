@@ -106,6 +106,8 @@ func (p *pass) want(service *ledger.Service, pinned spec.Service, live *spec.Liv
 
 // write creates or updates a service, once the ledger names it.
 func (p *pass) write(ctx context.Context, service *ledger.Service, want spec.Wanted, live *spec.Live, step step) error {
+	// Stored with the intent: a new service counts its generations from 1 again.
+	service.Repaired = 0
 	resource, err := p.intend(ctx, serviceResource(service.Ref, service.Name))
 	if err != nil {
 		return err
@@ -126,7 +128,7 @@ func (p *pass) write(ctx context.Context, service *ledger.Service, want spec.Wan
 		return err
 	}
 	resource.Phase, resource.UID, resource.Generation, resource.Operation = ledger.Present, accepted.UID, accepted.Generation, accepted.Operation
-	service.Accepted, service.Repaired = true, 0
+	service.Accepted = true
 	why := "its spec changed"
 	switch step {
 	case stepCreate:

@@ -30,6 +30,9 @@ func stories() []story {
 	saying := func(after time.Duration, author string, verb ledger.Verb) beat {
 		return beat{after, func(g *github, p *pull) { g.say(p, author, verb) }}
 	}
+	meddling := func(after time.Duration, how mishap) beat {
+		return beat{after, func(g *github, _ *pull) { g.cloud.meddle(how) }}
+	}
 	return []story{
 		{name: "open"},
 		{name: "fail then fix", first: commit{breaks: atStart}, beats: []beat{pushing(time.Minute, commit{}), closing(time.Minute)}},
@@ -42,6 +45,11 @@ func stories() []story {
 		{name: "two heads in one second", beats: []beat{pushing(700*time.Millisecond, commit{config: twoServices})}},
 		{name: "build, break, close mid-build", first: commit{config: built}, beats: []beat{
 			pushing(2*time.Minute, commit{config: built, breaks: inBuild}), pushing(5*time.Second, commit{config: built}), closing(5 * time.Second),
+		}},
+		{name: "repaired, deleted and edited by hand", beats: []beat{
+			meddling(time.Minute, editByHand), meddling(6*time.Minute, deleteByHand),
+			{time.Second, func(g *github, p *pull) { g.notify(p, ledger.Note{}, func() {}) }},
+			meddling(30*time.Second, editByHand), meddling(time.Second, editByHand),
 		}},
 		{name: "gateway", first: commit{config: reviewers}, beats: []beat{closing(3 * time.Minute)}},
 		{name: "hooks", first: commit{config: hooked}, beats: []beat{pushing(2*time.Minute, commit{config: hooked, breaks: inMigrate}), closing(time.Minute)}},

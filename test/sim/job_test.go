@@ -57,7 +57,7 @@ func (c jobs) Get(_ context.Context, ref spec.Ref) (*spec.LiveJob, error) {
 
 func (c jobs) List(context.Context, string, string) ([]*spec.LiveJob, error) {
 	return call(c.world, atRead, "list jobs", func(stale bool) (all []*spec.LiveJob, _ error) {
-		for _, j := range c.cloud.jobs {
+		for _, j := range c.jobs {
 			if live := c.read(j, stale); live != nil {
 				all = append(all, live)
 			}

@@ -98,7 +98,7 @@ func (w *world) checkSignals(p *pull, state ledger.State) {
 	}
 	for _, run := range p.checks {
 		// A lost ledger forgets which earlier commits it had started a check for.
-		if run.Conclusion == "" && !(run == newest && state == ledger.Queued) && !w.ledgerLost {
+		if run.Conclusion == "" && (run != newest || state != ledger.Queued) && !w.ledgerLost {
 			w.violate(7, "%v's check of %.7s was never completed", p.key, run.Commit)
 		}
 	}

@@ -70,8 +70,9 @@ func (b *browser) await(want string) (text string) {
 	ctx, cancel := context.WithTimeout(b.ctx, patience)
 	defer cancel()
 	err := sandbox.Until(ctx, func() bool {
-		// It fails between pages.
-		if now, err := chromedp.Run(ctx, chromedp.Evaluate[string]("document.body.innerText")); err == nil {
+		// It fails between pages. Until the stylesheet has loaded, hidden text shows.
+		const loaded = `document.readyState == "complete" ? document.body.innerText : ""`
+		if now, err := chromedp.Run(ctx, chromedp.Evaluate[string](loaded)); err == nil {
 			text = now
 		}
 		return strings.Contains(text, want)

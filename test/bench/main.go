@@ -3,7 +3,7 @@
 //
 //	go run ./test/bench
 //	.ci/with-firestore .ci/with-opentofu go run ./test/bench
-//	go run ./test/bench -rows push,burst -delay 30ms -keep /tmp/bench
+//	go run ./test/bench -rows push,burst -delay 30ms -keep DIR
 //
 // Run it inside the checkout, on a quiet machine. Memory and CPU time are read
 // from /proc, so the rows that need them need Linux.

@@ -10,7 +10,8 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-const defaultTTL = 7 * day
+// DefaultTTL is how long a preview lives unless its config or the policy says otherwise.
+const DefaultTTL = 7 * day
 
 // Target is one pull request and the place where its preview runs.
 type Target struct {
@@ -93,14 +94,14 @@ func (f *File) Render(t Target) (Plan, error) {
 	}
 	maxTTL := t.Rule.maxTTL()
 	if t.NoPolicy {
-		maxTTL = max(f.TTL, defaultTTL)
+		maxTTL = max(f.TTL, DefaultTTL)
 	}
 	if t.NoPolicy || r.rule == nil {
 		r.rule = &ruleSettings{}
 	}
 	plan := Plan{Services: make([]Planned, 0, len(f.Services)), TTL: f.TTL, Logs: t.Private}
 	if f.TTL == 0 {
-		plan.TTL = min(defaultTTL, maxTTL)
+		plan.TTL = min(DefaultTTL, maxTTL)
 	} else if f.TTL > maxTTL {
 		r.add(f.ttlAt, "ttl is %s, above the policy's max_ttl of %s; %s", formatDuration(f.TTL), formatDuration(maxTTL), lowerIt)
 	}

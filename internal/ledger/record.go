@@ -80,7 +80,10 @@ type Preview struct {
 	Hooks     Hooks      `json:"hooks,omitzero"`
 	Services  []Service  `json:"services,omitempty"`
 	Resources []Resource `json:"resources,omitempty"`
-	Published Published  `json:"published,omitzero"`
+	// LateEdits is until when an edit to a grant that was dropped could land, and
+	// so undo the same grant in the preview's next life.
+	LateEdits time.Time `json:"lateEdits,omitzero"`
+	Published Published `json:"published,omitzero"`
 	// History is the newest changes of state, oldest first.
 	History []Event `json:"history,omitempty"`
 }

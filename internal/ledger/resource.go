@@ -70,7 +70,9 @@ type Resource struct {
 	// policy is looked at again at RecheckAt.
 	Sending   bool      `json:"sending,omitempty"`
 	RecheckAt time.Time `json:"recheckAt,omitzero"`
-	// RefusedIn is the attempt in which a grant was refused.
+	// MadeIn is the attempt in which a grant was last made, and RefusedIn the one
+	// in which it was refused.
+	MadeIn    int `json:"madeIn,omitempty"`
 	RefusedIn int `json:"refusedIn,omitempty"`
 	// Adopted means that it was found by its marks, so that whatever belongs
 	// with it has yet to be looked for.

@@ -214,13 +214,27 @@ func (p *pass) fresh(kind ledger.Kind) bool {
 	})
 }
 
+// doubtSecretGrants has an account's grants from earlier attempts made again,
+// and reports whether there were any. Nothing else notices that one was removed.
+func (p *pass) doubtSecretGrants(account string) (doubted bool) {
+	for i := range p.rec.Resources {
+		r := &p.rec.Resources[i]
+		if r.Kind == ledger.KindSecretReaders && r.Phase == ledger.Present && r.MadeIn != p.rec.Attempt.Seq && slices.Contains(r.Members, "serviceAccount:"+account) {
+			r.Phase, doubted = ledger.Planned, true
+		}
+	}
+	return doubted
+}
+
 // allowForSpread returns Propagation for a refusal that a new account or grant
-// explains, and otherwise the cause that a person must fix.
+// explains or may mend, and otherwise the cause that a person must fix.
 func (p *pass) allowForSpread(cause fault.Cause, account string) fault.Cause {
 	fresh := func(kind ledger.Kind) bool { return p.rec.Resource(p.accountResource(account)) != nil && p.fresh(kind) }
 	refused := slices.ContainsFunc(p.rec.Resources, func(r ledger.Resource) bool { return r.RefusedIn == p.rec.Attempt.Seq })
 	switch aboutAccount := cause == fault.ActAs || cause == fault.Propagation; {
-	case aboutAccount && fresh(ledger.KindAccount), cause == fault.SecretDenied && fresh(ledger.KindSecretReaders) && !refused:
+	case aboutAccount && fresh(ledger.KindAccount):
+		return fault.Propagation
+	case cause == fault.SecretDenied && !refused && (p.doubtSecretGrants(account) || fresh(ledger.KindSecretReaders)):
 		return fault.Propagation
 	case aboutAccount:
 		return fault.ActAs

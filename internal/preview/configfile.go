@@ -19,9 +19,6 @@ const (
 	secondLook       = 2 * time.Second
 	secondLookToDrop = 10 * time.Second
 
-	// defaultTTL applies until a usable config has been seen.
-	defaultTTL = 7 * 24 * time.Hour
-
 	// lastingRefusals is how many tries outlast the refusals of a new token.
 	lastingRefusals = 4
 
@@ -165,7 +162,7 @@ func options(last ledger.Options, found configFile, goal *goal) ledger.Options {
 	}
 	last.Path = found.path
 	if last.TTL == 0 {
-		last.TTL = min(defaultTTL, goal.rule.MaxTTL)
+		last.TTL = min(config.DefaultTTL, goal.rule.MaxTTL)
 	}
 	return last
 }

@@ -13,10 +13,15 @@ import (
 
 // grant gives a role to want's members and takes it from those that we added
 // before. A policy does not survive its service, nor a binding its account, so
-// a grant is made again when want has another UID.
+// a grant is made again when want has another UID. A redeploy makes it again
+// too, in case someone removed it.
 func (p *pass) grant(ctx context.Context, want ledger.Resource) error {
-	tracked := p.track(want)
-	if tracked.Phase == ledger.Present && tracked.UID == want.UID && slices.Equal(tracked.Members, want.Members) && !p.reached(tracked.RecheckAt) {
+	tracked, attempt := p.track(want), p.rec.Attempt
+	if late := p.rec.LateEdits; late.After(p.Now()) && late.After(tracked.RecheckAt) {
+		tracked.RecheckAt = late
+	}
+	made := tracked.Phase == ledger.Present && tracked.UID == want.UID && slices.Equal(tracked.Members, want.Members)
+	if made && !p.reached(tracked.RecheckAt) && (attempt.Token == "" || tracked.MadeIn == attempt.Seq) {
 		p.deployAt(tracked.RecheckAt)
 		return nil
 	}
@@ -25,8 +30,18 @@ func (p *pass) grant(ctx context.Context, want ledger.Resource) error {
 	if err := p.editPolicy(ctx, tracked, want.Members, former); err != nil {
 		return err
 	}
-	tracked.Phase, tracked.UID, tracked.Members, tracked.RefusedIn = ledger.Present, want.UID, want.Members, 0
+	tracked.Phase, tracked.UID, tracked.Members = ledger.Present, want.UID, want.Members
+	tracked.MadeIn, tracked.RefusedIn = attempt.Seq, 0
 	return nil
+}
+
+// noteLateEdits keeps what is known of a grant's edits past the grant itself.
+func (p *pass) noteLateEdits(grant *ledger.Resource) {
+	if grant.Sending {
+		p.rec.LateEdits = p.Now().Add(landsWithin)
+	} else if grant.RecheckAt.After(p.rec.LateEdits) {
+		p.rec.LateEdits = grant.RecheckAt
+	}
 }
 
 // revoke takes the role from every member that we may have added. It is final

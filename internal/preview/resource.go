@@ -73,6 +73,9 @@ func (p *pass) intend(ctx context.Context, r ledger.Resource) (*ledger.Resource,
 }
 
 func (p *pass) drop(r ledger.Resource) {
+	if tracked := p.rec.Resource(r); tracked != nil && len(tracked.Members) > 0 {
+		p.noteLateEdits(tracked)
+	}
 	p.rec.Resources = slices.DeleteFunc(p.rec.Resources, r.Same)
 }
 

@@ -2,6 +2,8 @@ package sim
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -60,6 +62,9 @@ func stories() []story {
 		}},
 		{name: "stop and redeploy", beats: []beat{saying(time.Minute, maintainer, ledger.VerbStop), saying(20*time.Second, maintainer, ledger.VerbRedeploy)}},
 		{name: "bad config", first: commit{config: private}, beats: []beat{pushing(time.Minute, commit{config: misspelt})}},
+		{name: "grant removed by hand", first: commit{config: ownAccount}, beats: []beat{
+			{4 * time.Minute, func(g *github, _ *pull) { g.cloud.bindings = nil }}, pushing(0, commit{config: ownAccount}),
+		}},
 		{name: "own account", first: commit{config: ownAccount}, beats: []beat{pushing(4*time.Minute, commit{config: ownAccountOtherSecret}), closing(2 * time.Minute)}},
 	}
 }
@@ -128,4 +133,38 @@ func (w *world) loseLedgerOnceAccountShows() {
 			w.loseLedgerOnceAccountShows()
 		}
 	})
+}
+
+// A replica that stalls before it revokes a grant wakes after the pull request
+// was torn down, reopened and granted again.
+func TestALateRevokeDoesNotOutlastTheNextGrant(t *testing.T) {
+	b := newBench()
+	defer b.threads.close()
+	undone := 0
+	for seed := range uint64(100) {
+		w := b.newWorld(seed, "", true)
+		var p *pull
+		stalled := false
+		w.choose = func(at site) mishap {
+			if p == nil || p.Open || stalled || !slices.Equal(at, atRead) {
+				return none
+			}
+			if stalled = slices.ContainsFunc(w.storage.record(p.key).Resources, func(r ledger.Resource) bool { return r.Sending }); stalled {
+				return pause
+			}
+			return none
+		}
+		w.after(time.Second, func() { p = w.github.open(1, 69, commit{config: ownAccount}, false) })
+		w.after(4*time.Minute, func() { w.github.close(p) })
+		w.after(5*time.Minute+20*time.Second, func() { w.github.reopen(p) })
+		if w.play(10 * time.Minute); w.violation != "" {
+			t.Fatal(w.failure(fmt.Sprint("seed ", seed)))
+		}
+		if strings.Count(strings.Join(w.trace, "\n"), "set policy of preview-a [none] <nil>") > 4 {
+			undone++
+		}
+	}
+	if undone == 0 {
+		t.Error("no revoke came late enough to undo a grant")
+	}
 }

@@ -6,6 +6,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/previewbot/previewbot/internal/fault"
@@ -88,7 +89,7 @@ func (b *page) story(p *ledger.Preview) {
 		return
 	}
 	b.add(table(p))
-	b.diagnoseHook(p)
+	b.explainHooks(p)
 	for i := range p.Services {
 		if service := &p.Services[i]; current(p, service) {
 			b.diagnose(p, service)
@@ -134,7 +135,7 @@ func headline(p *ledger.Preview) string {
 		return verdictHeadline(p)
 	}
 	if failure := p.HookFailure(); failure != nil && p.State == ledger.Failed {
-		return "Preview failed: the " + string(failure.Hook) + " hook did not succeed"
+		return "Preview failed: the " + string(failure.Hook) + " hook " + hookDiagnosis(p, failure).what
 	}
 	for i := range p.Services {
 		service := &p.Services[i]
@@ -174,15 +175,15 @@ func table(p *ledger.Preview) string {
 	var rows strings.Builder
 	for i := range p.Services {
 		service := &p.Services[i]
-		// The gateway is how the other rows' links work, and is news only until they do.
-		if service.Name == spec.GatewayRole && (service.State == ledger.Ready || !current(p, service)) {
+		if service.Name == spec.GatewayRole && !gatewayIsNews(p, service) {
 			continue
 		}
+		unsent := service.State == ledger.Building && service.Build.SourceGeneration == 0
 		status, link := "⏸️ Left as it was", "Nothing is serving"
 		switch {
 		case current(p, service) && service.State == ledger.Deploying && heldBack(p):
 			status = "⏸️ Held back at " + short(p.Attempt.Commit)
-		case p.Verdict.Reason == ledger.Deploy && p.Delay.Lasting && (!current(p, service) || service.State == ledger.Deploying):
+		case p.Verdict.Reason == ledger.Deploy && p.Delay.Lasting && (!current(p, service) || service.State == ledger.Deploying || unsent):
 			status, link = icon(ledger.Waiting)+" Held up at "+short(p.Attempt.Commit), "Not yet"
 		case current(p, service):
 			status = icon(service.State) + " " + strings.ToUpper(string(service.State[:1])) + string(service.State[1:]) + " at " + short(p.Attempt.Commit)
@@ -218,6 +219,15 @@ func table(p *ledger.Preview) string {
 		return ""
 	}
 	return "| Service | Status | Preview |\n| :-- | :-- | :-- |" + rows.String()
+}
+
+// gatewayIsNews reports whether the gateway needs a row. It is how the other
+// rows' links work, and is news only until they do. Behind services that have
+// failed with nothing to serve, it would be "deploying" for ever.
+func gatewayIsNews(p *ledger.Preview, gateway *ledger.Service) bool {
+	serves := func(s ledger.Service) bool { return s.Name != spec.GatewayRole && s.Revision != "" }
+	idle := gateway.State == ledger.Deploying && p.State == ledger.Failed && !p.Delay.Lasting && !slices.ContainsFunc(p.Services, serves)
+	return current(p, gateway) && gateway.State != ledger.Ready && !idle
 }
 
 func footer(p *ledger.Preview) string {

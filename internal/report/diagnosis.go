@@ -16,17 +16,25 @@ type diagnosis struct {
 	what string
 	fix  string
 	who  string
-	// page is the console's path, and label names it.
+	// page is the console's path, if one helps, and label names it.
 	page, label string
 }
 
 const (
 	byAuthor   = "**The author can fix this.** The next push updates the same service."
+	byPush     = "**The author can fix this** with a push."
 	byOperator = "**The operator can fix this** in Google Cloud. Then comment `/preview redeploy`."
 	byEither   = "**The author can fix this** with a push. Or the operator can, in Google Cloud: then comment `/preview redeploy`."
+
+	inAppSettings = "**The operator can fix this** in the App's settings. Then comment `/preview redeploy`."
 )
 
+const gatewayAdvice = "Nothing in this pull request is wrong. `bot doctor` checks `BOT_GATEWAY_IMAGE` and what the gateway needs."
+
 func diagnosisOf(service *ledger.Service) diagnosis {
+	if d, ok := buildDiagnosis(service); ok {
+		return d
+	}
 	profile, logs := service.Profile, servicePage(service.Ref)+"/logs"
 	account := code(profile.Account)
 	switch service.Failure.Cause {
@@ -73,17 +81,6 @@ func diagnosisOf(service *ledger.Service) diagnosis {
 	case fault.Permission:
 		return diagnosis{"could not be deployed for lack of a permission", "Nothing in `preview.yaml` is likely to be wrong. `bot doctor` names what Previewbot lacks.",
 			byOperator, "iam-admin/iam", "IAM"}
-	case fault.BuildFailed:
-		return buildDiagnosis(service)
-	case fault.BadSource:
-		return diagnosis{"cannot be built from this commit", "Check `build.context` and `build.dockerfile` against the commit's files.",
-			"**The author can fix this** with a push.", "cloud-build/builds", "the project's builds"}
-	case fault.GitHubRefuses:
-		return diagnosis{"cannot be built, because GitHub refuses Previewbot its source", "The App needs to read the repository's contents. `bot doctor` names what it lacks.",
-			"**The operator can fix this** in the App's settings. Then comment `/preview redeploy`.", "cloud-build/builds", "the project's builds"}
-	case fault.NoBuilds:
-		return diagnosis{"cannot be built, because builds are not set up", "Name an `image` in place of `build`, or have the operator set builds up. `bot doctor` says how.",
-			byEither, "cloud-build/builds", "the project's builds"}
 	case fault.InvalidSpec:
 		return diagnosis{"has a setting that Cloud Run refuses", "Change the setting in `preview.yaml` that the message names.", byAuthor, "run", "Cloud Run"}
 	default:
@@ -106,7 +103,7 @@ func (b *page) diagnose(p *ledger.Preview, service *ledger.Service) {
 	}
 	d := diagnosisOf(service)
 	if service.Name == spec.GatewayRole {
-		d.fix, d.who = "Nothing in this pull request is wrong. `bot doctor` checks `BOT_GATEWAY_IMAGE` and what the gateway needs.", byOperator
+		d.fix, d.who = gatewayAdvice, byOperator
 	}
 	if len(p.Services) == 1 {
 		b.add(d.fix) // The headline has said what failed.
@@ -117,7 +114,7 @@ func (b *page) diagnose(p *ledger.Preview, service *ledger.Service) {
 	switch {
 	case failure.Build != "":
 		source = "Cloud Build's reason"
-	case failure.Cause == fault.BadSource || failure.Cause == fault.NoBuilds || failure.Cause == fault.GitHubRefuses:
+	case unbuilt(service):
 		source = "The reason"
 	case service.Awaited() != nil:
 		source = "The registry's answer"
@@ -135,9 +132,15 @@ func (b *page) evidence(p *ledger.Preview, failure *ledger.Failure, source strin
 }
 
 func (b *page) wayForward(p *ledger.Preview, failure *ledger.Failure, d diagnosis, project string) {
-	next := d.who + " See [" + d.label + "](" + console(d.page, project) + ") in Google's console."
+	next := d.who
+	if d.page != "" {
+		next += " See [" + d.label + "](" + console(d.page, project) + ") in Google's console."
+	}
 	if !p.Options.Logs && HasLogs(failure) {
 		next += " Set `logs: true` to see log lines here, where anyone who can read this pull request can too."
+	}
+	if p.Pull.Fork && !strings.HasPrefix(d.who, "**The operator") {
+		next += " A fork's preview uses " + code(p.Options.Path) + " from the default branch, so it takes a maintainer to change a setting."
 	}
 	b.add(next)
 }

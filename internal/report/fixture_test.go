@@ -19,7 +19,9 @@ type edit func(*ledger.Preview)
 
 func record(edits ...edit) *ledger.Preview {
 	p := &ledger.Preview{
-		Pull:    ledger.Pull{Facts: ledger.Facts{Head: head, Open: true}, Author: "maya", URL: "https://github.com/acme/shop/pull/69"},
+		Pull: ledger.Pull{
+			Facts: ledger.Facts{Head: head, Open: true}, Repository: "acme/shop", Number: 69, Author: "maya", URL: "https://github.com/acme/shop/pull/69",
+		},
 		Options: ledger.Options{Path: ".github/preview.yaml", Primary: "backend", TTL: 7 * 24 * time.Hour},
 		Engaged: true, ActiveAt: time.Date(2026, 3, 2, 9, 30, 0, 0, time.UTC),
 		Attempt: ledger.Attempt{Seq: 2, Commit: head}, State: ledger.Ready,

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -22,26 +23,45 @@ var update = flag.Bool("update", false, "rewrite the golden files in testdata")
 const probeMessage = "Revision 'backend-gh-69-00002-def' is not ready and cannot serve traffic. The user-provided container failed the " +
 	"configured startup probe checks. Logs for this revision might contain more information.\n\nLogs URL: https://console.cloud.google.com/logs/viewer"
 
+const refusedConfig = ".github/preview.yaml" + report.ConfigRefused
+
 // scenes are records, by the name of their golden file.
 type scenes map[string][]edit
 
-func TestGoldenStates(t *testing.T) {
+// goldens holds every scene, by the first word of its file's name.
+func goldens() map[string]scenes {
+	return map[string]scenes{
+		"state": states(), "reason": reasons(), "delay": delays(), "reply": replies(), "diagnosis": diagnoses(),
+		"build": builds(), "hook": hooks(), "gateway": gateways(),
+	}
+}
+
+func TestGolden(t *testing.T) {
+	for group, all := range goldens() {
+		t.Run(group, func(t *testing.T) { checkGolden(t, group, all) })
+	}
+}
+
+func states() scenes {
 	profile := func(change func(*ledger.Profile)) edit { return first(func(s *ledger.Service) { change(&s.Profile) }) }
 	unchanged := first(func(s *ledger.Service) {
 		s.Image.Reference, s.Image.Previous = "us-docker.pkg.dev/acme/shop/backend:pr-69", s.Image.Digest
 	})
-	checkGolden(t, "state", scenes{
-		"ready":             {},
-		"ready-two":         {second},
-		"ready-short-ttl":   {func(p *ledger.Preview) { p.Options.TTL = 4 * time.Hour }},
-		"ready-renamed":     {first(func(s *ledger.Service) { s.Renamed, s.Ref.Name = true, "backend-gh-69-k3x9" })},
-		"ready-private":     {profile(func(p *ledger.Profile) { p.Access = spec.AccessPrivate })},
-		"ready-iap":         {profile(func(p *ledger.Profile) { p.Access, p.HasViewers = spec.AccessIAP, true })},
-		"ready-internal":    {profile(func(p *ledger.Profile) { p.Ingress = spec.IngressInternal })},
-		"ready-balanced":    {profile(func(p *ledger.Profile) { p.Ingress = spec.IngressLoadBalancer })},
-		"ready-always-on":   {profile(func(p *ledger.Profile) { p.MinInstances = 1 })},
-		"ready-never-idle":  {profile(func(p *ledger.Profile) { p.CPUIdle = false })},
-		"ready-unchanged":   {unchanged},
+	return scenes{
+		"ready":            {},
+		"ready-two":        {second},
+		"ready-short-ttl":  {func(p *ledger.Preview) { p.Options.TTL = 4 * time.Hour }},
+		"ready-renamed":    {first(func(s *ledger.Service) { s.Renamed, s.Ref.Name = true, "backend-gh-69-k3x9" })},
+		"ready-private":    {profile(func(p *ledger.Profile) { p.Access = spec.AccessPrivate })},
+		"ready-iap":        {profile(func(p *ledger.Profile) { p.Access, p.HasViewers = spec.AccessIAP, true })},
+		"ready-internal":   {profile(func(p *ledger.Profile) { p.Ingress = spec.IngressInternal })},
+		"ready-balanced":   {profile(func(p *ledger.Profile) { p.Ingress = spec.IngressLoadBalancer })},
+		"ready-always-on":  {profile(func(p *ledger.Profile) { p.MinInstances = 1 })},
+		"ready-never-idle": {profile(func(p *ledger.Profile) { p.CPUIdle = false })},
+		"ready-unchanged":  {unchanged},
+		"ready-contested": {first(func(s *ledger.Service) {
+			s.Image.Reference, s.Image.Contested = "us-docker.pkg.dev/acme/shop/backend:pr-69", true
+		})},
 		"deploying":         {in(ledger.Deploying)},
 		"deploying-again":   {in(ledger.Deploying), servingEarlier},
 		"no-wait":           {in(ledger.Deploying), noWait},
@@ -50,14 +70,15 @@ func TestGoldenStates(t *testing.T) {
 		"waiting-new":       {in(ledger.Waiting), servingEarlier, unchanged},
 		"failed-one-of-two": {second, failed(fault.StartupProbe, probeMessage), servingEarlier},
 		"removing":          {because(ledger.Waiting, ledger.Closed)},
-	})
+	}
 }
 
-func TestGoldenReasons(t *testing.T) {
+func reasons() scenes {
 	const problem = `.github/preview.yaml:4:5: unknown key "memroy"; did you mean "memory"?`
-	checkGolden(t, "reason", scenes{
+	return scenes{
 		"closed":          {ownNothing, because(ledger.Removed, ledger.Closed)},
 		"not-owner":       {ownNothing, because(ledger.Removed, ledger.NotOwner)},
+		"uninstalled":     {ownNothing, because(ledger.Removed, ledger.Uninstalled)},
 		"no-config":       {ownNothing, because(ledger.Removed, ledger.NoConfig)},
 		"no-config-fork":  {ownNothing, fork, because(ledger.Removed, ledger.NoConfig)},
 		"idle":            {ownNothing, because(ledger.Skipped, ledger.Idle)},
@@ -67,43 +88,53 @@ func TestGoldenReasons(t *testing.T) {
 		"bot":             {ownNothing, because(ledger.Skipped, ledger.IsBot), func(p *ledger.Preview) { p.Pull.Author = "dependabot[bot]" }},
 		"label":           {ownNothing, because(ledger.Skipped, ledger.NeedsLabel, "preview")},
 		"base":            {ownNothing, because(ledger.Skipped, ledger.OtherBase, "main", "release/*")},
+		"paths":           {ownNothing, because(ledger.Skipped, ledger.NoPaths)},
+		"paths-removing":  {because(ledger.Waiting, ledger.NoPaths)},
 		"no-forks":        {ownNothing, fork, because(ledger.Skipped, ledger.NoForks)},
 		"approval":        {ownNothing, fork, because(ledger.Waiting, ledger.NeedsApproval)},
 		"approval-again":  {servingEarlier, fork, because(ledger.Waiting, ledger.NeedsApproval)},
 		"at-cap":          {ownNothing, because(ledger.Queued, ledger.AtCap)},
 		"bad-config":      {servingEarlier, because(ledger.Failed, ledger.BadConfig, problem)},
 		"bad-config-fork": {ownNothing, fork, because(ledger.Failed, ledger.BadConfig, problem)},
-	})
+		"config-refused":  {servingEarlier, because(ledger.Failed, ledger.BadConfig, refusedConfig+"403 Resource not accessible by integration")},
+	}
 }
 
-func TestGoldenDelays(t *testing.T) {
+func delays() scenes {
 	all := scenes{
 		"account-quota": {delayed(ledger.Queued, fault.AccountQuota, "")},
 		"refused":       {delayed(ledger.Failed, fault.Permission, "Permission 'run.services.get' denied on resource.")},
+		"github-down":   {built, delayed(ledger.Waiting, fault.GitHubDown, ""), first(func(s *ledger.Service) { s.State = ledger.Building })},
+		"serving":       {delayed(ledger.Waiting, fault.Unavailable, ""), servingEarlier},
+		"removing":      {delayed(ledger.Waiting, fault.Permission, "Permission 'run.services.delete' denied on resource."), because(ledger.Waiting, ledger.Closed)},
 	}
 	for _, cause := range []fault.Cause{fault.WriteQuota, fault.RegionQuota, fault.AccountRate, fault.Propagation, fault.Unavailable} {
 		all[string(cause)] = []edit{delayed(ledger.Waiting, cause, "")}
 	}
-	checkGolden(t, "delay", all)
+	return all
 }
 
-func TestGoldenReplies(t *testing.T) {
+func replies() scenes {
 	waiting := because(ledger.Waiting, ledger.NeedsApproval)
-	checkGolden(t, "reply", scenes{
-		"help":          {replied(ledger.ReplyHelp, ledger.VerbHelp, "")},
-		"unknown":       {replied(ledger.ReplyUnknown, ledger.VerbUnknown, "deplyo")},
-		"forbidden":     {replied(ledger.ReplyForbidden, ledger.VerbStop, "")},
-		"not-fork":      {replied(ledger.ReplyNotFork, ledger.VerbApprove, head)},
-		"closed":        {ownNothing, because(ledger.Removed, ledger.Closed), replied(ledger.ReplyClosed, ledger.VerbDeploy, "")},
-		"nothing":       {ownNothing, because(ledger.Removed, ledger.Stopped), replied(ledger.ReplyNothing, ledger.VerbExtend, "")},
-		"no-forks":      {ownNothing, because(ledger.Skipped, ledger.NoForks), replied(ledger.ReplyNoForks, ledger.VerbApprove, head)},
-		"not-head":      {ownNothing, waiting, replied(ledger.ReplyNotHead, ledger.VerbApprove, earlier)},
-		"short-sha":     {ownNothing, waiting, replied(ledger.ReplyShortSHA, ledger.VerbApprove, head[:7])},
-		"approve-first": {ownNothing, waiting, replied(ledger.ReplyApprove, ledger.VerbDeploy, "")},
-	})
+	return scenes{
+		"help":               {replied(ledger.ReplyHelp, ledger.VerbHelp, "")},
+		"unknown":            {replied(ledger.ReplyUnknown, ledger.VerbUnknown, "deplyo")},
+		"forbidden":          {replied(ledger.ReplyForbidden, ledger.VerbStop, "")},
+		"not-fork":           {replied(ledger.ReplyNotFork, ledger.VerbApprove, head)},
+		"closed":             {ownNothing, because(ledger.Removed, ledger.Closed), replied(ledger.ReplyClosed, ledger.VerbDeploy, "")},
+		"nothing":            {ownNothing, because(ledger.Removed, ledger.Stopped), replied(ledger.ReplyNothing, ledger.VerbExtend, "")},
+		"no-forks":           {ownNothing, because(ledger.Skipped, ledger.NoForks), replied(ledger.ReplyNoForks, ledger.VerbApprove, head)},
+		"not-head":           {ownNothing, waiting, replied(ledger.ReplyNotHead, ledger.VerbApprove, earlier)},
+		"short-sha":          {ownNothing, waiting, replied(ledger.ReplyShortSHA, ledger.VerbApprove, head[:7])},
+		"approve-first":      {ownNothing, waiting, replied(ledger.ReplyApprove, ledger.VerbDeploy, "")},
+		"shared":             {reviewers, replied(ledger.ReplyShared, ledger.VerbShare, "")},
+		"shared-then-closed": {reviewers, replied(ledger.ReplyShared, ledger.VerbShare, ""), ownNothing, because(ledger.Removed, ledger.Closed)},
+		"unshared":           {reviewers, replied(ledger.ReplyUnshared, ledger.VerbUnshare, "")},
+		"no-sign-in":         {replied(ledger.ReplyNoSignIn, ledger.VerbShare, "")},
+	}
 }
 
-func TestGoldenDiagnoses(t *testing.T) {
+func diagnoses() scenes {
 	const secret = "projects/314159265358/secrets/preview-db/versions/latest"
 	all := scenes{
 		"unknown": {failed(fault.Unknown, "The revision could not be started.")},
@@ -128,8 +159,13 @@ func TestGoldenDiagnoses(t *testing.T) {
 	} {
 		all[string(cause)] = []edit{failed(cause, message)}
 	}
-	checkGolden(t, "diagnosis", all)
+	return all
 }
+
+// unrendered matches markup that was taken for text, and a link to nowhere.
+var unrendered = regexp.MustCompile("[*`|]|\\]\\(|href=\"\"")
+
+func goldenPath(group, name string) string { return filepath.Join("testdata", group+"-"+name+".md") }
 
 // checkGolden compares each scene's comment, followed by its check, with a file.
 func checkGolden(t *testing.T, group string, all scenes) {
@@ -140,9 +176,12 @@ func checkGolden(t *testing.T, group string, all scenes) {
 			if state, commit, ok := report.Marker(comment); !ok || state != p.State || commit != head {
 				t.Errorf("the marker reads as %q, %q, %t", state, commit, ok)
 			}
+			if page := outsideCode(t, comment); unrendered.MatchString(page) {
+				t.Errorf("%q shows in the rendered comment:\n%s", unrendered.FindString(page), page)
+			}
 			outcome := strings.TrimSpace(check.Status + " " + check.Conclusion)
 			got := fmt.Sprintf("%s\n\n<!-- The check -->\n# Check (%s): %s\n\n%s\n", comment, outcome, check.Title, check.Summary)
-			path := filepath.Join("testdata", group+"-"+name+".md")
+			path := goldenPath(group, name)
 			if *update {
 				if err := os.WriteFile(path, []byte(got), 0o600); err != nil {
 					t.Fatal(err)

@@ -34,8 +34,12 @@ func explainImage(p *ledger.Preview, service *ledger.Service) string {
 		return "The tag " + code(image.Reference) + " names no commit, and pushes came close together, so its image may be an earlier one's. " +
 			"Previewbot deploys any that follows within 30 minutes of the push."
 	case service.State == ledger.Waiting:
+		hint := mergeCommitHint
+		if service.Name == spec.GatewayRole {
+			hint = gatewayAdvice
+		}
 		return "**" + label(service) + "** deploys as soon as this image is pushed, if that is within 30 minutes:\n\n" +
-			block(Cut(image.Reference, 500)) + "\n\n" + mergeCommitHint
+			block(Cut(image.Reference, 500)) + "\n\n" + hint
 	default:
 		return ""
 	}

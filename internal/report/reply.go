@@ -15,13 +15,15 @@ const help = "| Command | What it does |\n| :-- | :-- |\n" +
 
 // reply answers the last command, in the one comment that we keep.
 func reply(p *ledger.Preview) string {
-	if p.Controls.Reply.Kind == "" {
+	kind := p.Controls.Reply.Kind
+	// A reply stays until the next command or push, and so can outlast the share page.
+	if kind == "" || kind == ledger.ReplyShared && (p.Options.SharePage == "" || p.Verdict.Reason.Final()) {
 		return ""
 	}
 	command := p.Controls.Reply.Command
 	typed, approve := code("/preview "+string(command.Verb)), code("/preview approve "+p.Attempt.Commit)
 	var text string
-	switch p.Controls.Reply.Kind {
+	switch kind {
 	case ledger.ReplyHelp:
 		return "---\n\n" + help
 	case ledger.ReplyUnknown:
@@ -41,7 +43,7 @@ func reply(p *ledger.Preview) string {
 	case ledger.ReplyApprove:
 		text = "A fork's commit needs approval first. Once you have read the head, comment " + approve
 	case ledger.ReplyShared:
-		text = "[Get a share link](" + p.Options.SharePage + "). That page needs write access, so the link never appears here. `/preview unshare` revokes them all."
+		text = "[Get a share link](" + p.Options.SharePage + "). That page needs write access, so the link never appears here. `/preview unshare` revokes every such link."
 	case ledger.ReplyUnshared:
 		text = "Every share link for this preview is revoked."
 	case ledger.ReplyNoSignIn:

@@ -15,6 +15,7 @@ import (
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/report"
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 var codeElement = regexp.MustCompile(`(?s)<code[^>]*>[^<]*</code>`)
@@ -37,6 +38,10 @@ func carriers(text string) scenes {
 		"log line": {failed(fault.StartupProbe, "no"), logged("before", text, "after")},
 		"message":  {failed(fault.Unknown, text)},
 		"delay":    {delayed(ledger.Failed, fault.Permission, text)},
+		"step":     {buildFailed("x"+text, text)},
+		"hook":     {hookFailed(spec.Migrate, fault.HookFailed, text, "before", text)},
+		"teardown": {ownNothing, because(ledger.Removed, ledger.Closed), givenUp(fault.HookFailed, text, "before", text)},
+		"refusal":  {because(ledger.Failed, ledger.BadConfig, refusedConfig+text)},
 		"problem":  {because(ledger.Failed, ledger.BadConfig, text)},
 		"label":    {ownNothing, because(ledger.Skipped, ledger.NeedsLabel, text)},
 		"base":     {ownNothing, because(ledger.Skipped, ledger.OtherBase, text, text)},

@@ -11,11 +11,28 @@ import (
 
 const maxProblems = 20
 
+// ConfigRefused stands between the config's path and GitHub's answer, in the one
+// problem of a config that the App may not read.
+const ConfigRefused = ": the operator must let the App read it: "
+
+// configRefusal returns GitHub's answer, if that is all that is wrong with a config.
+func configRefusal(p *ledger.Preview) (answer string, refused bool) {
+	if p.Verdict.Reason != ledger.BadConfig || len(p.Verdict.Details) != 1 {
+		return "", false
+	}
+	return strings.CutPrefix(p.Verdict.Details[0], p.Options.Path+ConfigRefused)
+}
+
 func verdictHeadline(p *ledger.Preview) string {
 	reason := p.Verdict.Reason
+	_, refused := configRefusal(p)
 	switch {
 	case reason.Removes() && p.Owns():
 		return "Removing the preview"
+	case reason.Removes() && p.Hooks.Left != nil:
+		return "Preview removed, but its teardown hook failed"
+	case refused:
+		return "Preview failed: GitHub refuses Previewbot the config"
 	case reason == ledger.BadConfig:
 		return "Preview failed: the config needs a fix"
 	case reason == ledger.NeedsApproval:
@@ -41,7 +58,9 @@ func explainVerdict(p *ledger.Preview) string {
 	switch p.Verdict.Reason {
 	case ledger.Closed:
 		return "This pull request is closed."
-	case ledger.NotOwner, ledger.Uninstalled:
+	case ledger.Uninstalled:
+		return "This repository is gone, or the App is no longer installed on it."
+	case ledger.NotOwner:
 		return "This repository has moved to an account that Previewbot does not serve."
 	case ledger.NoConfig:
 		if p.Pull.Fork {
@@ -81,6 +100,9 @@ func explainVerdict(p *ledger.Preview) string {
 }
 
 func explainProblems(p *ledger.Preview) string {
+	if answer, refused := configRefusal(p); refused {
+		return "The App needs to read " + code(p.Options.Path) + ". `bot doctor` names what it lacks.\n\n" + block(answer) + "\n\n" + inAppSettings
+	}
 	problems := p.Verdict.Details
 	text := strings.Join(problems[:min(len(problems), maxProblems)], "\n")
 	if more := len(problems) - maxProblems; more > 0 {
@@ -123,7 +145,10 @@ func explainDelay(p *ledger.Preview) string {
 	case fault.Unavailable:
 		what = "Google Cloud or the image's registry is unavailable."
 	default:
-		return "The operator needs to fix this, and `bot doctor` says how. Previewbot keeps trying.\n\n" + block(p.Delay.Message)
+		if removing {
+			what = "The removal is held up. "
+		}
+		return what + "The operator needs to fix this, and `bot doctor` says how. Previewbot keeps trying.\n\n" + block(p.Delay.Message)
 	}
 	return what + " Nothing is wrong with this pull request, and Previewbot keeps trying."
 }

@@ -63,8 +63,19 @@ func (h *harness) ledgerSetting() *string {
 }
 
 // ageResources makes the ledger say that a pull request's resources were
-// written that much earlier. It takes the lease, as another replica would.
+// written that much earlier.
 func (h *harness) ageResources(pull *fakegithub.Pull, age time.Duration) {
+	h.t.Helper()
+	h.amend(pull.Number(), func(p *ledger.Preview) {
+		for i := range p.Resources {
+			p.Resources[i].WrittenAt = p.Resources[i].WrittenAt.Add(-age)
+		}
+	})
+}
+
+// amend changes a pull request's record, and leaves it due. It takes the lease,
+// as another replica would.
+func (h *harness) amend(number int, change func(*ledger.Preview)) {
 	h.t.Helper()
 	ctx := h.t.Context()
 	var backend ledger.Backend
@@ -77,7 +88,7 @@ func (h *harness) ageResources(pull *fakegithub.Pull, age time.Duration) {
 	h.must(err)
 	defer backend.Close()
 	book := ledger.New(ledger.TablesOn(backend), time.Now)
-	key := ledger.Key{Repo: h.Repo.ID(), Number: pull.Number()}
+	key := ledger.Key{Repo: h.Repo.ID(), Number: number}
 	h.until("the lease is free", func() bool {
 		h.must(book.Wake(ctx, key, ledger.Note{}))
 		lease, record, err := book.Acquire(ctx, key, "test", patience)
@@ -86,9 +97,7 @@ func (h *harness) ageResources(pull *fakegithub.Pull, age time.Duration) {
 			return false
 		}
 		record = record.Clone()
-		for i := range record.Resources {
-			record.Resources[i].WrittenAt = record.Resources[i].WrittenAt.Add(-age)
-		}
+		change(&record.Preview)
 		_, err = lease.Finish(ctx, record.Preview)
 		h.must(err)
 		return true

@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"regexp"
 	"runtime"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/previewbot/previewbot/internal/sandbox"
@@ -27,6 +29,23 @@ func checkEmpty(t *testing.T, dir string) {
 	t.Helper()
 	if entries, err := os.ReadDir(dir); err != nil || len(entries) > 0 {
 		t.Errorf("left behind in %s: %v (%v)", dir, entries, err)
+	}
+}
+
+// checkListsAsReady fails the test unless someone who opens a dashboard with no
+// cookies ends up on a list in which the preview with that link is ready.
+func checkListsAsReady(t *testing.T, dashboard, link string) {
+	t.Helper()
+	if dashboard == "" {
+		t.Error("no line gives the dashboard's address")
+		return
+	}
+	seen, err := sandbox.NewVisitor().Open(t.Context(), dashboard)
+	listed := slices.ContainsFunc(strings.Split(seen.Body, "<li>"), func(row string) bool {
+		return strings.Contains(row, `href="`+link+`"`) && strings.Contains(row, ">Ready<")
+	})
+	if seen.Status != http.StatusOK || !listed {
+		t.Errorf("%s does not list %s as ready: %+v (%v)", dashboard, link, seen, err)
 	}
 }
 
@@ -56,8 +75,13 @@ func TestDemoKeepsAPreviewUntilInterrupted(t *testing.T) {
 		t.Fatal(err)
 	}
 	invitation := regexp.MustCompile(`^Open (http://\S+\.localhost:\d+) in a browser`)
+	pointer := regexp.MustCompile(`\bdashboard\b.* (http://\S+)`)
 	var match []string
+	var dashboard string
 	for lines := bufio.NewScanner(stdout); match == nil && lines.Scan(); {
+		if found := pointer.FindStringSubmatch(lines.Text()); found != nil {
+			dashboard = found[1]
+		}
 		match = invitation.FindStringSubmatch(lines.Text())
 	}
 	if match == nil {
@@ -68,6 +92,7 @@ func TestDemoKeepsAPreviewUntilInterrupted(t *testing.T) {
 		t.Errorf("the kept preview answered %+v (%v)", seen, err)
 	}
 	checkContains(t, seen.Body, "Acme shop", "github:maya")
+	checkListsAsReady(t, dashboard, match[1])
 
 	if err := cmd.Process.Signal(os.Interrupt); err != nil {
 		t.Error(err)

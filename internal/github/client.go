@@ -104,9 +104,11 @@ func (c *Client) session(installation int64) *session {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.sessions[installation] == nil {
+		pacer := pace.New(c.options.WritesPerMinute)
 		c.sessions[installation] = &session{
 			newSigner: func() (http.RoundTripper, error) { return c.signer(installation) },
-			pacer:     pace.New(c.options.WritesPerMinute),
+			pacer:     pacer,
+			outcomes:  pacer.Lane(),
 			creates:   pace.Window{Limit: createsPerHour * c.options.WritesPerMinute / usualPace, Span: time.Hour},
 		}
 	}

@@ -1,6 +1,7 @@
 package github
 
 import (
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -8,24 +9,33 @@ import (
 	"github.com/previewbot/previewbot/internal/fault"
 )
 
+// say asks for a turn to edit a pull request's comment.
+func say(t *testing.T, c *Client, number int, state string) error {
+	at := target
+	at.Number = number
+	body := commentBody{"<!-- previewbot state=" + state + " sha=" + strings.Repeat("a", 40) + " -->\n"}
+	return c.session(at.Installation).admitWrite(t.Context(), inRepo(at, "PATCH", "").with(body))
+}
+
+// lastTurn has many pull requests ask at once, and returns when the last may return.
+func lastTurn(t *testing.T, c *Client, pulls int, state string) (last time.Time) {
+	answers := make(chan error)
+	for number := range pulls {
+		go func() { answers <- say(t, c, number, state) }()
+	}
+	for range pulls {
+		if err := <-answers; err != nil && fault.Of(err).RetryAt.After(last) {
+			last = fault.Of(err).RetryAt
+		}
+	}
+	return last
+}
+
 func TestADeploymentWaitsBehindACommentThatWasTurnedAway(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, _ := clientOf(t, answer(201, `{"id": 1}`))
 		c.options.WritesPerMinute = 60
-		answers := make(chan error)
-		for number := range 30 {
-			at := target
-			at.Number = number
-			go func() {
-				answers <- c.session(at.Installation).admitWrite(t.Context(), inRepo(at, "PATCH", "").with(commentBody{}))
-			}()
-		}
-		var last time.Time
-		for range 30 {
-			if err := <-answers; err != nil && fault.Of(err).RetryAt.After(last) {
-				last = fault.Of(err).RetryAt
-			}
-		}
+		last := lastTurn(t, c, 30, "deploying")
 		// The line has cleared, but its last comment may still be on its way.
 		time.Sleep(time.Until(last) + time.Second)
 		_, err := c.CreateDeployment(t.Context(), target, "abc")
@@ -35,6 +45,36 @@ func TestADeploymentWaitsBehindACommentThatWasTurnedAway(t *testing.T) {
 		time.Sleep(time.Until(fault.Of(err).RetryAt))
 		if _, err := c.CreateDeployment(t.Context(), target, "abc"); err != nil {
 			t.Errorf("at the time that it was given: %v", err)
+		}
+	})
+}
+
+func TestNewsOfProgressWaitsBehindALinkThatWasTurnedAway(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, _ := clientOf(t, answer(201, `{"id": 1}`))
+		c.options.WritesPerMinute = 60
+		time.Sleep(time.Until(lastTurn(t, c, 30, "ready")) + time.Second)
+		if err := say(t, c, 100, "failed"); err != nil {
+			t.Errorf("a failure got %v", err)
+		}
+		err := say(t, c, 101, "deploying")
+		if !fault.Is(err, fault.Throttled) {
+			t.Fatalf("news of progress went ahead: %v", err)
+		}
+		time.Sleep(time.Until(fault.Of(err).RetryAt))
+		if err := say(t, c, 101, "deploying"); err != nil {
+			t.Errorf("at the time that it was given: %v", err)
+		}
+	})
+}
+
+func TestALinkDoesNotStandInLineBehindNewsOfProgress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, _ := clientOf(t, answer(201, `{"id": 1}`))
+		c.options.WritesPerMinute = 60
+		lastTurn(t, c, 200, "deploying")
+		if err := say(t, c, 199, "ready"); err != nil {
+			t.Errorf("the link got %v", err)
 		}
 	})
 }

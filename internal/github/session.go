@@ -15,7 +15,9 @@ import (
 	gogithub "github.com/google/go-github/v60/github"
 
 	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/pace"
+	"github.com/previewbot/previewbot/internal/report"
 )
 
 // freshToken is how long a new token may be refused before every part of
@@ -25,10 +27,11 @@ const freshToken = 30 * time.Second
 // session is one installation's token and limits.
 type session struct {
 	newSigner func() (http.RoundTripper, error)
-	pacer     *pace.Pacer
-	creates   pace.Window
-	// Comments hold the links, so they go first under both of those limits.
-	paceFirst, createsFirst pace.Precedence
+	// outcomes is pacer's lane for comments that bring a link or a failure.
+	pacer, outcomes *pace.Pacer
+	creates         pace.Window
+	// Comments go first under both of those limits, and outcomes first among them.
+	paceFirst, createsFirst, outcomesFirst pace.Precedence
 
 	mu     sync.Mutex
 	signer http.RoundTripper
@@ -61,12 +64,16 @@ func (s *session) admit(ctx context.Context, r request) (http.RoundTripper, erro
 }
 
 func (s *session) admitWrite(ctx context.Context, r request) error {
-	_, urgent := r.body.(commentBody)
+	comment, urgent := r.body.(commentBody)
+	state, _, _ := report.Marker(comment.Body)
+	outcome := state == ledger.Ready || state == ledger.Failed
 	creates := r.method == http.MethodPost
 	mayGo := func() error {
 		switch {
-		case urgent:
+		case outcome:
 			return s.limited(r)
+		case urgent:
+			return cmp.Or(s.limited(r), s.outcomesFirst.Yield())
 		case creates:
 			return cmp.Or(s.limited(r), s.createsFirst.Yield(), s.paceFirst.Yield())
 		default:
@@ -76,9 +83,16 @@ func (s *session) admitWrite(ctx context.Context, r request) error {
 	if err := mayGo(); err != nil {
 		return err
 	}
-	err := s.pacer.Admit(ctx, r.key)
+	pacer := s.pacer
+	if outcome {
+		pacer = s.outcomes
+	}
+	err := pacer.Admit(ctx, r.key)
 	if urgent {
 		s.paceFirst.Note(err)
+	}
+	if outcome {
+		s.outcomesFirst.Note(err)
 	}
 	// Either may have changed during the wait for a turn.
 	if err := cmp.Or(err, mayGo()); err != nil || !creates {

@@ -36,13 +36,16 @@ type Pacer struct {
 // five seconds' worth at once.
 func New(perMinute int) *Pacer {
 	interval := time.Minute / time.Duration(perMinute)
-	return &Pacer{
-		interval: interval,
-		bucket:   rate.NewLimiter(rate.Every(interval), max(1, perMinute/12)),
-		tickets:  map[ledger.Key]time.Time{},
-		lines:    map[int64]time.Time{},
-	}
+	return newPacer(interval, rate.NewLimiter(rate.Every(interval), max(1, perMinute/12)))
 }
+
+func newPacer(interval time.Duration, bucket *rate.Limiter) *Pacer {
+	return &Pacer{interval: interval, bucket: bucket, tickets: map[ledger.Key]time.Time{}, lines: map[int64]time.Time{}}
+}
+
+// Lane returns a pacer with the same allowance and lines of its own, for writes
+// that must not stand behind those that p has turned away.
+func (p *Pacer) Lane() *Pacer { return newPacer(p.interval, p.bucket) }
 
 // Admit returns nil once a write for key may be sent, or a Throttled error that
 // says when to come back.

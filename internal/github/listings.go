@@ -58,3 +58,24 @@ func (c *Client) OpenPulls(ctx context.Context, repo preview.Target) ([]ledger.P
 	})
 	return all, err
 }
+
+type reference struct {
+	Object struct {
+		SHA string `json:"sha"`
+	} `json:"object"`
+}
+
+// QueuedCommits reads the temporary branches on which GitHub builds merge groups.
+func (c *Client) QueuedCommits(ctx context.Context, repo preview.Target) ([]string, error) {
+	r := inRepo(repo, http.MethodGet, "/git/matching-refs/heads/gh-readonly-queue/")
+	r.cache = true
+	var commits []string
+	err := eachPage(ctx, c, r, func(page []reference) {
+		for _, ref := range page {
+			if IsCommit(ref.Object.SHA) {
+				commits = append(commits, ref.Object.SHA)
+			}
+		}
+	})
+	return commits, err
+}

@@ -1,6 +1,9 @@
 package ledger
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Verb is what a command asks for.
 type Verb string
@@ -40,6 +43,17 @@ type Command struct {
 	// yet to be authorised.
 	Comment int64  `json:"comment,omitempty"`
 	Author  string `json:"author,omitempty"`
+}
+
+// MergeGroup is the request for a check on a merge queue's commit, however that
+// was learnt of.
+func MergeGroup(commit string) Command {
+	return Command{ID: "queue-" + commit, Verb: VerbMergeGroup, Argument: commit}
+}
+
+// Received reports whether a command is waiting or was carried out.
+func (r *Record) Received(c Command) bool {
+	return slices.Contains(r.Controls.Done, c.ID) || slices.ContainsFunc(r.Inbox.Commands, func(waiting Command) bool { return waiting.ID == c.ID })
 }
 
 // Controls are the lasting effects of commands.

@@ -100,8 +100,7 @@ func (r *Record) receive(note Note, now time.Time) error {
 			in.Found = append(in.Found, found)
 		}
 	}
-	if c := note.Command; c != nil && !slices.Contains(r.Controls.Done, c.ID) &&
-		!slices.ContainsFunc(in.Commands, func(waiting Command) bool { return waiting.ID == c.ID }) {
+	if c := note.Command; c != nil && !r.Received(*c) {
 		if len(in.Commands) >= MaxCommands {
 			return ErrInboxFull
 		}

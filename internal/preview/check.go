@@ -26,15 +26,6 @@ func oweCheck(published *ledger.Published, commit string, attempt int) {
 	}
 }
 
-// admitMergeGroups is the whole of deploying for a repository's merge queue: its
-// commits get a check, so that a required one does not stall the queue.
-func (p *pass) admitMergeGroups() {
-	for _, command := range p.rec.Inbox.Commands {
-		oweCheck(&p.rec.Published, command.Argument, 1)
-		markDone(&p.rec.Controls, command)
-	}
-}
-
 // publishChecks brings the head's check up to date and completes the others.
 func (p *pass) publishChecks(ctx context.Context, audit bool) error {
 	published := &p.rec.Published

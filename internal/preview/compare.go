@@ -43,7 +43,7 @@ func (m *Manager) compare(s *survey) []Finding {
 			findings = append(findings, finding)
 		}
 	}
-	return findings
+	return append(findings, s.mergeGroups...)
 }
 
 // examine compares one pull request. The record is nil if there is none, or

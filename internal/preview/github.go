@@ -41,6 +41,8 @@ type Listings interface {
 	Installations(ctx context.Context) ([]Installation, error)
 	Repositories(ctx context.Context, installation int64) ([]Repository, error)
 	OpenPulls(ctx context.Context, repo Target) ([]ledger.Pull, error)
+	// QueuedCommits returns the heads of the merge queues' groups.
+	QueuedCommits(ctx context.Context, repo Target) ([]string, error)
 }
 
 // Repository is one that an installation covers.

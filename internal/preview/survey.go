@@ -34,6 +34,8 @@ type survey struct {
 	// installations holds the one through which each repository that has a
 	// record was last seen.
 	installations map[int64]int64
+	// mergeGroups are the queued commits that the ledger has not heard of.
+	mergeGroups []Finding
 }
 
 type listedRepository struct {
@@ -62,7 +64,7 @@ func (m *Manager) survey(ctx context.Context) (*survey, error) {
 	for i := range s.records {
 		s.installations[s.records[i].Key.Repo] = s.records[i].Inbox.Installation
 	}
-	return s, errors.Join(errs...)
+	return s, errors.Join(append(errs, m.surveyMergeQueues(ctx, s))...)
 }
 
 // marked is a resource in a listing.

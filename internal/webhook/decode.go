@@ -169,7 +169,7 @@ func decodeCheckRun(d Delivery, e envelope, _ int64) (Hint, error) {
 		return Hint{Ignored: "the check is not ours"}, nil
 	}
 	// Each re-run makes a new run, so a run's id names one request.
-	return e.command(key.Number, "check-"+strconv.FormatInt(payload.Run.ID, 10), ledger.VerbRerun, payload.Run.HeadSHA)
+	return e.command(key.Number, ledger.Command{ID: "check-" + strconv.FormatInt(payload.Run.ID, 10), Verb: ledger.VerbRerun, Argument: payload.Run.HeadSHA})
 }
 
 func decodeCheckSuite(d Delivery, e envelope, _ int64) (Hint, error) {
@@ -182,7 +182,7 @@ func decodeCheckSuite(d Delivery, e envelope, _ int64) (Hint, error) {
 	// A suite keeps its id. The payload has the time of its last change, and is
 	// the same when it is redelivered.
 	sum := sha256.Sum256(d.Body)
-	hint, err := e.command(0, "suite-"+hex.EncodeToString(sum[:8]), ledger.VerbRerun, payload.Suite.Head)
+	hint, err := e.command(0, ledger.Command{ID: "suite-" + hex.EncodeToString(sum[:8]), Verb: ledger.VerbRerun, Argument: payload.Suite.Head})
 	hint.Head = payload.Suite.Head
 	return hint, err
 }
@@ -194,16 +194,17 @@ func decodeMergeGroup(d Delivery, e envelope, _ int64) (Hint, error) {
 	if err != nil {
 		return Hint{}, err
 	}
-	return e.command(0, "queue-"+payload.Group.Head, ledger.VerbMergeGroup, payload.Group.Head)
+	return e.command(0, ledger.MergeGroup(payload.Group.Head))
 }
 
 type headed struct {
 	Head string `json:"head_sha"`
 }
 
-func (e envelope) command(number int, id string, verb ledger.Verb, commit string) (Hint, error) {
-	if !github.IsCommit(commit) {
+// command takes one whose argument is a commit.
+func (e envelope) command(number int, command ledger.Command) (Hint, error) {
+	if !github.IsCommit(command.Argument) {
 		return Hint{}, errors.New("the payload names no commit")
 	}
-	return e.wake(number, ledger.Note{Command: &ledger.Command{ID: id, Verb: verb, Argument: commit}})
+	return e.wake(number, ledger.Note{Command: &command})
 }

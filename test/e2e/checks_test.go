@@ -95,6 +95,24 @@ func TestMergeQueuePassesWithoutAPreview(t *testing.T) {
 	})
 }
 
+func TestSweepMakesUpForAMissedMergeGroup(t *testing.T) {
+	onEachLedger(t, func(t *testing.T, h *harness) {
+		h.dropWebhooks()
+		h.serve(sweepOften)
+		pull := h.open(number, backendThat(fakegoogle.FailsProbe))
+		h.awaitChecks(pull.Head(), "failure")
+
+		group := h.Repo.Commit(fakegithub.Files{"a": "1"})
+		h.Repo.Enqueue(pull.Head()) // No group is ever a pull request's own head.
+		h.Repo.Enqueue(group)
+		h.awaitChecks(group, "success")
+		listings := len(h.Tap.Calls(fakegithub.ListRefs))
+		h.until("two more sweeps have seen the group", func() bool { return len(h.Tap.Calls(fakegithub.ListRefs)) >= listings+2 })
+		h.awaitChecks(pull.Head(), "failure")
+		h.checkCalls(fakegithub.CreateCheckRun, 2)
+	})
+}
+
 func TestRerunRedeploysOnceInANewRun(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		h.serve()

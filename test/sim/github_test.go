@@ -167,6 +167,9 @@ func (g *github) OpenPulls(_ context.Context, repo preview.Target) ([]ledger.Pul
 	})
 }
 
+// QueuedCommits finds none: the model has no merge queue.
+func (*github) QueuedCommits(context.Context, preview.Target) ([]string, error) { return nil, nil }
+
 func (g *github) OwnComments(_ context.Context, at preview.Target) ([]report.Posted, error) {
 	return onPull(g, atRead, "list comments", at, func(p *pull, stale bool) (all []report.Posted, _ error) {
 		for _, c := range p.comments {

@@ -21,6 +21,7 @@ func (repo *Repo) RerunSuite(sha, sender string) {
 // Enqueue has the merge queue ask for the checks of a commit.
 func (repo *Repo) Enqueue(sha string) {
 	repo.s.announce(func() event {
+		repo.branches["gh-readonly-queue/main/pr-1-"+sha] = sha
 		e := repo.event("merge_group", "checks_requested", Maintainer)
 		e.MergeGroup = &headJSON{HeadSHA: sha}
 		return e

@@ -24,6 +24,7 @@ const (
 	GetPermission          wire.Op = "github.permissions.get"
 	ListPulls              wire.Op = "github.pulls.list"
 	GetPull                wire.Op = "github.pulls.get"
+	ListRefs               wire.Op = "github.refs.list"
 	ListComments           wire.Op = "github.comments.list"
 	GetComment             wire.Op = "github.comments.get"
 	CreateComment          wire.Op = "github.comments.create"
@@ -86,6 +87,7 @@ func (s *Server) routes() http.Handler {
 	repo("GET", "/pulls/{number}", GetPull, (*Repo).getPull)
 	repo("GET", "/pulls/{number}/files", ListPullFiles, (*Repo).listPullFiles)
 	repo("GET", "/git/trees/{sha}", GetTree, (*Repo).getTree)
+	repo("GET", "/git/matching-refs/heads/{prefix...}", ListRefs, (*Repo).listBranches)
 	repo("GET", "/tarball/{ref}", GetArchiveLink, (*Repo).getArchiveLink)
 	handle("GET /_codeload/{repo}/{sha}", DownloadArchive, false, s.downloadArchive)
 	// ServeMux finds issues/{number}/comments and issues/comments/{id} ambiguous.

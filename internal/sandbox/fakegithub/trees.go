@@ -169,3 +169,22 @@ func archiveOf(files Files, top, sha string) ([]byte, error) {
 	err = errors.Join(err, out.Close(), deflated.Close())
 	return body.Bytes(), err
 }
+
+type refJSON struct {
+	Ref    string `json:"ref"`
+	Object struct {
+		SHA string `json:"sha"`
+	} `json:"object"`
+}
+
+func (repo *Repo) listBranches(r *request) wire.Reply {
+	var refs []refJSON
+	for _, name := range slices.Sorted(maps.Keys(repo.branches)) {
+		if strings.HasPrefix(name, r.http.PathValue("prefix")) {
+			ref := refJSON{Ref: "refs/heads/" + name}
+			ref.Object.SHA = repo.branches[name]
+			refs = append(refs, ref)
+		}
+	}
+	return list(repo.s, r, refs)
+}

@@ -33,7 +33,7 @@ func (c *initCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Printf("%sWrote %s. Check it with `bot plan`, then commit it.\n", draft.Report(), path)
+	_, err = fmt.Printf("%sWrote %s.\nCheck it with `bot plan %[2]s`, then commit it.\n", draft.Report(), path)
 	return err
 }
 

@@ -24,7 +24,7 @@ func repositoryPlace(project, location, id string) place {
 func checkBuilds(ctx context.Context, w *World, s *sheet) error {
 	workshops := w.Options.Workshops()
 	if len(workshops) == 0 {
-		s.ok("Builds are off, so each config must name an image.")
+		s.ok("Builds are off, so each config must name an image. BOT_BUILD_SERVICE_ACCOUNT turns them on.")
 		return nil
 	}
 	if w.actor == nil || w.Options.Place.Number == "" {
@@ -43,6 +43,9 @@ func checkBuilds(ctx context.Context, w *World, s *sheet) error {
 		w.checkRepository(ctx, s, workshop)
 	}
 	s.okIfClean("Found %s, each with its bucket and image repository.", plural(len(workshops), "build account"))
+	if w.Bot.ForkServiceAccount != "" && len(w.Options.Policy.ForkBuildAccounts()) == 0 {
+		s.ok("Forks cannot use `build`. To let them, add an account to the module's build_accounts, and name it as a rule's fork_build_account.")
+	}
 	return nil
 }
 

@@ -26,7 +26,7 @@ type Console struct {
 const (
 	nothingLeft   = "Nothing is left."
 	noSettings    = "This command has only the ledger's settings"
-	otherSettings = "This command's owners, project, region, accounts, URL template or policy differ from the server's"
+	otherSettings = "This command's owners, project, region, accounts, URLs, gateway or policy differ from the server's"
 )
 
 // Redeploy starts a new attempt at a pull request's head, and follows it. It

@@ -53,6 +53,14 @@ func TestDoctorNamesTheFaultsOfBuildsAndHooks(t *testing.T) {
 	h.doctor(1, "--impersonate", sandbox.BuildAccount).check(t, "fault builds: Builds run as", "the bot's own")
 }
 
+func TestDoctorSaysHowToLetForksBuild(t *testing.T) {
+	h := operatorHarness(t)
+	h.allowBuilds()
+	h.policy(`rules: [{repositories: [acme/*]}]`)
+	h.serve()
+	h.doctor(0, "--impersonate", doctorAccount).check(t, "ok builds", "1 build account", "cannot use `build`*fork_build_account")
+}
+
 func TestDoctorNamesTheFaultsOfTheGateway(t *testing.T) {
 	h := operatorHarness(t)
 	const image = "us-central1-docker.pkg.dev/acme-bot/previewbot/bot:v1"

@@ -43,7 +43,7 @@ func (m *Manager) compare(s *survey) []Finding {
 			findings = append(findings, finding)
 		}
 	}
-	return append(findings, s.mergeGroups...)
+	return append(boundHearsay(s, records, findings), s.mergeGroups...)
 }
 
 // examine compares one pull request. The record is nil if there is none, or
@@ -88,6 +88,9 @@ func untracked(s *survey, key ledger.Key, record *ledger.Record) (found []ledger
 		has = append(slices.Clip(has), slot())
 	}
 	for _, r := range has {
+		if record != nil && len(record.Resources) >= maxAdopted && forgeable(r) {
+			continue
+		}
 		if record == nil || record.Resource(r) == nil && (!record.Woken() || !slices.ContainsFunc(record.Inbox.Found, r.Same)) {
 			found = append(found, ledger.Resource{Kind: r.Kind, Ref: r.Ref, Role: r.Role})
 		}

@@ -101,7 +101,7 @@ func (p *pass) fetchConfig(ctx context.Context, commit string) (configFile, erro
 			return configFile{path: path, problems: []string{problem.String()}}, nil
 		case fault.Is(err, fault.Refused) && p.rec.Delay.Count >= lastingRefusals:
 			p.deployIn(maxBackoff)
-			return configFile{path: path, refused: true, problems: []string{excerpt(path + ": the operator must let the App read it: " + err.Error())}}, nil
+			return configFile{path: path, refused: true, problems: []string{excerpt(path + report.ConfigRefused + err.Error())}}, nil
 		case !fault.Is(err, fault.NotFound):
 			return configFile{}, err
 		}

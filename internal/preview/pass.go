@@ -131,8 +131,6 @@ func (p *pass) withoutVerdict(ctx context.Context, err error, destroyed bool) er
 	if errors.Is(err, errUndecided) {
 		again = nil
 	}
-	// Nothing but a name in an image repository says that this pull request exists.
-	hearsay := rec.Attempt.Seq == 0 && rec.Inbox.Announced == nil && len(rec.Inbox.Commands) == 0 && !p.ownsRunnable()
 	switch {
 	case p.stillOver():
 		// A teardown that was decided on a good read needs no further one.
@@ -142,7 +140,7 @@ func (p *pass) withoutVerdict(ctx context.Context, err error, destroyed bool) er
 	case destroyed:
 		// The command stays in the inbox, to be tied to the head once that is read.
 		rec.Verdict = ledger.Verdict{Reason: ledger.Stopped}
-	case hearsay && fault.Is(err, fault.NotFound) && !rec.Delay.Since.IsZero() && p.Now().Sub(rec.Delay.Since) > hearsayLife:
+	case hearsay(rec) && fault.Is(err, fault.NotFound) && !rec.Delay.Since.IsZero() && p.Now().Sub(rec.Delay.Since) > hearsayLife:
 		// If it is open after all, the sweep's listing brings it back.
 		rec.Verdict, again = ledger.Verdict{Reason: ledger.Closed}, nil
 	default:

@@ -199,7 +199,7 @@ func (p *pass) adopt(ctx context.Context) error {
 			r.Adopted = true
 			p.track(r)
 		}
-		p.rec.Engaged = p.rec.Engaged || p.ownsRunnable()
+		p.rec.Engaged = p.rec.Engaged || slices.ContainsFunc(p.rec.Resources, vouches)
 		if err := p.save(ctx); err != nil {
 			return err
 		}
@@ -222,12 +222,6 @@ func (p *pass) adopt(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// ownsRunnable leaves out images and sources. Their marks are only their names,
-// which any build can choose.
-func (p *pass) ownsRunnable() bool {
-	return slices.ContainsFunc(p.rec.Resources, func(r ledger.Resource) bool { return isService(r) || isJob(r) || isAccount(r) })
 }
 
 // ignore returns err unless it is of one of the kinds.

@@ -17,9 +17,6 @@ const (
 	// newer spec replaces it. Most take less, and a fix need not wait minutes
 	// for a doomed startup probe.
 	rolloutCourtesy = 15 * time.Second
-	// hearsayLife is how long a pull request that only an image's name vouches for
-	// is asked after.
-	hearsayLife = time.Hour
 	// lastingDelay is when the author is told what a preview is waiting for.
 	lastingDelay = 10 * time.Second
 	// maxBackoff is the longest wait between tries after an error.

@@ -235,7 +235,7 @@ func footer(p *ledger.Preview) string {
 		return ""
 	}
 	text := "Comment `/preview help` for commands."
-	if p.Owns() && !p.Verdict.Reason.Removes() {
+	if p.Owns() && !p.Verdict.Reason.Removes() || p.Verdict.Reason == ledger.AtCap {
 		text = "Expires on " + expiry(p) + ", unless there is a push or a `/preview extend` first. " + text
 	}
 	return "<sub>" + text + "</sub>"

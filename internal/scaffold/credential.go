@@ -9,7 +9,7 @@ import (
 
 var (
 	// telling is a name that promises a credential, unless it ends as harmless does.
-	telling  = regexp.MustCompile(`(?i)(?:^|[_.-])(?:pass|password|passwd|passphrase|pwd|secret|token|credentials?|(?:api|access|private|signing|encryption)[_-]?key)(?:$|[_.-])`)
+	telling  = regexp.MustCompile(`(?i)(?:^|[_.-])(?:pass|requirepass|masterauth|password|passwd|passphrase|pwd|secret|token|credentials?|(?:api|access|private|signing|encryption)[_-]?key)(?:$|[_.-])`)
 	harmless = regexp.MustCompile(`(?i)[_.-](?:file|path|dir|name|id|ur[il]|endpoint|ttl|expiry|lifetime|timeout|length|seconds|minutes|header|issuer|audience|version|project)$`)
 	// pointer is a value that is a switch, or says where a credential is.
 	pointer = regexp.MustCompile(`^(?i:|true|false|projects/[\w.:-]+/secrets/[\w/:-]+|/[\w./-]+\.(?:json|pem))$`)
@@ -29,7 +29,12 @@ func masked(text string) bool {
 }
 
 // credentialIn looks through a command line, where a flag names what follows it.
-func credentialIn(words []string) bool {
+// An item may be a shell's script, with flags of its own.
+func credentialIn(items []string) bool {
+	return credentialAmong(items) || credentialAmong(strings.Fields(strings.Join(items, " ")))
+}
+
+func credentialAmong(words []string) bool {
 	for i, word := range words {
 		name, value, joined := strings.Cut(word, "=")
 		if !joined && strings.HasPrefix(word, "-") && i+1 < len(words) && !strings.HasPrefix(words[i+1], "-") {

@@ -1,7 +1,6 @@
 package scaffold
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -14,13 +13,9 @@ import (
 func draft(services []*service, notes []Note, r Request) (*Draft, error) {
 	all := newMapping()
 	for _, s := range services {
-		name := cmp.Or(r.Name, nameFrom(s.name), "web")
-		if r.Name == "" && name != s.name {
-			s.check("name", fmt.Sprintf("the source's name, %q, cannot name a service; choose another with --name", s.name))
-		}
-		s.name = name
+		s.rename(r.Name)
 		if all.has(s.name) {
-			return nil, fmt.Errorf("two services are called %s; convert one at a time", s.name)
+			return nil, fmt.Errorf("two services are called %s in the config; convert one at a time, choosing it with --name and its name in the source", s.name)
 		}
 		m, err := s.origin(r.Image)
 		if err != nil {
@@ -31,6 +26,7 @@ func draft(services []*service, notes []Note, r Request) (*Draft, error) {
 			return nil, err
 		}
 		if s.converted {
+			s.order(m)
 			s.advise(m)
 			s.checkLimits(m)
 		}
@@ -61,76 +57,23 @@ func (s *service) origin(image string) (mapping, error) {
 		return m, nil
 	}
 	if s.converted {
-		image = repositoryOf(s.image) + ":${sha}"
-		m.add("image", scalar(image))
-		if _, _, err := parse(only("web", m)); err == nil && !strings.Contains(repositoryOf(s.image), "$") {
-			s.check("image", "CI must push "+image+" for each pull request's head commit")
+		repository := repositoryOf(s.main.image)
+		if image = repository + ":${sha}"; validImage(scalar(image)) && !strings.Contains(repository, "$") {
+			m.add("image", scalar(image))
+			s.check("image", "CI must push "+image+" for each pull request's head commit, and the policy's registries must allow it")
 			return m, nil
 		}
-		m.remove("image")
 		s.dropped("image", "it is missing or a placeholder, so Previewbot builds the image; or name one with --image")
 	}
 	m.add("build", newMapping().Node)
 	return m, nil
 }
 
-// prune removes each setting that config.Parse refuses, with the cause as a note.
-func (s *service) prune(m mapping) error {
-	for {
-		text, _, err := parse(only(s.name, m))
-		var problems config.Problems
-		if !errors.As(err, &problems) {
-			return err
-		}
-		// Only loaded nodes know their lines.
-		var doc yaml.Node
-		if err := yaml.Load(text, &doc); err != nil {
-			return err
-		}
-		written := mapping{doc.Content[0].Content[1].Content[1]}
-		progress := false
-		for _, problem := range problems[:min(len(problems), config.MaxProblems)] {
-			key, value := written.entryAt(problem.Line)
-			path := []string{key}
-			switch key {
-			case "", "image", "build":
-				return refusal(config.Problems{problem})
-			case "env", "secrets":
-				name, _ := value.entryAt(problem.Line)
-				path = append(path, name)
-			}
-			if m.remove(path...) {
-				progress = true
-				s.dropped(strings.Join(path, "."), problem.Cause)
-			}
-		}
-		if !progress {
-			return refusal(err)
-		}
-	}
-}
-
-// checkLimits notes what a policy with no rule for the repository would refuse.
-func (s *service) checkLimits(m mapping) {
-	for _, keys := range [][]string{{"cpu", "memory"}, {"max_instances"}} {
-		sized := newMapping()
-		sized.add("image", scalar("nginx"))
-		for _, key := range keys {
-			if i := m.index(key); i >= 0 {
-				sized.add(key, m.Content[i+1])
-			}
-		}
-		_, file, err := parse(only(s.name, sized))
-		if err != nil {
-			continue
-		}
-		var problems config.Problems
-		if _, err := file.Render(config.Target{}); errors.As(err, &problems) {
-			for _, problem := range problems {
-				s.check(strings.Join(keys, " and "), "by default, "+problem.Cause)
-			}
-		}
-	}
+func validImage(image *yaml.Node) bool {
+	m := newMapping()
+	m.add("image", image)
+	_, _, err := parse(only("web", m))
+	return err == nil
 }
 
 func only(name string, service mapping) mapping {

@@ -2,6 +2,8 @@ package scaffold
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strings"
 )
 
@@ -21,14 +23,19 @@ func (s *service) readKnative(object *field) {
 		alias, secret, _ := strings.Cut(entry, ":")
 		aliases[alias] = strings.TrimSpace(secret)
 	}
-	container := s.readContainer(pod.at("containers"), func(variable *field) string {
+	s.readContainers(pod.at("containers"), func(variable *field) string {
 		ref := variable.at("valueFrom", "secretKeyRef")
 		name := ref.at("name").text()
 		return versioned(cmp.Or(aliases[name], name), ref.at("key").text())
 	})
-	for _, volume := range pod.at("volumes").list() {
-		s.dropVolume(volume, container)
+	dependencies := openJSON(inner.at(run + "container-dependencies"))
+	for _, c := range s.containers() {
+		c.dependsOn = dependencies.at(c.sourceName).texts()
 	}
+	s.readVolumes(pod.at("volumes"), func(source, item *field) (secret, version, file string) {
+		name := source.at("secretName").text()
+		return cmp.Or(aliases[name], name), item.at("key").text(), name
+	})
 	s.concurrency, s.timeout, s.account = pod.at("containerConcurrency").text(), pod.at("timeoutSeconds").text(), pod.at("serviceAccountName").text()
 	throttling := inner.at(run + "cpu-throttling")
 	s.cpuAlways, s.cpuBoost = !throttling.isTrue() && throttling.isFalse(), inner.at(run+"startup-cpu-boost").flag()
@@ -45,27 +52,29 @@ func (s *service) readKnative(object *field) {
 	if s.egress == "all" {
 		s.egress = "all-traffic"
 	}
-	s.readInterfaces(inner.at(run + "network-interfaces"))
+	if all := openJSON(inner.at(run + "network-interfaces")).list(); len(all) > 0 {
+		s.network, s.subnet = all[0].at("network").text(), all[0].at("subnetwork").text()
+	}
 	s.readTraffic(object.at("spec", "traffic"), template.at("metadata", "name"))
 	template.at("metadata").skip("creationTimestamp")
 	skipBookkeeping(template.at("metadata"))
 }
 
-// readInterfaces opens an annotation that holds JSON, and leaves any other unread.
-func (s *service) readInterfaces(annotation *field) {
+// openJSON turns an annotation that holds a JSON list or object into that. Any
+// other stays unread.
+func openJSON(annotation *field) *field {
 	if annotation == nil {
-		return
+		return nil
 	}
 	docs, err := documents([]byte(annotation.value))
-	if err != nil || len(docs) != 1 || len(docs[0].items) == 0 {
-		return
+	if err != nil || len(docs) != 1 || docs[0].scalar() {
+		return nil
 	}
-	annotation.value, annotation.items = "", docs[0].items
-	for _, item := range annotation.items {
-		item.parent = annotation
+	annotation.value, annotation.keys, annotation.items = "", docs[0].keys, docs[0].items
+	for _, child := range slices.AppendSeq(slices.Clone(annotation.items), maps.Values(annotation.keys)) {
+		child.parent = annotation
 	}
-	first := annotation.list()[0]
-	s.network, s.subnet = first.at("network").text(), first.at("subnetwork").text()
+	return annotation
 }
 
 func commaList(text string) []string {

@@ -69,7 +69,7 @@ func (m mapping) nest(key string, inner mapping) {
 
 // index returns the place of a key in Content, or -1.
 func (m mapping) index(key string) int {
-	for i := 0; i < len(m.Content); i += 2 {
+	for i := 0; m.Node != nil && i < len(m.Content); i += 2 {
 		if m.Content[i].Value == key {
 			return i
 		}
@@ -78,6 +78,18 @@ func (m mapping) index(key string) int {
 }
 
 func (m mapping) has(key string) bool { return m.index(key) >= 0 }
+
+// at returns the value at a path of keys. Its Node is nil if there is none.
+func (m mapping) at(path ...string) mapping {
+	for _, key := range path {
+		i := m.index(key)
+		if i < 0 {
+			return mapping{}
+		}
+		m = mapping{m.Content[i+1]}
+	}
+	return m
+}
 
 // remove deletes the value at a path of keys, and a mapping that this empties.
 func (m mapping) remove(path ...string) bool {

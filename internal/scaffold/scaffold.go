@@ -15,7 +15,6 @@ import (
 	"os"
 	"path"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -64,11 +63,9 @@ func New(ctx context.Context, r Request) (*Draft, error) {
 		return nil, fmt.Errorf("%s: %w", r.From, err)
 	}
 	if len(services) > 1 && r.Name != "" {
-		i := slices.IndexFunc(services, func(s *service) bool { return s.name == r.Name })
-		if i < 0 {
-			return nil, fmt.Errorf("%s has no service called %q; it has %s", r.From, r.Name, namesOf(services))
+		if services, err = choose(services, r); err != nil {
+			return nil, err
 		}
-		services = services[i : i+1]
 	}
 	switch {
 	case len(services) > config.MaxServices:
@@ -101,21 +98,6 @@ func read(ctx context.Context, r Request) ([]*service, []Note, error) {
 	}
 	defer func() { _ = file.Close() }()
 	return readManifests(file)
-}
-
-func namesOf(services []*service) string {
-	var names []string
-	for _, s := range services {
-		names = append(names, s.name)
-	}
-	return printable(strings.Join(names, ", "))
-}
-
-// nameFrom makes a service's name of any text. It may be empty.
-func nameFrom(text string) string {
-	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
-	name := strings.TrimLeft(strings.Join(words, "-"), "0123456789-")
-	return strings.TrimRight(name[:min(len(name), 63)], "-")
 }
 
 // repositoryOf returns an image without its tag and digest.

@@ -91,17 +91,18 @@ func TestKnative(t *testing.T) {
 		LivenessProbe: &spec.Probe{Kind: spec.ProbeGRPC, Port: 5001, GRPCService: "orders", Period: 30 * time.Second},
 		Account:       "orders@acme-prod.iam.gserviceaccount.com", VPC: &spec.VPC{Network: "core", Subnet: "apps", Egress: spec.EgressAll},
 		CloudSQL: []string{"acme-prod:europe-west1:orders", "acme-prod:europe-west1:stock"},
+		Files:    []spec.SecretFile{{Path: "/certs/orders-tls", Secret: "orders-tls", Version: "latest"}},
+		Sidecars: []spec.Sidecar{{Name: "collector", Image: "ghcr.io/acme/collector:2", MilliCPU: 1000, MemoryBytes: 512 << 20}},
 	})
 	equal(t, subjects(d, true), []string{
 		"env.DATABASE_URL", "env.PORT", "metadata.labels.team",
 		"spec.template.metadata.annotations.run.googleapis.com/execution-environment",
 		"spec.template.metadata.annotations.run.googleapis.com/network-interfaces[0].tags",
-		"spec.template.metadata.name", "spec.template.spec.containers[0]", "spec.template.spec.containers[1].workingDir",
-		"spec.template.spec.volumes[0]", "spec.traffic",
+		"spec.template.metadata.name", "spec.template.spec.containers[1].workingDir", "spec.traffic",
 	})
 	equal(t, subjects(d, false), []string{
-		"access", "cloud_sql", "cpu_idle", "env", "image", "ingress", "max_instances", "min_instances",
-		"secrets.DB_PASSWORD", "secrets.MAIL", "service_account", "vpc",
+		"access", "cloud_sql", "cloud_sql", "cpu and memory", "cpu_idle", "env", "image", "ingress", "max_instances", "min_instances",
+		"secret_files./certs/orders-tls", "secrets.DB_PASSWORD", "secrets.MAIL", "service_account", "sidecars.collector.image", "vpc",
 	})
 }
 
@@ -155,10 +156,14 @@ func TestCredentialsAreNeverRepeated(t *testing.T) {
 		`env: [{name: DSN, value: "mysql://u:hunter2@db/x"}]`, `env: [{name: GH, value: ghp_hunter2hunter2hunter2hunter2}]`,
 		`env: [{name: "PASSWORD=hunter2"}]`, `args: [--db-password, hunter2]`, `command: [run, --token=hunter2]`,
 		`startupProbe: {httpGet: {httpHeaders: [{name: Authorization, value: hunter2}]}}`, `startupProbe: {httpGet: {path: "/up?token=hunter2"}}`,
+		`args: [--requirepass, hunter2]`, `command: [sh, -c, "redis-server --requirepass hunter2"]`,
 	} {
-		d := convert(t, knative("web", container))
-		if all := string(d.Text) + d.Report(); strings.Contains(all, "hunter2") || len(subjects(d, true)) != 1 {
-			t.Errorf("%s gave:\n%s", container, all)
+		sidecar := strings.Replace(container, "httpGet: {", "httpGet: {port: 9000, ", 1)
+		for _, source := range []string{knative("web", container), pod("", "", "{name: db, image: redis, "+sidecar+"}", "")} {
+			d := convert(t, source)
+			if all := string(d.Text) + d.Report(); strings.Contains(all, "hunter2") || len(subjects(d, true)) != 1 {
+				t.Errorf("%s gave:\n%s", source, all)
+			}
 		}
 	}
 	d := convert(t, knative("web", `env: [{name: TOKEN_TTL, value: 5m}, {name: USE_TOKEN, value: true}, {name: GOOGLE_APPLICATION_CREDENTIALS, value: /etc/key.json}]`))
@@ -228,6 +233,10 @@ func TestRefusals(t *testing.T) {
 		{piped, "a: 1\na: 2\n", "line 2"},
 		{piped, "a: {{ .Values.a }}\n", "render it first"},
 		{piped, web + "---\n" + web, "two services are called web"},
+		{piped, knative("web-gh-1", "") + "---\n" + knative("web-gh-2", ""), "two services are called web"},
+		{Request{From: "-", Name: "web"}, knative("web-gh-1", "") + "---\n" + knative("web-gh-2", ""), "choose one of web-gh-1, web-gh-2"},
+		{piped, pod("", "", strings.Repeat("{image: redis}, ", 10), ""), "11 containers"},
+		{piped, pod("", "volumeMounts: [{name: v, mountPath: /v}]", "", "{name: v, secret: {secretName: s, items: ["+strings.Repeat("{path: a}, ", 1001)+"]}}"), "1000 secret files"},
 		{piped, strings.Repeat(web+"---\n", 11), "11 services"},
 		{piped, strings.Repeat("#", MaxBytes+1), "limit of 1 MiB"},
 		{piped, strings.Repeat("[", 100) + strings.Repeat("]", 100), "depth"},
@@ -244,4 +253,37 @@ func TestAChangedNameIsNoted(t *testing.T) {
 	d := convert(t, knative("My_Shop", ""))
 	equal(t, string(d.Text), "services:\n  my-shop:\n    image: ghcr.io/acme/web:${sha}\n")
 	equal(t, subjects(d, false), []string{"access", "image", "name"})
+}
+
+func TestAPullRequestsNumberIsLeftOffTheName(t *testing.T) {
+	two := knative("web-gh-69", "") + "---\n" + knative("api-gh-69", "port: 1")
+	for _, c := range []struct {
+		source, flag, want string
+		noted              bool
+	}{
+		{knative("backend-gh-69", ""), "", "backend", true},
+		{knative("my-pr-1-pr-7", ""), "", "my-pr-1", true},
+		{knative("pr-7", ""), "", "pr-7", false},
+		{knative("web-gh-69-api", ""), "", "web-gh-69-api", false},
+		{knative("backend-gh-69", ""), "shop", "shop", false},
+		{two, "api", "api", false},
+		{two, "api-gh-69", "api-gh-69", true},
+	} {
+		d, err := New(t.Context(), Request{From: "-", Name: c.flag, Stdin: strings.NewReader(c.source)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		equal(t, string(d.Text), "services:\n  "+c.want+":\n    image: ghcr.io/acme/web:${sha}\n")
+		equal(t, slices.Contains(subjects(d, false), "name"), c.noted)
+		equal(t, len(subjects(d, true)) == 1, c.source == two) // Only api has a field that is dropped.
+	}
+}
+
+func TestTheAccessNoteGivesEveryDefault(t *testing.T) {
+	text := convert(t, knative("web", "")).Report()
+	for _, access := range []spec.Access{spec.AccessPublic, spec.AccessReviewers, spec.AccessPrivate} {
+		if !strings.Contains(text, " "+string(access)) {
+			t.Errorf("%s is not in:\n%s", access, text)
+		}
+	}
 }

@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	defaultPort = "8080"
+	defaultPort       = "8080"
+	serverConcurrency = "80"
 	// serverMaxInstances is what Cloud Run fills in, and previewMaxInstances
 	// what Previewbot does.
 	serverMaxInstances  = "100"
@@ -19,21 +20,14 @@ const (
 
 // settings returns everything but the image, without the values that are defaults.
 func (s *service) settings() mapping {
-	m := newMapping()
-	m.plain("port", unless(s.port, defaultPort, "0"))
-	m.list("command", s.words("command", s.command))
-	m.list("args", s.words("args", s.args))
-	m.nest("env", s.literals("env", s.env))
-	m.nest("secrets", mappingOf(s.secrets))
-	m.plain("cpu", unless(s.cpu, "1", "1.0", "1000m"))
-	m.plain("memory", unless(s.memory, "512Mi"))
+	m := s.containerSettings(&s.main)
 	if s.cpuAlways {
 		m.plain("cpu_idle", "false")
 	}
 	if s.cpuBoost {
 		m.plain("cpu_boost", "true")
 	}
-	m.plain("concurrency", unless(s.concurrency, "80", "0"))
+	m.plain("concurrency", unless(s.concurrency, serverConcurrency, "0"))
 	m.plain("timeout", unless(seconds(s.timeout), "300s", "0s"))
 	m.plain("min_instances", s.minInstances)
 	high := unless(s.maxInstances, serverMaxInstances)
@@ -47,10 +41,6 @@ func (s *service) settings() mapping {
 	} else if s.public {
 		m.plain("access", string(spec.AccessPublic))
 	}
-	if !s.defaultStartup() {
-		m.nest("startup_probe", s.probe("startup_probe", s.startup))
-	}
-	m.nest("liveness_probe", s.probe("liveness_probe", s.liveness))
 	if strings.HasSuffix(s.account, "-compute@developer.gserviceaccount.com") {
 		s.dropped("service_account", "the source runs as the default compute account; the preview runs as the operator's runtime account")
 	} else {
@@ -58,6 +48,33 @@ func (s *service) settings() mapping {
 	}
 	m.nest("vpc", s.vpc())
 	m.list("cloud_sql", s.cloudSQL)
+	m.nest("volumes", s.volumeSettings())
+	m.nest("sidecars", s.sidecarSettings())
+	return m
+}
+
+// containerSettings returns the keys that a service and a sidecar share, but for
+// image and depends_on.
+func (s *service) containerSettings(c *container) mapping {
+	m := newMapping()
+	m.plain("port", unless(c.port, c.defaultPort(), "0"))
+	m.list("command", s.words(c.key("command"), c.command))
+	m.list("args", s.words(c.key("args"), c.args))
+	m.nest("env", s.literals(c.key("env"), c.env))
+	m.nest("secrets", mappingOf(c.secrets))
+	m.nest("secret_files", mappingOf(c.files))
+	m.nest("mounts", mappingOf(c.mounts))
+	if c.sidecar == "" {
+		m.plain("cpu", unless(c.cpu, "1", "1.0", "1000m"))
+	} else {
+		// Cloud Run gives a sidecar 1 CPU by default, and preview.yaml half of that.
+		m.plain("cpu", unless(cmp.Or(c.cpu, "1"), "0.5", "500m"))
+	}
+	m.plain("memory", unless(c.memory, "512Mi"))
+	if !c.defaultStartup() {
+		m.nest("startup_probe", s.probe(c, "startup_probe", c.startup))
+	}
+	m.nest("liveness_probe", s.probe(c, "liveness_probe", c.liveness))
 	return m
 }
 
@@ -72,7 +89,7 @@ func (s *service) words(key string, words []string) []string {
 // literals leaves out the values that look like credentials.
 func (s *service) literals(key string, pairs []pair) mapping {
 	return mappingOf(slices.DeleteFunc(slices.Clone(pairs), func(p pair) bool {
-		hide := credential(p.name, p.value) || key != "env" && strings.EqualFold(p.name, "Authorization")
+		hide := credential(p.name, p.value) || strings.HasSuffix(key, ".headers") && strings.EqualFold(p.name, "Authorization")
 		if hide {
 			s.dropped(key+"."+p.name, "its value looks like a credential; if it is one, keep it in Secret Manager and name it under secrets")
 		}
@@ -80,27 +97,39 @@ func (s *service) literals(key string, pairs []pair) mapping {
 	}))
 }
 
-// defaultStartup reports whether the probe is the one that Cloud Run adds by itself.
-func (s *service) defaultStartup() bool {
-	p := s.startup
-	return p != nil && p.kind == "tcp" && s.probePort(p) == "" && number(p.delay) == 0 && p.period == "240" && p.timeout == "240" && p.threshold == "1"
+// defaultStartup reports whether the probe is the one that Cloud Run adds by itself
+// to the container that takes requests.
+func (c *container) defaultStartup() bool {
+	p := c.startup
+	return c.sidecar == "" && p != nil && p.kind == "tcp" && c.probePort(p) == "" &&
+		number(p.delay) == 0 && p.period == "240" && p.timeout == "240" && p.threshold == "1"
 }
 
-func (s *service) probePort(p *probe) string { return unless(p.port, "0", cmp.Or(s.port, defaultPort)) }
+// defaultPort is empty for a sidecar, which has none.
+func (c *container) defaultPort() string {
+	if c.sidecar != "" {
+		return ""
+	}
+	return defaultPort
+}
 
-func (s *service) probe(key string, p *probe) mapping {
+func (c *container) probePort(p *probe) string {
+	return unless(p.port, "0", cmp.Or(c.port, c.defaultPort()))
+}
+
+func (s *service) probe(c *container, key string, p *probe) mapping {
 	m, action := newMapping(), newMapping()
 	if p == nil {
 		return m
 	}
 	if masked(p.path) {
-		s.dropped(key, "its path looks like it holds a credential")
+		s.dropped(c.key(key), "its path looks like it holds a credential")
 		return m
 	}
 	action.text("path", unless(p.path, "/"))
-	action.plain("port", s.probePort(p))
+	action.plain("port", c.probePort(p))
 	action.text("service", p.service)
-	action.nest("headers", s.literals(key+".http.headers", p.headers))
+	action.nest("headers", s.literals(c.key(key)+".http.headers", p.headers))
 	m.add(p.kind, action.Node)
 	m.plain("initial_delay", unless(seconds(p.delay), "0s"))
 	m.plain("period", unless(seconds(p.period), "0s", "10s"))
@@ -117,41 +146,6 @@ func (s *service) vpc() mapping {
 	m.text("subnet", strings.TrimPrefix(s.subnet, selfLink))
 	m.text("egress", unless(s.egress, string(spec.EgressPrivateRanges)))
 	return m
-}
-
-// advise notes what deserves a look among the settings that are written.
-func (s *service) advise(m mapping) {
-	for entry := range slices.Chunk(m.Content, 2) {
-		switch key, value := entry[0].Value, entry[1]; key {
-		case "env":
-			s.check(key, "the values are the source's; change those that point at its databases, queues or URLs")
-		case "secrets":
-			for secret := range slices.Chunk(value.Content, 2) {
-				text := "pull requests' code could read " + secret[1].Value + "; name one made for previews, which the policy's secrets must allow"
-				if !strings.Contains(secret[1].Value, "/") {
-					text += ". A bare name is in the previews' project"
-				}
-				s.check(key+"."+secret[0].Value, text)
-			}
-		case "service_account":
-			s.check(key, "pull requests' code would act as "+value.Value+"; the policy's service_accounts must allow it")
-		case "vpc":
-			s.check(key, "pull requests' code would reach the source's network; the policy's networks must allow it. A bare name is in the previews' project and region")
-		case "cloud_sql":
-			s.check(key, "pull requests' code would reach "+strings.Join(s.cloudSQL, ", ")+"; the policy's networks must allow it")
-		case "min_instances":
-			s.check(key, "every preview keeps "+value.Value+" running, which costs money while nobody uses it; remove it to scale to zero")
-		case "cpu_idle":
-			s.check(key, "false costs money between requests too")
-		case "ingress":
-			s.check(key, "with "+value.Value+", the preview's run.app link does not open from the internet")
-		}
-	}
-	if !m.has("access") {
-		s.check("access", "the source's IAM policy was not read; a preview is public in a public repository and otherwise private, unless you set access")
-	} else if s.public && !s.iap {
-		s.check("access", "anyone can open the preview, also in a private repository")
-	}
 }
 
 // unless returns "" for a value that is one of the defaults.

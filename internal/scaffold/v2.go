@@ -35,6 +35,7 @@ func readLive(ref spec.Ref, data []byte) ([]*service, []Note, error) {
 	resources := v2{service: s}.read(root)
 	// The API leaves false out.
 	s.cpuAlways = resources != nil && !resources.at("cpuIdle").isTrue()
+	s.compareSidecars()
 	root.skip("name", "uid", "generation", "createTime", "updateTime", "deleteTime", "expireTime", "creator", "lastModifier", "urls", "uri", "etag",
 		"observedGeneration", "terminalCondition", "conditions", "latestReadyRevision", "latestCreatedRevision", "trafficStatuses",
 		"satisfiesPzs", "threatDetectionEnabled", "reconciling")
@@ -51,16 +52,35 @@ func (s *service) readRunService(object *field, ids resourceIDs) {
 	resources := v2{s, strings.TrimPrefix(project, "projects/"), root.at("location").text(), ids}.read(root)
 	idle := resources.at("cpuIdle")
 	s.cpuAlways = !idle.isTrue() && idle.isFalse()
+	s.compareSidecars()
 	if resources != nil && idle == nil {
 		s.check("cpu_idle", "the source sets resources without cpuIdle, which Cloud Run takes as CPU always on; the preview has CPU only during requests unless you add cpu_idle: false")
 	}
 }
 
-// read returns the container's resources.
+// compareSidecars notes where a sidecar's CPU differs from the service's in what
+// preview.yaml sets for a whole instance.
+func (s *service) compareSidecars() {
+	for _, c := range s.sidecars {
+		resources := c.source.at("resources")
+		if resources != nil && resources.at("cpuIdle").flag() == s.cpuAlways {
+			s.dropped(resources.path()+".cpuIdle", fmt.Sprintf("a sidecar has the service's cpu_idle, which is %t", !s.cpuAlways))
+		}
+		if resources.at("startupCpuBoost").flag() && !s.cpuBoost {
+			s.dropped(resources.path()+".startupCpuBoost", "a sidecar has the service's cpu_boost, which is false")
+		}
+	}
+}
+
+// read returns the resources of the container that takes requests.
 func (v v2) read(root *field) *field {
 	template := root.at("template")
-	container := v.readContainer(template.at("containers"), v.secret)
-	v.cpuBoost = container.at("resources", "startupCpuBoost").flag()
+	v.readContainers(template.at("containers"), v.variableSecret)
+	for _, c := range v.containers() {
+		c.dependsOn = c.source.at("dependsOn").texts()
+	}
+	resources := v.main.source.at("resources")
+	v.cpuBoost = resources.at("startupCpuBoost").flag()
 	v.concurrency = cmp.Or(template.at("maxInstanceRequestConcurrency"), template.at("containerConcurrency")).text()
 	v.timeout = template.at("timeout").text()
 	v.readScaling(template.at("scaling", "minInstanceCount"), root.at("scaling", "minInstanceCount"),
@@ -81,8 +101,9 @@ func (v v2) read(root *field) *field {
 	v.account = account[strings.LastIndexByte(account, '/')+1:]
 	v.readVPC(template.at("vpcAccess"))
 	for _, volume := range template.at("volumes").list() {
-		v.readVolume(volume, container)
+		v.readCloudSQL(volume.at("cloudSqlInstance"))
 	}
+	v.readVolumes(template.at("volumes"), v.secret)
 	v.readTraffic(root.at("traffic"), template.at("revision"))
 
 	root.at("scaling", "scalingMode").is("AUTOMATIC")
@@ -94,7 +115,7 @@ func (v v2) read(root *field) *field {
 		owner.skip("client", "clientVersion", "launchStage")
 		skipBookkeeping(owner)
 	}
-	return container.at("resources")
+	return resources
 }
 
 // name reads a name or a reference. One to a Kubernetes object does not say
@@ -103,27 +124,37 @@ func (v v2) name(ref *field, kind string) (name string, guessed bool) {
 	if name = cmp.Or(ref.text(), ref.at("external").text()); name != "" {
 		return name, false
 	}
+	// Each file of a secret volume reads the same reference.
+	noted := ref.at("name") != nil && ref.at("name").used
 	object := ref.at("name").text()
 	if object == "" {
 		return "", false
 	}
 	ref.skip("namespace", "kind")
 	name = cmp.Or(v.ids[[2]string{kind, object}], object)
-	v.check(ref.path(), fmt.Sprintf("refers to the Kubernetes object %s %q, which was taken to be %q in Google Cloud", kind, object, name))
+	if !noted {
+		v.check(ref.path(), fmt.Sprintf("refers to the Kubernetes object %s %q, which was taken to be %q in Google Cloud", kind, object, name))
+	}
 	return name, true
 }
 
-func (v v2) secret(variable *field) string {
+func (v v2) variableSecret(variable *field) string {
 	ref := variable.at("valueSource", "secretKeyRef")
-	secret, _ := v.name(cmp.Or(ref.at("secret"), ref.at("secretRef")), "SecretManagerSecret")
-	version := cmp.Or(ref.at("version").text(), ref.at("versionRef", "external").text())
+	secret, version, _ := v.secret(ref, ref)
+	return versioned(secret, version)
+}
+
+// secret is a secretReader. A variable's reference is both its source and its item.
+func (v v2) secret(source, item *field) (secret, version, file string) {
+	secret, _ = v.name(cmp.Or(source.at("secret"), source.at("secretRef")), "SecretManagerSecret")
+	version = cmp.Or(item.at("version").text(), item.at("versionRef", "external").text())
 	if owner, id, found := strings.Cut(version, "/versions/"); found {
 		secret, version = cmp.Or(secret, owner), id
 	}
 	if version == "" {
-		v.drop(ref.at("versionRef"), "refers to a Kubernetes object, so the preview takes the latest version")
+		v.drop(item.at("versionRef"), "refers to a Kubernetes object, so the preview takes the latest version")
 	}
-	return versioned(secret, version)
+	return secret, version, secret
 }
 
 func (v v2) readVPC(access *field) {
@@ -137,12 +168,7 @@ func (v v2) readVPC(access *field) {
 	}
 }
 
-func (v v2) readVolume(volume, container *field) {
-	sql := volume.at("cloudSqlInstance")
-	if sql == nil {
-		v.dropVolume(volume, container)
-		return
-	}
+func (v v2) readCloudSQL(sql *field) {
 	for _, ref := range cmp.Or(sql.at("instances"), sql.at("instanceRefs")).list() {
 		instance, _ := v.name(ref, "SQLInstance")
 		if instance == "" {
@@ -157,11 +183,5 @@ func (v v2) readVolume(volume, container *field) {
 			v.check(ref.path(), "is no connection name, so the instance was taken to be in the service's region")
 		}
 		v.cloudSQL = append(v.cloudSQL, instance)
-	}
-	name := volume.at("name").text()
-	for _, mount := range container.at("volumeMounts").list() {
-		if mount.at("name").is(name) {
-			mount.at("mountPath").is("/cloudsql", "/cloudsql/")
-		}
 	}
 }

@@ -131,3 +131,52 @@ func TestInitFromALiveServiceGivesAWorkingPreview(t *testing.T) {
 	h.await(h.open(number, change), "ready")
 	checkEqual(t, "PROMPT", env(h.container(backendID))["PROMPT"], "${HOME}")
 }
+
+func TestInitCarriesALiveServicesSidecarAndVolumes(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t, "BOT_LEDGER=sqlite:"+filepath.Join(t.TempDir(), "ledger.db"))
+	h.allowSecrets()
+	h.Google.AddSecretReader(dbSecret, "serviceAccount:"+sandbox.RuntimeAccount)
+	image, cacheImage := sandbox.ImageRef("backend", "v1"), sandbox.ImageRef("cache", "8")
+	for _, ref := range []string{image, cacheImage} {
+		_, err := h.Google.PushImage(ref, fakegoogle.Image{Outcome: fakegoogle.Starts})
+		h.must(err)
+	}
+	scratch := []*runpb.VolumeMount{{Name: "scratch", MountPath: "/data"}}
+	h.must(h.Google.Create("backend-pr-7", &runpb.Service{Template: &runpb.RevisionTemplate{
+		Containers: []*runpb.Container{
+			{
+				Name: "cache", Image: cacheImage, VolumeMounts: scratch,
+				StartupProbe: &runpb.Probe{ProbeType: &runpb.Probe_TcpSocket{TcpSocket: &runpb.TCPSocketAction{Port: 6379}}},
+			},
+			{
+				Name: "app", Image: image, Ports: []*runpb.ContainerPort{{ContainerPort: 8080}}, DependsOn: []string{"cache"},
+				VolumeMounts: []*runpb.VolumeMount{{Name: "db", MountPath: "/etc/db"}},
+			},
+		},
+		Volumes: []*runpb.Volume{
+			{Name: "scratch", VolumeType: &runpb.Volume_EmptyDir{EmptyDir: &runpb.EmptyDirVolumeSource{Medium: runpb.EmptyDirVolumeSource_MEMORY, SizeLimit: "64Mi"}}},
+			{Name: "db", VolumeType: &runpb.Volume_Secret{Secret: &runpb.SecretVolumeSource{Secret: dbSecret, Items: []*runpb.VersionToPath{{Path: "password", Version: "latest"}}}}},
+		},
+	}}))
+	h.awaitRollout("backend-pr-7")
+	dir := t.TempDir()
+	h.must(os.Mkdir(filepath.Join(dir, ".git"), 0o700))
+	out, err := h.initIn(dir, "--from", "projects/"+sandbox.Project+"/locations/"+sandbox.Region+"/services/backend-pr-7")
+	h.must(err)
+	checkContains(t, out, "backend name", "backend sidecars.cache.image", "backend secret_files./etc/db/password")
+	text, err := os.ReadFile(filepath.Join(dir, ".github", "preview.yaml"))
+	h.must(err)
+
+	h.serve()
+	change := backend()
+	change.Config = string(text)
+	h.await(h.open(number, change), "ready")
+	revision := h.Google.Serving(backendID)
+	checkEqual(t, "containers", len(revision.GetContainers()), 2)
+	app, cache := revision.GetContainers()[0], revision.GetContainers()[1]
+	checkEqual(t, "what starts first", app.GetDependsOn(), []string{"cache"})
+	checkEqual(t, "the secret's folder", app.GetVolumeMounts()[0].GetMountPath(), "/etc/db")
+	checkEqual(t, "the port that is probed", cache.GetStartupProbe().GetTcpSocket().GetPort(), 6379)
+	checkEqual(t, "the sidecar's mounts", cache.GetVolumeMounts(), scratch)
+}

@@ -67,13 +67,3 @@ func (c *Client) Locate(ctx context.Context, repo int64) (preview.Installation, 
 	}
 	return installation.summary(), err
 }
-
-// CanWrite asks for a person's permission, since what a comment says of its
-// author's association is no authorisation.
-func (c *Client) CanWrite(ctx context.Context, at preview.Target, login string) (bool, error) {
-	reply, err := fetch[struct{ Permission string }](ctx, c, inRepo(at, http.MethodGet, "/collaborators/%s/permission", url.PathEscape(login)))
-	if fault.Is(err, fault.NotFound) {
-		return false, nil
-	}
-	return reply.Permission == "admin" || reply.Permission == "write", err
-}

@@ -20,9 +20,14 @@ import (
 	"github.com/previewbot/previewbot/internal/report"
 )
 
-// freshToken is how long a new token may be refused before every part of
-// GitHub knows it.
-const freshToken = 30 * time.Second
+const (
+	// freshToken is how long a new token may be refused before every part of
+	// GitHub knows it.
+	freshToken = 30 * time.Second
+	// tokenLife ends before the transport would renew a token by itself, so that
+	// a token's age is known.
+	tokenLife = 55 * time.Minute
+)
 
 // session is one installation's token and limits.
 type session struct {
@@ -53,7 +58,7 @@ func (s *session) admit(ctx context.Context, r request) (http.RoundTripper, erro
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.signer == nil {
+	if s.signer == nil || time.Since(s.signed) > tokenLife {
 		signer, err := s.newSigner()
 		if err != nil {
 			return nil, err
@@ -135,6 +140,12 @@ func (s *session) noteQuota(header http.Header) (reset time.Time) {
 	reset = time.Unix(seconds, 0)
 	s.holdBack(&s.noCallsUntil, reset)
 	return reset
+}
+
+func (s *session) tokenIsFresh() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return time.Since(s.signed) <= freshToken
 }
 
 // renew drops a token that is not new. It may have been revoked, or predate a

@@ -5,31 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 
 	gogithub "github.com/google/go-github/v60/github"
 
-	"github.com/previewbot/previewbot/internal/fault"
-	"github.com/previewbot/previewbot/internal/preview"
 	"github.com/previewbot/previewbot/internal/signin"
 )
-
-// Access asks what a person may do in a repository.
-func (c *Client) Access(ctx context.Context, at preview.Target, user signin.User) (read, write bool, _ error) {
-	reply, err := fetch[struct {
-		Permission string
-		User       signin.User
-	}](ctx, c, inRepo(at, http.MethodGet, "/collaborators/%s/permission", url.PathEscape(user.Login)))
-	if fault.Is(err, fault.NotFound) {
-		return false, false, nil
-	}
-	if err != nil || reply.User.ID != user.ID {
-		return false, false, err
-	}
-	write = reply.Permission == "admin" || reply.Permission == "write"
-	return write || reply.Permission == "read", write, nil
-}
 
 // TokenUser returns the owner of a user's token.
 func (c *Client) TokenUser(ctx context.Context, token string) (user signin.User, _ error) {

@@ -174,7 +174,10 @@ func TestSweepCallsDoNotGrowWithPreviews(t *testing.T) {
 			h.until("a sweep only lists", func() bool {
 				h.awaitSweeps(1)
 				calls = lastSweep(h.Tap.Calls())
-				listings := []wire.Op{fakegoogle.ListServices, fakegoogle.ListJobs, fakegoogle.ListAccounts, fakegithub.ListInstallations, fakegithub.ListRepos, fakegithub.ListPulls}
+				listings := []wire.Op{
+					fakegoogle.ListServices, fakegoogle.ListJobs, fakegoogle.ListAccounts,
+					fakegithub.ListInstallations, fakegithub.ListRepos, fakegithub.ListPulls, fakegithub.ListRefs,
+				}
 				return !slices.ContainsFunc(calls, func(c wire.Call) bool {
 					return !slices.Contains(listings, c.Op) || c.Op == fakegithub.ListPulls && c.Status != http.StatusNotModified
 				})

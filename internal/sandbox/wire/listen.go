@@ -24,17 +24,36 @@ func Listen(ctx context.Context, handler http.Handler) (*http.Server, error) {
 	return server, nil
 }
 
+// claimLife outlasts the slowest start of a child process.
+const claimLife = 2 * time.Minute
+
 // FreeAddress returns a loopback host:port for a child process to listen on. The
 // port is below those that the kernel hands out, one of which could be given to
 // another socket before the child has started.
 func FreeAddress(ctx context.Context) (_ string, err error) {
 	for range 50 {
-		var listener net.Listener
-		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprint("127.0.0.1:", 11000+rand.IntN(21000))); err == nil {
-			return listener.Addr().String(), listener.Close()
+		address := fmt.Sprint("127.0.0.1:", 11000+rand.IntN(21000))
+		if err = claim(ctx, address); err == nil {
+			return address, nil
 		}
 	}
 	return "", fmt.Errorf("find a free port on loopback: %w", err)
+}
+
+// claim holds the UDP port of the same number for a while. That keeps other
+// callers off the TCP port, in any process, and leaves it free for the child.
+func claim(ctx context.Context, address string) error {
+	var config net.ListenConfig
+	held, err := config.ListenPacket(ctx, "udp", address)
+	if err != nil {
+		return err
+	}
+	time.AfterFunc(claimLife, func() { _ = held.Close() })
+	listener, err := config.Listen(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	return listener.Close()
 }
 
 func listenLoopback(ctx context.Context) (net.Listener, error) {

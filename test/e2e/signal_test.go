@@ -20,15 +20,19 @@ func (h *harness) terminate(bot *sandbox.Bot) {
 
 func TestReplicaPausedPastItsLeaseChangesNothing(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
-		// It stops having read the first commit, and seen that there is no service.
+		// It stops in a sweep, and in a pass that has read the first commit and seen
+		// that there is no service.
+		sweeping, releaseSweep := h.hold(fakegoogle.ListServices)
 		arrived, release := h.hold(fakegoogle.GetManifest)
 		paused := h.serve("BOT_LEASE=3s")
 		pull := h.open(number, stamped())
+		sweeping()
 		arrived()
 		h.must(paused.Signal(syscall.SIGSTOP))
+		releaseSweep()
 		release()
 
-		successor := h.serve()
+		successor := h.serve(sweepOften)
 		h.push(pull, stamped())
 		h.awaitServing(pull)
 		h.settle(pull)

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 
 	"github.com/previewbot/previewbot/internal/gateway"
@@ -16,8 +14,8 @@ import (
 )
 
 type gatewayCmd struct {
-	Settings     string `env:"BOT_GATEWAY" placeholder:"JSON" help:"The preview and its routes, as the bot writes them. Required."`
-	Listen       string `env:"BOT_LISTEN" placeholder:"ADDRESS" help:"Address to listen on. The default is :$$PORT, else :8080."`
+	Settings string `env:"BOT_GATEWAY" placeholder:"JSON" help:"The preview and its routes, as the bot writes them. Required."`
+	listenFlag
 	EmulatorHost string `env:"BOT_EMULATOR_HOST" placeholder:"HOST:PORT" help:"Ask here for ID tokens, and send every route's requests here, in plain text."`
 }
 
@@ -30,9 +28,9 @@ func (c *gatewayCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("BOT_GATEWAY cannot be used: %w", err)
 	}
-	listener, err := net.Listen("tcp", cmp.Or(c.Listen, ":"+cmp.Or(os.Getenv("PORT"), "8080")))
+	listener, err := c.listen()
 	if err != nil {
-		return fmt.Errorf("BOT_LISTEN cannot be used: %w", err)
+		return err
 	}
 	return proxy.Serve(ctx, listener)
 }

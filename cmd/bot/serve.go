@@ -1,12 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -20,7 +17,7 @@ import (
 )
 
 type serveCmd struct {
-	Listen        string     `env:"BOT_LISTEN" placeholder:"ADDRESS" help:"Address to listen on. The default is :$$PORT, else :8080."`
+	listenFlag
 	LogLevel      slog.Level `env:"BOT_LOG_LEVEL" default:"info" placeholder:"LEVEL" help:"debug, info, warn or error."`
 	MetricsListen string     `env:"BOT_METRICS_LISTEN" placeholder:"ADDRESS" help:"A second, private address on which to serve /metrics for Prometheus."`
 	OTLPEndpoint  *url.URL   `name:"otlp-endpoint" env:"OTEL_EXPORTER_OTLP_ENDPOINT" placeholder:"URL" help:"A collector for traces and metrics, by OTLP over HTTP."`
@@ -66,9 +63,9 @@ func (c *serveCmd) Run(ctx context.Context) error {
 		routes.Handle("POST /tasks/", meter.Flushing(gate))
 	}
 
-	listener, err := net.Listen("tcp", cmp.Or(c.Listen, ":"+cmp.Or(os.Getenv("PORT"), "8080")))
+	listener, err := c.listen()
 	if err != nil {
-		return fmt.Errorf("BOT_LISTEN cannot be used: %w", err)
+		return err
 	}
 	return server.Serve(ctx, listener, routes, func(ctx context.Context) {
 		select {

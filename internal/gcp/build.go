@@ -163,23 +163,3 @@ func digestOf(build *cloudbuild.Build) string {
 	}
 	return ""
 }
-
-// allPages is listAll for the clients that have no iterators.
-func allPages[Item any](ctx context.Context, list func(ctx context.Context, token string) ([]Item, string, error)) ([]Item, error) {
-	var all []Item
-	for token := ""; ; {
-		got, err := call(ctx, func(ctx context.Context) (got page[Item], err error) {
-			got.items, got.next, err = list(ctx, token)
-			return got, err
-		})
-		switch {
-		case err != nil:
-			return nil, err
-		case got.next == "":
-			return append(all, got.items...), nil
-		case got.next == token:
-			return nil, errors.New("a listing gave the same page twice")
-		}
-		all, token = append(all, got.items...), got.next
-	}
-}

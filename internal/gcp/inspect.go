@@ -50,7 +50,11 @@ func (c *Connection) Lacking(ctx context.Context, on Resource, permissions ...st
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(slices.Clone(permissions), func(p string) bool { return slices.Contains(held.Permissions, p) }), nil
+	return notHeld(permissions, held.Permissions), nil
+}
+
+func notHeld(permissions, held []string) []string {
+	return slices.DeleteFunc(slices.Clone(permissions), func(p string) bool { return slices.Contains(held, p) })
 }
 
 // DisabledAPIs returns those of at most 30 APIs that are not enabled in a project.

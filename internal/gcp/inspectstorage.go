@@ -2,11 +2,7 @@ package gcp
 
 import (
 	"context"
-	"slices"
 	"strconv"
-	"strings"
-
-	"google.golang.org/api/storage/v1"
 )
 
 // The calls in this file are an operator's, and the running bot makes none.
@@ -14,38 +10,29 @@ import (
 // RepositoryResource names projects/P/locations/L/repositories/R.
 func RepositoryResource(name string) Resource { return Resource{"artifactregistry", "v1/" + name} }
 
-func (c *Connection) buckets(ctx context.Context) (*storage.BucketsService, error) {
-	service, err := storage.NewService(ctx, c.rest("storage")...)
-	if err != nil {
-		return nil, err
-	}
-	service.BasePath = strings.TrimRight(service.BasePath, "/") + "/storage/v1/"
-	return service.Buckets, nil
-}
-
 // LackingOnBucket is Lacking for Cloud Storage, whose call has its own shape.
 func (c *Connection) LackingOnBucket(ctx context.Context, bucket string, permissions ...string) ([]string, error) {
-	buckets, err := c.buckets(ctx)
+	service, err := c.storage(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return call(ctx, func(ctx context.Context) ([]string, error) {
-		held, err := buckets.TestIamPermissions(bucket, permissions).Context(ctx).Do()
+		held, err := service.Buckets.TestIamPermissions(bucket, permissions).Context(ctx).Do()
 		if err != nil {
 			return nil, storageError(err)
 		}
-		return slices.DeleteFunc(slices.Clone(permissions), func(p string) bool { return slices.Contains(held.Permissions, p) }), nil
+		return notHeld(permissions, held.Permissions), nil
 	})
 }
 
 // BucketOwner returns the number of the project that a bucket belongs to.
 func (c *Connection) BucketOwner(ctx context.Context, bucket string) (string, error) {
-	buckets, err := c.buckets(ctx)
+	service, err := c.storage(ctx)
 	if err != nil {
 		return "", err
 	}
 	return call(ctx, func(ctx context.Context) (string, error) {
-		found, err := buckets.Get(bucket).Context(ctx).Do()
+		found, err := service.Buckets.Get(bucket).Context(ctx).Do()
 		if err != nil {
 			return "", storageError(err)
 		}

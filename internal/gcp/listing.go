@@ -27,8 +27,27 @@ func listAll[Item any](ctx context.Context, pageSize int, list listing) ([]Item,
 
 // listEach holds one page at a time.
 func listEach[Item any](ctx context.Context, pageSize int, list listing, visit func(Item)) error {
+	return turnPages(func(token string) (page[Item], error) { return listPage[Item](ctx, pageSize, token, list) }, visit)
+}
+
+// allPages is listAll for the clients that have no iterators.
+func allPages[Item any](ctx context.Context, list func(ctx context.Context, token string) ([]Item, string, error)) ([]Item, error) {
+	var all []Item
+	err := turnPages(func(token string) (page[Item], error) {
+		return call(ctx, func(ctx context.Context) (got page[Item], err error) {
+			got.items, got.next, err = list(ctx, token)
+			return got, err
+		})
+	}, func(item Item) { all = append(all, item) })
+	if err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+func turnPages[Item any](read func(token string) (page[Item], error), visit func(Item)) error {
 	for token := ""; ; {
-		got, err := listPage[Item](ctx, pageSize, token, list)
+		got, err := read(token)
 		if err != nil {
 			return err
 		}

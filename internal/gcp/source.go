@@ -30,12 +30,20 @@ type Sources struct {
 func NewSources(ctx context.Context, c *Connection) (*Sources, error) {
 	patient := *cmp.Or(c.signed, c.plain)
 	patient.Timeout = uploadTimeout
-	service, err := storage.NewService(ctx, append(c.rest("storage"), option.WithHTTPClient(&patient))...)
+	service, err := c.storage(ctx, option.WithHTTPClient(&patient))
+	if err != nil {
+		return nil, err
+	}
+	return &Sources{objects: service.Objects}, nil
+}
+
+func (c *Connection) storage(ctx context.Context, options ...option.ClientOption) (*storage.Service, error) {
+	service, err := storage.NewService(ctx, append(c.rest("storage"), options...)...)
 	if err != nil {
 		return nil, err
 	}
 	service.BasePath = strings.TrimRight(service.BasePath, "/") + "/storage/v1/"
-	return &Sources{objects: service.Objects}, nil
+	return service, nil
 }
 
 // Put replaces an object, in one request that holds none of it in memory. If

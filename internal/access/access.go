@@ -64,15 +64,3 @@ type Need struct {
 func For(features ...Feature) []Need {
 	return slices.DeleteFunc(All(), func(n Need) bool { return !slices.Contains(features, n.Feature) })
 }
-
-// Permissions returns what the needs take on one scope, sorted and each once.
-func Permissions(needs []Need, scope Scope) []string {
-	var permissions []string
-	for _, n := range needs {
-		if n.Scope == scope && n.Permission != "" {
-			permissions = append(permissions, n.Permission)
-		}
-	}
-	slices.Sort(permissions)
-	return slices.Compact(permissions)
-}

@@ -40,7 +40,7 @@ func CheckOf(p *ledger.Preview) Check {
 	if page.Len() == 0 {
 		page.add("The comment in the pull request has the details.")
 	}
-	check := Check{Status: "completed", Title: headline(p), Summary: page.String()}
+	check := Check{Status: "completed", Title: Headline(p), Summary: page.String()}
 	switch reason := p.Verdict.Reason; {
 	case reason == ledger.Deploy && p.Options.NoWait && accepted(p):
 		check = completed("success", "Cloud Run accepted the deploy",

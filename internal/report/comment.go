@@ -35,7 +35,7 @@ func Marker(body string) (state ledger.State, commit string, ok bool) {
 func Comment(p *ledger.Preview) string {
 	ending := reply(p) + footer(p)
 	page := page{reserved: len(ending)}
-	page.add(fmt.Sprintf(markerFormat, p.State, p.Attempt.Commit) + "\n### " + icon(p.State) + " " + headline(p))
+	page.add(fmt.Sprintf(markerFormat, p.State, p.Attempt.Commit) + "\n### " + icon(p.State) + " " + Headline(p))
 	page.story(p)
 	page.write(reply(p))
 	page.write(footer(p))
@@ -129,8 +129,8 @@ func icon(state ledger.State) string {
 	}
 }
 
-// headline says in one line of plain text what became of the head.
-func headline(p *ledger.Preview) string {
+// Headline says in one line of plain text what became of the head.
+func Headline(p *ledger.Preview) string {
 	if p.Verdict.Reason != ledger.Deploy {
 		return verdictHeadline(p)
 	}

@@ -11,9 +11,6 @@ import (
 
 // What the dashboard shares with the comment.
 
-// Headline says in one line of plain text what became of the head.
-func Headline(p *ledger.Preview) string { return headline(p) }
-
 // Story returns the comment's Markdown between its headline and its footer. It
 // also takes a record that was stored in the middle of a pass.
 func Story(p ledger.Preview) string {
@@ -39,7 +36,7 @@ func ConsoleURL(r ledger.Resource) string {
 	case ledger.KindService, ledger.KindInvokers, ledger.KindIAPViewers:
 		path = servicePage(r.Ref)
 	case ledger.KindJob:
-		path = jobPage(&ledger.Failure{Job: r.Ref})
+		path = jobPage(r.Ref)
 	case ledger.KindAccount:
 		path = "iam-admin/serviceaccounts/details/" + url.PathEscape(r.Name)
 	case ledger.KindSecretReaders:

@@ -81,14 +81,14 @@ func heldBack(p *ledger.Preview) bool {
 	return p.HookFailure() != nil || slices.ContainsFunc(p.Services, imageless)
 }
 
-func jobPage(failure *ledger.Failure) string {
-	return "run/jobs/details/" + failure.Job.Region + "/" + failure.Job.Name + "/executions"
+func jobPage(job spec.Ref) string {
+	return "run/jobs/details/" + job.Region + "/" + job.Name + "/executions"
 }
 
 func hookDiagnosis(p *ledger.Preview, failure *ledger.Failure) diagnosis {
 	if failure.Cause == fault.HookFailed {
 		return diagnosis{"did not succeed", "Its command failed or ran out of time.", byPush + " `/preview redeploy` runs the hook again.",
-			jobPage(failure), "its executions"}
+			jobPage(failure.Job), "its executions"}
 	}
 	// It never ran, for a cause that could stop a service too.
 	d, ok := lostImage(failure.Cause)
@@ -100,7 +100,7 @@ func hookDiagnosis(p *ledger.Preview, failure *ledger.Failure) diagnosis {
 		d.who = byPush
 	}
 	if strings.HasPrefix(d.page, servicePage(failure.Job)) {
-		d.page, d.label = jobPage(failure), "its executions"
+		d.page, d.label = jobPage(failure.Job), "its executions"
 	}
 	return d
 }

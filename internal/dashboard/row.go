@@ -60,19 +60,16 @@ type ready struct {
 }
 
 func rowOf(record *ledger.Record, read time.Time) *row {
-	summary, pull, reason := operator.DetailOf(record), record.Pull, record.Verdict.Reason
+	summary, pull, reason := operator.PreviewOf(record), record.Pull, record.Verdict.Reason
 	r := &row{
 		Key: record.Key, Repository: pull.Repository, Author: report.Line(pull.Author), Branch: report.Line(pull.Branch),
 		Title:  cmp.Or(report.Line(pull.Title), fmt.Sprint("Pull request ", record.Key.Number)),
 		Commit: record.Attempt.Commit, State: summary.State, Started: record.Attempt.Started, Expires: summary.ExpiresAt,
-		Moving: moving(record), read: read, inLine: reason == ledger.AtCap,
-		listed: !record.Finished() && len(operator.Previews([]ledger.Record{*record})) > 0,
+		Moving: moving(record), Link: summary.Link, read: read, inLine: reason == ledger.AtCap,
+		listed: !record.Finished() && operator.Listed(record),
 	}
 	r.Urgency, r.Headline = triage(record, read)
 	r.holdsSlot = !r.inLine && slices.ContainsFunc(record.Resources, func(r ledger.Resource) bool { return r.Kind == ledger.KindSlot })
-	if !reason.Removes() {
-		r.Link = record.MainLink()
-	}
 	words := []string{r.Name(), r.Title, r.Author, r.Branch, r.Commit}
 	for _, service := range record.Services {
 		words = append(words, service.Ref.Name)

@@ -37,7 +37,7 @@ func (c Console) Redeploy(ctx context.Context, target string) error {
 		return err
 	}
 	if record.Verdict.Reason.Final() {
-		return fmt.Errorf("%s cannot be redeployed. %s", previewOf(&record).Name(), explain(&record))
+		return fmt.Errorf("%s cannot be redeployed. %s", PreviewOf(&record).Name(), explain(&record))
 	}
 	excuse, err := c.excuse(ctx)
 	if err != nil {
@@ -55,7 +55,7 @@ func (c Console) Redeploy(ctx context.Context, target string) error {
 		case !slices.Contains(r.Controls.Done, id) && r.Verdict.Reason != ledger.NotOwner && r.Verdict.Reason != ledger.Uninstalled:
 			return false, nil
 		case decided || r.State == ledger.Failed:
-			return true, fmt.Errorf("%s is not ready", previewOf(r).Name())
+			return true, fmt.Errorf("%s is not ready", PreviewOf(r).Name())
 		default:
 			return r.State == ledger.Ready, nil
 		}
@@ -76,7 +76,7 @@ func leftover(record *ledger.Record) error {
 	if record.Hooks.Left == nil {
 		return nil
 	}
-	return fmt.Errorf("the teardown hook of %s was given up. %s", previewOf(record).Name(), leftAdvice(record))
+	return fmt.Errorf("the teardown hook of %s was given up. %s", PreviewOf(record).Name(), leftAdvice(record))
 }
 
 // destroy prints last if all went well.
@@ -95,7 +95,7 @@ func (c Console) destroy(ctx context.Context, last string, records ...ledger.Rec
 	err = c.follow(ctx, keys, func(r *ledger.Record) (bool, error) {
 		removes := r.Verdict.Reason.Removes()
 		if !removes && slices.Contains(r.Controls.Done, id) {
-			return true, fmt.Errorf("a push or a command has brought %s back", previewOf(r).Name())
+			return true, fmt.Errorf("a push or a command has brought %s back", PreviewOf(r).Name())
 		}
 		return removes && !r.Owns(), leftover(r)
 	})
@@ -158,7 +158,7 @@ func (c Console) submit(ctx context.Context, verb ledger.Verb, records ...ledger
 	command := ledger.Command{ID: "operator-" + rand.Text(), Verb: verb}
 	for i := range records {
 		if err := c.Ledger.Wake(ctx, records[i].Key, ledger.Note{Command: &command}); err != nil {
-			return "", fmt.Errorf("store the command for %s, after %d of %d: %w", previewOf(&records[i]).Name(), i, len(records), err)
+			return "", fmt.Errorf("store the command for %s, after %d of %d: %w", PreviewOf(&records[i]).Name(), i, len(records), err)
 		}
 	}
 	return command.ID, nil

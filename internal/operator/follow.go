@@ -69,7 +69,7 @@ func (c Console) follow(ctx context.Context, keys []ledger.Key, judge outcome) e
 }
 
 func progress(record *ledger.Record) string {
-	p := previewOf(record)
+	p := PreviewOf(record)
 	return fmt.Sprintf("%s: %s. %s", p.Name(), p.State, strings.Join(why(record), " "))
 }
 

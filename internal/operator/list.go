@@ -70,8 +70,8 @@ type Resource struct {
 func Previews(records []ledger.Record) []Preview {
 	previews := []Preview{}
 	for i := range records {
-		if record := &records[i]; record.Key.Number > 0 && (record.Engaged || record.Owns() || record.Hooks.Left != nil || record.Attempt.Seq == 0) {
-			previews = append(previews, previewOf(record))
+		if record := &records[i]; Listed(record) {
+			previews = append(previews, PreviewOf(record))
 		}
 	}
 	slices.SortFunc(previews, func(a, b Preview) int {
@@ -80,7 +80,13 @@ func Previews(records []ledger.Record) []Preview {
 	return previews
 }
 
-func previewOf(record *ledger.Record) Preview {
+// Listed reports whether Previews includes a record.
+func Listed(record *ledger.Record) bool {
+	return record.Key.Number > 0 && (record.Engaged || record.Owns() || record.Hooks.Left != nil || record.Attempt.Seq == 0)
+}
+
+// PreviewOf summarises one record.
+func PreviewOf(record *ledger.Record) Preview {
 	p := Preview{
 		Repository: record.Pull.Repository, RepositoryID: record.Key.Repo, Number: record.Key.Number,
 		State: record.State, Reason: record.Verdict.Reason, Commit: record.Attempt.Commit, Services: []Service{}, Resources: []Resource{},

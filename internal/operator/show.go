@@ -34,7 +34,7 @@ type Event struct {
 // DetailOf describes one record.
 func DetailOf(record *ledger.Record) Detail {
 	d := Detail{
-		Preview: previewOf(record), Title: record.Pull.Title, URL: record.Pull.URL, Why: why(record),
+		Preview: PreviewOf(record), Title: record.Pull.Title, URL: record.Pull.URL, Why: why(record),
 		NextPass: record.Due().UTC().Truncate(time.Second), History: []Event{},
 	}
 	for _, event := range record.History {

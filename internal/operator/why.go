@@ -36,7 +36,7 @@ func why(record *ledger.Record) (sentences []string) {
 		say("%s", leftAdvice(record))
 	}
 	if record.Verdict.Reason.Removes() && record.Owns() {
-		say("Resources left to remove: %d.", len(previewOf(record).Resources))
+		say("Resources left to remove: %d.", len(PreviewOf(record).Resources))
 	}
 	if delay := record.Delay; delay.Message != "" {
 		say("Retrying since %s: %s", timeOf(delay.Since.UTC()), delay.Message)
@@ -72,7 +72,7 @@ func causeOf(failure *ledger.Failure) string {
 }
 
 func leftAdvice(record *ledger.Record) string {
-	return fmt.Sprintf("What it was to remove, such as a database, may be left. Remove that by hand, then clear this notice with `bot destroy '%s'`.", previewOf(record).Name())
+	return fmt.Sprintf("What it was to remove, such as a database, may be left. Remove that by hand, then clear this notice with `bot destroy '%s'`.", PreviewOf(record).Name())
 }
 
 func explain(record *ledger.Record) string {

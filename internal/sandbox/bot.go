@@ -45,7 +45,7 @@ func (w *World) Serve(ctx context.Context, p Program) (*Bot, error) {
 		return nil, err
 	}
 	address = cmp.Or(p.Address, address)
-	b := &Bot{URL: "http://" + address, cmd: w.command(context.WithoutCancel(ctx), p, "serve"), exited: make(chan struct{})}
+	b := &Bot{URL: "http://" + address, cmd: w.Command(context.WithoutCancel(ctx), p, "serve"), exited: make(chan struct{})}
 	b.cmd.Env = append(b.cmd.Env, "BOT_LISTEN="+address)
 	b.cmd.Stdout, b.cmd.Stderr = p.Log, p.Log
 	if err := b.cmd.Start(); err != nil {
@@ -73,7 +73,7 @@ func (w *World) Serve(ctx context.Context, p Program) (*Bot, error) {
 // Run runs another of the bot's commands to its end and returns its standard output.
 func (w *World) Run(ctx context.Context, p Program, args ...string) ([]byte, error) {
 	var stderr bytes.Buffer
-	cmd := w.command(ctx, p, args...)
+	cmd := w.Command(ctx, p, args...)
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
@@ -82,7 +82,8 @@ func (w *World) Run(ctx context.Context, p Program, args ...string) ([]byte, err
 	return out, nil
 }
 
-func (w *World) command(ctx context.Context, p Program, args ...string) *exec.Cmd {
+// Command returns one of the bot's commands, for the caller to start.
+func (w *World) Command(ctx context.Context, p Program, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, p.Binary, args...)
 	cmd.Dir, cmd.Env = p.Dir, slices.Concat(w.Env(), p.Env)
 	return cmd

@@ -1,12 +1,7 @@
 package sandbox
 
 import (
-	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
 	"net/http"
-	"os/exec"
 	"regexp"
 	"slices"
 	"sync"
@@ -18,23 +13,6 @@ import (
 
 // PID is the bot's process id.
 func (b *Bot) PID() int { return b.cmd.Process.Pid }
-
-// Command returns one of the bot's commands, for the caller to start.
-func (w *World) Command(ctx context.Context, p Program, args ...string) *exec.Cmd {
-	return w.command(ctx, p, args...)
-}
-
-// WebhookHeader returns the headers with which GitHub would send a delivery.
-func (w *World) WebhookHeader(d fakegithub.Delivery) http.Header {
-	mac := hmac.New(sha256.New, []byte(w.webhookSecret))
-	mac.Write(d.Body)
-	header := http.Header{}
-	header.Set("Content-Type", "application/json")
-	header.Set("X-GitHub-Event", d.Event)
-	header.Set("X-GitHub-Delivery", d.GUID)
-	header.Set("X-Hub-Signature-256", "sha256="+hex.EncodeToString(mac.Sum(nil)))
-	return header
-}
 
 // Timed is a call, with when it took effect.
 type Timed struct {

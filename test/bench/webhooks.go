@@ -47,7 +47,7 @@ func (b *bench) loadLedger(ctx context.Context, name string, env []string) ([]fi
 	defer l.transport.CloseIdleConnections()
 	for _, d := range r.GitHub.Deliveries() {
 		if d.Action == "labeled" {
-			l.bodies, l.headers = append(l.bodies, d.Body), append(l.headers, r.WebhookHeader(d))
+			l.bodies, l.headers = append(l.bodies, d.Body), append(l.headers, r.GitHub.WebhookHeader(d))
 		}
 	}
 	offered := size(b, 1000, 100)

@@ -99,18 +99,25 @@ func (s *Server) announce(change func() event) {
 	}
 }
 
+// WebhookHeader returns the headers with which a delivery is sent.
+func (s *Server) WebhookHeader(d Delivery) http.Header {
+	mac := hmac.New(sha256.New, []byte(s.app.WebhookSecret))
+	mac.Write(d.Body)
+	header := http.Header{}
+	header.Set("Content-Type", "application/json")
+	header.Set("User-Agent", "GitHub-Hookshot/sandbox")
+	header.Set("X-GitHub-Event", d.Event)
+	header.Set("X-GitHub-Delivery", d.GUID)
+	header.Set("X-Hub-Signature-256", "sha256="+hex.EncodeToString(mac.Sum(nil)))
+	return header
+}
+
 func (s *Server) post(url string, d Delivery) (status int) {
 	req, err := http.NewRequestWithContext(context.Background(), http.MethodPost, url, bytes.NewReader(d.Body))
 	if err != nil {
 		return 0
 	}
-	mac := hmac.New(sha256.New, []byte(s.app.WebhookSecret))
-	mac.Write(d.Body)
-	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("User-Agent", "GitHub-Hookshot/sandbox")
-	req.Header.Set("X-GitHub-Event", d.Event)
-	req.Header.Set("X-GitHub-Delivery", d.GUID)
-	req.Header.Set("X-Hub-Signature-256", "sha256="+hex.EncodeToString(mac.Sum(nil)))
+	req.Header = s.WebhookHeader(d)
 	resp, err := s.sender.Do(req)
 	if err != nil {
 		return 0

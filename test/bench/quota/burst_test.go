@@ -49,7 +49,7 @@ func TestBurstUnderQuotas(t *testing.T) {
 		}
 		for _, d := range world.GitHub.Deliveries()[earlier:] {
 			request, answer := httptest.NewRequest(http.MethodPost, "/webhook", bytes.NewReader(d.Body)), httptest.NewRecorder()
-			request.Header = world.WebhookHeader(d)
+			request.Header = world.GitHub.WebhookHeader(d)
 			if handler.ServeHTTP(answer, request); answer.Code != http.StatusAccepted {
 				t.Fatalf("a webhook got %d: %s", answer.Code, answer.Body)
 			}

@@ -41,9 +41,9 @@ func leaves(into map[string]any, path string, value any) map[string]any {
 	return into
 }
 
-func checkOpensWhole[T any](s *store, table ledger.Table[T], name string, format int) {
+func checkOpensWhole[T any](s *store, table ledger.Table[T], name, group string, format int) {
 	body := fixture(s.T, name, format)
-	_, err := s.backend.Put(s.Context(), ledger.Document{ID: name, Group: name, Body: body})
+	_, err := s.backend.Put(s.Context(), ledger.Document{ID: name, Group: group, Body: body})
 	s.is(err, nil)
 	value, _, err := table.Get(s.Context(), name)
 	s.is(err, nil)
@@ -63,9 +63,10 @@ func TestEveryFormatOpensWhole(t *testing.T) {
 	for format := 1; format <= ledger.Format; format++ {
 		onEachBackend(t, func(s *store) {
 			tables := ledger.TablesOn(s.backend)
-			checkOpensWhole(s, tables.Records, "record", format)
-			checkOpensWhole(s, tables.Repositories, "repository", format)
-			checkOpensWhole(s, tables.Sweeps, "sweep", format)
+			checkOpensWhole(s, tables.Records, "record", "previews", format)
+			s.wantListed(nil, 69)
+			checkOpensWhole(s, tables.Repositories, "repository", "repositories", format)
+			checkOpensWhole(s, tables.Sweeps, "sweep", "sweeps", format)
 		})
 	}
 }

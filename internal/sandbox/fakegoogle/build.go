@@ -22,44 +22,81 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-var (
-	buildTag     = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
-	substitution = regexp.MustCompile(`\$\{?[A-Z_]`)
-	buildTerm    = regexp.MustCompile(`(tags|status)="([^"]*)"`)
-)
+var buildTerm = regexp.MustCompile(`(tags|status)="([^"]*)"`)
 
-// Source is the files of a build's context, by path.
+// Source is files, by path.
 type Source map[string]string
+
+// Step is one step of a build, as its container gets it.
+type Step struct {
+	// Name is the step's image.
+	ID, Name, Entrypoint string
+	// Env has NAME=VALUE for each variable, the secret ones included.
+	Args, Env []string
+}
 
 // Build is what a build was given, and how far it has got.
 type Build struct {
-	ID, Status string
+	ID, Region, Status string
 	// Account is an address.
 	Account string
+	// Machine is the machine type, or empty for the default.
+	Machine string
 	// Request is the whole of what was sent.
 	Request string
-	// Args are the first step's, as its program gets them.
-	Args   []string
+	Steps   []Step
+	// Archive is the uploaded source, a gzipped tar file. Steps run in its root.
+	Archive []byte
+	// Source is the files of the context that the last step names, by path from
+	// the context.
 	Source Source
+	// Log adds a line to the last step's log.
+	Log func(line string)
 	// Image is the first that was pushed, by digest.
 	Image string
+
+	// workspace is every file of the archive.
+	workspace Source
 }
 
 type build struct {
 	Build
-	region string
-	state  *cloudbuild.Build
-	stop   context.CancelFunc
+	state *cloudbuild.Build
+	run   func(context.Context, Build) BuildResult
+	// stop is nil until the build leaves the queue.
+	stop context.CancelFunc
 }
 
-// Flags returns the values of a flag of the first step, such as "--file".
+func (b Build) lastArgs() []string { return b.Steps[len(b.Steps)-1].Args }
+
+// Flags returns the values of a flag of the last step, such as "--file".
 func (b Build) Flags(flag string) (values []string) {
-	for _, arg := range b.Args {
+	for _, arg := range b.lastArgs() {
 		if value, ok := strings.CutPrefix(arg, flag+"="); ok {
 			values = append(values, value)
 		}
 	}
 	return values
+}
+
+// Context returns the folder of the archive that the last step builds.
+func (b Build) Context() string {
+	args := b.lastArgs()
+	if paths := b.Flags("--path"); len(paths) > 0 {
+		return paths[0]
+	}
+	if len(b.Flags("--file")) > 0 {
+		return args[len(args)-1]
+	}
+	return "."
+}
+
+// Dockerfile returns the text of the file that the last step's --file names.
+func (b Build) Dockerfile() (text string, found bool) {
+	for _, file := range b.Flags("--file") {
+		text, found = b.workspace[file]
+	}
+	return text, found
 }
 
 // Builds returns every build, oldest first.
@@ -74,74 +111,83 @@ func (s *Server) Builds() []Build {
 	return builds
 }
 
+// AllowBuildsOnlyIn refuses builds in every other region, as Google does for
+// some projects. With no regions, all may build.
+func (s *Server) AllowBuildsOnlyIn(regions ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.work.buildRegions = regions
+}
+
 func (s *Server) createBuild(r request) (*cloudbuild.Operation, error) {
-	state := new(cloudbuild.Build)
+	state := &cloudbuild.Build{Options: new(cloudbuild.BuildOptions), AvailableSecrets: new(cloudbuild.Secrets)}
 	if err := json.Unmarshal(r.Body, state); err != nil {
 		return nil, invalid("Invalid JSON payload received. %v", err)
 	}
-	if err := s.validateBuild(state); err != nil {
+	if allowed := s.work.buildRegions; len(allowed) > 0 && !slices.Contains(allowed, r.region) {
+		return nil, status.Error(codes.FailedPrecondition,
+			"failed precondition: due to quota restrictions, cannot run builds in this region. Please contact support.")
+	}
+	if err := cmp.Or(s.validateBuild(state), validateSteps(state), validateBuildSecrets(state)); err != nil {
 		return nil, err
 	}
-	source, err := s.fetchSource(state)
+	archive, err := s.fetchSource(state)
 	if err != nil {
 		return nil, err
 	}
-	state.Id, state.ProjectId, state.Status = uuid.NewString(), s.project.ID, "WORKING"
-	state.Name, state.CreateTime = s.parent(r.region)+"/builds/"+state.Id, time.UnixMicro(s.nextVersion()).UTC().Format(time.RFC3339Nano)
-	ctx, stop := context.WithCancel(s.life)
-	b := &build{region: r.region, state: state, stop: stop, Build: Build{ID: state.Id, Account: path.Base(state.ServiceAccount), Request: string(r.Body), Source: source}}
-	for _, arg := range state.Steps[0].Args {
-		b.Args = append(b.Args, strings.ReplaceAll(arg, "$$", "$"))
+	workspace, err := unpack(archive)
+	if err != nil {
+		return nil, invalid("could not unpack source: %v", err)
+	}
+	state.Id, state.ProjectId, state.Status = uuid.NewString(), s.project.ID, "QUEUED"
+	state.Name, state.CreateTime = s.parent(r.region)+"/builds/"+state.Id, s.buildTime()
+	b := &build{state: state, run: s.work.onBuild, Build: Build{
+		ID: state.Id, Region: r.region, Account: path.Base(state.ServiceAccount), Machine: state.Options.MachineType,
+		Request: string(r.Body), Steps: stepsOf(state), Archive: archive, workspace: workspace,
+	}}
+	b.Source = workspace.under(b.Context())
+	b.Log = func(line string) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.logStep(b, line)
 	}
 	s.work.builds = append(s.work.builds, b)
-	given, run := b.Build, s.work.onBuild
-	s.running.Go(func() {
-		defer stop()
-		s.endBuild(b, run(ctx, given))
-	})
+	// The reply shows every build as queued, even one that starts at once.
 	metadata, err := json.Marshal(&cloudbuild.BuildOperationMetadata{Build: state})
+	s.startQueuedBuilds()
 	return &cloudbuild.Operation{Name: s.parent(r.region) + "/operations/" + state.Id, Metadata: metadata}, err
 }
 
-func (s *Server) validateBuild(b *cloudbuild.Build) error {
-	account, named := strings.CutPrefix(b.ServiceAccount, "projects/"+s.project.ID+"/serviceAccounts/")
-	_, exists := s.work.workshops[account]
-	switch logging := cmp.Or(b.Options, &cloudbuild.BuildOptions{}).Logging; {
-	case s.life.Err() != nil:
-		return status.Error(codes.Unavailable, "The service is currently unavailable.")
-	case len(b.Steps) == 0 || len(b.Images) == 0 || b.Source == nil || b.Source.StorageSource == nil || !named:
-		return invalid("The sandbox takes builds that have steps, images, a storage source and an account of this project.")
-	case !exists || s.noActAs[account]:
-		return status.Errorf(codes.PermissionDenied, "Permission 'iam.serviceaccounts.actAs' denied on service account %s (or it may not exist).", account)
-	case b.LogsBucket == "" && logging != "CLOUD_LOGGING_ONLY" && logging != "NONE":
-		return invalid("if 'build.service_account' is specified, the build must either specify 'build.logs_bucket' or use the CLOUD_LOGGING_ONLY or NONE logging options")
-	case slices.ContainsFunc(b.Tags, func(tag string) bool { return !buildTag.MatchString(tag) }):
-		return invalid("invalid build: invalid build tag in %q", b.Tags)
-	}
-	for _, step := range b.Steps {
-		for _, text := range slices.Concat(step.Args, step.Env) {
-			if substitution.MatchString(strings.ReplaceAll(text, "$$", "")) {
-				return invalid("invalid value for 'build.substitutions': a key in the template %q is not a valid built-in substitution", text)
-			}
-		}
-	}
-	return nil
+func (s *Server) buildTime() string {
+	return time.UnixMicro(s.nextVersion()).UTC().Format(time.RFC3339Nano)
 }
 
-func (s *Server) fetchSource(b *cloudbuild.Build) (Source, error) {
+func stepsOf(b *cloudbuild.Build) (steps []Step) {
+	unescape := func(texts []string) (plain []string) {
+		for _, text := range texts {
+			plain = append(plain, strings.ReplaceAll(text, "$$", "$"))
+		}
+		return plain
+	}
+	for _, step := range b.Steps {
+		steps = append(steps, Step{
+			ID: step.Id, Name: step.Name, Entrypoint: step.Entrypoint, Args: unescape(step.Args), Env: unescape(step.Env),
+		})
+	}
+	return steps
+}
+
+func (s *Server) fetchSource(b *cloudbuild.Build) ([]byte, error) {
 	from := b.Source.StorageSource
 	stored, ok := s.work.objects[from.Bucket+"/"+from.Object]
 	switch {
 	case s.work.workshops[path.Base(b.ServiceAccount)].bucket != from.Bucket:
-		return nil, status.Errorf(codes.PermissionDenied, "could not resolve source: %s does not have storage.objects.get access", b.ServiceAccount)
+		return nil, status.Errorf(codes.PermissionDenied,
+			"could not resolve source: %s does not have storage.objects.get access", b.ServiceAccount)
 	case !ok || cmp.Or(from.Generation, stored.generation) != stored.generation:
 		return nil, invalid("could not resolve source: no such object: %s/%s", from.Bucket, from.Object)
 	}
-	source, err := unpack(stored.content)
-	if err != nil {
-		return nil, invalid("could not unpack source: %v", err)
-	}
-	return source, nil
+	return stored.content, nil
 }
 
 func unpack(archive []byte) (Source, error) {
@@ -167,8 +213,22 @@ func unpack(archive []byte) (Source, error) {
 	}
 }
 
+// under returns the files in a folder, by path from that folder.
+func (s Source) under(folder string) Source {
+	if folder == "." {
+		return s
+	}
+	files := Source{}
+	for name, content := range s {
+		if rest, ok := strings.CutPrefix(name, folder+"/"); ok {
+			files[rest] = content
+		}
+	}
+	return files
+}
+
 func (s *Server) buildOf(r request) (*build, error) {
-	if i := slices.IndexFunc(s.work.builds, func(b *build) bool { return b.ID == r.id && b.region == r.region }); i >= 0 {
+	if i := slices.IndexFunc(s.work.builds, func(b *build) bool { return b.ID == r.id && b.Region == r.region }); i >= 0 {
 		return s.work.builds[i], nil
 	}
 	return nil, status.Error(codes.NotFound, "Requested entity was not found.")
@@ -187,11 +247,10 @@ func (s *Server) cancelBuild(r request) (*cloudbuild.Build, error) {
 	if err != nil {
 		return nil, err
 	}
-	if b.state.Status != "WORKING" {
+	if b.state.FinishTime != "" {
 		return nil, status.Error(codes.FailedPrecondition, "The build has already finished.")
 	}
-	b.state.Status = "CANCELLED"
-	b.stop()
+	s.finishBuild(b, "CANCELLED")
 	return b.state, nil
 }
 
@@ -210,7 +269,7 @@ func (s *Server) listBuilds(r request) (*cloudbuild.ListBuildsResponse, error) {
 	for i := from; i >= 0; i-- {
 		b := s.work.builds[i]
 		untagged := slices.ContainsFunc(terms["tags"], func(tag string) bool { return !slices.Contains(b.state.Tags, tag) })
-		if b.region != r.region || untagged || terms["status"] != nil && !slices.Contains(terms["status"], b.state.Status) {
+		if b.Region != r.region || untagged || terms["status"] != nil && !slices.Contains(terms["status"], b.state.Status) {
 			continue
 		}
 		if len(page.Builds) == s.pageSize() {

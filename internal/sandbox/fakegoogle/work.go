@@ -36,6 +36,9 @@ type work struct {
 	objects   map[string]object
 	builds    []*build
 	onBuild   func(context.Context, Build) BuildResult
+	// buildsAtOnce and buildRegions set no limit if they are zero.
+	buildsAtOnce int
+	buildRegions []string
 
 	jobs        map[string]*job
 	executions  []*execution

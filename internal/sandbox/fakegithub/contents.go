@@ -30,12 +30,34 @@ type contentJSON struct {
 	Content  string `json:"content"`
 }
 
-// Commit stores a tree on no branch and returns its SHA. A fork's commits are
-// made here too, because they can be read through the base repository.
-func (repo *Repo) Commit(files Files) string {
+// Entry is what a commit has at one path.
+type Entry struct {
+	// Content is a file's bytes, a symlink's target, or a submodule's commit.
+	Content                        string
+	Executable, Symlink, Submodule bool
+}
+
+// snapshot is the whole tree of a commit: entries by path.
+type snapshot map[string]Entry
+
+// Entries returns the files as entries. A file that starts with #! is executable.
+func (files Files) Entries() map[string]Entry {
+	entries := map[string]Entry{}
+	for name, content := range files {
+		entries[name] = Entry{Content: content, Executable: strings.HasPrefix(content, "#!")}
+	}
+	return entries
+}
+
+// Commit is CommitTree for ordinary files.
+func (repo *Repo) Commit(files Files) string { return repo.CommitTree(files.Entries()) }
+
+// CommitTree stores a tree on no branch and returns its SHA. A fork's commits
+// are made here too, because they can be read through the base repository.
+func (repo *Repo) CommitTree(entries map[string]Entry) string {
 	repo.s.mu.Lock()
 	defer repo.s.mu.Unlock()
-	return repo.commit(files)
+	return repo.commit(entries)
 }
 
 // SetBranch points a branch at a commit.
@@ -45,10 +67,11 @@ func (repo *Repo) SetBranch(branch, sha string) {
 	repo.branches[branch] = sha
 }
 
-func (repo *Repo) commit(files Files) string {
+func (repo *Repo) commit(files snapshot) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d/%d", repo.id, len(repo.commits)))
 	sha := hex.EncodeToString(sum[:20])
 	repo.commits[sha] = maps.Clone(files)
+	repo.trees[sha] = repo.storeTree(files)
 	return sha
 }
 
@@ -66,10 +89,17 @@ func (repo *Repo) getContents(r *request) wire.Reply {
 		return *Refusal(http.StatusNotFound, "No commit found for the ref "+ref)
 	}
 	files, name := repo.commits[sha], r.http.PathValue("path")
-	text, ok := files[name]
+	entry, ok := files[name]
 	if !ok {
 		return listDirectory(files, name)
 	}
+	if target, found := files[path.Join(path.Dir(name), entry.Content)]; entry.Symlink && found {
+		entry = target
+	}
+	if entry.Symlink || entry.Submodule {
+		return wire.JSON(http.StatusOK, contentJSON{Type: entry.contentType(), Name: path.Base(name), Path: name})
+	}
+	text := entry.Content
 	file := contentJSON{Type: "file", Name: path.Base(name), Path: name, Size: len(text), Encoding: "none"}
 	if len(text) <= maxInlineBytes {
 		var lines strings.Builder
@@ -81,7 +111,18 @@ func (repo *Repo) getContents(r *request) wire.Reply {
 	return wire.JSON(http.StatusOK, file)
 }
 
-func listDirectory(files Files, dir string) wire.Reply {
+func (e Entry) contentType() string {
+	switch {
+	case e.Symlink:
+		return "symlink"
+	case e.Submodule:
+		return "submodule"
+	default:
+		return "file"
+	}
+}
+
+func listDirectory(files snapshot, dir string) wire.Reply {
 	var entries []contentJSON
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		rest, inside := strings.CutPrefix("/"+name, strings.TrimSuffix(path.Join("/", dir), "/")+"/")
@@ -91,7 +132,7 @@ func listDirectory(files Files, dir string) wire.Reply {
 		child, _, deeper := strings.Cut(rest, "/")
 		entry := contentJSON{Type: "dir", Name: child, Path: path.Join(dir, child)}
 		if !deeper {
-			entry.Type, entry.Size = "file", len(files[name])
+			entry.Type, entry.Size = files[name].contentType(), len(files[name].Content)
 		}
 		entries = append(entries, entry)
 	}

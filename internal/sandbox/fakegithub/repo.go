@@ -27,7 +27,10 @@ type Repo struct {
 	formerNames       []string
 	private, archived bool
 	roles             map[string]string
-	commits           map[string]Files
+	commits           map[string]snapshot
+	trees             map[string][]treeEntryJSON
+	blobs             map[string]string
+	lfsObjects        map[string]string
 	branches          map[string]string
 	pulls             map[int]pullState
 	// lagging is what reads show in place of pulls, unless it is nil.
@@ -62,10 +65,13 @@ type repoJSON struct {
 func (in *Installation) AddRepo(name string) *Repo {
 	repo := &Repo{
 		s: in.s, installation: in, owner: in.account, name: name,
-		roles:    map[string]string{Maintainer: "admin"},
-		commits:  map[string]Files{},
-		branches: map[string]string{},
-		pulls:    map[int]pullState{},
+		roles:      map[string]string{Maintainer: "admin"},
+		commits:    map[string]snapshot{},
+		trees:      map[string][]treeEntryJSON{},
+		blobs:      map[string]string{},
+		lfsObjects: map[string]string{},
+		branches:   map[string]string{},
+		pulls:      map[int]pullState{},
 	}
 	in.s.announce(func() event {
 		repo.id = in.s.nextID()

@@ -87,9 +87,12 @@ func (s *Server) routes() http.Handler {
 	repo("GET", "/pulls/{number}", GetPull, (*Repo).getPull)
 	repo("GET", "/pulls/{number}/files", ListPullFiles, (*Repo).listPullFiles)
 	repo("GET", "/git/trees/{sha}", GetTree, (*Repo).getTree)
+	repo("GET", "/git/blobs/{sha}", GetBlob, (*Repo).getBlob)
 	repo("GET", "/git/matching-refs/heads/{prefix...}", ListRefs, (*Repo).listBranches)
 	repo("GET", "/tarball/{ref}", GetArchiveLink, (*Repo).getArchiveLink)
 	handle("GET /_codeload/{repo}/{sha}", DownloadArchive, false, s.downloadArchive)
+	handle("GET /_lfs/{repo}/{oid}", DownloadLFSObject, false, s.downloadLFSObject)
+	handle("POST /{owner}/{name}/info/lfs/objects/batch", BatchLFSObjects, false, s.batchLFSObjects)
 	// ServeMux finds issues/{number}/comments and issues/comments/{id} ambiguous.
 	repo("GET", "/issues/{number}/{collection}", ListComments, (*Repo).listComments)
 	repo("GET", "/issues/comments/{id}", GetComment, (*Repo).getComment)
@@ -112,7 +115,7 @@ func (s *Server) routes() http.Handler {
 func (s *Server) inRepo(next repoHandler) handler {
 	return func(r *request) wire.Reply {
 		repo := s.repoOf(r)
-		if repo == nil || repo.installation != r.installation {
+		if repo == nil || !repo.visibleTo(r) {
 			return notFound()
 		}
 		if name := r.fullName(); name != "" && !strings.EqualFold(name, repo.fullName()) {
@@ -130,6 +133,14 @@ func (s *Server) inRepo(next repoHandler) handler {
 		}
 		return next(repo, r)
 	}
+}
+
+// visibleTo reports whether the caller may use the repository. Any installation
+// may look a public repository up by name, and read its files.
+func (repo *Repo) visibleTo(r *request) bool {
+	lookup := r.Op == GetRepo && r.fullName() != ""
+	open := lookup || slices.Contains([]wire.Op{GetTree, GetBlob, GetArchiveLink, BatchLFSObjects}, r.Op)
+	return repo.installation == r.installation || open && !repo.private
 }
 
 func (s *Server) repoOf(r *request) *Repo {

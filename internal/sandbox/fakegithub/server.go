@@ -27,6 +27,8 @@ type Switches struct {
 	DropWebhooks bool
 	// MaxPageSize shortens every page of a listing, if it is not zero.
 	MaxPageSize int
+	// MaxTreeEntries truncates a recursive listing of a tree sooner, if it is not zero.
+	MaxTreeEntries int
 	// LockBlocksEdits refuses to edit comments on a locked pull request, as
 	// well as to create them.
 	LockBlocksEdits bool

@@ -1,16 +1,13 @@
 package fakegithub
 
 import (
-	"archive/tar"
-	"bytes"
-	"compress/gzip"
-	"crypto/rand"
-	"crypto/sha256"
-	"errors"
+	"cmp"
+	"crypto/sha1"
+	"encoding/hex"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
-	"path"
 	"slices"
 	"strings"
 
@@ -20,18 +17,23 @@ import (
 // The methods that read whole commits.
 const (
 	GetTree         wire.Op = "github.trees.get"
+	GetBlob         wire.Op = "github.blobs.get"
 	ListPullFiles   wire.Op = "github.pulls.files"
 	GetArchiveLink  wire.Op = "github.archives.link"
 	DownloadArchive wire.Op = "github.archives.download"
 )
 
-const maxPullFiles = 3000
+const (
+	maxPullFiles   = 3000
+	maxTreeEntries = 100_000
+)
 
 type treeEntryJSON struct {
 	Path string `json:"path"`
 	Mode string `json:"mode"`
 	Type string `json:"type"`
 	SHA  string `json:"sha"`
+	Size int    `json:"size,omitempty"`
 }
 
 type fileJSON struct {
@@ -40,53 +42,99 @@ type fileJSON struct {
 	Previous string `json:"previous_filename,omitempty"`
 }
 
-func objectID(content string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(content)))[:40] }
-
-// mode makes a script executable.
-func mode(content string) int64 {
-	if strings.HasPrefix(content, "#!") {
-		return 0o755
-	}
-	return 0o644
+// objectID is git's id of an object.
+func objectID(kind, content string) string {
+	sum := sha1.New()
+	fmt.Fprintf(sum, "%s %d\x00", kind, len(content))
+	_, _ = io.WriteString(sum, content) // A hash takes every write.
+	return hex.EncodeToString(sum.Sum(nil))
 }
 
-// treeOf lists the top of files, and adds the folders beneath it to trees.
-func treeOf(files Files, trees map[string][]treeEntryJSON) []treeEntryJSON {
-	entries, folders := []treeEntryJSON{}, map[string]Files{}
-	for name, content := range files {
+// storeTree stores the blobs and the folders of files, and lists the top folder.
+func (repo *Repo) storeTree(files snapshot) []treeEntryJSON {
+	entries, folders := []treeEntryJSON{}, map[string]snapshot{}
+	for name, entry := range files {
 		top, rest, deeper := strings.Cut(name, "/")
 		switch {
 		case !deeper:
-			entries = append(entries, treeEntryJSON{name, fmt.Sprintf("100%o", mode(content)), "blob", objectID(content)})
+			entries = append(entries, repo.storeEntry(name, entry))
 		case folders[top] == nil:
-			folders[top] = Files{rest: content}
+			folders[top] = snapshot{rest: entry}
 		default:
-			folders[top][rest] = content
+			folders[top][rest] = entry
 		}
 	}
 	for name, folder := range folders {
-		inner := treeOf(folder, trees)
-		id := objectID(fmt.Sprint(inner))
-		trees[id], entries = inner, append(entries, treeEntryJSON{name, "040000", "tree", id})
+		inner := repo.storeTree(folder)
+		id := objectID("tree", fmt.Sprint(inner))
+		repo.trees[id] = inner
+		entries = append(entries, treeEntryJSON{Path: name, Mode: "040000", Type: "tree", SHA: id})
 	}
 	slices.SortFunc(entries, func(a, b treeEntryJSON) int { return strings.Compare(a.Path, b.Path) })
 	return entries
 }
 
+func (repo *Repo) storeEntry(name string, entry Entry) treeEntryJSON {
+	mode := "100644"
+	switch {
+	case entry.Submodule:
+		return treeEntryJSON{Path: name, Mode: "160000", Type: "commit", SHA: entry.Content}
+	case entry.Symlink:
+		mode = "120000"
+	case entry.Executable:
+		mode = "100755"
+	}
+	id := objectID("blob", entry.Content)
+	repo.blobs[id] = entry.Content
+	return treeEntryJSON{Path: name, Mode: mode, Type: "blob", SHA: id, Size: len(entry.Content)}
+}
+
 // getTree takes the id of a tree or of a commit, and gives the same id back.
 func (repo *Repo) getTree(r *request) wire.Reply {
-	trees, id := map[string][]treeEntryJSON{}, r.http.PathValue("sha")
-	for sha, files := range repo.commits {
-		trees[sha] = treeOf(files, trees)
-	}
-	if trees[id] == nil {
+	id := r.http.PathValue("sha")
+	entries, found := repo.trees[id]
+	if !found {
 		return notFound()
+	}
+	truncated := false
+	if r.Query.Has("recursive") {
+		entries = repo.appendTree([]treeEntryJSON{}, id, "")
+		most := cmp.Or(repo.s.switches.MaxTreeEntries, maxTreeEntries)
+		truncated = len(entries) > most
+		entries = entries[:min(len(entries), most)]
 	}
 	return wire.JSON(http.StatusOK, struct {
 		SHA       string          `json:"sha"`
 		Tree      []treeEntryJSON `json:"tree"`
 		Truncated bool            `json:"truncated"`
-	}{SHA: id, Tree: trees[id]})
+	}{id, entries, truncated})
+}
+
+// appendTree appends all that lies beneath a tree, each folder before its entries.
+func (repo *Repo) appendTree(entries []treeEntryJSON, id, prefix string) []treeEntryJSON {
+	for _, entry := range repo.trees[id] {
+		entry.Path = prefix + entry.Path
+		entries = append(entries, entry)
+		if entry.Type == "tree" {
+			entries = repo.appendTree(entries, entry.SHA, entry.Path+"/")
+		}
+	}
+	return entries
+}
+
+// getBlob gives the bytes themselves only for the raw media type.
+func (repo *Repo) getBlob(r *request) wire.Reply {
+	content, found := repo.blobs[r.http.PathValue("sha")]
+	if !found {
+		return notFound()
+	}
+	if strings.HasPrefix(r.http.Header.Get("Accept"), "application/vnd.github.raw") {
+		return wire.Reply{Status: http.StatusOK, Body: []byte(content)}
+	}
+	return wire.JSON(http.StatusOK, struct {
+		Content  []byte `json:"content"`
+		Encoding string `json:"encoding"`
+	}{[]byte(content), "base64"})
 }
 
 // diff compares a pull request with its base branch as that is now. A file that
@@ -119,55 +167,6 @@ func (repo *Repo) listPullFiles(r *request) wire.Reply {
 	}
 	changed := repo.diff(state)
 	return list(repo.s, r, changed[:min(len(changed), maxPullFiles)])
-}
-
-// getArchiveLink answers with a link whose token counts among the credentials.
-func (repo *Repo) getArchiveLink(r *request) wire.Reply {
-	sha, ok := repo.resolve(r.http.PathValue("ref"))
-	if !ok {
-		return notFound()
-	}
-	token := rand.Text()
-	repo.s.credentials = append(repo.s.credentials, token)
-	link := fmt.Sprintf("%s/_codeload/%d/%s?token=%s", repo.s.URL(), repo.id, sha, token)
-	return wire.Reply{Status: http.StatusFound, Header: http.Header{"Location": {link}}}
-}
-
-// downloadArchive stands for another host, so it refuses the App's token.
-func (s *Server) downloadArchive(r *request) wire.Reply {
-	repo, sha := s.repoOf(r), r.http.PathValue("sha")
-	if repo == nil || !slices.Contains(s.credentials, r.Query.Get("token")) || r.http.Header.Get("Authorization") != "" {
-		return notFound()
-	}
-	body, err := archiveOf(repo.commits[sha], fmt.Sprintf("%s-%s-%.7s", repo.owner, repo.name, sha), sha)
-	if err != nil {
-		return *Refusal(http.StatusInternalServerError, err.Error())
-	}
-	return wire.Reply{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/x-gzip"}}, Body: body}
-}
-
-// archiveOf writes what `git archive` does: a global header, and then every
-// folder and file beneath one top folder.
-func archiveOf(files Files, top, sha string) ([]byte, error) {
-	headers := map[string]*tar.Header{}
-	for name, content := range files {
-		headers[top+"/"+name] = &tar.Header{Typeflag: tar.TypeReg, Mode: mode(content), Size: int64(len(content))}
-		for folder := path.Dir(top + "/" + name); folder != "."; folder = path.Dir(folder) {
-			headers[folder+"/"] = &tar.Header{Typeflag: tar.TypeDir, Mode: 0o755}
-		}
-	}
-	var body bytes.Buffer
-	deflated := gzip.NewWriter(&body)
-	out := tar.NewWriter(deflated)
-	err := out.WriteHeader(&tar.Header{Typeflag: tar.TypeXGlobalHeader, Name: "pax_global_header", PAXRecords: map[string]string{"comment": sha}})
-	for _, name := range slices.Sorted(maps.Keys(headers)) {
-		headers[name].Name = name
-		headerErr := out.WriteHeader(headers[name])
-		_, contentErr := out.Write([]byte(files[strings.TrimPrefix(name, top+"/")]))
-		err = errors.Join(err, headerErr, contentErr)
-	}
-	err = errors.Join(err, out.Close(), deflated.Close())
-	return body.Bytes(), err
 }
 
 type refJSON struct {

@@ -26,6 +26,8 @@ type Program struct {
 	Log io.Writer
 	// Address, if set, is where `bot serve` listens, in place of a free port.
 	Address string
+	// Detach keeps the terminal's Ctrl-C from `bot serve`.
+	Detach bool
 }
 
 // Bot is a running `bot serve`.
@@ -48,6 +50,9 @@ func (w *World) Serve(ctx context.Context, p Program) (*Bot, error) {
 	b := &Bot{URL: "http://" + address, cmd: w.Command(context.WithoutCancel(ctx), p, "serve"), exited: make(chan struct{})}
 	b.cmd.Env = append(b.cmd.Env, "BOT_LISTEN="+address)
 	b.cmd.Stdout, b.cmd.Stderr = p.Log, p.Log
+	if p.Detach {
+		wire.Detach(b.cmd)
+	}
 	if err := b.cmd.Start(); err != nil {
 		return nil, fmt.Errorf("start bot serve: %w", err)
 	}

@@ -32,7 +32,7 @@ func (s *Server) runContainer(ctx context.Context, rev *revision, command, env [
 	}
 
 	probe := rev.container().GetStartupProbe()
-	if err := passProbe(alive, probe, rev.port(), address); err != nil {
+	if err := passProbe(alive, probe, probeTarget{port: rev.port(), address: address, boot: bootAllowance}); err != nil {
 		exited := alive.Err() != nil
 		s.logLocking(rev, system, err.Error())
 		if exited || probe.GetTcpSocket() != nil {

@@ -35,6 +35,18 @@ func (s *Server) visit(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// Address returns the host:port of the process or container that serves a
+// service, whatever its access and ingress. It is empty if there is none.
+func (s *Server) Address(id string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	svc, err := s.serviceOf(s.at(id))
+	if err != nil || svc.serving == nil {
+		return ""
+	}
+	return svc.serving.address
+}
+
 func (s *Server) admit(id string) (revision, address string, status int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -107,6 +107,10 @@ func (s *Server) execute(j *job, token string, task *runpb.TaskTemplate) *failur
 		Name: id, CreateTime: e.state.GetCreateTime(), CompletionStatus: runpb.ExecutionReference_EXECUTION_RUNNING,
 	}
 	run, reference := s.work.onExecution, j.state.GetLatestCreatedExecution()
+	if runtime := s.runtime; in.image.Local != "" {
+		in.env = e.Env
+		run = func(ctx context.Context, _ Execution) ExecutionResult { return runtime.runTask(ctx, j.id, c, in) }
+	}
 	s.running.Go(func() {
 		ctx, cancel := context.WithTimeout(j.life, task.GetTimeout().AsDuration())
 		defer cancel()

@@ -3,9 +3,11 @@ package fakegoogle
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"time"
 
 	"cloud.google.com/go/run/apiv2/runpb"
@@ -18,55 +20,93 @@ import (
 // clock starts, so that a busy machine does not fail a healthy container.
 const bootAllowance = 10 * time.Second
 
-// passProbe runs a startup probe against address, which stands for the
-// container's port. Any other port is closed, and is never dialled.
-func passProbe(ctx context.Context, p *runpb.Probe, port int32, address string) error {
-	seconds := func(n int32) time.Duration { return time.Duration(n) * time.Second }
-	boot, cancel := context.WithTimeout(ctx, bootAllowance)
-	_ = checkTCP(boot, address) // The probe itself reports a process that is not listening.
+// forwarderPatience is how long a port forwarder gets to drop a connection that
+// nothing behind it accepts.
+const forwarderPatience = 500 * time.Millisecond
+
+var errNotListening = errors.New("nothing listens on that port")
+
+// probeTarget is an address that stands for one port of a container. Any other
+// port is closed, and is never dialled.
+type probeTarget struct {
+	port    int32
+	address string
+	// boot is how long the first attempt waits for the port to open.
+	boot time.Duration
+	// forwarded means that a port forwarder accepts every connection to address.
+	forwarded bool
+}
+
+func seconds(n int32) time.Duration { return time.Duration(n) * time.Second }
+
+func probePort(p *runpb.Probe) int32 {
+	return cmp.Or(p.GetHttpGet().GetPort(), p.GetTcpSocket().GetPort(), p.GetGrpc().GetPort())
+}
+
+// passProbe runs a startup probe.
+func passProbe(ctx context.Context, p *runpb.Probe, target probeTarget) error {
+	port := probePort(p)
+	err := errNotListening
+	// A TCP attempt itself waits for the port, for as long as its timeout.
+	boot := target.boot
+	if p.GetTcpSocket() != nil {
+		boot -= seconds(p.GetTimeoutSeconds())
+	}
+	booting, cancel := context.WithTimeout(ctx, boot)
+	_ = target.checkTCP(booting) // The probe itself reports a port that is not open.
 	cancel()
 
-	target := cmp.Or(p.GetHttpGet().GetPort(), p.GetTcpSocket().GetPort(), p.GetGrpc().GetPort())
-	err := fmt.Errorf("nothing listens on port %d", target)
 	next := time.Now().Add(seconds(p.GetInitialDelaySeconds()))
 	for range p.GetFailureThreshold() {
 		if !sleep(ctx, time.Until(next)) {
 			break
 		}
 		next = time.Now().Add(seconds(p.GetPeriodSeconds()))
-		if target == port {
-			if err = check(ctx, p, address, seconds(p.GetTimeoutSeconds())); err == nil {
+		if port == target.port {
+			if err = target.check(ctx, p); err == nil {
 				return nil
 			}
 		}
 	}
-	return fmt.Errorf("STARTUP probe failed on port %d: %w", target, err)
+	return fmt.Errorf("STARTUP probe failed on port %d: %w", port, err)
 }
 
-func check(ctx context.Context, p *runpb.Probe, address string, timeout time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+func (t probeTarget) check(ctx context.Context, p *runpb.Probe) error {
+	ctx, cancel := context.WithTimeout(ctx, seconds(p.GetTimeoutSeconds()))
 	defer cancel()
 	switch {
 	case p.GetHttpGet() != nil:
-		return checkHTTP(ctx, address, p.GetHttpGet())
+		return checkHTTP(ctx, t.address, p.GetHttpGet())
 	case p.GetGrpc() != nil:
-		return checkGRPC(ctx, address, p.GetGrpc().GetService())
+		return checkGRPC(ctx, t.address, p.GetGrpc().GetService())
 	default:
-		return checkTCP(ctx, address)
+		return t.checkTCP(ctx)
 	}
 }
 
 // checkTCP keeps trying to connect until ctx ends.
-func checkTCP(ctx context.Context, address string) error {
-	for {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-		if err == nil {
-			return conn.Close()
-		}
-		if !sleep(ctx, 20*time.Millisecond) {
-			return err
+func (t probeTarget) checkTCP(ctx context.Context) error {
+	for !t.accepts(ctx) {
+		if !sleep(ctx, 50*time.Millisecond) {
+			return errNotListening
 		}
 	}
+	return nil
+}
+
+func (t probeTarget) accepts(ctx context.Context) bool {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", t.address)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	if !t.forwarded {
+		return true
+	}
+	// A server greets or waits. A forwarder with nothing behind it hangs up.
+	_ = conn.SetReadDeadline(time.Now().Add(forwarderPatience)) // If this fails, so does the read.
+	_, err = conn.Read(make([]byte, 1))
+	return err == nil || errors.Is(err, os.ErrDeadlineExceeded)
 }
 
 func checkHTTP(ctx context.Context, address string, get *runpb.HTTPGetAction) error {

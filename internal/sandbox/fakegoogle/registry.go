@@ -26,6 +26,9 @@ type Image struct {
 	Command []string
 	// Bot means that Command is the bot, which is given a BOT_EMULATOR_HOST.
 	Bot bool
+	// Local, if set, is an image that the Runtime's engine has. It runs as a real
+	// container, in place of Outcome and Command.
+	Local string
 }
 
 type storedImage struct {

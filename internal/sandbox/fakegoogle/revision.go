@@ -20,7 +20,7 @@ type revision struct {
 	// start returns how starting went. It blocks, so call it without the lock.
 	start func() *failure
 	stop  context.CancelFunc
-	// address is where the container listens, if it is a process.
+	// address is where the container listens, if it is a process or a real container.
 	address string
 }
 
@@ -40,15 +40,20 @@ func (s *Server) newRevision(svc *service) *revision {
 		LogUri: "https://console.cloud.google.com/logs/viewer?" + url.Values{"project": {s.project.ID}, "advancedFilter": {filter}}.Encode(),
 	}}
 	rev.start = sync.OnceValue(func() *failure {
-		image, env, failed := s.prepare(rev)
+		inputs, failed := s.prepare(rev)
 		if failed != nil {
 			return failed
 		}
-		if image.Bot {
+		ingress := inputs[rev.container().GetName()]
+		image, env := ingress.image, append(rev.env(), ingress.env...)
+		switch {
+		case image.Local != "":
+			failed = s.runInstance(ctx, rev, inputs)
+		case image.Bot:
 			failed = s.runBot(ctx, rev, image.Command, env)
-		} else if len(image.Command) > 0 {
+		case len(image.Command) > 0:
 			failed = s.runContainer(ctx, rev, image.Command, env)
-		} else {
+		default:
 			failed = image.Outcome.failure(rev)
 		}
 		if failed != nil {
@@ -59,29 +64,32 @@ func (s *Server) newRevision(svc *service) *revision {
 	return rev
 }
 
-// prepare imports the revision's images and reads its secrets. A sidecar has
-// its image's outcome, and is never a process.
-func (s *Server) prepare(rev *revision) (Image, []string, *failure) {
+// prepare imports the revision's images and reads its secrets, by container. A
+// sidecar has its image's outcome, and is never a local process.
+func (s *Server) prepare(rev *revision) (map[string]provided, *failure) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var ingress provided
+	inputs := map[string]provided{}
 	for i, c := range rev.state.GetContainers() {
 		in, failed := s.provide(c, rev.state.GetVolumes(), rev.state.GetServiceAccount())
 		if failed != nil {
-			return Image{}, nil, failed
+			return nil, failed
 		}
 		c.Image, c.Name = in.pinned, cmp.Or(c.GetName(), fmt.Sprintf("app-%d", i+1))
 		for _, line := range in.image.Logs {
 			s.log(rev, stdout, line)
 		}
-		if c == rev.container() {
-			ingress = in
-		} else if failed := in.image.Outcome.failure(rev); failed != nil {
-			return Image{}, nil, failed
+		inputs[c.GetName()] = in
+		if failed := in.image.Outcome.failure(rev); failed != nil && c != rev.container() {
+			return nil, failed
 		}
 	}
-	env := []string{"K_SERVICE=" + rev.svc.id, "K_CONFIGURATION=" + rev.svc.id, "K_REVISION=" + rev.id()}
-	return ingress.image.Image, append(env, ingress.env...), nil
+	return inputs, nil
+}
+
+// env returns the variables that Cloud Run gives to every container.
+func (rev *revision) env() []string {
+	return []string{"K_SERVICE=" + rev.svc.id, "K_CONFIGURATION=" + rev.svc.id, "K_REVISION=" + rev.id()}
 }
 
 func (rev *revision) id() string { return path.Base(rev.state.GetName()) }

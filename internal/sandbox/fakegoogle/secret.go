@@ -38,6 +38,21 @@ func (s *Server) AddSecret(name, value string, readers ...string) {
 	}
 }
 
+// SetSecret is AddSecret that keeps the readers of a secret that exists.
+func (s *Server) SetSecret(name, value string, readers ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.secrets[name] == nil {
+		s.secrets[name] = &secret{granted: map[string]time.Time{}}
+	}
+	s.secrets[name].value = value
+	for _, reader := range readers {
+		if _, granted := s.secrets[name].granted[accountMember+reader]; !granted {
+			s.addSecretReader(name, accountMember+reader)
+		}
+	}
+}
+
 // AddSecretReader grants a member a secret that exists, by hand and at once. It
 // changes the policy's etag, so a write that read the policy earlier conflicts.
 func (s *Server) AddSecretReader(name, member string) {

@@ -98,6 +98,7 @@ type Server struct {
 	inspection     inspection
 	queue          taskQueue
 	work           work
+	runtime        Runtime
 	// version is the newest write's time in microseconds, and never repeats.
 	version int64
 }

@@ -78,6 +78,8 @@ type provided struct {
 	pinned string
 	env    []string
 	files  map[string]string
+	// mounts holds the name of each volume in memory, by path.
+	mounts map[string]string
 }
 
 // provide imports a container's image, and reads its secrets as an account.
@@ -94,9 +96,12 @@ func (s *Server) provide(c *runpb.Container, volumes []*runpb.Volume, account st
 		}
 		in.env = append(in.env, v.GetName()+"="+value)
 	}
-	in.files = map[string]string{}
+	in.files, in.mounts = map[string]string{}, map[string]string{}
 	for _, mount := range c.GetVolumeMounts() {
 		i := slices.IndexFunc(volumes, func(v *runpb.Volume) bool { return v.GetName() == mount.GetName() })
+		if volumes[i].GetEmptyDir() != nil {
+			in.mounts[mount.GetMountPath()] = mount.GetName()
+		}
 		source := volumes[i].GetSecret()
 		for _, item := range source.GetItems() {
 			if in.files[path.Join(mount.GetMountPath(), item.GetPath())], failed = s.readSecret(i, source.GetSecret(), item.GetVersion(), account); failed != nil {

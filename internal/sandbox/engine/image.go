@@ -1,0 +1,86 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+)
+
+// Image returns the id of the image that ref names. If the engine lacks the image,
+// it pulls as its own settings allow, and log gets its progress.
+func (e *Engine) Image(ctx context.Context, ref string, log func(string)) (string, error) {
+	if id, err := e.imageID(ctx, ref); err == nil {
+		return id, nil
+	}
+	// Unlike pull, create follows the engine's pull policy. The command never runs.
+	name := e.newName()
+	if err := e.stream(e.Command(ctx, "create", "--name="+name, "--label="+Label, "--", ref, "true"), log); err != nil {
+		return "", fmt.Errorf("%s does not have the image %s, and could not pull it", e.Name, ref)
+	}
+	e.removeContainer(name)
+	return e.imageID(ctx, ref)
+}
+
+func (e *Engine) imageID(ctx context.Context, ref string) (string, error) {
+	return e.ask(ctx, "image", "inspect", "--format={{.Id}}", "--", ref)
+}
+
+// Build is one image to build.
+type Build struct {
+	// Dir is the working directory, and Context a folder in it.
+	Dir, Context string
+	// Flags are those of `docker build` or `pack build`, each as --name=value.
+	Flags []string
+	// Secrets are the values for RUN --mount=type=secret, by id.
+	Secrets map[string]string
+	// Log takes each line of the output.
+	Log func(string)
+}
+
+// Build builds a Dockerfile with the engine's layer cache, and returns the image's id.
+func (e *Engine) Build(ctx context.Context, b Build) (string, error) {
+	tag := "localhost/" + e.newName()
+	args := slices.Concat([]string{"build", "--tag=" + tag}, b.Flags)
+	if e.Name == Docker {
+		args = slices.Concat([]string{"buildx"}, args, []string{"--load", "--progress=plain"})
+	}
+	var env []string
+	for id, value := range b.Secrets {
+		variable := fmt.Sprint("PREVIEWBOT_SECRET_", len(env))
+		args = append(args, "--secret=id="+id+",env="+variable)
+		env = append(env, variable+"="+value)
+	}
+	cmd := e.Command(ctx, append(args, b.Context)...)
+	cmd.Env = append(cmd.Env, env...)
+	return e.runBuild(ctx, cmd, b, tag)
+}
+
+// Pack builds with buildpacks, and returns the image's id. It needs pack on PATH.
+func (e *Engine) Pack(ctx context.Context, b Build) (string, error) {
+	pack, err := exec.LookPath("pack")
+	if err != nil {
+		return "", errors.New("there is no Dockerfile, so this build needs buildpacks, and `pack` is not on PATH; " +
+			"install it from https://buildpacks.io, or add a Dockerfile")
+	}
+	tag := "localhost/" + e.newName()
+	args := slices.Concat([]string{"build", tag, "--path=" + b.Context}, b.Flags)
+	return e.runBuild(ctx, e.program(ctx, pack, args...), b, tag)
+}
+
+func (e *Engine) runBuild(ctx context.Context, cmd *exec.Cmd, b Build, tag string) (string, error) {
+	cmd.Dir = b.Dir
+	buildErr := e.stream(cmd, b.Log)
+	// A build that was interrupted at its very end has left its tag too.
+	id, err := e.imageID(ctx, tag)
+	if err == nil {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.tags = append(e.tags, tag)
+	}
+	if buildErr != nil {
+		return "", fmt.Errorf("the build ended with %w", buildErr)
+	}
+	return id, err
+}

@@ -1,0 +1,86 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/previewbot/previewbot/internal/sandbox/wire"
+)
+
+// Layout is what the containers of an Instance share.
+type Layout struct {
+	// Ports are published, each on a free port of 127.0.0.1.
+	Ports []int32
+	// Volumes are folders in memory, by name.
+	Volumes []string
+	// Hosts are names that lead to this machine.
+	Hosts []string
+}
+
+// Instance is a group of containers with one network namespace, which is the
+// first container's. Only Address may be called concurrently.
+type Instance struct {
+	engine    *Engine
+	hosts     []string
+	addresses map[int32]string
+	// volumes holds the engine's name of each volume.
+	volumes    map[string]string
+	containers []*Running
+}
+
+// NewInstance returns an instance with no containers. The caller must Close it.
+func (e *Engine) NewInstance(ctx context.Context, layout Layout) (*Instance, error) {
+	in := &Instance{engine: e, hosts: layout.Hosts, addresses: map[int32]string{}, volumes: map[string]string{}}
+	for _, port := range layout.Ports {
+		address, err := wire.FreeAddress(ctx)
+		if err != nil {
+			return nil, err
+		}
+		in.addresses[port] = address
+	}
+	for _, volume := range layout.Volumes {
+		name := e.newName()
+		_, err := e.ask(ctx, "volume", "create", "--label="+Label,
+			"--opt=type=tmpfs", "--opt=device=tmpfs", "--opt=o=mode=1777", name)
+		if err != nil {
+			in.Close()
+			return nil, err
+		}
+		in.volumes[volume] = name
+	}
+	return in, nil
+}
+
+// Address returns the host:port on loopback that leads to one of the layout's ports.
+// The engine's forwarder accepts connections there even if nothing listens behind it.
+func (in *Instance) Address(port int32) string { return in.addresses[port] }
+
+func (in *Instance) networkFlags() []string {
+	if len(in.containers) > 0 {
+		return []string{"--network=container:" + in.containers[0].name}
+	}
+	var flags []string
+	if mode := in.engine.network.mode; mode != "" {
+		flags = append(flags, "--network="+mode)
+	}
+	for port, address := range in.addresses {
+		flags = append(flags, "--publish="+address+":"+strconv.Itoa(int(port)))
+	}
+	for _, host := range in.hosts {
+		flags = append(flags, "--add-host="+host+":"+in.engine.network.host)
+	}
+	return flags
+}
+
+// Close removes the containers and volumes. Engine.Close reports any failure.
+func (in *Instance) Close() {
+	for _, c := range slices.Backward(in.containers) {
+		in.engine.removeContainer(c.name)
+		c.detach()
+		<-c.exited
+	}
+	for _, name := range in.volumes {
+		in.engine.remove("volume", "rm", name)
+	}
+}

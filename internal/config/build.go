@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"path"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -11,27 +12,36 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// maxBuildArgs keeps a build step within Cloud Build's 100 arguments.
-const maxBuildArgs = 32
+// These keep a build step within Cloud Build's 100 arguments.
+const (
+	maxBuildArgs    = 32
+	maxBuildSecrets = 16
+)
 
 type buildSettings struct {
 	context, dockerfile, target setting[string]
-	args                        setting[[]named[template]]
+	args, secrets               setting[[]named[template]]
+	cpus                        setting[int32]
 }
 
 // buildKind reads `build`: a mapping, nothing at all, or just the context.
 func buildKind() kind[buildSettings] {
 	type T = buildSettings
 	context := newKey("context", "The folder to build, from the repository's root.",
-		pathWithin("the repository"), func(s *T) *setting[string] { return &s.context })
+		textual(parseContext), func(s *T) *setting[string] { return &s.context })
 	full := object(table[T]{scope: "build", check: checkBuild, keys: []key[T]{
 		context,
 		newKey("dockerfile", "The Dockerfile, from the context.",
-			pathWithin("the context"), func(s *T) *setting[string] { return &s.dockerfile }),
+			textual(parseRelativePath), func(s *T) *setting[string] { return &s.dockerfile }),
 		newKey("target", "The stage of the Dockerfile to build.",
 			textual(parseStage), func(s *T) *setting[string] { return &s.target }),
 		newKey("args", "Build arguments, which are not secret.",
 			atMost(maxBuildArgs, mapOf(checkArgName, freeText())), func(s *T) *setting[[]named[template]] { return &s.args }),
+		newKey("secrets", "Secrets from Secret Manager, for RUN --mount=type=secret,id=NAME.",
+			atMost(maxBuildSecrets, mapOf(checkSecretID, resourceText(secretResource))),
+			func(s *T) *setting[[]named[template]] { return &s.secrets }),
+		newKey("cpus", "The CPUs of the build machine: 1, 2, 8 or 32.",
+			integer(1, 32), func(s *T) *setting[int32] { return &s.cpus }),
 	}})
 	full.shape.short = true
 	return kind[T]{full.shape, func(d *decoder, f field) (s T, ok bool) {
@@ -44,25 +54,54 @@ func buildKind() kind[buildSettings] {
 }
 
 func checkBuild(d *decoder, _ position, s *buildSettings) {
-	if s.dockerfile.or("") == "." {
+	switch dockerfile := s.dockerfile.value; {
+	case !s.dockerfile.valid || s.context.broken():
+	case dockerfile == ".":
 		d.add(s.dockerfile.at, "dockerfile names the context itself; name a file in it, such as Dockerfile")
+	case leadsUp(path.Join(s.context.or("."), dockerfile)):
+		d.add(s.dockerfile.at, "dockerfile must stay inside the repository; write its path from the build's context")
+	}
+	if s.cpus.valid && !slices.Contains([]int32{1, 2, 8, 32}, s.cpus.value) {
+		d.add(s.cpus.at, "cpus is %d, and Cloud Build has no such machine; choose 1, 2, 8 or 32", s.cpus.value)
+	}
+	for _, secret := range s.secrets.value {
+		if slices.ContainsFunc(s.args.value, func(arg named[template]) bool { return arg.name == secret.name }) {
+			d.add(secret.value.at, "%s is in both args and secrets; keep one", secret.name)
+		}
 	}
 }
 
-// pathWithin reads a relative path and cleans it.
-func pathWithin(root string) kind[string] {
-	return textual(func(text string) (string, error) {
-		clean := path.Clean(text)
-		switch {
-		case path.IsAbs(clean) || clean == ".." || strings.HasPrefix(clean, "../"):
-			return "", errors.New("must stay inside " + root + "; write a path from there, with no leading / or ..")
-		case clean[0] == '-':
-			return "", errors.New("must not start with a hyphen, which a build tool would take for an option")
-		case len(clean) > 255 || strings.ContainsAny(clean, `\:`) || strings.Contains(clean, "${") || strings.ContainsFunc(clean, unicode.IsControl):
-			return "", errors.New("must be a path of at most 255 characters, with / between folders and no colon or variable")
-		}
-		return clean, nil
-	})
+func leadsUp(clean string) bool { return clean == ".." || strings.HasPrefix(clean, "../") }
+
+func parseContext(text string) (string, error) {
+	if clean := path.Clean(text); path.IsAbs(clean) || leadsUp(clean) {
+		return "", errors.New("must stay inside the repository; write a path from there, with no leading / or ..")
+	}
+	return parseRelativePath(text)
+}
+
+// parseRelativePath cleans a path, which may begin with "..".
+func parseRelativePath(text string) (string, error) {
+	clean := path.Clean(text)
+	hasOddText := strings.ContainsAny(clean, `\:`) || strings.Contains(clean, "${") ||
+		strings.ContainsFunc(clean, unicode.IsControl)
+	switch {
+	case path.IsAbs(clean):
+		return "", errors.New("must be a path from the build's context, with no leading /")
+	case clean[0] == '-':
+		return "", errors.New("must not start with a hyphen, which a build tool would take for an option")
+	case len(clean) > 255 || hasOddText:
+		return "", errors.New("must be a path of at most 255 characters, with / between folders and no colon or variable")
+	}
+	return clean, nil
+}
+
+func checkSecretID(name string) error {
+	if !madeOf(name, 255, capitals+"_.-") || name[0] == '-' {
+		return errors.New("the name of a build secret must be at most 255 letters, digits, underscores, dots and " +
+			"hyphens, not starting with a hyphen; write NAME: secret")
+	}
+	return nil
 }
 
 func parseStage(text string) (string, error) {
@@ -87,6 +126,11 @@ func (r *renderer) build(build *setting[buildSettings]) *spec.Build {
 	out := &spec.Build{Context: s.context.or("."), Dockerfile: s.dockerfile.value, Target: s.target.value}
 	for _, arg := range s.args.value {
 		out.Args = append(out.Args, spec.EnvVar{Name: arg.name, Value: r.text(arg.value)})
+	}
+	out.Secrets = r.secrets(s.secrets.value)
+	out.CPUs = int(s.cpus.value)
+	if limit := r.rule.maxBuildCPUs.or(ruleBuildCPUs); s.cpus.value > limit && !r.target.NoPolicy {
+		r.add(s.cpus.at, "cpus is %d, above the policy's max_build_cpus of %d; %s", s.cpus.value, limit, lowerIt)
 	}
 	return out
 }

@@ -15,6 +15,7 @@ const (
 	ruleMilliCPU  = 2000
 	ruleMemory    = 4 * gibibyte
 	ruleInstances = 3
+	ruleBuildCPUs = 8
 	rulePreviews  = 100
 	ruleTTL       = 30 * day
 )
@@ -33,6 +34,9 @@ type Rule struct {
 	RuntimeAccount, BuildAccount, ForkBuildAccount string
 	// Viewers are the IAM members who may open private and iap previews.
 	Viewers []string
+	// Submodules are lower-case patterns for the other repositories that a
+	// build's submodules may come from.
+	Submodules []string
 	// MaxPreviews is how many previews the repository may have at a time.
 	MaxPreviews int
 	// MaxTTL is the longest ttl that a file may set.
@@ -67,6 +71,7 @@ func (p *Policy) Rule(fullName string) Rule {
 					BuildAccount:     s.buildAccount.value,
 					ForkBuildAccount: s.forkBuildAccount.value,
 					Viewers:          slices.Clone(s.viewers.value),
+					Submodules:       slices.Clone(s.submodules.value),
 					MaxPreviews:      int(s.maxPreviews.or(rulePreviews)),
 					MaxTTL:           s.maxTTL.or(ruleTTL),
 					settings:         s,
@@ -129,12 +134,12 @@ func checkPolicy(d *decoder, _ position, s *policySettings) {
 }
 
 type ruleSettings struct {
-	repositories, viewers, registries              setting[[]string]
+	repositories, viewers, registries, submodules  setting[[]string]
 	secrets, accounts, networks                    setting[[]resource]
 	runtimeAccount, buildAccount, forkBuildAccount setting[string]
 	public                                         setting[bool]
 	maxCPU, maxMemory                              setting[int64]
-	maxInstances, maxPreviews                      setting[int32]
+	maxInstances, maxPreviews, maxBuildCPUs        setting[int32]
 	maxTTL                                         setting[time.Duration]
 }
 
@@ -155,6 +160,8 @@ func ruleTable() table[ruleSettings] {
 			listOf(network), func(s *T) *setting[[]resource] { return &s.networks }),
 		newKey("registries", "The hosts and paths that images may come from.",
 			listOf(textual(parseRegistryPattern)), func(s *T) *setting[[]string] { return &s.registries }),
+		newKey("submodules", "The other repositories that a build's submodules may come from.",
+			listOf(textual(parseRepositoryPattern)), func(s *T) *setting[[]string] { return &s.submodules }),
 		newKey("runtime_account", "The account of a service that names none.",
 			textual(parseRuleAccount), func(s *T) *setting[string] { return &s.runtimeAccount }),
 		newKey("build_account", "The account that builds run as.",
@@ -171,6 +178,8 @@ func ruleTable() table[ruleSettings] {
 			textual(parseMemory), func(s *T) *setting[int64] { return &s.maxMemory }),
 		newKey("max_instances", "The most instances of one service.",
 			integer(1, maxInstances), func(s *T) *setting[int32] { return &s.maxInstances }),
+		newKey("max_build_cpus", "The most CPUs that a file may ask of a build machine.",
+			integer(2, 32), func(s *T) *setting[int32] { return &s.maxBuildCPUs }),
 		newKey("max_previews", "The most previews of one repository at a time.",
 			integer(1, 100_000), func(s *T) *setting[int32] { return &s.maxPreviews }),
 		newKey("max_ttl", "The longest ttl that a file may set.",

@@ -276,24 +276,29 @@ func (r *renderer) texts(templates []template) []string {
 }
 
 func (r *renderer) env(s *processSettings) []spec.EnvVar {
-	secrets := s.secrets.value
-	if r.target.Fork {
-		secrets = nil
-	}
-	env := slices.Grow([]spec.EnvVar(nil), len(s.env.value)+len(secrets))
+	var env []spec.EnvVar
 	for _, e := range s.env.value {
 		env = append(env, spec.EnvVar{Name: e.name, Value: r.text(e.value)})
+	}
+	if secrets := r.secrets(s.secrets.value); len(secrets) > 0 {
+		env = append(env, secrets...)
+		slices.SortFunc(env, func(a, b spec.EnvVar) int { return strings.Compare(a.Name, b.Name) })
+	}
+	return env
+}
+
+// secrets holds named secrets against the policy. A fork gets none.
+func (r *renderer) secrets(secrets []named[template]) (vars []spec.EnvVar) {
+	if r.target.Fork {
+		return nil
 	}
 	for _, e := range secrets {
 		secret, version, err := parseSecret(e.value.expand(&r.vars))
 		if r.wellFormed(e.value, err) {
-			env = append(env, spec.EnvVar{Name: e.name, Secret: r.permit(secret, e.value.at), Version: version})
+			vars = append(vars, spec.EnvVar{Name: e.name, Secret: r.permit(secret, e.value.at), Version: version})
 		}
 	}
-	if len(secrets) > 0 {
-		slices.SortFunc(env, func(a, b spec.EnvVar) int { return strings.Compare(a.Name, b.Name) })
-	}
-	return env
+	return vars
 }
 
 func (r *renderer) vpc(s *vpcSettings) *spec.VPC {

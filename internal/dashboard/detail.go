@@ -17,6 +17,8 @@ import (
 type detail struct {
 	*row
 	PullURL, Base string
+	// Timing says where the current attempt's time has gone.
+	Timing string
 	// Story is the pull request's comment, without its frame.
 	Story     template.HTML
 	Attempts  []attempt
@@ -39,6 +41,7 @@ func detailOf(record *ledger.Record, now time.Time) (*detail, error) {
 	d := &detail{
 		row: rowOf(record, now), PullURL: record.Pull.URL, Base: report.Line(record.Pull.Base),
 		Story: template.HTML(story.String()), Attempts: timeline(&record.Preview, now),
+		Timing: report.Timing(record.Attempt.Timing),
 	}
 	for _, r := range record.Resources {
 		if r.Kind != ledger.KindSlot {

@@ -50,7 +50,9 @@ const (
 	// BadSource means that a commit's source is too large, or lacks what `build` names.
 	BadSource Cause = "bad-source"
 	// NoBuilds means that the operator has not set builds up for the pull request.
-	NoBuilds      Cause = "no-builds"
+	NoBuilds Cause = "no-builds"
+	// BuildRegion means that Cloud Build does not let the project build in the region.
+	BuildRegion   Cause = "build-region"
 	GitHubRefuses Cause = "github-refuses"
 	HookFailed    Cause = "hook-failed"
 )

@@ -99,11 +99,20 @@ func (b *Builds) Cancel(ctx context.Context, build spec.LiveBuild) error {
 	return err
 }
 
-func (b *Builds) ended(ctx context.Context, in spec.Ref, id string) (bool, error) {
+// Get returns the build with an id.
+func (b *Builds) Get(ctx context.Context, in spec.Ref, id string) (spec.LiveBuild, error) {
 	build, err := call(ctx, func(ctx context.Context) (*cloudbuild.Build, error) {
 		return b.builds.Get(buildName(in, id)).ProjectId(in.Project).Id(id).Context(ctx).Do()
 	})
-	return err == nil && liveBuild(in, build).Progress != spec.Running, err
+	if err != nil {
+		return spec.LiveBuild{}, err
+	}
+	return liveBuild(in, build), nil
+}
+
+func (b *Builds) ended(ctx context.Context, in spec.Ref, id string) (bool, error) {
+	build, err := b.Get(ctx, in, id)
+	return err == nil && build.Progress != spec.Running, err
 }
 
 func buildName(in spec.Ref, id string) string { return location(in) + "/builds/" + id }

@@ -60,7 +60,7 @@ func addDocker(build *cloudbuild.Build, r spec.BuildRequest) {
 	for _, v := range r.Args {
 		args = append(args, "--build-arg="+v.Name+"="+v.Value)
 	}
-	if r.Cache {
+	if r.SharedCache != "" {
 		cache := r.Image + ":" + dockerCacheTag
 		args = append(args, "--cache-from="+cache, "--tag="+cache, "--build-arg=BUILDKIT_INLINE_CACHE=1")
 		build.Images = append(build.Images, cache)
@@ -74,7 +74,7 @@ func addBuildpacks(build *cloudbuild.Build, r spec.BuildRequest) {
 		pack.Args = append(pack.Args, "--env="+v.Name+"="+v.Value)
 	}
 	build.Steps = []*cloudbuild.BuildStep{pack}
-	if r.Cache {
+	if r.SharedCache != "" {
 		// A cache image needs --publish, which bypasses the Docker daemon that
 		// Cloud Build pushes from.
 		pack.Args = append(pack.Args, "--cache-image="+r.Image+":"+packCacheTag, "--publish", "--network=cloudbuild")

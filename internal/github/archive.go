@@ -26,7 +26,8 @@ const (
 )
 
 // Archive streams one folder of a commit as a .tar.gz whose root is that folder.
-func (c *Client) Archive(ctx context.Context, at preview.Target, commit, folder string) (io.ReadCloser, error) {
+func (c *Client) Archive(ctx context.Context, at preview.Target, request preview.SourceRequest) (io.ReadCloser, error) {
+	commit, folder := request.Commit, request.Build.Context
 	link, err := c.archiveLink(ctx, inRepo(at, http.MethodGet, "/tarball/%s", url.PathEscape(commit)))
 	if err != nil {
 		return nil, lagging(err)

@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/preview"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -83,7 +84,7 @@ func TestArchiveIsOneFolderFetchedWithoutOurToken(t *testing.T) {
 		".":    {".web/ 0 0", ".web/caf\xe9 755 3", ".web/link 0 0 run", ".website 755 1"},
 	} {
 		c, h := clientOf(t, linked(answer(200, whole)))
-		archive, err := c.Archive(t.Context(), target, "abc", folder)
+		archive, err := c.Archive(t.Context(), target, preview.SourceRequest{Commit: "abc", Build: spec.Build{Context: folder}})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -106,7 +107,7 @@ func TestArchiveErrorsNeverQuoteTheLink(t *testing.T) {
 		"unknown commit": answer(404, `{"message": "Not Found"}`),
 	} {
 		c, _ := clientOf(t, api)
-		if _, err := c.Archive(t.Context(), target, "abc", "."); !fault.Is(err, fault.Transient) || strings.Contains(err.Error(), "hush") {
+		if _, err := c.Archive(t.Context(), target, preview.SourceRequest{Commit: "abc", Build: spec.Build{Context: "."}}); !fault.Is(err, fault.Transient) || strings.Contains(err.Error(), "hush") {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -115,7 +116,7 @@ func TestArchiveErrorsNeverQuoteTheLink(t *testing.T) {
 func TestArchiveEndsAtItsDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, _ := clientOf(t, linked(answer(200, tarball(t, regular("a", 1)))))
-		archive, err := c.Archive(t.Context(), target, "abc", ".")
+		archive, err := c.Archive(t.Context(), target, preview.SourceRequest{Commit: "abc", Build: spec.Build{Context: "."}})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -164,7 +165,7 @@ func TestContext(t *testing.T) {
 		{"web", "", "Dockerfile"}, {".", "", ""}, {".", "web/Dockerfile", "web/Dockerfile"},
 		{".", "Dockerfile", refused}, {".", "api/Dockerfile", refused}, {"vendor", "", refused}, {"web/Dockerfile", "", refused}, {"api", "", refused},
 	} {
-		got, err := c.BuildContext(t.Context(), target, "abc", spec.Build{Context: test.context, Dockerfile: test.dockerfile})
+		got, err := c.BuildContext(t.Context(), target, preview.SourceRequest{Commit: "abc", Build: spec.Build{Context: test.context, Dockerfile: test.dockerfile}})
 		if isBadSource(err) {
 			got.Dockerfile, err = refused, nil
 		}

@@ -14,7 +14,6 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/preview"
-	"github.com/previewbot/previewbot/internal/spec"
 )
 
 // maxPullFiles is where GitHub ends its list of a pull request's files.
@@ -71,7 +70,8 @@ func (t tree) fingerprint() string {
 }
 
 // BuildContext looks at a build's context.
-func (c *Client) BuildContext(ctx context.Context, at preview.Target, commit string, build spec.Build) (preview.BuildContext, error) {
+func (c *Client) BuildContext(ctx context.Context, at preview.Target, request preview.SourceRequest) (preview.BuildContext, error) {
+	commit, build := request.Commit, request.Build
 	root, err := c.tree(ctx, at, commit)
 	if err != nil {
 		return preview.BuildContext{}, err

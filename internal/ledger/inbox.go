@@ -34,7 +34,8 @@ type Inbox struct {
 	Audits int64 `json:"audits,omitempty"`
 	// Commands wait to be carried out, in order of arrival.
 	Commands []Command `json:"commands,omitempty"`
-	// Found holds marked resources that the record did not name.
+	// Found holds marked resources that the record did not name. An entry with a
+	// WrittenAt is a shared build cache that a build is about to write to.
 	Found []Resource `json:"found,omitempty"`
 }
 
@@ -96,7 +97,10 @@ func (r *Record) receive(note Note, now time.Time) error {
 		in.Audits++
 	}
 	for _, found := range note.Found {
-		if len(in.Found) < maxFound && !slices.ContainsFunc(in.Found, found.Same) {
+		switch i := slices.IndexFunc(in.Found, found.Same); {
+		case i >= 0 && found.WrittenAt.After(in.Found[i].WrittenAt):
+			in.Found[i] = found
+		case i < 0 && len(in.Found) < maxFound:
 			in.Found = append(in.Found, found)
 		}
 	}
@@ -142,6 +146,18 @@ func (in Inbox) without(p *Preview) Inbox {
 	in.Commands = slices.DeleteFunc(slices.Clone(in.Commands), func(c Command) bool {
 		return slices.Contains(p.Controls.Done, c.ID)
 	})
-	in.Found = slices.DeleteFunc(slices.Clone(in.Found), func(r Resource) bool { return p.Resource(r) != nil })
+	in.Found = slices.DeleteFunc(slices.Clone(in.Found), func(found Resource) bool {
+		tracked := p.Resource(found)
+		if tracked == nil || found.WrittenAt.IsZero() {
+			return tracked != nil
+		}
+		// A write that was announced during a delete must outlast that delete.
+		return tracked.Phase != Deleting && !tracked.WrittenAt.Before(found.WrittenAt)
+	})
 	return in
+}
+
+// Has reports whether a command with the verb is waiting.
+func (in Inbox) Has(verb Verb) bool {
+	return slices.ContainsFunc(in.Commands, func(c Command) bool { return c.Verb == verb })
 }

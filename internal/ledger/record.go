@@ -16,14 +16,14 @@ import (
 
 // Format is the version of the stored form. Raise it whenever a field is
 // added, since an older replica would drop that field when it writes.
-const Format = 1
+const Format = 2
 
 // tombstoneLife is how long a closed pull request's empty record is kept. It
 // outlasts the time for which GitHub lets a webhook be redelivered.
 const tombstoneLife = 8 * 24 * time.Hour
 
 // Key names a pull request by ids that survive renames and transfers. Number 0
-// stands for the repository's merge queue.
+// stands for the repository itself, with its merge queue and its build caches.
 type Key struct {
 	Repo   int64 `json:"repo"`
 	Number int   `json:"number"`
@@ -145,7 +145,18 @@ type Attempt struct {
 	// opposed to waiting for images, builds, hooks and rollouts.
 	Own time.Duration `json:"own,omitempty"`
 	// Token is set when a person asked for the attempt, and names the request.
-	Token string `json:"token,omitempty"`
+	Token  string `json:"token,omitempty"`
+	Timing Timing `json:"timing,omitzero"`
+}
+
+// Timing says where the time of an attempt went. Services are built and rolled
+// out side by side, so each of their phases is the longest of any service.
+type Timing struct {
+	Source  time.Duration `json:"source,omitempty"`
+	Queue   time.Duration `json:"queue,omitempty"`
+	Build   time.Duration `json:"build,omitempty"`
+	Hooks   time.Duration `json:"hooks,omitempty"`
+	Rollout time.Duration `json:"rollout,omitempty"`
 }
 
 // Sighting is whether a commit was found to have a config, and since when.

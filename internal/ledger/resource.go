@@ -23,7 +23,8 @@ const (
 	KindIAPViewers    Kind = "iap-viewers"
 	KindSecretReaders Kind = "secret-readers"
 	// KindBuild is a build that may be running, KindSource its archive, and
-	// KindImage every image that was built for one service.
+	// KindImage every image that was built for one service. In a repository's
+	// own record, KindImage is the build cache that its pull requests share.
 	KindBuild  Kind = "build"
 	KindSource Kind = "source"
 	KindImage  Kind = "image"
@@ -197,7 +198,9 @@ type Failure struct {
 	Revision string `json:"revision,omitempty"`
 	// Build is the id of the build that failed, at Step.
 	Build string `json:"build,omitempty"`
-	Step  string `json:"step,omitempty"`
+	// BuildRegion is where that build ran. Empty means the service's region.
+	BuildRegion string `json:"buildRegion,omitempty"`
+	Step        string `json:"step,omitempty"`
 	// Hook failed in Job, and in Execution if one was started.
 	Hook      spec.Hook `json:"hook,omitempty"`
 	Job       spec.Ref  `json:"job,omitzero"`

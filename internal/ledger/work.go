@@ -15,6 +15,8 @@ type Build struct {
 	Key        string `json:"key,omitempty"`
 	Attempt    int    `json:"attempt,omitempty"`
 	Dockerfile string `json:"dockerfile,omitempty"`
+	// Method is empty in a record of format 1.
+	Method BuildMethod `json:"method,omitempty"`
 	// Ref and Source are set while a build may be running.
 	Ref              spec.Ref `json:"ref,omitzero"`
 	Source           spec.Ref `json:"source,omitzero"`
@@ -22,6 +24,15 @@ type Build struct {
 	// Digest is what came of those inputs.
 	Digest string `json:"digest,omitempty"`
 }
+
+// BuildMethod is the tool that makes an image.
+type BuildMethod string
+
+// The build methods.
+const (
+	WithDockerfile BuildMethod = "dockerfile"
+	WithBuildpacks BuildMethod = "buildpacks"
+)
 
 // Hooks is what a preview's job has done, and still owes.
 type Hooks struct {

@@ -4,31 +4,31 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"log/slog"
 	"slices"
-	"strconv"
-	"time"
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// buildShowsWithin is how long a build whose start had an unknown outcome is
-// looked for. Cloud Build has no request id, so only then is it started again.
-const buildShowsWithin = 2 * time.Minute
-
-// maxBuildRetries bounds the paid builds after faults of Cloud Build's own.
-const maxBuildRetries = 5
+// buildRefusals are the causes that have a diagnosis of their own. Any other
+// refusal means that builds are not set up.
+var buildRefusals = []fault.Cause{
+	fault.BadSource, fault.InvalidSpec, fault.GitHubRefuses, fault.BuildRegion, fault.SecretDenied, fault.SecretMissing,
+}
 
 // workshop returns where a pull request builds. It has no account if the
 // operator has not set that up.
 func (m *Manager) workshop(pull ledger.Pull) spec.Workshop {
 	rule := m.Policy.Rule(pull.Repository)
 	if pull.Fork {
-		return spec.Workshop{Place: m.Place, Account: rule.ForkBuildAccount}
+		return m.workshopOf(rule.ForkBuildAccount)
 	}
-	return spec.Workshop{Place: m.Place, Account: cmp.Or(rule.BuildAccount, m.BuildAccount)}
+	return m.workshopOf(cmp.Or(rule.BuildAccount, m.BuildAccount))
+}
+
+func (s Settings) workshopOf(account string) spec.Workshop {
+	return spec.Workshop{Place: s.Place, Account: account, BuildRegion: s.BuildRegion}
 }
 
 // Workshops returns every place where a build may have left something.
@@ -37,7 +37,7 @@ func (s Settings) Workshops() (workshops []spec.Workshop) {
 	slices.Sort(accounts)
 	for _, account := range slices.Compact(accounts) {
 		if account != "" {
-			workshops = append(workshops, spec.Workshop{Place: s.Place, Account: account})
+			workshops = append(workshops, s.workshopOf(account))
 		}
 	}
 	return workshops
@@ -57,7 +57,7 @@ func buildResources(service *ledger.Service) (build, source ledger.Resource) {
 // superseded is no longer wanted, and so is cancelled like any such resource.
 func (p *pass) build(ctx context.Context, service *ledger.Service, recipe spec.Build) error {
 	// The settings, or a fork's config, can change within an attempt.
-	asked := fingerprint(fmt.Sprintf("%s %q %q %q %q", service.Image.Reference, recipe.Context, recipe.Dockerfile, recipe.Target, recipe.Args))
+	asked := fingerprint(fmt.Sprintf("%s %q %s", service.Image.Reference, recipe.Context, describeRecipe(recipe)))
 	if known := service.Build.Recipe; known != "" && known != asked {
 		service.Build.Attempt, service.Image.Digest, service.Failure = 0, "", nil
 	}
@@ -72,7 +72,7 @@ func (p *pass) build(ctx context.Context, service *ledger.Service, recipe spec.B
 	// NotFound is a bucket or a repository that the operator has not made.
 	if fault.Is(err, fault.Refused) || fault.Is(err, fault.NotFound) {
 		cause := fault.Of(err)
-		if cause.Cause != fault.BadSource && cause.Cause != fault.InvalidSpec && cause.Cause != fault.GitHubRefuses {
+		if !slices.Contains(buildRefusals, cause.Cause) {
 			cause.Cause = fault.NoBuilds
 		}
 		service.Build = ledger.Build{}
@@ -81,6 +81,32 @@ func (p *pass) build(ctx context.Context, service *ledger.Service, recipe spec.B
 	}
 	service.Image.Digest = service.Build.Digest
 	return err
+}
+
+// describeRecipe returns the settings that decide what a context is built into.
+// The machine's size is not among them.
+func describeRecipe(recipe spec.Build) string {
+	text := fmt.Sprintf("%q %q %q", recipe.Dockerfile, recipe.Target, recipe.Args)
+	if len(recipe.Secrets) > 0 {
+		text += fmt.Sprintf(" %q", recipe.Secrets)
+	}
+	return text
+}
+
+func (p *pass) sourceRequest(recipe spec.Build) SourceRequest {
+	pull := p.rec.Pull
+	request := SourceRequest{Commit: pull.Head, Repository: pull.Repository, Build: recipe, Fork: pull.Fork}
+	if !pull.Fork {
+		request.Submodules = p.Policy.Rule(pull.Repository).Submodules
+	}
+	return request
+}
+
+func (c BuildContext) method() ledger.BuildMethod {
+	if c.Dockerfile == "" {
+		return ledger.WithBuildpacks
+	}
+	return ledger.WithDockerfile
 }
 
 // weighInputs works out, once for each attempt, what is to be built, and finds
@@ -94,20 +120,25 @@ func (p *pass) weighInputs(ctx context.Context, service *ledger.Service, recipe 
 		}
 		return &fault.Error{Kind: fault.Refused, Cause: fault.NoBuilds, Message: setting + " is not set"}
 	}
-	if build.Attempt == p.rec.Attempt.Seq {
+	// A source from a record of format 1 has another layout. Only a build that was
+	// already started can use that source.
+	resource, _ := buildResources(service)
+	tracked := p.rec.Resource(resource)
+	started := tracked != nil && tracked.Phase == ledger.Present
+	if build.Attempt == p.rec.Attempt.Seq && (build.Method != "" || started) {
 		return nil
 	}
-	found, err := p.GitHub.BuildContext(ctx, p.at, pull.Head, recipe)
+	found, err := p.GitHub.BuildContext(ctx, p.at, p.sourceRequest(recipe))
 	if err != nil {
 		return p.fromGitHub(err)
 	}
 	recipe.Dockerfile = found.Dockerfile
-	inputs := fmt.Sprintf("%s %s %q %q %q", service.Image.Reference, found.Fingerprint, recipe.Dockerfile, recipe.Target, recipe.Args)
+	inputs := fmt.Sprintf("%s %s %s %s", service.Image.Reference, found.Fingerprint, found.method(), describeRecipe(recipe))
 	if pull.Fork {
 		inputs += pull.Head
 	}
 	if key := fingerprint(inputs); key != build.Key {
-		*build = ledger.Build{Key: key, Dockerfile: found.Dockerfile}
+		*build = ledger.Build{Key: key, Dockerfile: found.Dockerfile, Method: found.method()}
 	}
 	// Any fork's build can move a tag of the forks' repository, so a fork uses
 	// only the digest that its own build reports. A digest that is known may have
@@ -140,99 +171,4 @@ func (p *pass) fromGitHub(err error) error {
 	default:
 		return &fault.Error{Kind: fault.Throttled, Cause: fault.GitHubDown, Message: cause.Message, RetryAt: cause.RetryAt}
 	}
-}
-
-func (p *pass) followBuild(ctx context.Context, service *ledger.Service, recipe spec.Build) error {
-	service.State = ledger.Building
-	resource, _ := buildResources(service)
-	tracked := p.rec.Resource(resource)
-	if tracked == nil || tracked.Phase == ledger.Planned && !tracked.Sending {
-		return p.startBuild(ctx, service, recipe)
-	}
-	builds, err := p.Cloud.Builds.Find(ctx, resource.Ref)
-	switch waited := p.Now().Sub(tracked.WrittenAt); {
-	case err != nil:
-		return err
-	case len(builds) == 0 && waited >= buildShowsWithin:
-		return p.startBuild(ctx, service, recipe)
-	case len(builds) == 0:
-		p.deployIn(pollInterval(waited, 15*time.Second))
-		return nil
-	}
-	live := builds[0]
-	tracked.Phase, tracked.UID, tracked.Operation, tracked.Sending = ledger.Present, live.ID, "", false
-	if live.Progress == spec.Running {
-		tracked.Operation = live.Operation
-		p.await(resource, tracked.WrittenAt)
-		return nil
-	}
-	service.Build.Ref, service.Build.Source, service.Build.SourceGeneration = spec.Ref{}, spec.Ref{}, 0
-	switch {
-	case live.Progress == spec.Succeeded:
-		service.Build.Digest = live.Digest
-		p.track(p.imageResource(&p.rec, service.Name)).Phase = ledger.Present
-	case live.Cause.Passes() && service.Retries < maxBuildRetries:
-		service.RetryAt = time.Time{}
-		return p.retryLater(service, live.Cause, live.Message)
-	default:
-		p.fail(service, ledger.Failure{Cause: fault.BuildFailed, Message: live.Message, Build: live.ID, Step: excerpt(live.Step)})
-	}
-	return nil
-}
-
-func (p *pass) startBuild(ctx context.Context, service *ledger.Service, recipe spec.Build) error {
-	if service.RetryAt.After(p.Now()) {
-		return p.retryLater(service, fault.Unavailable, "a build is to be tried again")
-	}
-	build, workshop, marks := &service.Build, p.workshop(p.rec.Pull), p.owner(p.at.Key).Mark(service.Name)
-	if build.SourceGeneration == 0 {
-		// Each upload has a name of its own, so that a late one replaces nothing.
-		id := strconv.FormatInt(p.Now().UnixMicro(), 36)
-		build.Ref, build.Source = workshop.Build(marks, id), workshop.Source(marks, id)
-		if err := p.upload(ctx, service, recipe.Context); err != nil {
-			return err
-		}
-	}
-	resource, _ := buildResources(service)
-	p.track(p.imageResource(&p.rec, service.Name))
-	p.track(resource).Sending = true
-	tracked, err := p.intend(ctx, resource)
-	if err != nil {
-		p.track(resource).Sending = false
-		return err
-	}
-	recipe.Dockerfile = build.Dockerfile
-	live, err := p.Cloud.Builds.Start(ctx, spec.BuildRequest{
-		Ref: build.Ref, Marks: marks, Account: workshop.Account, Build: recipe, Source: build.Source, SourceGeneration: build.SourceGeneration,
-		Image: service.Image.Reference, Tag: build.Key, Cache: !p.rec.Pull.Fork,
-	})
-	if tracked.Phase, tracked.Sending = ledger.Planned, fault.Is(err, fault.Transient); err != nil {
-		return err
-	}
-	tracked.Phase, tracked.UID, tracked.Operation = ledger.Present, live.ID, live.Operation
-	p.log(ctx, slog.LevelInfo, "build started", slog.String("service", service.Name), slog.String("build", live.ID))
-	p.await(resource, p.Now())
-	return nil
-}
-
-// upload streams the source through this process, so that no GitHub token or
-// link reaches a build.
-func (p *pass) upload(ctx context.Context, service *ledger.Service, folder string) error {
-	_, source := buildResources(service)
-	tracked, err := p.intend(ctx, source)
-	if err != nil {
-		return err
-	}
-	archive, err := p.GitHub.Archive(ctx, p.at, p.rec.Pull.Head, folder)
-	if err != nil {
-		return p.fromGitHub(err)
-	}
-	defer func() { _ = archive.Close() }()
-	if err := p.lease.Check(); err != nil {
-		return err
-	}
-	if service.Build.SourceGeneration, err = p.Cloud.Sources.Put(ctx, source.Ref, archive); err == nil {
-		tracked.Phase = ledger.Present
-	}
-	return err
 }

@@ -69,7 +69,12 @@ func (p *pass) findComment(ctx context.Context) error {
 	if len(found) == 0 {
 		return nil
 	}
-	comment.ID, comment.Hash = found[0].ID, fingerprint(found[0].Body)
+	body := found[0].Body
+	if p.rec.Attempt.Timing == (ledger.Timing{}) {
+		// A lost ledger forgets the timing, which is not worth an edit.
+		body = report.WithoutTiming(body)
+	}
+	comment.ID, comment.Hash = found[0].ID, fingerprint(body)
 	for _, duplicate := range found[1:] {
 		err := p.publish(ctx, func() error { return ignore(p.GitHub.DeleteComment(ctx, p.at, duplicate.ID), fault.NotFound) })
 		if err != nil {

@@ -36,7 +36,7 @@ func hearsay(rec *ledger.Record) bool {
 func boundHearsay(s *survey, records map[ledger.Key]*ledger.Record, findings []Finding) []Finding {
 	room := maxHearsay
 	for _, record := range records {
-		if hearsay(record) && slices.ContainsFunc(slices.Concat(record.Resources, record.Inbox.Found), forgeable) {
+		if record.Key.Number > 0 && hearsay(record) && slices.ContainsFunc(slices.Concat(record.Resources, record.Inbox.Found), forgeable) {
 			room--
 		}
 	}

@@ -99,8 +99,12 @@ func (p *pass) hookJobs(plan config.Plan) map[spec.Hook]*spec.Job {
 	for hook, planned := range plan.Hooks {
 		jobs[hook] = nil
 		// An image that CI is about to replace lacks this commit's migrations.
-		if image := p.rec.Service(planned.Service).Image; image.Digest != "" && !p.awaitsNewImage(image) {
+		service := p.rec.Service(planned.Service)
+		if image := service.Image; image.Digest != "" && !p.awaitsNewImage(image) {
 			planned.Job.Image = spec.Pin(image.Reference, image.Digest)
+			if service.Build.Method == ledger.WithBuildpacks {
+				planned.Job.Command, planned.Job.Args = spec.ThroughLauncher(planned.Job.Command, planned.Job.Args)
+			}
 			jobs[hook] = &planned.Job
 		}
 	}
@@ -207,6 +211,9 @@ func (p *pass) observeJob(ctx context.Context, r ledger.Resource) (*spec.LiveJob
 		return live, nil
 	}
 	succeeded := live.Progress == spec.Succeeded
+	if started := p.track(r).WrittenAt; started.After(p.rec.Attempt.Started) && stamp.Hook != spec.Teardown {
+		p.rec.Attempt.Timing.Hooks += p.Now().Sub(started)
+	}
 	hooks.Counted, hooks.Migrated = stamp.Token, ""
 	hooks.SetUp = stamp.Hook == spec.Setup && succeeded || stamp.Hook == spec.Migrate && stamp.SetUp
 	if hooks.Teardown == nil {

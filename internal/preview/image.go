@@ -40,9 +40,10 @@ func (p *pass) provideImages(ctx context.Context, service *ledger.Service, plann
 		}
 	}
 	service.Sidecars = sidecars
-	p.recallImages(service, planned, live)
-
-	var err error
+	err := p.recallImages(ctx, service, planned, live)
+	if err != nil {
+		return nil, err
+	}
 	if planned.Build != nil {
 		err = p.build(ctx, service, *planned.Build)
 	} else {
@@ -54,16 +55,21 @@ func (p *pass) provideImages(ctx context.Context, service *ledger.Service, plann
 	if err != nil || service.Awaited() != nil {
 		return nil, err
 	}
-	if service.State == ledger.Building || service.State == ledger.Waiting && !p.awaitsNewImage(service.Image) {
+	built := service.State == ledger.Building || service.State == ledger.Queued
+	if built || service.State == ledger.Waiting && !p.awaitsNewImage(service.Image) {
 		service.State = ledger.Deploying
 	}
-	return pin(planned.Spec, service.Image, sidecars), nil
+	return pin(planned.Spec, service), nil
 }
 
-func pin(s spec.Service, image ledger.Image, sidecars []ledger.Image) *spec.Service {
-	s.Image, s.Sidecars = spec.Pin(s.Image, image.Digest), slices.Clone(s.Sidecars)
+// pin returns the spec that runs a service's images, each by its digest.
+func pin(s spec.Service, service *ledger.Service) *spec.Service {
+	s.Image, s.Sidecars = spec.Pin(s.Image, service.Image.Digest), slices.Clone(s.Sidecars)
+	if service.Build.Method == ledger.WithBuildpacks {
+		s.Command, s.Args = spec.ThroughLauncher(s.Command, s.Args)
+	}
 	for i := range s.Sidecars {
-		s.Sidecars[i].Image = spec.Pin(s.Sidecars[i].Image, sidecars[i].Digest)
+		s.Sidecars[i].Image = spec.Pin(s.Sidecars[i].Image, service.Sidecars[i].Digest)
 	}
 	return &s
 }
@@ -107,21 +113,37 @@ func (p *pass) lookUp(ctx context.Context, service *ledger.Service, image *ledge
 // recallImages takes over the digests with which this commit was deployed
 // before the ledger was lost, so that a tag that has moved since redeploys
 // nothing.
-func (p *pass) recallImages(service *ledger.Service, planned config.Planned, live *spec.Live) {
+func (p *pass) recallImages(ctx context.Context, service *ledger.Service, planned config.Planned, live *spec.Live) error {
 	attempt := p.rec.Attempt
-	if live == nil || service.Image.Digest != "" || service.Build.Key != "" || attempt.Seq > 1 || attempt.Token != "" ||
-		live.Stamp.Commit != attempt.Commit || len(live.Spec.Sidecars) != len(service.Sidecars) {
-		return
+	untouched := service.Image.Digest == "" && service.Build.Key == "" && attempt.Seq <= 1 && attempt.Token == ""
+	if !untouched || live == nil || live.Stamp.Commit != attempt.Commit || len(live.Spec.Sidecars) != len(service.Sidecars) {
+		return nil
 	}
-	image, sidecars := service.Image, slices.Clone(service.Sidecars)
-	_, image.Digest, _ = strings.Cut(live.Spec.Image, "@")
-	for i := range sidecars {
-		_, sidecars[i].Digest, _ = strings.Cut(live.Spec.Sidecars[i].Image, "@")
+	recalled := *service
+	recalled.Sidecars = slices.Clone(service.Sidecars)
+	_, recalled.Image.Digest, _ = strings.Cut(live.Spec.Image, "@")
+	for i := range recalled.Sidecars {
+		_, recalled.Sidecars[i].Digest, _ = strings.Cut(live.Spec.Sidecars[i].Image, "@")
 	}
-	if spec.Hash(*pin(planned.Spec, image, sidecars)) == live.Stamp.Hash {
-		service.Image = image
-		copy(service.Sidecars, sidecars)
+	// The empty method is for a service that was deployed with no launcher.
+	methods := []ledger.BuildMethod{""}
+	if planned.Build != nil {
+		found, err := p.GitHub.BuildContext(ctx, p.at, p.sourceRequest(*planned.Build))
+		if ignore(err, fault.Refused) != nil {
+			return p.fromGitHub(err)
+		}
+		if err == nil {
+			methods = slices.Insert(methods, 0, found.method())
+		}
 	}
+	for _, recalled.Build.Method = range methods {
+		if spec.Hash(*pin(planned.Spec, &recalled)) == live.Stamp.Hash {
+			service.Image, service.Build.Method = recalled.Image, recalled.Build.Method
+			copy(service.Sidecars, recalled.Sidecars)
+			break
+		}
+	}
+	return nil
 }
 
 // mayChange reports whether CI may still replace a moving tag's image. A fork's

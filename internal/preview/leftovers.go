@@ -75,7 +75,7 @@ func (m *Manager) listBuilds(ctx context.Context) (found []marked, _ error) {
 	if len(m.Workshops()) == 0 {
 		return nil, nil
 	}
-	builds, err := m.Cloud.Builds.Running(ctx, m.Place, m.App)
+	builds, err := m.Cloud.Builds.Running(ctx, m.workshopOf("").BuildPlace(), m.App)
 	for _, build := range builds {
 		found = append(found, marked{Resource: ledger.Resource{Kind: ledger.KindBuild, Ref: build.Ref, Role: build.Marks.Service}, marks: build.Marks})
 	}

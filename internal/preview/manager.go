@@ -32,7 +32,9 @@ type Settings struct {
 	ForkAccount string
 	// BuildAccount is for rules that name none. It may be empty.
 	BuildAccount string
-	Gateway      GatewaySettings
+	// BuildRegion is empty if builds run in the previews' region.
+	BuildRegion string
+	Gateway     GatewaySettings
 	// DashboardURL is the bot's address if it serves the dashboard.
 	DashboardURL  string
 	Policy        *config.Policy

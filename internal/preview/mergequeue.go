@@ -14,10 +14,12 @@ import (
 // A merge queue's commits get a check and no preview, so that a required check
 // does not stall the queue. They share the record with number 0.
 
-// admitMergeGroups is the whole of deploying for that record.
+// admitMergeGroups notes the check that each queued commit is owed.
 func (p *pass) admitMergeGroups() {
 	for _, command := range p.rec.Inbox.Commands {
-		oweCheck(&p.rec.Published, command.Argument, 1)
+		if command.Verb == ledger.VerbMergeGroup {
+			oweCheck(&p.rec.Published, command.Argument, 1)
+		}
 		markDone(&p.rec.Controls, command)
 	}
 }

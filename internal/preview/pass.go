@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/previewbot/previewbot/internal/fault"
@@ -97,12 +96,12 @@ func (p *pass) finish(ctx context.Context) ([]Next, error) {
 func (p *pass) deploy(ctx context.Context) error {
 	if p.at.Number == 0 {
 		p.admitMergeGroups()
-		return nil
+		return p.maintainCaches(ctx)
 	}
 	if err := p.adopt(ctx); err != nil {
 		return err
 	}
-	destroyed := slices.ContainsFunc(p.rec.Inbox.Commands, func(c ledger.Command) bool { return c.Verb == ledger.VerbDestroy })
+	destroyed := p.rec.Inbox.Has(ledger.VerbDestroy)
 	// One that was acted on without a read of GitHub is still in the inbox.
 	if destroyed && !p.rec.Owns() && p.rec.Delay.Count == 0 {
 		p.rec.Hooks.Left = nil // The operator has seen to it.

@@ -17,6 +17,8 @@ const (
 	// be worth a write.
 	deployingGrace = time.Second
 	removingGrace  = 10 * time.Second
+	// queuedGrace outlasts the short wait that every build has for its machine.
+	queuedGrace = 3 * time.Second
 	// maxFinalRefusals is how often a report on a pull request that is over is
 	// refused before it is given up.
 	maxFinalRefusals = 5
@@ -134,6 +136,8 @@ func (p *pass) fleeting() bool {
 	switch {
 	case p.rec.State == ledger.Deploying, p.rec.State == ledger.Building:
 		grace = deployingGrace
+	case p.rec.State == ledger.Queued && p.rec.Verdict.Reason == ledger.Deploy && !p.rec.Delay.Lasting:
+		grace = queuedGrace
 	case p.rec.Verdict.Reason.Removes() && p.rec.Owns():
 		grace = removingGrace
 	default:

@@ -76,6 +76,9 @@ func (p *pass) advance(ctx context.Context, service *ledger.Service, pinned spec
 	case stepFailed:
 		return p.rolloutFailed(service, live)
 	case stepReady:
+		if service.Accepted && service.State != ledger.Ready {
+			p.timePhase(&p.rec.Attempt.Timing.Rollout, p.track(resource).WrittenAt, p.Now())
+		}
 		service.State, service.Failure, service.Serving = ledger.Ready, nil, want.Stamp.Commit
 		endRetries(service)
 		if p.awaitsNewImage(service.Image) {

@@ -84,6 +84,8 @@ func stateOf(p *ledger.Preview) ledger.State {
 		return ledger.Waiting
 	case some(ledger.Building):
 		return ledger.Building
+	case some(ledger.Queued):
+		return ledger.Queued
 	default:
 		return ledger.Deploying
 	}

@@ -1,9 +1,11 @@
 package preview
 
 import (
+	"slices"
 	"time"
 
 	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/ledger"
 )
 
 const (
@@ -53,4 +55,20 @@ func (m *Manager) retryTime(cause *fault.Error, n int) time.Time {
 // adding more than a quarter to the time that it took.
 func pollInterval(waited, longest time.Duration) time.Duration {
 	return min(max(waited/4, time.Second), longest)
+}
+
+// timePhase records how long a phase of the attempt took, unless another
+// service's took longer.
+func (p *pass) timePhase(longest *time.Duration, began, ended time.Time) {
+	if !began.IsZero() && !p.wasReady() {
+		*longest = max(*longest, ended.Sub(began))
+	}
+}
+
+// wasReady reports whether the attempt has been ready. From then on its timing
+// is final, so a later repair of drift does not count.
+func (p *pass) wasReady() bool {
+	return slices.ContainsFunc(p.rec.History, func(e ledger.Event) bool {
+		return e.Attempt == p.rec.Attempt.Seq && e.State == ledger.Ready
+	})
 }

@@ -12,26 +12,41 @@ type Trees interface {
 	// ChangedFiles returns every path that a pull request touches, a renamed
 	// file under both names. It is not complete if GitHub cut the list short.
 	ChangedFiles(ctx context.Context, at Target) (paths []string, complete bool, _ error)
-	// BuildContext looks at a build's context. It is Refused, with the cause
-	// BadSource, if that is no folder or lacks a Dockerfile that is named.
-	BuildContext(ctx context.Context, at Target, commit string, build spec.Build) (BuildContext, error)
-	// Archive streams one folder of a commit as a .tar.gz whose root is that
-	// folder. Beyond the limits of size, it or a read from it is Refused with the
-	// cause BadSource. It ends with ctx.
-	Archive(ctx context.Context, at Target, commit, folder string) (io.ReadCloser, error)
+	// BuildContext looks at a build's source without downloading it. It is Refused,
+	// with the cause BadSource, if the commit lacks what the request names.
+	BuildContext(ctx context.Context, at Target, request SourceRequest) (BuildContext, error)
+	// Archive streams a build's source as a .tar.gz, laid out as package spec
+	// describes. The request has the Dockerfile that BuildContext chose. Beyond the
+	// limits of size, Archive or a read from it is Refused with the cause BadSource.
+	// The stream ends with ctx.
+	Archive(ctx context.Context, at Target, request SourceRequest) (io.ReadCloser, error)
+}
+
+// SourceRequest names the source of one build.
+type SourceRequest struct {
+	Commit string
+	// Repository is OWNER/NAME of the pull request's base.
+	Repository string
+	Build      spec.Build
+	Fork       bool
+	// Submodules are lower-case patterns for the other repositories that
+	// submodules may come from. A fork has none.
+	Submodules []string
 }
 
 // BuildContext is what a commit has in a build's context.
 type BuildContext struct {
-	// Fingerprint changes when, and only when, anything in it does.
+	// Fingerprint changes when, and only when, the build's source does.
 	Fingerprint string
-	// Dockerfile is the one to use, or empty for buildpacks.
+	// Dockerfile is a path from the context, or empty for buildpacks.
 	Dockerfile string
 }
 
-// Builds is Cloud Build. A build is named by its tag, since its id is not known
-// until a reply that may be lost.
+// Builds is Cloud Build. The ledger names a build by its tag, because the id is
+// not known until a reply that may be lost.
 type Builds interface {
+	// Get returns the build with an id, in the project and region of ref.
+	Get(ctx context.Context, ref spec.Ref, id string) (spec.LiveBuild, error)
 	// Find returns the builds with one tag, oldest first.
 	Find(ctx context.Context, ref spec.Ref) ([]spec.LiveBuild, error)
 	// Running returns an App's builds that have not ended.

@@ -37,6 +37,7 @@ func Comment(p *ledger.Preview) string {
 	page := page{reserved: len(ending)}
 	page.add(fmt.Sprintf(markerFormat, p.State, p.Attempt.Commit) + "\n### " + icon(p.State) + " " + Headline(p))
 	page.story(p)
+	page.add(timingParagraph(p))
 	page.write(reply(p))
 	page.write(footer(p))
 	return page.String()
@@ -96,6 +97,7 @@ func (b *page) story(p *ledger.Preview) {
 			b.add(explainImage(p, service))
 		}
 	}
+	b.add(explainBuilds(p))
 	b.add(notes(p))
 }
 
@@ -147,6 +149,8 @@ func Headline(p *ledger.Preview) string {
 			return "Waiting for a new image"
 		case service.State == ledger.Waiting:
 			return "Waiting for the image"
+		case service.State == ledger.Queued:
+			return "Waiting for a build machine"
 		}
 	}
 	switch p.State {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"slices"
@@ -34,6 +35,16 @@ func buildDiagnosis(service *ledger.Service) (_ diagnosis, ok bool) {
 		return diagnosis{what: "cannot be built, because builds are not set up",
 			fix: "Until they are, a service needs an `image` that CI pushes, in place of `build`.",
 			who: "**The operator can fix this**, and `bot doctor` says how. Then comment `/preview redeploy`."}, true
+	case failure.Cause == fault.BuildRegion:
+		return diagnosis{what: "cannot be built, because Cloud Build does not let this project build in its region",
+			fix: "Nothing is wrong with this pull request. Some projects may build in only six regions, such as `us-central1` and `europe-west1`.",
+			who: "**The operator can fix this** by setting `BOT_BUILD_REGION`. Then comment `/preview redeploy`."}, true
+	case failure.Cause == fault.SecretMissing && unbuilt(service):
+		return diagnosis{what: "cannot be built, because a build secret does not exist", who: byEither,
+			fix: "Check the names and versions under `build.secrets`."}, true
+	case failure.Cause == fault.SecretDenied && unbuilt(service):
+		return diagnosis{what: "cannot be built, because the build may not read a secret", who: byOperator,
+			fix: "The build's account needs `roles/secretmanager.secretAccessor` on each secret under `build.secrets`."}, true
 	case failure.Cause == fault.InvalidSpec && unbuilt(service):
 		return diagnosis{what: "cannot be built, because Google Cloud refuses the build", who: byEither,
 			fix: "If the reason points at a setting under `build`, change it."}, true
@@ -45,8 +56,9 @@ func buildDiagnosis(service *ledger.Service) (_ diagnosis, ok bool) {
 }
 
 func failedBuild(service *ledger.Service) diagnosis {
+	region := cmp.Or(service.Failure.BuildRegion, service.Ref.Region)
 	d := diagnosis{
-		what: "did not build", label: "the build", page: "cloud-build/builds;region=" + service.Ref.Region + "/" + url.PathEscape(service.Failure.Build),
+		what: "did not build", label: "the build", page: "cloud-build/builds;region=" + region + "/" + url.PathEscape(service.Failure.Build),
 		fix: "No step of the build failed: it was cut short, or Cloud Build itself had trouble.",
 		who: "Comment `/preview redeploy` to build it again, and tell the operator if it fails the same way.",
 	}
@@ -57,6 +69,33 @@ func failedBuild(service *ledger.Service) diagnosis {
 		}
 	}
 	return d
+}
+
+// explainBuilds says which builds wait for a machine, and which use buildpacks.
+// The diagnosis of a failed build says the latter by itself.
+func explainBuilds(p *ledger.Preview) string {
+	var queued, withBuildpacks, paragraphs []string
+	for i := range p.Services {
+		service := &p.Services[i]
+		if !current(p, service) {
+			continue
+		}
+		if service.State == ledger.Queued {
+			queued = append(queued, "**"+service.Name+"**")
+		}
+		if service.Build.Method == ledger.WithBuildpacks && (service.Failure == nil || service.Failure.Step == "") {
+			withBuildpacks = append(withBuildpacks, "**"+service.Name+"**")
+		}
+	}
+	if len(queued) > 0 {
+		paragraphs = append(paragraphs, "Cloud Build has not started on "+list(queued, "and")+" yet. "+
+			"A small project runs only two builds at a time.")
+	}
+	if len(withBuildpacks) > 0 {
+		paragraphs = append(paragraphs, "Built with buildpacks, because the context has no Dockerfile: "+
+			list(withBuildpacks, "and")+".")
+	}
+	return strings.Join(paragraphs, "\n\n")
 }
 
 // lostImage explains trouble with an image that Previewbot has built or found,

@@ -1,8 +1,10 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/previewbot/previewbot/internal/fault"
 )
@@ -11,16 +13,29 @@ import (
 // push to. A config's `image` may not name one.
 const BuildRepositoryPrefix = "previewbot-builds-"
 
+// The layout of a source archive.
+const (
+	// SourceContext is the folder that holds the build's context.
+	SourceContext = "context"
+	// SourceDockerfile is a copy of the Dockerfile, wherever the repository keeps it.
+	SourceDockerfile = "dockerfile/Dockerfile"
+)
+
 // Build says how to make an image from a commit.
 type Build struct {
 	// Context is a clean path from the repository's root, "." for the root.
 	Context string `json:"context"`
-	// Dockerfile is a clean path within the context. Empty means "Dockerfile" if
+	// Dockerfile is a clean path from the context. It may lead out of the context,
+	// but not out of the repository. Empty means the context's own Dockerfile if
 	// there is one, and otherwise buildpacks.
 	Dockerfile string `json:"dockerfile,omitempty"`
 	Target     string `json:"target,omitempty"`
 	// Args are sorted by name, and never secrets.
 	Args []EnvVar `json:"args,omitempty"`
+	// Secrets are sorted by name. Each names a version in Secret Manager.
+	Secrets []EnvVar `json:"secrets,omitempty"`
+	// CPUs is the size of the build machine, or 0 for Cloud Build's default.
+	CPUs int `json:"cpus,omitempty"`
 }
 
 // Workshop is a build account and its storage. Build steps can use the
@@ -30,6 +45,15 @@ type Workshop struct {
 	Place
 	// Account is an address in the place's project.
 	Account string
+	// BuildRegion is where builds run, if that is not the place's region.
+	BuildRegion string
+}
+
+// BuildPlace returns the project and region in which builds run.
+func (w Workshop) BuildPlace() Place {
+	place := w.Place
+	place.Region = cmp.Or(w.BuildRegion, w.Region)
+	return place
 }
 
 func (w Workshop) id() string {
@@ -58,7 +82,7 @@ func (w Workshop) Source(marks Marks, id string) Ref {
 // Build returns the name of one build, which is its tag: the marks and an id of
 // letters and digits.
 func (w Workshop) Build(marks Marks, id string) Ref {
-	return Ref{Project: w.Project, Region: w.Region, Name: marks.path(".") + "." + id}
+	return Ref{Project: w.Project, Region: w.BuildPlace().Region, Name: marks.path(".") + "." + id}
 }
 
 // ImagePath returns an image's reference, with no tag.
@@ -72,7 +96,8 @@ func (m Marks) path(separator string) string {
 	return fmt.Sprintf(pathFormat, m.Version, m.App, m.Repo, m.Number) + separator + m.Service
 }
 
-// MarksOfPath reads the marks in a package, an object or a build's tag.
+// MarksOfPath reads the marks in a package, an object or a build's tag. The
+// number is 0 for a build cache that a whole repository shares.
 func MarksOfPath(path string) Marks {
 	parts := strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '.' })
 	if len(parts) < 2 {
@@ -82,7 +107,10 @@ func MarksOfPath(path string) Marks {
 	if _, err := fmt.Sscanf(parts[0], pathFormat, &m.Version, &m.App, &m.Repo, &m.Number); err != nil || m.path("/") != parts[0]+"/"+parts[1] {
 		return Marks{}
 	}
-	return m.orNone()
+	if !m.nameRepository() || m.Number < 0 {
+		return Marks{}
+	}
+	return m
 }
 
 // BuildRequest is one build to start.
@@ -91,15 +119,17 @@ type BuildRequest struct {
 	Ref
 	Marks   Marks
 	Account string
-	// Build has a Dockerfile unless buildpacks are to be used. Its context is
-	// the root of the source.
+	// Build has a Dockerfile unless buildpacks are to be used. The source holds
+	// the files at SourceContext and SourceDockerfile.
 	Build
 	Source           Ref
 	SourceGeneration int64
 	// Image has no tag; the build pushes it with Tag.
 	Image, Tag string
-	// Cache lets the build reuse and store layers, under other tags of Image.
-	Cache bool
+	// SharedCache is the image, with no tag, in which the repository's builds share
+	// layers. A build also keeps layers under other tags of Image. SharedCache is
+	// empty for a fork: that build uses no cache, and must report its digest.
+	SharedCache string
 }
 
 // Progress is how far a build or a job's execution has got.
@@ -122,7 +152,12 @@ type LiveBuild struct {
 	// Operation is a name that the driver can watch until the build ends.
 	Operation string
 	Progress  Progress
-	// Digest is what a build that Succeeded reports.
+	// Queued means that a Running build is still waiting for a machine.
+	Queued bool
+	// Created, Started and Finished are zero until they have happened.
+	Created, Started, Finished time.Time
+	// Digest is what a build that Succeeded reports. It is empty if the build
+	// pushed its image by itself.
 	Digest string
 	// Step, Cause and Message explain one that Broke. The cause is BuildFailed,
 	// or one that passes if the fault was Google's.

@@ -100,8 +100,10 @@ func MarksOfDescription(description string) Marks {
 	return m.orNone()
 }
 
+func (m Marks) nameRepository() bool { return m.Version > 0 && m.App > 0 && m.Repo > 0 }
+
 func (m Marks) orNone() Marks {
-	if m.Version <= 0 || m.App <= 0 || m.Repo <= 0 || m.Number <= 0 {
+	if !m.nameRepository() || m.Number <= 0 {
 		return Marks{}
 	}
 	return m

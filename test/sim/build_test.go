@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -21,15 +22,15 @@ func (g *github) ChangedFiles(_ context.Context, at preview.Target) ([]string, b
 	return files, true, err
 }
 
-func (g *github) BuildContext(_ context.Context, at preview.Target, sha string, _ spec.Build) (preview.BuildContext, error) {
+func (g *github) BuildContext(_ context.Context, at preview.Target, request preview.SourceRequest) (preview.BuildContext, error) {
 	return onPull(g, atRead, "get tree", at, func(*pull, bool) (preview.BuildContext, error) {
-		return preview.BuildContext{Fingerprint: g.commits[sha].source, Dockerfile: "Dockerfile"}, nil
+		return preview.BuildContext{Fingerprint: g.commits[request.Commit].source, Dockerfile: "Dockerfile"}, nil
 	})
 }
 
-func (g *github) Archive(_ context.Context, at preview.Target, sha, _ string) (io.ReadCloser, error) {
+func (g *github) Archive(_ context.Context, at preview.Target, request preview.SourceRequest) (io.ReadCloser, error) {
 	return onPull(g, atRead, "get archive", at, func(*pull, bool) (io.ReadCloser, error) {
-		return io.NopCloser(strings.NewReader(g.commits[sha].source)), nil
+		return io.NopCloser(strings.NewReader(g.commits[request.Commit].source)), nil
 	})
 }
 
@@ -119,6 +120,14 @@ func (c builds) Find(_ context.Context, ref spec.Ref) ([]spec.LiveBuild, error) 
 	return c.where("find build", func(b *build) bool { return b.Ref == ref })
 }
 
+func (c builds) Get(_ context.Context, _ spec.Ref, id string) (spec.LiveBuild, error) {
+	found, err := c.where("get build", func(b *build) bool { return b.ID == id })
+	if len(found) == 0 {
+		return spec.LiveBuild{}, cmp.Or(err, notFound())
+	}
+	return found[0], nil
+}
+
 func (c builds) Running(context.Context, spec.Place, int64) ([]spec.LiveBuild, error) {
 	return c.where("list builds", func(b *build) bool { return b.Progress == spec.Running })
 }
@@ -127,6 +136,11 @@ func (c builds) Start(_ context.Context, request spec.BuildRequest) (spec.LiveBu
 	image := spec.Workshop{Place: c.settings.Place, Account: request.Account}.Image(request.Marks)
 	c.checkIntent(request.Marks, ledger.Resource{Kind: ledger.KindBuild, Ref: request.Ref})
 	c.checkIntent(request.Marks, ledger.Resource{Kind: ledger.KindImage, Ref: image})
+	cache := spec.Workshop{Place: c.settings.Place, Account: request.Account}.
+		Image(spec.Owner{App: app, Repo: request.Marks.Repo}.Mark(request.Marks.Service))
+	if request.SharedCache != "" {
+		c.checkCacheIntent(request.Marks.Repo, cache)
+	}
 	return call(c.world, c.writing(), "start build", func(bool) (spec.LiveBuild, error) {
 		i := slices.IndexFunc(c.stored, func(s stored) bool { return s.Ref == request.Source })
 		if i < 0 {
@@ -141,7 +155,9 @@ func (c builds) Start(_ context.Context, request spec.BuildRequest) (spec.LiveBu
 		}
 		source, id := c.stored[i].content, c.id()
 		b := &build{LiveBuild: spec.LiveBuild{Ref: request.Ref, Marks: request.Marks, ID: id, Operation: id}, key: request.Tag, started: c.elapsed}
+		b.Queued, b.Created = true, c.now()
 		c.builds = append(c.builds, b)
+		c.inFlight(c.between(0, 5*time.Second), func() { b.Queued, b.Started = false, c.now() })
 		c.operate(id, c.between(5*time.Second, 90*time.Second), func() {
 			switch {
 			case b.Progress != spec.Running:
@@ -150,7 +166,12 @@ func (c builds) Start(_ context.Context, request spec.BuildRequest) (spec.LiveBu
 			case c.faulty && c.random.IntN(30) == 0:
 				b.Progress, b.Cause = spec.Broke, fault.Unavailable
 			default:
-				b.Progress, b.Digest = spec.Succeeded, "sha256:"+source
+				b.Progress, b.Finished = spec.Succeeded, c.now()
+				if request.SharedCache == "" {
+					b.Digest = "sha256:" + source
+				} else {
+					c.stored = append(c.stored, stored{Ref: cache, kind: ledger.KindImage, tag: "cache"})
+				}
 				c.stored = append(c.stored, stored{Ref: image, kind: ledger.KindImage, tag: request.Tag, content: source})
 			}
 			c.note("build %s has ended: %s", id, b.Cause)

@@ -58,6 +58,17 @@ func (w *world) checkIntent(marks spec.Marks, r ledger.Resource) {
 	}
 }
 
+// checkCacheIntent allows for a cache that the repository's record has been told
+// of, and has yet to take from its inbox.
+func (w *world) checkCacheIntent(repo int64, ref spec.Ref) {
+	cache := ledger.Resource{Kind: ledger.KindImage, Ref: ref}
+	record := w.storage.record(ledger.Key{Repo: repo})
+	named := record != nil && (record.Resource(cache) != nil || slices.ContainsFunc(record.Inbox.Found, cache.Same))
+	if !named && !w.current.life.dead && !w.ledgerLost {
+		w.violate(1, "the cache %s is written, and the ledger does not name it", ref.Name)
+	}
+}
+
 func (w *world) checkOurs(name string, has, writer spec.Marks) {
 	if has != writer || has.App != app {
 		w.violate(2, "%s, which has the marks %+v, is changed by %+v", name, has, writer)
@@ -217,6 +228,11 @@ func (w *world) surelyApproved(p *pull) bool {
 }
 
 func (w *world) checkSettled() {
+	for _, s := range w.cloud.stored {
+		if key := s.key(); key.Number == 0 && w.github.repositories[key.Repo-1].removed {
+			w.violate(7, "the cache %s outlives its repository", s.Name)
+		}
+	}
 	for _, p := range w.github.pulls {
 		if p.cursed {
 			continue

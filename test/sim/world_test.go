@@ -170,7 +170,8 @@ func (w *world) quiet(since time.Duration) bool {
 	}
 	for _, row := range w.storage.records.rows {
 		due := row.value.Due()
-		if !due.IsZero() && due.Before(w.now().Add(24*time.Hour)) && !w.github.pull(row.value.Key).cursed {
+		cursed := row.value.Key.Number > 0 && w.github.pull(row.value.Key).cursed
+		if !due.IsZero() && due.Before(w.now().Add(24*time.Hour)) && !cursed {
 			return false
 		}
 	}

@@ -7,7 +7,10 @@ locals {
   has_builds      = length(local.build_accounts) > 0
   builds_apis     = local.has_builds ? ["cloudbuild", "storage"] : []
 
-  builds_environment = var.builds ? { BOT_BUILD_SERVICE_ACCOUNT = google_service_account.build[local.default_builder].email } : {}
+  builds_environment = merge(
+    var.builds ? { BOT_BUILD_SERVICE_ACCOUNT = google_service_account.build[local.default_builder].email } : {},
+    var.build_region == null ? {} : { BOT_BUILD_REGION = var.build_region },
+  )
 
   builds_roles = {
     builds = {

@@ -9,7 +9,7 @@ locals {
   }
 
   # Each max_ttl of the policy in days, and the default's.
-  policy_ttls = try([for rule in yamldecode(trimprefix(file(var.policy_file), "\uFEFF")).rules : tostring(lookup(rule, "max_ttl", ""))], [])
+  policy_ttls = try([for rule in local.policy_rules : tostring(lookup(rule, "max_ttl", ""))], [])
   ttl_days = max(30, [for ttl in local.policy_ttls : sum(concat([0], [
     for part in regexall("([0-9.]+) *([dhm])", try(lower(ttl), "")) : part[0] * { d = 1440, h = 60, m = 1 }[part[1]]
   ])) / 1440]...)

@@ -6,6 +6,9 @@ locals {
   has_policy   = var.policy_file != null
   app_secret   = "projects/${local.bot_project}/secrets/${google_secret_manager_secret.app.secret_id}"
 
+  # The bot checks the policy. One that cannot be read has no rules here.
+  policy_rules = try(concat(yamldecode(trimprefix(file(var.policy_file), "\uFEFF")).rules), [])
+
   secrets_environment = {
     BOT_GITHUB_APP_SECRET = var.app_secret_version == null ? local.app_secret : "${local.app_secret}/versions/${var.app_secret_version}"
   }

@@ -213,8 +213,37 @@ variable "build_accounts" {
   }
 }
 
+variable "build_region" {
+  description = "Region that builds run in, or global. Some projects can build in only six regions. Default: region."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.build_region == null || can(regex("^(global|[a-z]+-[a-z]+[0-9]+)$", var.build_region))
+    error_message = "Give a region, such as us-central1, or global."
+  }
+}
+
+variable "build_secrets" {
+  description = "Existing secrets that `build.secrets` may read, by the id of the build account. Never for an account that builds forks."
+  type        = map(set(string))
+  default     = {}
+
+  validation {
+    condition = alltrue([
+      for secret in flatten(values(var.build_secrets)) : can(regex("^(projects/[-a-z0-9]+/secrets/)?[-\\w]+$", secret))
+    ])
+    error_message = "Write each as SECRET or projects/PROJECT/secrets/SECRET, with no version or pattern."
+  }
+
+  validation {
+    condition     = !contains([for secret in flatten(values(var.build_secrets)) : basename(secret)], "${var.name}-github-app")
+    error_message = "That secret holds the App's key, which any pull request's Dockerfile could then print."
+  }
+}
+
 variable "image_repositories" {
-  description = "Existing repositories that previews' images come from, each as LOCATION-docker.pkg.dev/PROJECT/REPOSITORY."
+  description = "Existing repositories that previews' images and base images come from, each as LOCATION-docker.pkg.dev/PROJECT/REPOSITORY."
   type        = set(string)
   default     = []
 

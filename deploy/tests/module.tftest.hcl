@@ -70,9 +70,10 @@ run "defaults" {
     condition = (
       keys(google_service_account.build) == ["previewbot-build"] &&
       output.environment.BOT_BUILD_SERVICE_ACCOUNT == google_service_account.build["previewbot-build"].email &&
+      !contains(keys(output.environment), "BOT_BUILD_REGION") &&
       !contains(keys(output.environment), "BOT_GATEWAY_IMAGE")
     )
-    error_message = "Builds must be on, and the gateway off."
+    error_message = "Builds must be on, in the previews' region, and the gateway off."
   }
 
   assert {
@@ -275,6 +276,103 @@ run "everything" {
     condition     = google_monitoring_alert_policy.sweep[0].conditions[0].condition_threshold[0].aggregations[0].alignment_period == "10800s"
     error_message = "The sweep's alert must wait for three sweeps."
   }
+}
+
+run "build_inputs" {
+  variables {
+    policy_file        = "tests/builders.yaml"
+    build_accounts     = ["shop-builds", "fork-builds", "spare-builds"]
+    build_region       = "global"
+    image_repositories = ["us-docker.pkg.dev/acme-ci/base"]
+    build_secrets = {
+      previewbot-build = ["npm-token"]
+      shop-builds      = ["projects/acme-ci/secrets/go-token"]
+    }
+  }
+
+  assert {
+    condition = {
+      for key, grant in google_artifact_registry_repository_iam_member.base_images :
+      split(" ", key)[0] => "${grant.role} ${grant.project}/${grant.location}/${grant.repository}"
+      } == {
+      previewbot-build = "roles/artifactregistry.reader acme-ci/us/base"
+      shop-builds      = "roles/artifactregistry.reader acme-ci/us/base"
+    }
+    error_message = "Only the default account and the policy's build_account may pull base images."
+  }
+
+  assert {
+    condition = {
+      for key, grant in google_secret_manager_secret_iam_member.build :
+      split(" ", key)[0] => "${grant.role} ${grant.project}/${grant.secret_id}"
+      } == {
+      previewbot-build = "roles/secretmanager.secretAccessor acme-previews/npm-token"
+      shop-builds      = "roles/secretmanager.secretAccessor acme-ci/go-token"
+    }
+    error_message = "Each account must read its own secrets, and no others."
+  }
+
+  assert {
+    condition = (
+      output.environment.BOT_BUILD_REGION == "global" &&
+      google_storage_bucket.sources["shop-builds"].location == "us-central1" &&
+      google_artifact_registry_repository.builds["shop-builds"].location == "us-central1"
+    )
+    error_message = "build_region must move the builds, and not their storage."
+  }
+}
+
+run "refuses_a_secret_for_forks" {
+  command = plan
+
+  variables {
+    policy_file    = "tests/builders.yaml"
+    build_accounts = ["shop-builds", "fork-builds"]
+    build_secrets  = { fork-builds = ["npm-token"] }
+  }
+
+  expect_failures = [google_secret_manager_secret_iam_member.build]
+}
+
+run "refuses_a_secret_for_an_account_outside_the_policy" {
+  command = plan
+
+  variables {
+    build_accounts = ["spare-builds"]
+    build_secrets  = { spare-builds = ["npm-token"] }
+  }
+
+  expect_failures = [google_secret_manager_secret_iam_member.build]
+}
+
+run "refuses_the_key_as_a_build_secret" {
+  command = plan
+
+  variables {
+    build_secrets = { previewbot-build = ["projects/acme-previews/secrets/previewbot-github-app"] }
+  }
+
+  expect_failures = [var.build_secrets]
+}
+
+run "refuses_a_pattern_as_a_build_secret" {
+  command = plan
+
+  variables {
+    build_secrets = { previewbot-build = ["preview-*"] }
+  }
+
+  expect_failures = [var.build_secrets]
+}
+
+run "refuses_a_zone_as_build_region" {
+  command = plan
+
+  variables {
+    build_region = "us-central1-a"
+  }
+
+  expect_failures = [var.build_region]
 }
 
 run "refuses_identity_beside_the_key" {

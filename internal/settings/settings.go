@@ -58,6 +58,7 @@ type Bot struct {
 	RuntimeServiceAccount string `env:"BOT_RUNTIME_SERVICE_ACCOUNT" placeholder:"EMAIL" group:"Google Cloud" help:"What previews run as. Required."`
 	ForkServiceAccount    string `env:"BOT_FORK_SERVICE_ACCOUNT" placeholder:"EMAIL" group:"Google Cloud" help:"What approved forks run as. Without it, forks are never deployed."`
 	BuildServiceAccount   string `env:"BOT_BUILD_SERVICE_ACCOUNT" placeholder:"EMAIL" group:"Google Cloud" help:"What builds run as, where the policy names no build_account."`
+	BuildRegion           string `env:"BOT_BUILD_REGION" placeholder:"REGION" group:"Google Cloud" help:"Region that builds run in, or global. The default is the previews' region."`
 	EmulatorHost          string `env:"BOT_EMULATOR_HOST" placeholder:"HOST:PORT" group:"Google Cloud" help:"Send every Google API and registry call here, in plain text and with no credentials."`
 
 	Policy       string `env:"BOT_POLICY" placeholder:"PATH" group:"Previews" help:"The policy file, which bounds what a config may ask for."`
@@ -149,7 +150,7 @@ func (b *Bot) Load() (preview.Settings, error) {
 	return preview.Settings{
 		App: b.GitHubAppID, Owners: b.Owners, RuntimeAccount: b.RuntimeServiceAccount, ForkAccount: b.ForkServiceAccount, Policy: policy,
 		BuildAccount: b.BuildServiceAccount, Lease: b.Lease, SweepInterval: b.SweepInterval, Fingerprint: b.fingerprint(),
-		Gateway: gateway,
+		BuildRegion: b.BuildRegion, Gateway: gateway,
 		Naming: preview.Naming{
 			Place: spec.Place{Project: b.Project, Number: b.ProjectNumber, Region: b.Region}, NameTemplate: b.NameTemplate, URLTemplate: b.URLTemplate,
 		},
@@ -162,6 +163,10 @@ func (b *Bot) fingerprint() string {
 		// Not the image itself, or each upgrade of the bot would redeploy every preview.
 		policy = append(policy, "\x00gateway"...)
 	}
+	if b.BuildRegion != "" {
+		// Only when set, so that a fingerprint stored without this setting still matches.
+		policy = append(policy, "\x00build-region="+b.BuildRegion...)
+	}
 	sum := sha256.Sum256(fmt.Appendf(policy, "%q", []string{
 		strings.Join(b.Owners, ","), b.Project, b.Region, b.RuntimeServiceAccount, b.ForkServiceAccount, b.BuildServiceAccount, b.URLTemplate, b.URL,
 	}))
@@ -172,7 +177,7 @@ func (b *Bot) fingerprint() string {
 func (b *Bot) tidy() {
 	for _, text := range []*string{
 		&b.GitHubWebhookSecret, &b.GitHubAPIURL, &b.Project, &b.Region, &b.ProjectNumber, &b.NameTemplate, &b.URLTemplate,
-		&b.GitHubPreviousWebhookSecret, &b.GitHubAppSecret, &b.URL, &b.Queue,
+		&b.GitHubPreviousWebhookSecret, &b.GitHubAppSecret, &b.URL, &b.Queue, &b.BuildRegion,
 	} {
 		*text = strings.TrimSpace(*text)
 	}
@@ -229,6 +234,9 @@ func (b *Bot) loadKey(m *mistakes) {
 func (b *Bot) checkGoogle(m *mistakes) {
 	m.require("BOT_PROJECT", b.Project, projectID, "the id of the Google Cloud project that previews run in")
 	m.require("BOT_REGION", b.Region, regionName, "a Cloud Run region, such as us-central1")
+	if b.BuildRegion != "" && b.BuildRegion != "global" {
+		m.require("BOT_BUILD_REGION", b.BuildRegion, regionName, "a Cloud Build region, such as us-central1, or global")
+	}
 	if !digits.MatchString(b.ProjectNumber) {
 		m.add("BOT_PROJECT_NUMBER", "is %q, and must be digits only", b.ProjectNumber)
 	}

@@ -100,6 +100,7 @@ func TestABadSettingIsNamedAndNoSecretIsRepeated(t *testing.T) {
 		"BOT_PROJECT":                 {func() { b.Project = "123456789012" }},
 		"BOT_PROJECT_NUMBER":          {func() { b.ProjectNumber = "acme" }},
 		"BOT_REGION":                  {func() { b.Region = "us-central1-a" }},
+		"BOT_BUILD_REGION":            {func() { b.BuildRegion = "us-central1-a" }, func() { b.BuildRegion = "Global" }},
 		"BOT_RUNTIME_SERVICE_ACCOUNT": {
 			func() { b.RuntimeServiceAccount = "ada@example.com" }, func() { b.RuntimeServiceAccount = "1-compute@developer.gserviceaccount.com" },
 		},
@@ -139,5 +140,23 @@ func TestPastedSettingsAreTidied(t *testing.T) {
 		if b.GitHubPrivateKey != key() || b.GitHubWebhookSecret != "FAKE-secret" {
 			t.Error("the key or the secret was not tidied")
 		}
+	}
+}
+
+func TestTheBuildRegionChangesTheFingerprintOnlyWhenSet(t *testing.T) {
+	// What a ledger holds for these settings if it was written without BOT_BUILD_REGION.
+	const stored = "67deebada0faf5cf"
+	seen := map[string]bool{}
+	for pasted, want := range map[string]string{" ": "", "global": "global", "europe-west1\n": "europe-west1"} {
+		b := valid()
+		b.BuildRegion = pasted
+		got, err := b.Load()
+		if err != nil || got.BuildRegion != want || got.Place.Region != "us-central1" {
+			t.Errorf("%q: got builds in %q, previews in %q and %v", pasted, got.BuildRegion, got.Place.Region, err)
+		}
+		if (got.Fingerprint == stored) != (want == "") || seen[got.Fingerprint] {
+			t.Errorf("%q: got the fingerprint %s", pasted, got.Fingerprint)
+		}
+		seen[got.Fingerprint] = true
 	}
 }

@@ -58,7 +58,7 @@ func (c *redeployCmd) Run(ctx context.Context) error {
 
 type destroyCmd struct {
 	Target string `arg:"" optional:"" name:"pull-request" help:"OWNER/REPO#NUMBER, or its URL."`
-	All    bool   `help:"Destroy every preview, after asking."`
+	All    bool   `help:"Destroy every preview and build cache, after asking."`
 	Yes    bool   `help:"Do not ask."`
 	changeFlags
 }

@@ -69,7 +69,10 @@ func (c Console) Destroy(ctx context.Context, record ledger.Record) error {
 	if record.Hooks.Left != nil && !record.Owns() {
 		last = "The notice is cleared. The teardown hook was not run again, so what it was to remove is left unless you removed it."
 	}
-	return c.destroy(ctx, last, record)
+	if err := c.destroy(ctx, record); err != nil {
+		return err
+	}
+	return c.conclude(last)
 }
 
 func leftover(record *ledger.Record) error {
@@ -79,39 +82,46 @@ func leftover(record *ledger.Record) error {
 	return fmt.Errorf("the teardown hook of %s was given up. %s", PreviewOf(record).Name(), leftAdvice(record))
 }
 
-// destroy prints last if all went well.
-func (c Console) destroy(ctx context.Context, last string, records ...ledger.Record) error {
+// destroy stores the command and, if this process can work, follows the teardowns.
+func (c Console) destroy(ctx context.Context, records ...ledger.Record) error {
 	id, err := c.submit(ctx, ledger.VerbDestroy, records...)
-	if err != nil {
+	if err != nil || c.Work == nil {
 		return err
 	}
-	if c.Work == nil {
-		return c.leaveToSweep(noSettings)
-	}
-	var keys []ledger.Key
-	for i := range records {
-		keys = append(keys, records[i].Key)
-	}
-	err = c.follow(ctx, keys, func(r *ledger.Record) (bool, error) {
+	return c.follow(ctx, keysOf(records), func(r *ledger.Record) (bool, error) {
 		removes := r.Verdict.Reason.Removes()
 		if !removes && slices.Contains(r.Controls.Done, id) {
 			return true, fmt.Errorf("a push or a command has brought %s back", PreviewOf(r).Name())
 		}
 		return removes && !r.Owns(), leftover(r)
 	})
-	if err == nil {
-		_, err = fmt.Fprintln(c.Out, last)
+}
+
+func keysOf(records []ledger.Record) (keys []ledger.Key) {
+	for i := range records {
+		keys = append(keys, records[i].Key)
 	}
+	return keys
+}
+
+// conclude prints last, unless the work was left to the server.
+func (c Console) conclude(last string) error {
+	if c.Work == nil {
+		return c.leaveToSweep(noSettings)
+	}
+	_, err := fmt.Fprintln(c.Out, last)
 	return err
 }
 
 // DestroyAll is Destroy for every preview that exists or is on its way, if
-// confirm agrees to their number. It reports earlier notices, and clears none.
+// confirm agrees to their number. It then removes the repositories' build
+// caches. It reports earlier notices, and clears none.
 func (c Console) DestroyAll(ctx context.Context, confirm func(previews int) error) error {
 	records, unread := c.Ledger.List(ctx)
 	if unread != nil && !errors.Is(unread, ledger.ErrUnreadable) {
 		return unread
 	}
+	caches := withCaches(records)
 	gone := func(r ledger.Record) bool { return r.Key.Number == 0 || r.Verdict.Reason.Removes() && !r.Owns() }
 	remaining := unread
 	for i := range records {
@@ -120,22 +130,33 @@ func (c Console) DestroyAll(ctx context.Context, confirm func(previews int) erro
 		}
 	}
 	records = slices.DeleteFunc(records, gone)
-	if err := WriteTable(c.Out, Previews(records)); err != nil || len(records) == 0 {
+	if err := WriteTable(c.Out, Previews(records)); err != nil || len(records)+len(caches) == 0 {
 		return errors.Join(remaining, err)
+	}
+	if len(caches) > 0 {
+		if _, err := fmt.Fprintf(c.Out, "Repositories with a build cache: %d.\n", len(caches)); err != nil {
+			return err
+		}
 	}
 	if err := confirm(len(records)); err != nil {
 		return err
 	}
-	last := nothingLeft
-	if remaining != nil {
-		last = "Those previews are gone."
+	// The command is stored first, so that it stands if the wait is interrupted.
+	if _, err := c.submit(ctx, ledger.VerbDestroy, caches...); err != nil {
+		return err
 	}
-	return errors.Join(remaining, c.destroy(ctx, last, records...))
+	if err := errors.Join(c.destroy(ctx, records...), c.destroyCaches(ctx)); err != nil {
+		return errors.Join(remaining, err)
+	}
+	if remaining != nil {
+		return errors.Join(remaining, c.conclude("Those previews are gone."))
+	}
+	return c.conclude(nothingLeft)
 }
 
 // Confirm asks a person at a terminal whether to destroy some previews.
 func Confirm(ctx context.Context, in io.Reader, out io.Writer, previews int) error {
-	if _, err := fmt.Fprintf(out, "Destroy every preview (%d)? Type yes to go on: ", previews); err != nil {
+	if _, err := fmt.Fprintf(out, "Destroy every preview (%d) and build cache? Type yes to go on: ", previews); err != nil {
 		return err
 	}
 	answer := make(chan string, 1)

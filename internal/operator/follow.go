@@ -69,6 +69,9 @@ func (c Console) follow(ctx context.Context, keys []ledger.Key, judge outcome) e
 }
 
 func progress(record *ledger.Record) string {
+	if record.Key.Number == 0 {
+		return cacheProgress(record)
+	}
 	p := PreviewOf(record)
 	return fmt.Sprintf("%s: %s. %s", p.Name(), p.State, strings.Join(why(record), " "))
 }

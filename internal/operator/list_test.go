@@ -71,3 +71,11 @@ func TestNoPreviewsIsAnEmptyArray(t *testing.T) {
 		t.Errorf("got %q, %v", out.String(), err)
 	}
 }
+
+func TestABuildCacheIsNoPreview(t *testing.T) {
+	cache := ledger.Resource{Kind: ledger.KindImage, Ref: spec.Ref{Name: "builds/m1-app7-repo42-pr0/web"}}
+	record := ledger.Record{Key: ledger.Key{Repo: 42}, Preview: ledger.Preview{Resources: []ledger.Resource{cache}}}
+	if previews := operator.Previews([]ledger.Record{record}); len(previews) != 0 {
+		t.Errorf("got %+v", previews)
+	}
+}

@@ -12,7 +12,7 @@ import (
 )
 
 type doctorCmd struct {
-	Smoke       bool   `help:"Also deploy and delete a throwaway service, and try what Previewbot expects of Google and GitHub."`
+	Smoke       bool   `help:"Also deploy a throwaway service, run a small build, and try what Previewbot expects of Google and GitHub."`
 	JSON        bool   `name:"json" help:"Print JSON."`
 	Impersonate string `placeholder:"EMAIL" help:"The bot's service account, whose permissions are then tested in place of yours."`
 	settings.Bot

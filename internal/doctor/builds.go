@@ -1,8 +1,10 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/previewbot/previewbot/internal/access"
@@ -21,11 +23,24 @@ func repositoryPlace(project, location, id string) place {
 	return place{name: name, resource: gcp.RepositoryResource(name), grant: grant}
 }
 
+// openBuildRegions are those in which Cloud Build lets every project build.
+func openBuildRegions() []string {
+	return []string{"us-central1", "us-west2", "europe-west1", "asia-east1", "australia-southeast1", "southamerica-east1"}
+}
+
+func fixBuildRegion() string {
+	return "Set BOT_BUILD_REGION, or the module's build_region, to one of " + strings.Join(openBuildRegions(), ", ") + "."
+}
+
 func checkBuilds(ctx context.Context, w *World, s *sheet) error {
 	workshops := w.Options.Workshops()
 	if len(workshops) == 0 {
 		s.ok("Builds are off, so each config must name an image. BOT_BUILD_SERVICE_ACCOUNT turns them on.")
 		return nil
+	}
+	if region := cmp.Or(w.Bot.BuildRegion, w.Bot.Region); region != "" && !slices.Contains(openBuildRegions(), region) {
+		s.add(Note, "Run `bot doctor --smoke`. If its build is refused: "+fixBuildRegion(),
+			"Builds run in %s. Google lets some projects, often new ones, build in only six other regions.", region)
 	}
 	if w.actor == nil || w.Options.Place.Number == "" {
 		return skip("It takes Google credentials and the project's number.")

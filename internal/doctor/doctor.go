@@ -54,6 +54,7 @@ func smokeChecks() []check {
 	return []check{
 		{"smoke-github", smokeGitHub, fixSmoke, time.Minute},
 		{"smoke-run", smokeRun, fixSmoke, 10 * time.Minute},
+		{"smoke-build", smokeBuild, fixSmoke, 15 * time.Minute},
 		{"smoke-task", smokeTask, fixSmoke, 2 * time.Minute},
 	}
 }

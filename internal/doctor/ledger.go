@@ -32,9 +32,7 @@ func checkRecords(ctx context.Context, w *World, s *sheet) error {
 	for i := range records {
 		if why := w.stuck(&records[i]); why != "" {
 			if stuck++; stuck <= maxStuck {
-				key := records[i].Key
-				name := fmt.Sprintf("%s#%d", cmp.Or(records[i].Pull.Repository, fmt.Sprint(key.Repo)), key.Number)
-				s.fault("bot show '"+name+"'", "%s is stuck: %s", name, why)
+				reportStuck(s, &records[i], why)
 			}
 		}
 	}
@@ -43,6 +41,17 @@ func checkRecords(ctx context.Context, w *World, s *sheet) error {
 	}
 	s.okIfClean("%s has %s, and none is stuck.", w.Bot.Ledger, plural(len(records), "record"))
 	return nil
+}
+
+func reportStuck(s *sheet, record *ledger.Record, why string) {
+	repository := cmp.Or(record.Pull.Repository, fmt.Sprint(record.Key.Repo))
+	if record.Key.Number == 0 {
+		s.fault("Fix the cause, then run `bot sweep`.",
+			"The build cache or merge queue of the repository %s is stuck: %s", repository, why)
+		return
+	}
+	name := fmt.Sprintf("%s#%d", repository, record.Key.Number)
+	s.fault("bot show '"+name+"'", "%s is stuck: %s", name, why)
 }
 
 func (w *World) stuck(record *ledger.Record) string {

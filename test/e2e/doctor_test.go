@@ -220,6 +220,7 @@ func TestSmokePasses(t *testing.T) {
 	h.installed()
 	h.Google.Switch(func(s *fakegoogle.Switches) { s.RolloutTime = 2 * time.Second })
 	d := h.doctor(0, "--smoke", "--impersonate", doctorAccount)
+	d.check(t, "skipped smoke-build", "Builds are off")
 	d.check(t, "ok smoke", "/repositories/ID/pulls", "/repositories/ID/installation", "Created", "WaitOperation waits", "start failed",
 		"second create is a conflict", "during a rollout is accepted", "ready", "drift", "stale etag is refused", "Deleted", "404")
 	checkEqual(t, "the services", len(h.Google.ServiceIDs()), 0)

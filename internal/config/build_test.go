@@ -21,6 +21,8 @@ func wantEqual[T any](t *testing.T, what string, got, want T) {
 func TestRenderBuild(t *testing.T) {
 	for value, want := range map[string]spec.Build{
 		"": {Context: "."}, "{}": {Context: "."}, "~": {Context: "."}, ".": {Context: "."}, "web": {Context: "web"}, "./web/": {Context: "web"},
+		"{context: apps/web, dockerfile: ../../docker/web}": {Context: "apps/web", Dockerfile: "../../docker/web"},
+		"{cpus: 8}": {Context: ".", CPUs: 8},
 		`{context: a/../b, dockerfile: ./d/File, target: prod, args: {Z: 007, A: "${url}"}}`: {
 			Context: "b", Dockerfile: "d/File", Target: "prod", Args: []spec.EnvVar{{Name: "A", Value: "https://web.test"}, {Name: "Z", Value: "007"}},
 		},
@@ -42,13 +44,34 @@ func TestParseRefusesBadBuilds(t *testing.T) {
 		{built("https://example.com/a.git"), "3:12 no colon"},
 		{built("a${pr}"), "3:12 variable"},
 		{built("[a]"), "3:12 must be a mapping"},
-		{built("{dockerfile: ../Dockerfile}"), "3:25 inside the context"},
+		{built("{dockerfile: ../Dockerfile}"), "3:25 inside the repository"},
+		{built("{dockerfile: ../../Dockerfile, context: a}"), "3:25 inside the repository"},
+		{built("{dockerfile: /Dockerfile}"), "3:25 no leading /"},
+		{built("{cpus: 4}"), "3:19 1, 2, 8 or 32"},
+		{built("{secrets: {'a,src=/etc': b}}"), "3:23 the name of a build secret"},
+		{built("{secrets: {A: b}, args: {A: c}}"), "3:26 both args and secrets"},
+		{built("{secrets: {" + repeat(17, "A%d: b, ") + "}}"), "3:13 the limit is 16"},
 		{built("{dockerfile: '-'}"), "3:25 hyphen"},
 		{built("{dockerfile: ./}"), "3:25 the context itself"},
 		{built("{target: --push}"), "3:21 hyphen"},
 		{built("{args: {-a: b}}"), "3:20 hyphen"},
 		{built("{args: {" + repeat(33, "A%d: b, ") + "}}"), "3:13 the limit is 32"},
 	})
+}
+
+func TestThePolicyBoundsABuild(t *testing.T) {
+	file := built("{secrets: {npmrc: 'preview-npm:3'}}")
+	target := targetUnder(t, "secrets: [preview-*]")
+	want := []spec.EnvVar{{Name: "npmrc", Secret: "preview-npm", Version: "3"}}
+	wantEqual(t, "the secrets", mustRender(t, file, target).Services[0].Build.Secrets, want)
+	target.Fork = true
+	wantEqual(t, "a fork's secrets", mustRender(t, file, target).Services[0].Build.Secrets, nil)
+
+	_, err := mustParse(t, file).Render(targetUnder(t))
+	wantProblems(t, err, "3:30 the policy does not allow")
+	_, err = mustParse(t, built("{cpus: 32}")).Render(targetUnder(t))
+	wantProblems(t, err, "3:19 max_build_cpus of 8")
+	mustRender(t, built("{cpus: 32}"), targetUnder(t, "max_build_cpus: 32"))
 }
 
 func TestNoImageNamesABuildRepository(t *testing.T) {

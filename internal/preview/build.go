@@ -79,8 +79,12 @@ func (p *pass) build(ctx context.Context, service *ledger.Service, recipe spec.B
 		p.fail(service, ledger.Failure{Cause: cause.Cause, Message: cause.Message})
 		return nil
 	}
+	// After an error, the build's digest may still be that of an earlier commit.
+	if err != nil {
+		return err
+	}
 	service.Image.Digest = service.Build.Digest
-	return err
+	return nil
 }
 
 // describeRecipe returns the settings that decide what a context is built into.

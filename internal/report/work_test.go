@@ -1,6 +1,8 @@
 package report_test
 
 import (
+	"time"
+
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/spec"
@@ -42,21 +44,32 @@ func builds() scenes {
 		"running":            {built, in(ledger.Building)},
 		"running-again":      {built, in(ledger.Building), servingEarlier},
 		"running-one-of-two": {second, built, in(ledger.Building)},
-		"failed":             {broken},
-		"failed-with-logs":   {broken, servingEarlier, log},
-		"failed-logs-due":    {broken, logged()},
-		"failed-one-of-two":  {second, broken, log},
-		"failed-buildpacks":  buildpacks,
-		"failed-fork":        {fork, broken},
-		"timeout":            {buildFailed("docker build", "The build took over 30 minutes."), logged("#9 [5/5] RUN npm ci")},
-		"cancelled":          {buildFailed("", "The build was cancelled.")},
-		"given-up":           {buildFailed("", "The build ended with the status INTERNAL_ERROR."), logged()},
-		"bad-source":         {buildRefused(fault.BadSource, `the build's context "api" is not a folder in this commit (a link or a submodule does not count)`)},
-		"too-large":          {buildRefused(fault.BadSource, "the repository is too large to build: the limit is 500 MiB compressed")},
-		"github-refuses":     {buildRefused(fault.GitHubRefuses, "403 Resource not accessible by integration")},
-		"not-set-up":         {buildRefused(fault.NoBuilds, "BOT_BUILD_SERVICE_ACCOUNT, or build_account in the policy, is not set")},
-		"not-set-up-fork":    {fork, buildRefused(fault.NoBuilds, "fork_build_account in the policy is not set")},
-		"invalid":            {buildRefused(fault.InvalidSpec, "invalid build: invalid .steps field: build step 0 arg 4 too long (max: 10000)")},
+		"queued":             {built, in(ledger.Queued)},
+		"ready-buildpacks": {first(func(s *ledger.Service) { s.Build.Method = ledger.WithBuildpacks }), func(p *ledger.Preview) {
+			p.Attempt.Timing = ledger.Timing{
+				Source: 400 * time.Millisecond, Queue: 3 * time.Second, Build: 65 * time.Second, Hooks: 8 * time.Second,
+				Rollout: 11600 * time.Millisecond,
+			}
+		}},
+		"failed-elsewhere":  {broken, first(func(s *ledger.Service) { s.Failure.BuildRegion = "europe-west1" })},
+		"region":            {buildRefused(fault.BuildRegion, "due to quota restrictions, cannot run builds in this region")},
+		"secret-missing":    {buildRefused(fault.SecretMissing, "Secret [preview-npm-token] not found or has no versions.")},
+		"secret-denied":     {buildRefused(fault.SecretDenied, "Permission 'secretmanager.versions.access' denied.")},
+		"failed":            {broken},
+		"failed-with-logs":  {broken, servingEarlier, log},
+		"failed-logs-due":   {broken, logged()},
+		"failed-one-of-two": {second, broken, log},
+		"failed-buildpacks": buildpacks,
+		"failed-fork":       {fork, broken},
+		"timeout":           {buildFailed("docker build", "The build took over 30 minutes."), logged("#9 [5/5] RUN npm ci")},
+		"cancelled":         {buildFailed("", "The build was cancelled.")},
+		"given-up":          {buildFailed("", "The build ended with the status INTERNAL_ERROR."), logged()},
+		"bad-source":        {buildRefused(fault.BadSource, `the build's context "api" is not a folder in this commit (a link or a submodule does not count)`)},
+		"too-large":         {buildRefused(fault.BadSource, "the repository is too large to build: the limit is 500 MiB compressed")},
+		"github-refuses":    {buildRefused(fault.GitHubRefuses, "403 Resource not accessible by integration")},
+		"not-set-up":        {buildRefused(fault.NoBuilds, "BOT_BUILD_SERVICE_ACCOUNT, or build_account in the policy, is not set")},
+		"not-set-up-fork":   {fork, buildRefused(fault.NoBuilds, "fork_build_account in the policy is not set")},
+		"invalid":           {buildRefused(fault.InvalidSpec, "invalid build: invalid .steps field: build step 0 arg 4 too long (max: 10000)")},
 		"image-missing": {built, failed(fault.ImageMissing, "Image 'us-central1-docker.pkg.dev/acme-previews/previewbot-builds-builder/backend@sha256:1' not found."),
 			first(func(s *ledger.Service) { s.Image.Digest = "sha256:1" })},
 		"sidecar-missing": {built, failed(fault.ImageMissing, "MANIFEST_UNKNOWN"), first(func(s *ledger.Service) {

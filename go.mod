@@ -17,6 +17,7 @@ require (
 	github.com/chromedp/chromedp v0.24.8
 	github.com/coder/websocket v1.8.16
 	github.com/felixge/httpsnoop v1.1.0
+	github.com/go-git/gcfg/v2 v2.0.3
 	github.com/go-jose/go-jose/v4 v4.1.9
 	github.com/golang-jwt/jwt/v4 v4.5.2
 	github.com/google/go-cmp v0.7.0

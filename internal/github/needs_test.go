@@ -43,7 +43,7 @@ func calledRoutes(t *testing.T) (routes [][]string) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		found := regexp.MustCompile(`inRepo\(\w+, http\.Method(\w+),\s+"/?([a-z-]*)`).FindAllStringSubmatch(string(source), -1)
+		found := regexp.MustCompile(`inRepo\([\w.]+, http\.Method(\w+),\s+"/?([a-z-]*)`).FindAllStringSubmatch(string(source), -1)
 		if calls := strings.Count(string(source), "inRepo(") - strings.Count(string(source), "func inRepo("); calls != len(found) {
 			t.Errorf("%s has %d calls of inRepo, and this test can read %d", name, calls, len(found))
 		}

@@ -201,11 +201,11 @@ func TestFailedBuildShowsItsStepAndItsLogIfAllowed(t *testing.T) {
 func TestUnusableSourceStartsNoBuild(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		h.allowBuilds()
-		huge := &wire.Reply{Status: http.StatusOK, Header: http.Header{"Content-Length": {"600000000"}}, Body: make([]byte, 1<<16)}
+		huge := &wire.Reply{Status: http.StatusOK, Header: http.Header{"Content-Length": {"1200000000"}}, Body: make([]byte, 1<<16)}
 		h.Tap.Inject(wire.Fault{Op: fakegithub.DownloadArchive, Refuse: huge})
 		h.serve()
 		large, absent := h.open(1, fromSource()), h.open(2, sandbox.Change{Config: fromSource().Config})
-		checkContains(t, h.await(large, "failed").Body, "too large", "500 MiB")
+		checkContains(t, h.await(large, "failed").Body, "too large", "1024 MiB")
 		checkContains(t, h.await(absent, "failed").Body, "not a folder")
 		h.checkSteady(large)
 		h.checkCalls(fakegithub.DownloadArchive, 1)

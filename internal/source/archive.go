@@ -1,0 +1,132 @@
+package source
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/gitattributes"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// item is a file or a link on its way into the archive.
+type item struct {
+	*node
+	// name is the path in the archive.
+	name string
+	// inLFS is set if the attributes say filter=lfs.
+	inLFS   bool
+	written bool
+}
+
+// part is what one repository adds to the archive.
+type part struct {
+	repo  *repository
+	items []*item
+	// fromTarball holds, by their paths in the repository, the items that its
+	// tarball should have unchanged.
+	fromTarball map[string]*item
+	// tarball is nil until the download has started.
+	tarball io.ReadCloser
+}
+
+func (c *checkout) archive(ctx context.Context) (io.ReadCloser, error) {
+	ctx, cancel := withTimeout(ctx)
+	parts, err := c.plan(ctx)
+	if err == nil {
+		// A refusal of the first download then starts no upload.
+		err = c.openTarball(ctx, parts[0])
+	}
+	if err != nil {
+		defer cancel()
+		return nil, reason(ctx, err)
+	}
+	reader, writer := io.Pipe()
+	// This also frees a write that nobody reads.
+	context.AfterFunc(ctx, func() { writer.CloseWithError(context.Cause(ctx)) })
+	go func() {
+		defer cancel()
+		writer.CloseWithError(reason(ctx, blameGitHub(c.write(ctx, writer, parts))))
+	}()
+	return stream{Reader: reader, cancel: cancel}, nil
+}
+
+type stream struct {
+	io.Reader
+	cancel context.CancelFunc
+}
+
+func (s stream) Close() error {
+	s.cancel()
+	return nil
+}
+
+// blameGitHub keeps an error in the stream from being taken for a fault of the
+// bucket that the stream is uploaded to.
+func blameGitHub(err error) error {
+	if err == nil || isBadSource(err) {
+		return err
+	}
+	cause := fault.Of(err)
+	blamed := &fault.Error{Kind: fault.Transient, Cause: fault.GitHubDown, Message: err.Error(), RetryAt: cause.RetryAt}
+	if cause.Kind == fault.Throttled {
+		blamed.Kind = fault.Throttled
+	}
+	return blamed
+}
+
+// plan returns at least one part.
+func (c *checkout) plan(ctx context.Context) (parts []*part, _ error) {
+	chosen, err := c.choose(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var items []*item
+	for _, file := range chosen.files {
+		items = append(items, &item{node: file, name: spec.SourceContext + "/" + file.from(chosen.context)})
+	}
+	if chosen.dockerfile != nil {
+		items = append(items, &item{node: chosen.dockerfile, name: spec.SourceDockerfile})
+	}
+	if chosen.ignore != nil {
+		items = append(items, &item{node: chosen.ignore, name: spec.SourceDockerfile + ignoreSuffix})
+	}
+	stacks := attributeStacks{}
+	for i, it := range items {
+		stack, err := c.stackIn(ctx, it.parent, stacks)
+		// Matching many patterns against many paths can outlast the deadline.
+		if err := reason(ctx, err); err != nil {
+			return nil, err
+		}
+		index := slices.IndexFunc(parts, func(p *part) bool { return p.repo == it.repo })
+		if index < 0 {
+			index, parts = len(parts), append(parts, &part{repo: it.repo, fromTarball: map[string]*item{}})
+		}
+		name := it.from(it.repo.root)
+		attributes := stack.Of(name)
+		it.inLFS = attributes["filter"] == "lfs"
+		parts[index].items = append(parts[index].items, it)
+		inContext := i < len(chosen.files)
+		if inContext && attributes["export-subst"] != gitattributes.Set {
+			parts[index].fromTarball[name] = it
+		}
+	}
+	return parts, nil
+}
+
+func (c *checkout) openTarball(ctx context.Context, p *part) error {
+	if p.tarball != nil || len(p.fromTarball) == 0 {
+		return nil
+	}
+	body, size, err := p.repo.Tarball(ctx, p.repo.root.id)
+	if err != nil {
+		return err
+	}
+	if err := c.limits.downloaded.check(size); err != nil {
+		_ = body.Close()
+		return err
+	}
+	p.tarball = body
+	return nil
+}

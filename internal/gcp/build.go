@@ -48,12 +48,8 @@ func (b *Builds) list(ctx context.Context, in spec.Ref, filter string) ([]spec.L
 		}
 		return got.Builds, got.NextPageToken, nil
 	})
-	created := func(build *cloudbuild.Build) time.Time {
-		at, _ := time.Parse(time.RFC3339, build.CreateTime)
-		return at
-	}
 	slices.SortFunc(builds, func(a, b *cloudbuild.Build) int {
-		return cmp.Or(created(a).Compare(created(b)), cmp.Compare(a.Id, b.Id))
+		return cmp.Or(buildTime(a.CreateTime).Compare(buildTime(b.CreateTime)), cmp.Compare(a.Id, b.Id))
 	})
 	var lives []spec.LiveBuild
 	for _, build := range builds {
@@ -117,8 +113,17 @@ func (b *Builds) ended(ctx context.Context, in spec.Ref, id string) (bool, error
 
 func buildName(in spec.Ref, id string) string { return location(in) + "/builds/" + id }
 
+// buildTime is zero for a time that a build has not reached.
+func buildTime(text string) time.Time {
+	at, _ := time.Parse(time.RFC3339, text)
+	return at
+}
+
 func liveBuild(in spec.Ref, build *cloudbuild.Build) spec.LiveBuild {
-	live := spec.LiveBuild{Ref: spec.Ref{Project: in.Project, Region: in.Region}, ID: build.Id, Operation: buildName(in, build.Id)}
+	live := spec.LiveBuild{
+		Ref: spec.Ref{Project: in.Project, Region: in.Region}, ID: build.Id, Operation: buildName(in, build.Id),
+		Created: buildTime(build.CreateTime), Started: buildTime(build.StartTime), Finished: buildTime(build.FinishTime),
+	}
 	for _, tag := range build.Tags {
 		if marks := spec.MarksOfPath(tag); marks != (spec.Marks{}) {
 			live.Name, live.Marks = tag, marks
@@ -131,16 +136,15 @@ func liveBuild(in spec.Ref, build *cloudbuild.Build) spec.LiveBuild {
 	}
 	said := cmp.Or(failure.Detail, build.StatusDetail, "The build ended with the status "+build.Status+".")
 	switch build.Status {
+	case "PENDING", "QUEUED":
+		live.Queued = true
 	case "SUCCESS":
-		if live.Digest = digestOf(build); live.Digest == "" {
+		if live.Digest = digestOf(build); live.Digest == "" && len(build.Images) > 0 {
 			return broke(fault.BuildFailed, "The build reported no image.")
 		}
 		live.Progress = spec.Succeeded
 	case "FAILURE":
-		if failure.Type == "LOGGING_FAILURE" {
-			return broke(fault.Unavailable, said)
-		}
-		return broke(fault.BuildFailed, said)
+		return broke(failureCause(failure, failedStep(build)), said)
 	case "TIMEOUT":
 		return broke(fault.BuildFailed, "The build took over 30 minutes.")
 	case "CANCELLED":
@@ -149,6 +153,18 @@ func liveBuild(in spec.Ref, build *cloudbuild.Build) spec.LiveBuild {
 		return broke(fault.Unavailable, said)
 	}
 	return live
+}
+
+// failureCause tells the author's failures from those of a secret or of Google.
+func failureCause(failure *cloudbuild.FailureInfo, step string) fault.Cause {
+	switch cause := causeOf(failure.Detail); {
+	case cause == fault.SecretDenied, cause == fault.SecretMissing:
+		return cause
+	case failure.Type == "LOGGING_FAILURE", step == prepareStep:
+		return fault.Unavailable
+	default:
+		return fault.BuildFailed
+	}
 }
 
 func failedStep(build *cloudbuild.Build) string {

@@ -1,6 +1,8 @@
 package gcp
 
 import (
+	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -10,15 +12,27 @@ import (
 )
 
 const (
-	dockerStep = "gcr.io/cloud-builders/docker"
-	packStep   = "gcr.io/k8s-skaffold/pack"
-	builder    = "gcr.io/buildpacks/builder:latest"
+	// dockerStep supplies buildx. The workers' own Docker is 20.10, which is too old
+	// for current Dockerfiles, so the build runs in a container of buildKit.
+	dockerStep = "gcr.io/cloud-builders/docker:24.0.9"
+	buildKit   = "moby/buildkit:v0.35.1"
+	// packStep is a pack that still works with the workers' Docker.
+	packStep       = "gcr.io/k8s-skaffold/pack"
+	defaultBuilder = "gcr.io/buildpacks/builder:latest"
+
+	// buildNetwork is the Docker network on which a container can act as the
+	// build's account.
+	buildNetwork = "cloudbuild"
+	// buildxBuilder is the name by which the second step finds the first's builder.
+	buildxBuilder = "previewbot"
+	// prepareStep is the id of a build's first step, which reads nothing of the author's.
+	prepareStep = "prepare"
 
 	// buildTimeout is 30 minutes, from when a build leaves the queue.
 	buildTimeout = "1800s"
 
 	// The tags under which an image's layers are kept.
-	dockerCacheTag = "cache-docker"
+	dockerCacheTag = "cache"
 	packCacheTag   = "cache-buildpacks"
 )
 
@@ -29,19 +43,27 @@ func appTag(app int64) string { return "previewbot-app" + strconv.FormatInt(app,
 // the second half of --flag=value, so it cannot become a command or a flag.
 func buildOf(r spec.BuildRequest) *cloudbuild.Build {
 	bucket, object, _ := strings.Cut(r.Source.Name, "/")
+	source := &cloudbuild.StorageSource{Bucket: bucket, Object: object, Generation: r.SourceGeneration}
 	build := &cloudbuild.Build{
 		Tags:           []string{r.Name, appTag(r.Marks.App)},
 		ServiceAccount: accountName(r.Project, r.Account),
-		Source:         &cloudbuild.Source{StorageSource: &cloudbuild.StorageSource{Bucket: bucket, Object: object, Generation: r.SourceGeneration}},
-		Options:        &cloudbuild.BuildOptions{Logging: "CLOUD_LOGGING_ONLY"},
+		Source:         &cloudbuild.Source{StorageSource: source},
+		Options:        &cloudbuild.BuildOptions{Logging: "CLOUD_LOGGING_ONLY", MachineType: machineType(r.CPUs)},
 		Timeout:        buildTimeout,
-		// Only an image that is listed here has its digest reported.
-		Images: []string{r.Image + ":" + r.Tag},
+	}
+	image := r.Image + ":" + r.Tag
+	if r.SharedCache == "" {
+		// Any fork can move a tag of the forks' repository. So Cloud Build pushes a
+		// fork's image, and reports its digest.
+		build.Images = []string{image}
 	}
 	if r.Dockerfile != "" {
-		addDocker(build, r)
+		build.Steps = dockerSteps(r, image)
 	} else {
-		addBuildpacks(build, r)
+		build.Steps = buildpackSteps(r, image)
+	}
+	if len(r.Secrets) > 0 {
+		build.AvailableSecrets = availableSecrets(r, build.Steps[len(build.Steps)-1].SecretEnv)
 	}
 	for _, step := range build.Steps {
 		for i, arg := range step.Args {
@@ -52,32 +74,91 @@ func buildOf(r spec.BuildRequest) *cloudbuild.Build {
 	return build
 }
 
-func addDocker(build *cloudbuild.Build, r spec.BuildRequest) {
-	args := []string{"build", "--tag=" + build.Images[0], "--file=" + r.Dockerfile}
-	if r.Target != "" {
-		args = append(args, "--target="+r.Target)
-	}
-	for _, v := range r.Args {
-		args = append(args, "--build-arg="+v.Name+"="+v.Value)
-	}
-	if r.SharedCache != "" {
-		cache := r.Image + ":" + dockerCacheTag
-		args = append(args, "--cache-from="+cache, "--tag="+cache, "--build-arg=BUILDKIT_INLINE_CACHE=1")
-		build.Images = append(build.Images, cache)
-	}
-	build.Steps = []*cloudbuild.BuildStep{{Id: "docker build", Name: dockerStep, Env: []string{"DOCKER_BUILDKIT=1"}, Args: append(args, ".")}}
+// machineType is empty for the default machine, which has 2 CPUs.
+func machineType(cpus int) string {
+	return map[int]string{1: "E2_MEDIUM", 8: "E2_HIGHCPU_8", 32: "E2_HIGHCPU_32"}[cpus]
 }
 
-func addBuildpacks(build *cloudbuild.Build, r spec.BuildRequest) {
-	pack := &cloudbuild.BuildStep{Id: "buildpacks", Name: packStep, Entrypoint: "pack", Args: []string{"build", build.Images[0], "--builder=" + builder}}
+// availableSecrets pairs each of the request's secrets with the variable at the same index.
+func availableSecrets(r spec.BuildRequest, variables []string) *cloudbuild.Secrets {
+	available := new(cloudbuild.Secrets)
+	for i, secret := range r.Secrets {
+		name := secret.Secret
+		if !strings.HasPrefix(name, "projects/") {
+			name = "projects/" + r.Project + "/secrets/" + name
+		}
+		available.SecretManager = append(available.SecretManager, &cloudbuild.SecretManagerSecret{
+			Env: variables[i], VersionName: name + "/versions/" + cmp.Or(secret.Version, "latest"),
+		})
+	}
+	return available
+}
+
+func dockerSteps(r spec.BuildRequest, image string) []*cloudbuild.BuildStep {
+	prepare := &cloudbuild.BuildStep{Id: prepareStep, Name: dockerStep, Args: []string{
+		"buildx", "create", "--name=" + buildxBuilder, "--bootstrap", "--driver=docker-container",
+		"--driver-opt=image=" + buildKit, "--driver-opt=network=" + buildNetwork,
+	}}
+	build := &cloudbuild.BuildStep{Id: "docker build", Name: dockerStep, Args: []string{
+		"buildx", "build", "--builder=" + buildxBuilder, "--file=" + spec.SourceDockerfile, "--tag=" + image,
+		"--provenance=false", "--progress=plain",
+	}}
+	if r.Target != "" {
+		build.Args = append(build.Args, "--target="+r.Target)
+	}
 	for _, v := range r.Args {
-		pack.Args = append(pack.Args, "--env="+v.Name+"="+v.Value)
+		build.Args = append(build.Args, "--build-arg="+v.Name+"="+v.Value)
 	}
-	build.Steps = []*cloudbuild.BuildStep{pack}
+	for i, secret := range r.Secrets {
+		// An author's name for the variable could be one that docker itself reads.
+		variable := "PREVIEWBOT_SECRET_" + strconv.Itoa(i)
+		build.SecretEnv = append(build.SecretEnv, variable)
+		build.Args = append(build.Args, "--secret="+csvField("id="+secret.Name)+",env="+variable)
+	}
+	build.Args = slices.Concat(build.Args, dockerOutputs(r), []string{spec.SourceContext})
+	return []*cloudbuild.BuildStep{prepare, build}
+}
+
+// dockerOutputs says where the image and its caches go. Other pull requests
+// overwrite the shared cache, so a pull request keeps a cache of its own too.
+func dockerOutputs(r spec.BuildRequest) []string {
+	if r.SharedCache == "" {
+		return []string{"--load"}
+	}
+	args := []string{"--push"}
+	for _, image := range []string{r.Image, r.SharedCache} {
+		cache := "type=registry,ref=" + image + ":" + dockerCacheTag
+		args = append(args, "--cache-from="+cache, "--cache-to="+cache+",mode=max,ignore-error=true")
+	}
+	return args
+}
+
+// csvField keeps text to one field of a flag that buildx reads as CSV.
+func csvField(text string) string {
+	if !strings.ContainsAny(text, ",\"\r\n") {
+		return text
+	}
+	return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+}
+
+func buildpackSteps(r spec.BuildRequest, image string) []*cloudbuild.BuildStep {
+	// A default gives way to the builder in project.toml, and --builder would not.
+	prepare := &cloudbuild.BuildStep{Id: prepareStep, Name: packStep, Entrypoint: "pack", Args: []string{
+		"config", "default-builder", defaultBuilder,
+	}}
+	build := &cloudbuild.BuildStep{Id: "buildpacks", Name: packStep, Entrypoint: "pack", Args: []string{
+		"build", image, "--path=" + spec.SourceContext, "--network=" + buildNetwork,
+	}}
+	for _, v := range r.Args {
+		build.Args = append(build.Args, "--env="+v.Name+"="+v.Value)
+	}
+	for _, secret := range r.Secrets {
+		// With no value, pack passes on its own variable of that name.
+		build.SecretEnv = append(build.SecretEnv, secret.Name)
+		build.Args = append(build.Args, "--env="+secret.Name)
+	}
 	if r.SharedCache != "" {
-		// A cache image needs --publish, which bypasses the Docker daemon that
-		// Cloud Build pushes from.
-		pack.Args = append(pack.Args, "--cache-image="+r.Image+":"+packCacheTag, "--publish", "--network=cloudbuild")
-		build.Steps = append(build.Steps, &cloudbuild.BuildStep{Id: "docker pull", Name: dockerStep, Args: []string{"pull", build.Images[0]}})
+		build.Args = append(build.Args, "--publish", "--cache-image="+r.SharedCache+":"+packCacheTag)
 	}
+	return []*cloudbuild.BuildStep{prepare, build}
 }

@@ -105,11 +105,13 @@ func causeOf(message string) fault.Cause {
 		cause fault.Cause
 		words []string
 	}{
+		{fault.BuildRegion, []string{"cannot run builds in this region"}},
 		{fault.OutOfMemory, []string{"ran out of memory"}},
 		{fault.StartupProbe, []string{"startup probe checks"}},
 		{fault.NotListening, []string{"failed to start and listen"}},
 		{fault.ImageMissing, []string{"image '", "not found"}},
 		{fault.SecretDenied, []string{"permission denied on secret"}},
+		{fault.SecretDenied, []string{"failed to access secret version", "permissiondenied"}},
 		{fault.SecretMissing, []string{"/secrets/", "not found"}},
 		{fault.SecretMissing, []string{"secret version", " state"}},
 		{fault.ImageUnreadable, []string{"permission to read the image"}},

@@ -46,11 +46,6 @@ func (l *Logs) Tail(ctx context.Context, ref spec.Ref, revision string, entries 
 		ref.Region, ref.Name, revision))
 }
 
-// BuildTail returns a build's last entries, oldest first.
-func (l *Logs) BuildTail(ctx context.Context, project, id string, entries int) ([]string, error) {
-	return l.tail(ctx, project, entries, fmt.Sprintf(`resource.type="build" resource.labels.build_id=%q`, id))
-}
-
 // ExecutionTail returns an execution's last entries, oldest first.
 func (l *Logs) ExecutionTail(ctx context.Context, job spec.Ref, execution string, entries int) ([]string, error) {
 	return l.tail(ctx, job.Project, entries, fmt.Sprintf(

@@ -21,8 +21,27 @@ import (
 )
 
 func TestHowABuildEnded(t *testing.T) {
+	at := func(second int) time.Time { return time.Date(2026, 1, 2, 3, 4, second, 0, time.UTC) }
+	secretFailure := func(reason string) string {
+		return `"status": "FAILURE", "failureInfo": {"detail": "Build step failure: build step 1 failed: failed to access ` +
+			`secret version for secret projects/1/secrets/s/versions/latest: rpc error: code = ` + reason + `"}`
+	}
 	for body, want := range map[string]spec.LiveBuild{
-		`"status": "QUEUED"`: {},
+		`"status": "PENDING"`: {Queued: true},
+		`"status": "QUEUED", "createTime": "2026-01-02T03:04:01Z"`:  {Queued: true, Created: at(1)},
+		`"status": "WORKING", "startTime": "2026-01-02T03:04:02Z"`:  {Started: at(2)},
+		`"status": "SUCCESS", "finishTime": "2026-01-02T03:04:03Z"`: {Progress: spec.Succeeded, Finished: at(3)},
+
+		`"status": "FAILURE", "steps": [{"id": "prepare", "status": "FAILURE"}]`: {
+			Progress: spec.Broke, Cause: fault.Unavailable, Step: "prepare",
+		},
+		secretFailure("PermissionDenied desc = Permission 'secretmanager.versions.access' denied"): {
+			Progress: spec.Broke, Cause: fault.SecretDenied,
+		},
+		secretFailure("NotFound desc = Secret [projects/1/secrets/s] not found or has no versions."): {
+			Progress: spec.Broke, Cause: fault.SecretMissing,
+		},
+
 		`"status": "SUCCESS", "images": ["i:1", "i:2"], "results": {"images": [{"name": "i:2", "digest": "b"}, {"name": "i:1", "digest": "a"}]}`: {Progress: spec.Succeeded, Digest: "a"},
 		`"status": "SUCCESS", "images": ["i:1"]`: {Progress: spec.Broke, Cause: fault.BuildFailed},
 		`"status": "FAILURE", "steps": [{"id": "a", "status": "SUCCESS"}, {"id": "b", "status": "FAILURE"}]`: {Progress: spec.Broke, Cause: fault.BuildFailed, Step: "b"},
@@ -40,6 +59,18 @@ func TestHowABuildEnded(t *testing.T) {
 		if want.Operation, want.Message = got.Operation, got.Message; got != want || (got.Message != "") != (want.Progress == spec.Broke) {
 			t.Errorf("%s: got %+v", body, got)
 		}
+	}
+}
+
+func TestARegionThatMayNotBuildIsRefusedAsSuch(t *testing.T) {
+	builds, err := NewBuilds(t.Context(), connectTo(func(w http.ResponseWriter, _ *http.Request) {
+		refuse(w, 400, "FAILED_PRECONDITION", "due to quota restrictions, cannot run builds in this region")
+	}))
+	if err == nil {
+		_, err = builds.Start(t.Context(), spec.BuildRequest{Ref: spec.Ref{Project: "p", Region: "us-east4"}})
+	}
+	if !fault.Is(err, fault.Refused) || fault.Of(err).Cause != fault.BuildRegion {
+		t.Errorf("got %#v", err)
 	}
 }
 

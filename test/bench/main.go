@@ -2,7 +2,7 @@
 // GitHub and Google, and prints the figures beside their goals, as Markdown.
 //
 //	go run ./test/bench
-//	.ci/with-firestore .ci/with-opentofu go run ./test/bench
+//	.ci/with-containers .ci/with-firestore .ci/with-opentofu go run ./test/bench
 //	go run ./test/bench -rows push,burst -delay 30ms -keep DIR
 //
 // Run it inside the checkout, on a quiet machine. Memory and CPU time are read
@@ -66,6 +66,7 @@ func allRows() []row {
 		{"records", busy, (*bench).records},
 		{"sweep", busy, (*bench).sweep},
 		{"start", busy, (*bench).start},
+		{"build", busy, (*bench).build},
 		{"freetier", waitingLong, (*bench).freeTier},
 		{"opentofu", waiting, (*bench).openTofu},
 	}

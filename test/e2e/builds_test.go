@@ -23,7 +23,8 @@ func (h *harness) allowBuilds() {
 	h.program.Env = append(h.program.Env, "BOT_BUILD_SERVICE_ACCOUNT="+sandbox.BuildAccount)
 	h.t.Cleanup(func() {
 		for _, build := range h.Google.Builds() {
-			given := fmt.Sprint(build)
+			dockerfile, _ := build.Dockerfile()
+			given := fmt.Sprint(build.Request, build.Steps, build.Source, dockerfile)
 			if slices.ContainsFunc(h.Credentials(), func(credential string) bool { return strings.Contains(given, credential) }) {
 				h.t.Errorf("a credential reached the build %s", build.ID)
 			}
@@ -71,12 +72,18 @@ func (h *harness) awaitBuilds(statuses ...string) (builds []fakegoogle.Build) {
 	return builds
 }
 
-// awaitNoWorkLeft is awaitNothingLeft, with what builds and hooks make.
+// pullPackages returns the images of pull requests. The caches that a repository
+// shares are left out, because they outlive each pull request.
+func (h *harness) pullPackages() []string {
+	return slices.DeleteFunc(h.Google.Packages(), func(name string) bool { return strings.Contains(name, "-pr0/") })
+}
+
+// awaitNoWorkLeft is awaitNothingLeft, with what builds and hooks make for a pull request.
 func (h *harness) awaitNoWorkLeft() {
 	h.t.Helper()
 	h.until("no job is left", func() bool { return len(h.Google.Jobs()) == 0 })
 	h.until("no source is left", func() bool { return len(h.Google.Objects()) == 0 })
-	h.until("no image is left", func() bool { return len(h.Google.Packages()) == 0 })
+	h.until("no image is left", func() bool { return len(h.pullPackages()) == 0 })
 	h.awaitNothingLeft()
 }
 
@@ -97,12 +104,15 @@ func TestDockerfileIsBuiltDeployedAndRemoved(t *testing.T) {
 		build := h.awaitBuilds("SUCCESS")[0]
 		checkEqual(t, "the source", build.Source, fakegoogle.Source(source))
 		checkEqual(t, "the account", build.Account, sandbox.BuildAccount)
-		checkEqual(t, "the Dockerfile and target", append(build.Flags("--file"), build.Flags("--target")...), []string{"docker/Prod", "release"})
-		checkEqual(t, "the arguments", build.Flags("--build-arg"), []string{"ODD=$HOME; $(id) --push", "PR=69", "BUILDKIT_INLINE_CACHE=1"})
-		checkEqual(t, "the cache that is read", build.Flags("--cache-from"), build.Flags("--tag")[1:])
+		dockerfile, _ := build.Dockerfile()
+		checkEqual(t, "the Dockerfile", dockerfile, source["docker/Prod"])
+		checkEqual(t, "the target", build.Flags("--target"), []string{"release"})
+		checkEqual(t, "the arguments", build.Flags("--build-arg"), []string{"ODD=$HOME; $(id) --push", "PR=69"})
+		checkEqual(t, "the number of caches that are read", len(build.Flags("--cache-from")), 2)
 		checkContains(t, build.Request, `"generation":`)
 		checkEqual(t, "the image", h.container(backendID).GetImage(), build.Image)
-		checkEqual(t, "the number of packages", len(h.Google.Packages()), 1)
+		checkEqual(t, "the number of packages, with the shared cache", len(h.Google.Packages()), 2)
+		checkEqual(t, "the number of the pull request's packages", len(h.pullPackages()), 1)
 		h.checkSteady(pull)
 
 		pull.Close()
@@ -118,7 +128,8 @@ func TestThreeLinesAndNoDockerfileUseBuildpacks(t *testing.T) {
 		pull := h.open(number, sandbox.Change{Config: "services:\n  backend:\n    build: .\n", Files: fakegithub.Files{"package.json": "{}"}})
 		h.await(pull, "ready")
 		build := h.awaitBuilds("SUCCESS")[0]
-		checkEqual(t, "the builder", build.Flags("--builder"), []string{"gcr.io/buildpacks/builder:latest"})
+		checkEqual(t, "the default builder", build.Steps[0].Args[2], "gcr.io/buildpacks/builder:latest")
+		checkEqual(t, "the builder that overrides project.toml", build.Flags("--builder"), nil)
 		checkEqual(t, "the number of cache images", len(build.Flags("--cache-image")), 1)
 		checkEqual(t, "the source", slices.Sorted(maps.Keys(build.Source)), []string{sandbox.ConfigPath, "README.md", "package.json"})
 		checkEqual(t, "the image", h.container(backendID).GetImage(), build.Image)
@@ -141,7 +152,11 @@ func TestOnlyChangedInputsAreBuiltAgain(t *testing.T) {
 		h.await(pull, "ready")
 		builds := h.awaitBuilds("SUCCESS", "SUCCESS")
 		checkEqual(t, "the image", h.container(backendID).GetImage(), builds[1].Image)
-		checkEqual(t, "the second build's cache", builds[1].Flags("--cache-from"), builds[0].Flags("--tag")[1:])
+		var written []string
+		for _, cache := range builds[0].Flags("--cache-to") {
+			written = append(written, strings.TrimSuffix(cache, ",mode=max,ignore-error=true"))
+		}
+		checkEqual(t, "the second build's caches", builds[1].Flags("--cache-from"), written)
 	})
 }
 

@@ -113,8 +113,8 @@ linters:
           files:
             - $all
             - "!$test"
-            - "!${base-path}/internal/{demo,sandbox}/**"
+            - "!${base-path}/internal/{demo,sandbox,try}/**"
             - "!${base-path}/test/**"
           deny:
             - pkg: github.com/previewbot/previewbot/internal/sandbox
-              desc: the stand-ins are for the demo and for tests
+              desc: the stand-ins are for the demo, bot try and tests

@@ -20,6 +20,7 @@ type commands struct {
 	Init  initCmd  `cmd:"" help:"Write .github/preview.yaml, from nothing or from a Cloud Run service."`
 	Plan  planCmd  `cmd:"" help:"Check a preview.yaml and print the Cloud Run services that it gives. Needs no settings or network."`
 	List  listCmd  `cmd:"" help:"List the previews in the ledger."`
+	Try   tryCmd   `cmd:"" help:"Build and serve a folder's preview on this machine, with docker or podman."`
 	Demo  demoCmd  `cmd:"" help:"Watch a failed start, its fix and the teardown, against local stand-ins for GitHub and Google."`
 
 	Show     showCmd     `cmd:"" help:"Show one preview: its state and why, its resources and its history."`

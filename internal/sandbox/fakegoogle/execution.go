@@ -27,6 +27,8 @@ type Execution struct {
 	Source Source
 	// Overlapped means that another execution of the job had not ended.
 	Overlapped bool
+	// Failed means that it has ended in failure.
+	Failed bool
 }
 
 // ExecutionResult is how a task ends. The zero value is success.
@@ -135,6 +137,7 @@ func (s *Server) endExecution(j *job, e *execution, reference *runpb.ExecutionRe
 	if result.ExitCode == 0 {
 		e.state.SucceededCount, reference.CompletionStatus = 1, runpb.ExecutionReference_EXECUTION_SUCCEEDED
 	} else {
+		e.Failed = true
 		e.state.FailedCount, reference.CompletionStatus = 1, runpb.ExecutionReference_EXECUTION_FAILED
 		failed = &failure{message: fmt.Sprintf("Task %s-task0 failed with exit code: %d and message: The container exited with an error.", e.Name, result.ExitCode)}
 	}

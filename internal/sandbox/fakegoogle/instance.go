@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"cloud.google.com/go/run/apiv2/runpb"
+	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/previewbot/previewbot/internal/sandbox/engine"
 )
@@ -34,6 +35,24 @@ func (s *Server) UseRuntime(r Runtime) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.runtime = r
+}
+
+// AddLocalImage makes a reference, by tag or by digest, name an image that the
+// Runtime's engine has. A tag's digest changes only when local does.
+func (s *Server) AddLocalImage(reference, local string) error {
+	ref, err := name.ParseReference(reference)
+	if err != nil {
+		return fmt.Errorf("add image: %w", err)
+	}
+	stored := newImage(local, Image{Local: local})
+	if digest, pinned := ref.(name.Digest); pinned {
+		stored.digest = digest.DigestStr()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.images[imageKey(ref.Context().RepositoryStr(), ref.Identifier())] = stored
+	s.images[imageKey(ref.Context().RepositoryStr(), stored.digest)] = stored
+	return nil
 }
 
 func (r Runtime) tell(source, line string) {

@@ -1,0 +1,139 @@
+package try
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/previewbot/previewbot/internal/sandbox/engine"
+	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
+)
+
+// build does a Cloud Build's last step with the engine. The other steps, and the
+// flags for registries and caches, only prepare for what the engine has already.
+func (s *session) build(ctx context.Context, b fakegoogle.Build) fakegoogle.BuildResult {
+	source := "build " + builtService(b)
+	log := func(line string) {
+		b.Log(line)
+		s.out.log(source, line)
+	}
+	id, err := s.buildImage(ctx, b, log)
+	if err != nil {
+		log(err.Error())
+		return fakegoogle.BuildResult{Status: "FAILURE"}
+	}
+	return fakegoogle.BuildResult{Image: fakegoogle.Image{Local: id}}
+}
+
+// builtService returns the last part of the image's name, which is its service.
+func builtService(b fakegoogle.Build) string {
+	refs := slices.Concat(b.Flags("--tag"), b.Steps[len(b.Steps)-1].Args[1:]) // pack build IMAGE
+	service, _, _ := strings.Cut(path.Base(refs[0]), ":")
+	return service
+}
+
+func (s *session) buildImage(ctx context.Context, b fakegoogle.Build, log func(string)) (string, error) {
+	dir, err := os.MkdirTemp(s.dir, "build-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(dir)
+	if err := extract(b.Archive, dir); err != nil {
+		return "", fmt.Errorf("unpack the source: %w", err)
+	}
+	args := b.Steps[len(b.Steps)-1].Args
+	build := engine.Build{Dir: dir, Context: args[len(args)-1], Log: log}
+	if paths := b.Flags("--path"); len(paths) > 0 {
+		build.Context, build.Flags = paths[0], keepFlags(b, "--env", "--builder")
+		return s.engine.Pack(ctx, build)
+	}
+	build.Flags, build.Secrets = keepFlags(b, "--file", "--target", "--build-arg"), buildSecrets(b)
+	return s.engine.Build(ctx, build)
+}
+
+func keepFlags(b fakegoogle.Build, names ...string) (flags []string) {
+	for _, name := range names {
+		for _, value := range b.Flags(name) {
+			flags = append(flags, name+"="+value)
+		}
+	}
+	return flags
+}
+
+// buildSecrets returns the value of each --secret=id=ID,env=VARIABLE, by id.
+func buildSecrets(b fakegoogle.Build) map[string]string {
+	secrets := map[string]string{}
+	for _, flag := range b.Flags("--secret") {
+		id, variable, _ := strings.Cut(strings.TrimPrefix(flag, "id="), ",env=")
+		for _, entry := range b.Steps[len(b.Steps)-1].Env {
+			if value, found := strings.CutPrefix(entry, variable+"="); found {
+				secrets[id] = value
+			}
+		}
+	}
+	return secrets
+}
+
+// extract unpacks a gzipped tar file. Nothing is written outside dir.
+func extract(archive []byte, dir string) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	unzipped, err := gzip.NewReader(bytes.NewReader(archive))
+	if err != nil {
+		return err
+	}
+	for entries := tar.NewReader(unzipped); ; {
+		header, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if err := extractEntry(root, header, entries); err != nil {
+			return err
+		}
+	}
+}
+
+// extractEntry sets each mode itself, so that the person's umask does not reach the image.
+func extractEntry(root *os.Root, header *tar.Header, content io.Reader) error {
+	name := path.Clean(header.Name)
+	if err := makeFolder(root, path.Dir(name)); err != nil {
+		return err
+	}
+	switch header.Typeflag {
+	case tar.TypeDir:
+		return makeFolder(root, name)
+	case tar.TypeSymlink:
+		return root.Symlink(header.Linkname, name)
+	default:
+		file, err := root.Create(name)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(file, content)
+		return errors.Join(err, file.Chmod(header.FileInfo().Mode().Perm()), file.Close())
+	}
+}
+
+func makeFolder(root *os.Root, name string) error {
+	if _, err := root.Lstat(name); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	if err := makeFolder(root, path.Dir(name)); err != nil {
+		return err
+	}
+	return errors.Join(root.Mkdir(name, 0o755), root.Chmod(name, 0o755))
+}

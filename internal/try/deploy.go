@@ -1,0 +1,181 @@
+package try
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os/exec"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/previewbot/previewbot/internal/config"
+	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/sandbox"
+	"github.com/previewbot/previewbot/internal/sandbox/fakegithub"
+	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// The pull request that stands for the folder.
+const (
+	pullNumber = 1
+	pullBranch = "try"
+)
+
+// link is a service of the config, or the gateway, with its name on Cloud Run.
+type link struct{ role, name string }
+
+// deploy gives the sandbox all that the config names, and pushes the files.
+func (s *session) deploy(ctx context.Context, in input) error {
+	sha := s.world.Repo.CommitTree(in.files)
+	target := s.target(in.config, sha)
+	if err := s.checkPolicy(in.config, target); err != nil {
+		return err
+	}
+	plan, err := in.config.Render(target)
+	if err != nil {
+		return err
+	}
+	needs := needsOf(plan)
+	if err := s.storeSecrets(needs, in.secrets); err != nil {
+		return err
+	}
+	if err := s.storeImages(ctx, needs.images, sha); err != nil {
+		return err
+	}
+	if len(needs.networks) > 0 {
+		s.out.say("The containers have this machine's network, and not %s.", strings.Join(needs.networks, " or "))
+	}
+	if err := s.serve(ctx, needs.policy(), in.config.AsksForGateway()); err != nil {
+		return err
+	}
+
+	s.links = s.linksOf(plan)
+	s.door.setMain(s.links[0].name)
+	runtime := fakegoogle.Runtime{Engine: s.engine, StartupLimit: s.StartupLimit, Watch: s.out.log}
+	for _, link := range s.links {
+		runtime.Hosts = append(runtime.Hosts, link.name+hostSuffix)
+	}
+	s.world.Google.UseRuntime(runtime)
+	s.teardownTimeout = max(s.teardownTimeout, plan.Hooks[spec.Teardown].Job.Timeout)
+	s.out.say("\nDeploying %d files as commit %.7s.", len(in.files), sha)
+	s.push(in, sha)
+	s.deployed = in
+	return nil
+}
+
+// push makes sha the pull request's head. One webhook tells the bot of both the
+// commit and any command, so that the bot deploys once.
+func (s *session) push(in input, sha string) {
+	command := "/preview deploy" // It overrides `when` and `paths`.
+	if s.pull != nil && (maps.Equal(in.files, s.deployed.files) || !maps.Equal(in.secrets, s.deployed.secrets)) {
+		command = "/preview redeploy" // A push alone would leave the containers as they are.
+	}
+	s.world.GitHub.Switch(func(switches *fakegithub.Switches) { switches.DropWebhooks = true })
+	if s.pull == nil {
+		s.pull = s.world.Repo.Open(fakegithub.Proposal{Number: pullNumber, Head: sha, Branch: pullBranch})
+	} else {
+		s.pull.SetHead(sha)
+	}
+	s.world.GitHub.Switch(func(switches *fakegithub.Switches) { switches.DropWebhooks = false })
+	s.pull.Comment(fakegithub.Maintainer, command)
+}
+
+func (s *session) owner() spec.Owner {
+	return spec.Owner{App: sandbox.AppID, Repo: s.world.Repo.ID(), Number: pullNumber}
+}
+
+// name returns the name on Cloud Run that the bot will give to a service.
+func (s *session) name(role string) string {
+	place := spec.Place{Project: sandbox.Project, Number: sandbox.ProjectNumber, Region: sandbox.Region}
+	naming := preview.Naming{Place: place, NameTemplate: preview.DefaultNameTemplate}
+	name, _ := naming.Name(preview.Subject{Marks: s.owner().Mark(role), Repository: s.Repository}, 0)
+	return name
+}
+
+// target is the pull request as the bot will see it, with no policy.
+func (s *session) target(file *config.File, sha string) config.Target {
+	target := config.Target{
+		Project: sandbox.Project, ProjectNumber: sandbox.ProjectNumber, Region: sandbox.Region,
+		NoPolicy: true, Account: sandbox.RuntimeAccount, Private: true,
+		SHA: sha, Repo: s.Repository, Branch: pullBranch, ID: s.owner().ID(), Number: pullNumber,
+		URLs: map[string]string{},
+	}
+	for _, service := range file.Services {
+		target.URLs[service.Name] = s.door.url(s.name(service.Name))
+	}
+	if file.AsksForGateway() {
+		target.Gateway = s.door.url(s.name(spec.GatewayRole))
+	}
+	return target
+}
+
+// checkPolicy holds the config against the person's policy. The bot itself cannot
+// be given that policy, whose accounts are in another project than the sandbox's.
+func (s *session) checkPolicy(file *config.File, target config.Target) error {
+	if s.Policy == nil {
+		return nil
+	}
+	target.NoPolicy, target.Rule, target.Project = false, s.Policy.Rule(s.Repository), s.Project
+	if _, err := file.Render(target); err != nil {
+		return fmt.Errorf("%w\nThe policy's rule was chosen for %s; --repo and --project say whose config this is",
+			err, s.Repository)
+	}
+	return nil
+}
+
+func (s *session) linksOf(plan config.Plan) (links []link) {
+	if len(plan.Routes) > 0 {
+		links = append(links, link{"gateway", s.name(spec.GatewayRole)})
+	}
+	links = append(links, link{plan.Primary, s.name(plan.Primary)})
+	for _, service := range plan.Services {
+		if service.Name != plan.Primary {
+			links = append(links, link{service.Name, s.name(service.Name)})
+		}
+	}
+	return links
+}
+
+func (s *session) storeSecrets(needs needs, values map[string]string) error {
+	var missing []string
+	for _, secret := range needs.secrets {
+		if _, given := values[path.Base(secret)]; !given {
+			missing = append(missing, path.Base(secret))
+		}
+	}
+	if len(missing) > 0 {
+		return fmt.Errorf("the config names secrets that have no value here: %s\n"+
+			"Give each as --secret %s=VALUE, or on a line of a --secrets-file", strings.Join(missing, ", "), missing[0])
+	}
+	readers := slices.Concat(needs.accounts, []string{sandbox.BuildAccount})
+	for _, secret := range needs.secrets {
+		name := path.Base(secret)
+		s.engine.Hide(values[name])
+		s.world.Google.SetSecret(name, values[name], readers...)
+	}
+	return nil
+}
+
+// storeImages puts the engine's image for each reference in the sandbox's registry.
+// No registry has an image of the made-up commit sha, so the checkout's HEAD stands in.
+func (s *session) storeImages(ctx context.Context, refs []string, sha string) error {
+	head, shortHead := "latest", "latest"
+	if out, err := exec.CommandContext(ctx, "git", "-C", s.Dir, "rev-parse", "--verify", "HEAD").Output(); err == nil {
+		head = strings.TrimSpace(string(out))
+		shortHead = head[:7]
+	}
+	toHead := strings.NewReplacer(sha, head, sha[:7], shortHead)
+	for _, ref := range refs {
+		local := toHead.Replace(ref)
+		id, err := s.engine.Image(ctx, local, func(line string) { s.out.log("pull", line) })
+		if err != nil {
+			return fmt.Errorf("%w\nLog in to its registry, or make it with `%s build --tag %s`", err, s.engine.Name, local)
+		}
+		if err := s.world.Google.AddLocalImage(ref, id); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+package try
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/config"
+)
+
+// needs is all that a plan names outside itself. Each list is sorted.
+type needs struct {
+	images, secrets, accounts, networks []string
+	instances                           int32
+	ttl                                 time.Duration
+}
+
+func needsOf(plan config.Plan) needs {
+	n := needs{ttl: plan.TTL}
+	for _, planned := range plan.Services {
+		service := planned.Spec
+		n.images = append(n.images, service.Image)
+		for _, sidecar := range service.Sidecars {
+			n.images = append(n.images, sidecar.Image)
+		}
+		n.secrets = append(n.secrets, service.Secrets()...)
+		n.accounts = append(n.accounts, service.Account)
+		n.networks = append(n.networks, service.CloudSQL...)
+		if vpc := service.VPC; vpc != nil {
+			n.networks = append(n.networks, vpc.Connector, vpc.Network, vpc.Subnet)
+		}
+		n.instances = max(n.instances, service.MaxInstances)
+	}
+	for _, hook := range plan.Hooks {
+		n.secrets = append(n.secrets, hook.Job.Secrets()...)
+	}
+	for _, list := range []*[]string{&n.images, &n.secrets, &n.accounts, &n.networks} {
+		slices.Sort(*list)
+		*list = slices.DeleteFunc(slices.Compact(*list), func(name string) bool { return name == "" })
+	}
+	return n
+}
+
+// policy returns a policy that allows the plan. It is wide, so that few changes
+// to the config need another.
+func (n needs) policy() string {
+	type rule struct {
+		Repositories []string `json:"repositories"`
+		Registries   []string `json:"registries"`
+		Secrets      []string `json:"secrets"`
+		Accounts     []string `json:"service_accounts"`
+		Networks     []string `json:"networks"`
+		CPU          string   `json:"max_cpu"`
+		Memory       string   `json:"max_memory"`
+		Instances    int32    `json:"max_instances"`
+		TTL          string   `json:"max_ttl"`
+	}
+	text, _ := json.Marshal(map[string][]rule{"rules": {{ // Strings and numbers always encode.
+		Repositories: []string{"*"}, Registries: []string{"*/**"},
+		Secrets: patterns(n.secrets), Accounts: patterns(n.accounts), Networks: patterns(n.networks),
+		CPU: "8", Memory: "32Gi", Instances: n.instances, TTL: fmt.Sprintf("%dh", n.ttl/time.Hour+1),
+	}}})
+	return string(text)
+}
+
+// patterns allows every bare name. A name with its project has to be written out.
+func patterns(names []string) []string {
+	allowed := []string{"*"}
+	for _, name := range names {
+		if strings.ContainsAny(name, "/:@") {
+			allowed = append(allowed, name)
+		}
+	}
+	return allowed
+}

@@ -1,0 +1,85 @@
+package try
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/sandbox"
+	"github.com/previewbot/previewbot/internal/sandbox/fakegithub"
+)
+
+const prompt = "Press Enter to deploy the folder again, or Ctrl-C to stop."
+
+// logsDelay outlasts the time that the bot takes to add log lines to a failure.
+const logsDelay = 2500 * time.Millisecond
+
+// printer keeps the lines of builds, containers and the session apart.
+type printer struct {
+	mu sync.Mutex
+	w  io.Writer
+}
+
+func (p *printer) say(format string, args ...any) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	fmt.Fprintf(p.w, format+"\n", args...)
+}
+
+func (p *printer) log(source, line string) { p.say("[%s] %s", source, line) }
+
+// commentWatch finds the versions of the bot's comment that give a result.
+type commentWatch struct {
+	seen, shown string
+	seenAt      time.Time
+}
+
+// next returns each result for the head once, and otherwise the zero Report.
+func (w *commentWatch) next(pull *fakegithub.Pull, now time.Time) sandbox.Report {
+	report := sandbox.ReportOn(pull)
+	if report.Body != w.seen {
+		w.seen, w.seenAt = report.Body, now
+	}
+	if report.Body == w.shown || report.SHA != pull.Head() {
+		return sandbox.Report{}
+	}
+	switch ledger.State(report.State) {
+	case ledger.Queued, ledger.Waiting, ledger.Building, ledger.Deploying:
+		return sandbox.Report{}
+	case ledger.Failed:
+		if now.Sub(w.seenAt) < logsDelay {
+			return sandbox.Report{}
+		}
+	default:
+	}
+	w.shown = report.Body
+	return report
+}
+
+// show prints a result, unless report is zero.
+func (s *session) show(report sandbox.Report) (state ledger.State, shown bool) {
+	if report.State == "" {
+		return "", false
+	}
+	var text strings.Builder
+	text.WriteString("\nThe pull request's comment:\n")
+	for line := range strings.Lines(plainText(report.Body)) {
+		text.WriteString(strings.TrimRight("  │ "+line, " \n") + "\n")
+	}
+	state = ledger.State(report.State)
+	if state == ledger.Ready && !s.Once {
+		fmt.Fprintf(&text, "\nOpen %s in a browser. Here a private service opens too.\n", s.door.url(s.links[0].name))
+		for _, link := range s.links[1:] {
+			fmt.Fprintf(&text, "  %s is at %s\n", link.role, s.door.url(link.name))
+		}
+		fmt.Fprintf(&text, "  A program that cannot resolve those names can use %s\n", s.door.mainURL())
+	}
+	if !s.Once {
+		text.WriteString("\n" + prompt + "\n")
+	}
+	s.out.say("%s", strings.TrimSuffix(text.String(), "\n"))
+	return state, true
+}

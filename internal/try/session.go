@@ -1,0 +1,181 @@
+package try
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/sandbox"
+	"github.com/previewbot/previewbot/internal/sandbox/engine"
+	"github.com/previewbot/previewbot/internal/sandbox/fakegithub"
+)
+
+// botTimeout bounds the bot's start, and a removal apart from its hook.
+const botTimeout = 45 * time.Second
+
+// session is one run: a sandbox, a bot and a pull request.
+type session struct {
+	Options
+	engine *engine.Engine
+	out    *printer
+
+	// dir holds the bot's ledger, policy and log, and each build's source.
+	dir   string
+	log   *os.File
+	world *sandbox.World
+	door  *door
+
+	program sandbox.Program
+	bot     *sandbox.Bot
+	// policy and gateway are what the bot was started with.
+	policy  string
+	gateway bool
+
+	pull *fakegithub.Pull
+	// deployed is the input of the pull request's head.
+	deployed input
+	// links are those of the head, the main one first.
+	links []link
+	// teardownTimeout is the longest of any teardown hook so far.
+	teardownTimeout time.Duration
+}
+
+func (s *session) open(ctx context.Context) (err error) {
+	if s.dir, err = os.MkdirTemp("", "previewbot-try-"); err != nil {
+		return err
+	}
+	if s.log, err = os.Create(filepath.Join(s.dir, "bot.log")); err != nil {
+		return err
+	}
+	if s.world, err = sandbox.Start(ctx); err != nil {
+		return err
+	}
+	if s.door, err = openDoor(ctx, s.Port, s.engine.Bridge(ctx), s.world.Google.Address); err != nil {
+		return err
+	}
+	// Only a private repository's comments show log lines by default.
+	s.world.Repo.MakePrivate()
+	if name := path.Base(s.Repository); name != sandbox.RepoName {
+		s.world.Repo.Rename(name)
+	}
+	s.world.AddWorkshops()
+	s.world.Google.OnBuild(s.build)
+	s.program = sandbox.Program{Binary: s.Binary, Dir: s.dir, Log: s.log, Detach: true, Env: []string{
+		"BOT_LEDGER=sqlite:" + filepath.Join(s.dir, "ledger.db"),
+		"BOT_POLICY=" + s.policyPath(),
+		"BOT_BUILD_SERVICE_ACCOUNT=" + sandbox.BuildAccount,
+	}}
+	return nil
+}
+
+func (s *session) policyPath() string { return filepath.Join(s.dir, "policy.yaml") }
+
+// serve starts the bot, or starts it again if it needs other settings.
+func (s *session) serve(ctx context.Context, policy string, gateway bool) (err error) {
+	if s.bot != nil && policy == s.policy && gateway == s.gateway {
+		return nil
+	}
+	if s.bot != nil {
+		// A bot that is killed would keep its lease.
+		if s.bot.Signal(syscall.SIGTERM) != nil {
+			s.bot.Kill()
+		}
+		s.bot.Wait()
+	}
+	if err := os.WriteFile(s.policyPath(), []byte(policy), 0o600); err != nil {
+		return err
+	}
+	// An interrupt must not leave the session with no bot to run the teardown hook.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), botTimeout)
+	defer cancel()
+	program := s.program
+	if gateway {
+		if program, err = s.world.WithGateway(ctx, program); err != nil {
+			return err
+		}
+	}
+	program.Env = slices.Concat(program.Env, []string{"BOT_URL_TEMPLATE=" + s.door.url("${name}")})
+	bot, err := s.world.Serve(ctx, program)
+	if err != nil {
+		return s.botFailure(err)
+	}
+	s.bot, s.policy, s.gateway = bot, policy, gateway
+	return nil
+}
+
+func (s *session) botFailure(cause error) error {
+	text, err := os.ReadFile(s.log.Name())
+	return errors.Join(fmt.Errorf("%w\nThe bot's log:\n%s", cause, text), err)
+}
+
+// close undoes as much as open and deploy have done.
+func (s *session) close() error {
+	var errs []error
+	if s.pull != nil && !s.bot.Exited() {
+		errs = append(errs, s.closePull())
+	}
+	if s.bot != nil {
+		s.bot.Kill()
+	}
+	if s.door != nil {
+		errs = append(errs, s.door.Close())
+	}
+	if s.world != nil {
+		errs = append(errs, s.world.Close())
+	}
+	if s.log != nil {
+		errs = append(errs, s.log.Close())
+	}
+	errs = append(errs, os.RemoveAll(s.dir))
+	if err := s.engine.Close(); err != nil {
+		errs = append(errs, fmt.Errorf("something named %s-* is left; remove it by hand: %w", engine.Label, err))
+	} else if s.pull != nil {
+		s.out.say("The containers are removed.")
+	}
+	return errors.Join(errs...)
+}
+
+// closePull closes the pull request, and waits for the bot to remove the preview.
+// The bot would retry a teardown hook that fails, but nobody waits for that here.
+func (s *session) closePull() error {
+	if s.teardownTimeout > 0 {
+		s.out.say("\nRemoving the preview. Ctrl-C now skips its teardown hook.")
+	} else {
+		s.out.say("\nRemoving the preview.")
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), botTimeout+s.teardownTimeout)
+	defer cancel()
+	google := s.world.Google
+	earlier := len(google.Executions())
+	s.pull.Close()
+
+	var failure error
+	err := sandbox.Until(ctx, func() bool {
+		select {
+		case <-s.Impatient:
+			return true
+		default:
+		}
+		if executions := google.Executions()[earlier:]; len(executions) > 0 && executions[len(executions)-1].Failed {
+			failure = errors.New("the teardown hook failed, so what it was to remove may be left")
+			return true
+		}
+		return ledger.State(sandbox.ReportOn(s.pull).State) == ledger.Removed || s.ownsNothing()
+	})
+	if err != nil {
+		return errors.New("the bot did not finish removing the preview, so its teardown hook may not have run")
+	}
+	return failure
+}
+
+// ownsNothing reports whether there is no service, and no job whose hook could need a teardown.
+func (s *session) ownsNothing() bool {
+	return len(s.world.Google.ServiceIDs()) == 0 && len(s.world.Google.Jobs()) == 0
+}

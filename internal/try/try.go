@@ -1,0 +1,161 @@
+// Package try shows a folder's preview on this machine. It runs the production
+// bot against the sandbox, where docker or podman does the builds and runs the
+// services, sidecars and hooks. Nothing reaches GitHub or Google Cloud.
+package try
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/config"
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/sandbox/engine"
+)
+
+// Options say what to try, and how.
+type Options struct {
+	// Binary is the bot. It is run as `serve` and `gateway`.
+	Binary string
+	// Dir stands for the repository's root.
+	Dir string
+	// Engine is docker, podman, or empty for the first that runs. Env is its environment.
+	Engine string
+	Env    []string
+	// Policy, if set, bounds the config as it would for Repository in Project.
+	Policy              *config.Policy
+	Repository, Project string
+	// Secrets are NAME=VALUE, and win over those in SecretsFile.
+	Secrets     []string
+	SecretsFile string
+	// Port is that of the links. Zero means a free one.
+	Port uint16
+	// StartupLimit, unless it is zero, fails a startup probe that takes longer.
+	StartupLimit time.Duration
+	// Once ends the run at the first result, with an error unless the preview is ready.
+	Once bool
+
+	// Each line of In asks for a redeploy.
+	In  io.Reader
+	Out io.Writer
+	// Impatient is closed when the person will not wait for the teardown hook.
+	Impatient <-chan struct{}
+}
+
+// Run deploys the folder, and serves it until ctx ends. Whatever happens, it returns
+// only after its processes have exited and its containers and files are gone.
+func Run(ctx context.Context, opts Options) (err error) {
+	first, err := readInput(ctx, opts)
+	if err != nil {
+		return err
+	}
+	containers, err := engine.Find(ctx, opts.Engine, opts.Env)
+	if err != nil {
+		return fmt.Errorf("%w. `bot demo` needs no engine", err)
+	}
+	s := &session{Options: opts, engine: containers, out: &printer{w: opts.Out}}
+	defer func() { err = errors.Join(err, s.close()) }()
+	s.out.say("Trying %s with %s. GitHub and Google Cloud are local stand-ins.", opts.Dir, containers.Name)
+
+	err = s.open(ctx)
+	if err == nil {
+		err = s.deploy(ctx, first)
+	}
+	if err == nil {
+		err = s.follow(ctx)
+	}
+	switch {
+	case ctx.Err() == nil:
+		return err
+	case opts.Once:
+		return errors.New("interrupted before the preview was ready")
+	default:
+		return nil
+	}
+}
+
+// follow prints the comment as it changes, and redeploys on request.
+func (s *session) follow(ctx context.Context) error {
+	requests := make(chan struct{})
+	if !s.Once {
+		go readRequests(ctx, s.In, requests)
+	}
+	tick := time.NewTicker(50 * time.Millisecond)
+	defer tick.Stop()
+	var comments commentWatch
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-requests:
+			s.redeploy(ctx)
+		case now := <-tick.C:
+			if s.bot.Exited() {
+				return s.botFailure(errors.New("`bot serve` exited"))
+			}
+			state, ended := s.show(comments.next(s.pull, now))
+			switch {
+			case !ended || !s.Once:
+			case state == ledger.Ready:
+				return nil
+			default:
+				return fmt.Errorf("the preview is not ready: its state is %s", state)
+			}
+		}
+	}
+}
+
+// redeploy leaves the preview as it is if the folder cannot be deployed.
+func (s *session) redeploy(ctx context.Context) {
+	next, err := readInput(ctx, s.Options)
+	if err == nil {
+		err = s.deploy(ctx, next)
+	}
+	if err != nil && ctx.Err() == nil {
+		s.out.say("\n%v\nNothing was deployed. %s", err, prompt)
+	}
+}
+
+// readRequests ends in silence with the input, so a run with no terminal goes on serving.
+func readRequests(ctx context.Context, in io.Reader, requests chan<- struct{}) {
+	for lines := bufio.NewScanner(in); lines.Scan(); {
+		select {
+		case requests <- struct{}{}:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// input is what the person has on disk at one time.
+type input struct {
+	files   tree
+	config  *config.File
+	secrets map[string]string
+}
+
+func readInput(ctx context.Context, opts Options) (in input, err error) {
+	if info, err := os.Stat(opts.Dir); err != nil || !info.IsDir() {
+		return in, fmt.Errorf("%s is not a folder; give the root of a repository", opts.Dir)
+	}
+	configPath, err := findConfig(opts.Dir)
+	if err != nil {
+		return in, err
+	}
+	if in.secrets, err = readSecrets(opts.SecretsFile, opts.Secrets); err != nil {
+		return in, err
+	}
+	if in.files, err = readTree(ctx, opts.Dir, opts.SecretsFile); err != nil {
+		return in, err
+	}
+	entry, found := in.files[configPath]
+	if !found {
+		return in, fmt.Errorf("git ignores %s, so GitHub would not have it; change the ignore rule", configPath)
+	}
+	in.config, err = config.Parse(configPath, []byte(entry.Content))
+	return in, err
+}

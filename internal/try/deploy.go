@@ -41,7 +41,7 @@ func (s *session) deploy(ctx context.Context, in input) error {
 	if err := s.storeSecrets(needs, in.secrets); err != nil {
 		return err
 	}
-	if err := s.storeImages(ctx, needs.images, sha); err != nil {
+	if err := s.storeImages(ctx, needs, sha); err != nil {
 		return err
 	}
 	if len(needs.networks) > 0 {
@@ -160,22 +160,26 @@ func (s *session) storeSecrets(needs needs, values map[string]string) error {
 
 // storeImages puts the engine's image for each reference in the sandbox's registry.
 // No registry has an image of the made-up commit sha, so the checkout's HEAD stands in.
-func (s *session) storeImages(ctx context.Context, refs []string, sha string) error {
+func (s *session) storeImages(ctx context.Context, needs needs, sha string) error {
 	head, shortHead := "latest", "latest"
 	if out, err := exec.CommandContext(ctx, "git", "-C", s.Dir, "rev-parse", "--verify", "HEAD").Output(); err == nil {
 		head = strings.TrimSpace(string(out))
 		shortHead = head[:7]
 	}
 	toHead := strings.NewReplacer(sha, head, sha[:7], shortHead)
-	for _, ref := range refs {
+	for _, ref := range needs.images {
 		local := toHead.Replace(ref)
 		id, err := s.engine.Image(ctx, local, func(line string) { s.out.log("pull", line) })
 		if err != nil {
 			return fmt.Errorf("%w\nLog in to its registry, or make it with `%s build --tag %s`", err, s.engine.Name, local)
 		}
+		if s.images[ref] == id && !slices.Contains(needs.moving, ref) {
+			continue
+		}
 		if err := s.world.Google.AddLocalImage(ref, id); err != nil {
 			return err
 		}
+		s.images[ref] = id
 	}
 	return nil
 }

@@ -10,11 +10,13 @@ import (
 	"github.com/previewbot/previewbot/internal/config"
 )
 
-// needs is all that a plan names outside itself. Each list is sorted.
+// needs is all that a plan names outside itself.
 type needs struct {
 	images, secrets, accounts, networks []string
-	instances                           int32
-	ttl                                 time.Duration
+	// moving are the images whose tag the bot expects each push to move.
+	moving    []string
+	instances int32
+	ttl       time.Duration
 }
 
 func needsOf(plan config.Plan) needs {
@@ -22,6 +24,14 @@ func needsOf(plan config.Plan) needs {
 	for _, planned := range plan.Services {
 		service := planned.Spec
 		n.images = append(n.images, service.Image)
+		if planned.MovingTag {
+			n.moving = append(n.moving, service.Image)
+		}
+		if planned.Build != nil {
+			for _, secret := range planned.Build.Secrets {
+				n.secrets = append(n.secrets, secret.Secret)
+			}
+		}
 		for _, sidecar := range service.Sidecars {
 			n.images = append(n.images, sidecar.Image)
 		}
@@ -54,13 +64,15 @@ func (n needs) policy() string {
 		Networks     []string `json:"networks"`
 		CPU          string   `json:"max_cpu"`
 		Memory       string   `json:"max_memory"`
+		BuildCPUs    int      `json:"max_build_cpus"`
 		Instances    int32    `json:"max_instances"`
 		TTL          string   `json:"max_ttl"`
 	}
 	text, _ := json.Marshal(map[string][]rule{"rules": {{ // Strings and numbers always encode.
 		Repositories: []string{"*"}, Registries: []string{"*/**"},
 		Secrets: patterns(n.secrets), Accounts: patterns(n.accounts), Networks: patterns(n.networks),
-		CPU: "8", Memory: "32Gi", Instances: n.instances, TTL: fmt.Sprintf("%dh", n.ttl/time.Hour+1),
+		CPU: "8", Memory: "32Gi", BuildCPUs: 32,
+		Instances: n.instances, TTL: fmt.Sprintf("%dh", n.ttl/time.Hour+1),
 	}}})
 	return string(text)
 }

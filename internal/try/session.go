@@ -41,6 +41,8 @@ type session struct {
 	pull *fakegithub.Pull
 	// deployed is the input of the pull request's head.
 	deployed input
+	// images holds the engine's id for each reference in the sandbox's registry.
+	images map[string]string
 	// links are those of the head, the main one first.
 	links []link
 	// teardownTimeout is the longest of any teardown hook so far.

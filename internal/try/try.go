@@ -57,7 +57,7 @@ func Run(ctx context.Context, opts Options) (err error) {
 	if err != nil {
 		return fmt.Errorf("%w. `bot demo` needs no engine", err)
 	}
-	s := &session{Options: opts, engine: containers, out: &printer{w: opts.Out}}
+	s := &session{Options: opts, engine: containers, out: &printer{w: opts.Out}, images: map[string]string{}}
 	defer func() { err = errors.Join(err, s.close()) }()
 	s.out.say("Trying %s with %s. GitHub and Google Cloud are local stand-ins.", opts.Dir, containers.Name)
 

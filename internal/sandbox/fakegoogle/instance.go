@@ -38,18 +38,18 @@ func (s *Server) UseRuntime(r Runtime) {
 }
 
 // AddLocalImage makes a reference, by tag or by digest, name an image that the
-// Runtime's engine has. A tag's digest changes only when local does.
+// Runtime's engine has. A tag gets a new digest at each call.
 func (s *Server) AddLocalImage(reference, local string) error {
 	ref, err := name.ParseReference(reference)
 	if err != nil {
 		return fmt.Errorf("add image: %w", err)
 	}
-	stored := newImage(local, Image{Local: local})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stored := newImage(fmt.Sprint(local, s.nextVersion()), Image{Local: local})
 	if digest, pinned := ref.(name.Digest); pinned {
 		stored.digest = digest.DigestStr()
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.images[imageKey(ref.Context().RepositoryStr(), ref.Identifier())] = stored
 	s.images[imageKey(ref.Context().RepositoryStr(), stored.digest)] = stored
 	return nil

@@ -20,6 +20,8 @@ type secret struct {
 	value string
 	// versions are those added through the API, oldest first.
 	versions [][]byte
+	// everyVersion makes value that of any version.
+	everyVersion bool
 	// granted holds when each member that the policy lets read it was added.
 	granted map[string]time.Time
 }
@@ -38,12 +40,12 @@ func (s *Server) AddSecret(name, value string, readers ...string) {
 	}
 }
 
-// SetSecret is AddSecret that keeps the readers of a secret that exists.
+// SetSecret gives every version of a secret one value, and adds to its readers.
 func (s *Server) SetSecret(name, value string, readers ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.secrets[name] == nil {
-		s.secrets[name] = &secret{granted: map[string]time.Time{}}
+		s.secrets[name] = &secret{everyVersion: true, granted: map[string]time.Time{}}
 	}
 	s.secrets[name].value = value
 	for _, reader := range readers {

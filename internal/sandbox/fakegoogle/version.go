@@ -39,7 +39,7 @@ func (s *secret) values() (values [][]byte) {
 func (s *Server) accessSecret(r request) (*secretmanagerpb.AccessSecretVersionResponse, error) {
 	values := s.secrets[r.id].values()
 	n, _ := strconv.Atoi(r.child)
-	if r.child == "latest" {
+	if r.child == "latest" || len(values) > 0 && s.secrets[r.id].everyVersion {
 		n = len(values)
 	}
 	if n < 1 || n > len(values) {

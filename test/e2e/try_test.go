@@ -1,0 +1,344 @@
+package e2e
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/previewbot/previewbot/internal/sandbox"
+	"github.com/previewbot/previewbot/test/containers"
+)
+
+const (
+	tryPrompt    = "Press Enter to deploy the folder again"
+	tryConfig    = ".github/preview.yaml"
+	tryBaseImage = "FROM " + containers.Busybox + "\n"
+)
+
+var tryLink = regexp.MustCompile(`Open (http://\S+) in a browser`)
+
+// trial is `bot try` on a folder of the test's own.
+type trial struct {
+	t         *testing.T
+	store     *containers.Store
+	dir, temp string
+	cmd       *exec.Cmd
+	stdin     io.WriteCloser
+	output    string
+	// read is how much of the output next has returned.
+	read int
+}
+
+func newTrial(t *testing.T, files map[string]string) *trial {
+	t.Parallel()
+	tr := &trial{t: t, store: containers.New(t), dir: t.TempDir(), temp: t.TempDir()}
+	tr.output = filepath.Join(t.TempDir(), "output")
+	for name, content := range files {
+		tr.write(name, content)
+	}
+	return tr
+}
+
+func (tr *trial) must(err error) {
+	tr.t.Helper()
+	if err != nil {
+		tr.t.Fatalf("%v\n%s", err, tr.text())
+	}
+}
+
+func (tr *trial) write(name, content string) {
+	file := filepath.Join(tr.dir, name)
+	tr.must(os.MkdirAll(filepath.Dir(file), 0o700))
+	tr.must(os.WriteFile(file, []byte(content), 0o600))
+}
+
+func (tr *trial) text() string {
+	text, _ := os.ReadFile(tr.output) // There is none before the start.
+	return string(text)
+}
+
+func (tr *trial) start(args ...string) {
+	out, err := os.Create(tr.output)
+	tr.must(err)
+	defer out.Close()
+	ctx, cancel := context.WithTimeout(tr.t.Context(), patience)
+	cmd := exec.CommandContext(ctx, binary, slices.Concat([]string{"try", "--engine=podman", tr.dir}, args)...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(tr.store.Env, "TMPDIR="+tr.temp), out, out
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	tr.stdin, err = cmd.StdinPipe()
+	tr.must(err)
+	tr.must(cmd.Start())
+	tr.cmd, tr.read = cmd, 0
+	tr.t.Cleanup(func() {
+		cancel()
+		_ = cmd.Wait() // The test has usually waited already.
+	})
+}
+
+// next returns the output up to the next prompt.
+func (tr *trial) next() string {
+	tr.t.Helper()
+	ctx, cancel := context.WithTimeout(tr.t.Context(), patience)
+	defer cancel()
+	var text string
+	tr.must(sandbox.Until(ctx, func() (found bool) {
+		text, _, found = strings.Cut(tr.text()[tr.read:], tryPrompt)
+		return found
+	}))
+	tr.read += len(text) + len(tryPrompt)
+	return text
+}
+
+func (tr *trial) enter() string {
+	tr.t.Helper()
+	_, err := io.WriteString(tr.stdin, "\n")
+	tr.must(err)
+	return tr.next()
+}
+
+// visit opens a path of the link in a result, and returns the page.
+func (tr *trial) visit(result, path string) string {
+	tr.t.Helper()
+	link := tryLink.FindStringSubmatch(result)
+	if link == nil {
+		tr.t.Fatalf("there is no link in:\n%s", result)
+	}
+	seen, err := sandbox.NewVisitor().Open(tr.t.Context(), link[1]+path)
+	tr.must(err)
+	if seen.Status != http.StatusOK {
+		tr.t.Fatalf("the preview answered %+v\n%s", seen, tr.text())
+	}
+	return seen.Body
+}
+
+// wait checks the exit code and that nothing is left, and returns the whole output.
+func (tr *trial) wait(code int) string {
+	tr.t.Helper()
+	_ = tr.cmd.Wait() // The exit code is checked.
+	if got := tr.cmd.ProcessState.ExitCode(); got != code {
+		tr.t.Errorf("the exit code is %d, not %d:\n%s", got, code, tr.text())
+	}
+	left := tr.store.Podman("ps", "--all", "--external", "--quiet") + tr.store.Podman("volume", "ls", "--quiet")
+	if left += tr.store.Podman("images", "--quiet", "--filter=reference=*previewbot-try*"); left != "" {
+		tr.t.Errorf("the engine still has %s", left)
+	}
+	checkEmpty(tr.t, tr.temp)
+	return tr.text()
+}
+
+func (tr *trial) stop(signal os.Signal, code int) string {
+	tr.t.Helper()
+	tr.must(tr.cmd.Process.Signal(signal))
+	return tr.wait(code)
+}
+
+func TestTryServesTheExampleAndItsEdits(t *testing.T) {
+	tr := newTrial(t, nil)
+	tr.must(os.CopyFS(tr.dir, os.DirFS("../../examples/dockerfile")))
+	tr.start()
+	first := tr.next()
+	checkContains(t, first, "[build web] ", "COPY index.html", "Preview ready")
+	checkContains(t, tr.visit(first, "/"), "Hello from a preview")
+
+	tr.write(tryConfig, "services:\n  web: {biuld: .}\n")
+	checkContains(t, tr.enter(), `preview.yaml:2:9: unknown key "biuld"`, "Nothing was deployed")
+
+	tr.write(tryConfig, "services:\n  web: {build: ., max_instances: 9}\n")
+	tr.write("index.html", "Edited")
+	checkContains(t, tr.enter(), "Preview ready")
+	checkContains(t, tr.visit(first, "/"), "Edited")
+
+	// The end of the input is not the end of the run.
+	tr.must(tr.stdin.Close())
+	checkContains(t, tr.visit(first, "/"), "Edited")
+	tr.stop(os.Interrupt, 0)
+}
+
+func TestTryFailsAStartAsCloudRunWould(t *testing.T) {
+	const notListening = "web did not listen on its port"
+	config := func(script, probe string) string {
+		return "services:\n  web:\n    image: busybox:1.37\n    command: [sh, -c, '" + script + "']\n    " + probe
+	}
+	const tcp = "startup_probe: {tcp: {}, period: 2s, failure_threshold: 1}"
+	const missingPage = "startup_probe: {http: {path: /missing}, period: 2s, failure_threshold: 3}"
+	tr := newTrial(t, map[string]string{tryConfig: config("echo on 3000; httpd -f -p 3000", tcp)})
+	tr.start()
+	checkContains(t, tr.next(), notListening, "│     on 3000")
+
+	for _, c := range []struct{ script, probe, diagnosis, line string }{
+		{"echo on loopback; httpd -f -p 127.0.0.1:$PORT", tcp, notListening, "│     on loopback"},
+		{"exit 3", "", notListening, "│     Container called exit(3)."},
+		{"httpd -f -p $PORT", missingPage, "startup probe", "GET /missing answered 404"},
+	} {
+		tr.write(tryConfig, config(c.script, c.probe))
+		checkContains(t, tr.enter(), "Preview failed", c.diagnosis, c.line)
+	}
+
+	tr.write(tryConfig, config("echo $K_REVISION > /tmp/index.html; httpd -f -p $PORT -h /tmp", ""))
+	result := tr.enter()
+	revision := tr.visit(result, "/")
+	if again := tr.visit(tr.enter(), "/"); again == revision {
+		t.Errorf("Enter with no change left %s serving", revision)
+	}
+	tr.stop(syscall.SIGTERM, 0)
+}
+
+func TestTryOnceSaysWhatItWaitsFor(t *testing.T) {
+	tr := newTrial(t, map[string]string{
+		tryConfig:    "services:\n  web: {build: .}\n",
+		"Dockerfile": tryBaseImage + "CMD httpd -f -p 3000\n",
+	})
+	tr.start("--once", "--startup-timeout=8s")
+	checkContains(t, tr.wait(1), "Waiting up to 8s for the startup probe on port 8080", "did not listen on its port")
+
+	tr.write("Dockerfile", tryBaseImage+"RUN echo no compiler && false\n")
+	tr.start("--once")
+	if out := tr.wait(1); !regexp.MustCompile(`(?s)web did not build.*│ .*no compiler`).MatchString(out) {
+		t.Errorf("the comment lacks the build's failure or its log:\n%s", out)
+	}
+
+	tr.write("Dockerfile", tryBaseImage+"CMD httpd -f -p $PORT\n")
+	tr.start("--once")
+	checkContains(t, tr.wait(0), "Preview ready")
+}
+
+const fullStackConfig = `
+when: {label: preview}
+identity: per-preview
+services:
+  web:
+    build: {secrets: {TOKEN: "build-token:3"}}
+    env: {API: "${services.api.url}", ODD: "$(id); 'a b'"}
+    secrets: {PASSWORD: db-password, KEY: tls-key}
+    secret_files: {/secrets/tls/key.pem: tls-key}
+    volumes: {shared: {}}
+    mounts: {/www/shared: shared}
+    sidecars:
+      cache:
+        image: busybox:1.37
+        port: 6379
+        command: [sh, -c, "echo from the sidecar > /data/index.html; httpd -f -p 6379 -h /data"]
+        mounts: {/data: shared}
+  api:
+    image: busybox:1.37
+    command: [sh, -c, "echo from the api > /tmp/index.html; httpd -f -p 8080 -h /tmp"]
+hooks:
+  migrate: {command: [sh, -c, 'echo "migrating with $PASSWORD"']}
+  teardown: {command: [sh, -c, 'echo "tearing down $0"', "${pr}"]}
+`
+
+const fullStackPage = `#!/bin/sh
+printf 'Content-Type: text/plain\r\n\r\n'
+echo "api: $(wget -qO- "$API")"
+echo "localhost: $(wget -qO- http://127.0.0.1:6379)"
+echo "volume: $(cat /www/shared/index.html)"
+echo "env: $PASSWORD $KEY $ODD"
+echo "file: $(cat /secrets/tls/key.pem)"
+echo "build: $(cat /token)"
+`
+
+func TestTryRunsServicesSidecarsHooksAndSecrets(t *testing.T) {
+	tr := newTrial(t, map[string]string{
+		tryConfig: fullStackConfig,
+		"page":    fullStackPage,
+		"Dockerfile": tryBaseImage + "COPY --chmod=755 page /www/cgi-bin/\nCOPY . /www/source/\n" +
+			"RUN --mount=type=secret,id=TOKEN tee /token < /run/secrets/TOKEN\n" +
+			"USER nobody\nCMD httpd -f -p $PORT -h /www\n",
+		"secrets.env": "\ufefftls-key=\"first-line\\nsecond-line\"\r\nbuild-token=npm-4711\r\n",
+	})
+	secretsFile := "--secrets-file=" + filepath.Join(tr.dir, "secrets.env")
+	tr.start(secretsFile)
+	checkContains(t, tr.wait(1), "no value here: db-password", "--secret db-password=VALUE")
+
+	tr.start(secretsFile, "--secret=db-password=hunter,2")
+	result := tr.next()
+	checkContains(t, tr.visit(result, "/cgi-bin/page"),
+		"api: from the api", "localhost: from the sidecar", "volume: from the sidecar", "build: npm-4711",
+		"env: hunter,2 first-line\nsecond-line $(id); 'a b'", "file: first-line\nsecond-line")
+	commands := tr.store.Podman(append([]string{"inspect", "--format={{.Config.CreateCommand}}"},
+		strings.Fields(tr.store.Podman("ps", "--quiet"))...)...)
+	checkContains(t, commands, "--publish=127.0.0.1:")
+
+	out := tr.stop(syscall.SIGTERM, 0)
+	checkContains(t, out, "migrating with ***", "tearing down 1")
+	for _, secret := range []string{"hunter,2", "first-line", "second-line", "npm-4711"} {
+		if strings.Contains(out+commands, secret) {
+			t.Errorf("%s is in the output or on a command line:\n%s\n%s", secret, out, commands)
+		}
+	}
+}
+
+func TestTryRoutesThroughTheGatewayAndReportsAFailedTeardown(t *testing.T) {
+	tr := newTrial(t, map[string]string{tryConfig: `
+services:
+  web:
+    image: busybox:1.37
+    command: [sh, -c, "echo ${url} > /tmp/index.html; httpd -f -p 8080 -h /tmp"]
+routes: {/: web}
+hooks:
+  migrate: {command: ["true"]}
+  teardown: {command: [sh, -c, "echo no database; exit 4"]}
+`})
+	tr.start()
+	result := tr.next()
+	checkContains(t, tr.visit(result, "/"), tryLink.FindStringSubmatch(result)[1])
+	checkContains(t, tr.stop(os.Interrupt, 1), "no database", "the teardown hook failed")
+}
+
+func TestTryStopsInTheMiddleOfABuild(t *testing.T) {
+	tr := newTrial(t, map[string]string{
+		tryConfig:    "services:\n  web: {build: .}\n",
+		"Dockerfile": tryBaseImage + "RUN echo '" + tryPrompt[:5] + "' '" + tryPrompt[6:] + "' && sleep 600\n",
+	})
+	tr.start()
+	tr.next()
+	tr.stop(os.Interrupt, 0)
+}
+
+func TestTryRefusesWhatThePolicyOrTheEngineLacks(t *testing.T) {
+	tr := newTrial(t, map[string]string{
+		tryConfig:     "services:\n  web: {image: 'ghcr.io/acme/web:${sha}', memory: 2Gi}\n",
+		"policy.yaml": "rules: [{repositories: [acme/pay], max_memory: 1Gi}]",
+	})
+	tr.start("--policy="+filepath.Join(tr.dir, "policy.yaml"), "--repo=acme/pay")
+	checkContains(t, tr.wait(1), "preview.yaml:2:", "max_memory")
+	tr.start()
+	checkContains(t, tr.wait(1), "could not pull", "podman build --tag ghcr.io/acme/web:latest")
+}
+
+func TestTrySaysWhatItNeeds(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the stand-in for docker is a shell script")
+	}
+	t.Parallel()
+	bin := t.TempDir()
+	client := "#!/bin/sh\necho 'Cannot connect to the Docker daemon' >&2\nexit 1\n"
+	if err := os.WriteFile(filepath.Join(bin, "docker"), []byte(client), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	example := t.TempDir()
+	if err := os.CopyFS(example, os.DirFS("../../examples/dockerfile")); err != nil {
+		t.Fatal(err)
+	}
+	for dir, wants := range map[string][]string{
+		bin:     {"no .github/preview.yaml", "bot init"},
+		example: {"no container engine", "docker is installed, but", "Cannot connect", "podman is not on PATH"},
+	} {
+		cmd := exec.CommandContext(t.Context(), binary, "try", dir)
+		cmd.Env = []string{"PATH=" + bin}
+		out, err := cmd.CombinedOutput()
+		if err == nil {
+			t.Errorf("bot try %s succeeded", dir)
+		}
+		checkContains(t, string(out), wants...)
+	}
+}

@@ -1,5 +1,6 @@
 // Package containers gives a test a Podman with a store of its own. That Podman
-// pulls from no outside registry, and its builds have no network.
+// pulls from no outside registry. Its builds use this machine's network, since a
+// bridge would need a firewall program and would change the machine.
 package containers
 
 import (
@@ -26,7 +27,7 @@ const help = "This test needs Linux with podman, slirp4netns, runc and a static 
 const containersConf = `[containers]
 default_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]
 log_driver = "k8s-file"
-netns = "none"
+netns = "host"
 [engine]
 cgroup_manager = "cgroupfs"
 events_logger = "none"

@@ -34,7 +34,7 @@ type trial struct {
 	cmd       *exec.Cmd
 	stdin     io.WriteCloser
 	output    string
-	// read is how much of the output next has returned.
+	// read is how much of the output until has returned.
 	read int
 }
 
@@ -84,17 +84,22 @@ func (tr *trial) start(args ...string) {
 	})
 }
 
-// next returns the output up to the next prompt.
 func (tr *trial) next() string {
+	tr.t.Helper()
+	return tr.until(tryPrompt)
+}
+
+// until returns the unread output up to a mark.
+func (tr *trial) until(mark string) string {
 	tr.t.Helper()
 	ctx, cancel := context.WithTimeout(tr.t.Context(), patience)
 	defer cancel()
 	var text string
 	tr.must(sandbox.Until(ctx, func() (found bool) {
-		text, _, found = strings.Cut(tr.text()[tr.read:], tryPrompt)
+		text, _, found = strings.Cut(tr.text()[tr.read:], mark)
 		return found
 	}))
-	tr.read += len(text) + len(tryPrompt)
+	tr.read += len(text) + len(mark)
 	return text
 }
 
@@ -202,7 +207,7 @@ func TestTryOnceSaysWhatItWaitsFor(t *testing.T) {
 
 	tr.write("Dockerfile", tryBaseImage+"RUN echo no compiler && false\n")
 	tr.start("--once")
-	if out := tr.wait(1); !regexp.MustCompile(`(?s)web did not build.*│ .*no compiler`).MatchString(out) {
+	if out := tr.wait(1); !regexp.MustCompile(`(?s)web did not build.*│ +no compiler`).MatchString(out) {
 		t.Errorf("the comment lacks the build's failure or its log:\n%s", out)
 	}
 
@@ -297,10 +302,10 @@ hooks:
 func TestTryStopsInTheMiddleOfABuild(t *testing.T) {
 	tr := newTrial(t, map[string]string{
 		tryConfig:    "services:\n  web: {build: .}\n",
-		"Dockerfile": tryBaseImage + "RUN echo '" + tryPrompt[:5] + "' '" + tryPrompt[6:] + "' && sleep 600\n",
+		"Dockerfile": tryBaseImage + "RUN echo halfway && sleep 600\n",
 	})
 	tr.start()
-	tr.next()
+	tr.until("[build web] halfway")
 	tr.stop(os.Interrupt, 0)
 }
 

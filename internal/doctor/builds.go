@@ -25,11 +25,14 @@ func repositoryPlace(project, location, id string) place {
 
 // openBuildRegions are those in which Cloud Build lets every project build.
 func openBuildRegions() []string {
-	return []string{"us-central1", "us-west2", "europe-west1", "asia-east1", "australia-southeast1", "southamerica-east1"}
+	return []string{
+		"us-central1", "us-west2", "europe-west1", "asia-east1", "australia-southeast1", "southamerica-east1",
+	}
 }
 
 func fixBuildRegion() string {
-	return "Set BOT_BUILD_REGION, or the module's build_region, to one of " + strings.Join(openBuildRegions(), ", ") + "."
+	regions := strings.Join(openBuildRegions(), ", ")
+	return "Set BOT_BUILD_REGION, or the module's build_region, to one of " + regions + "."
 }
 
 func checkBuilds(ctx context.Context, w *World, s *sheet) error {

@@ -156,7 +156,8 @@ func (c Console) DestroyAll(ctx context.Context, confirm func(previews int) erro
 
 // Confirm asks a person at a terminal whether to destroy some previews.
 func Confirm(ctx context.Context, in io.Reader, out io.Writer, previews int) error {
-	if _, err := fmt.Fprintf(out, "Destroy every preview (%d) and build cache? Type yes to go on: ", previews); err != nil {
+	const question = "Destroy every preview (%d) and build cache? Type yes to go on: "
+	if _, err := fmt.Fprintf(out, question, previews); err != nil {
 		return err
 	}
 	answer := make(chan string, 1)

@@ -39,8 +39,9 @@ func TestSmokeBuildsBesideARunningBot(t *testing.T) {
 	c := h.console("doctor", "--smoke", "--impersonate", doctorAccount)
 	h.awaitBuilds("WORKING")
 	// This is longer than the lease, and than it takes to unlist a repository.
-	before := len(h.Tap.Calls(fakegoogle.ListBuilds))
-	h.until("many sweeps have seen the build", func() bool { return len(h.Tap.Calls(fakegoogle.ListBuilds)) > before+15 })
+	sweeps := func() int { return len(h.Tap.Calls(fakegoogle.ListBuilds)) }
+	before := sweeps()
+	h.until("many sweeps have seen the build", func() bool { return sweeps() > before+15 })
 	release()
 	checkContains(t, c.exits(0), "in us-central1, as "+sandbox.BuildAccount, "The build queued for ", " and ran for ",
 		"The registry has the built image.", "No source, image or cache of the test is left.")

@@ -51,8 +51,8 @@ type Entry struct {
 	Size            int64
 }
 
-// Timeout bounds Describe, and Archive with the reading of its result.
-const Timeout = 5 * time.Minute
+// timeout bounds Describe, and Archive with the reading of its result.
+const timeout = 5 * time.Minute
 
 // limits apply to the whole source, with its submodules and Git LFS files.
 type limits struct {
@@ -146,8 +146,8 @@ func Archive(ctx context.Context, remote Remote, request preview.SourceRequest) 
 }
 
 func withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	slow := badSource("the repository's files took over %.0f minutes to download", Timeout.Minutes())
-	return context.WithTimeoutCause(ctx, Timeout, slow)
+	slow := badSource("the repository's files took over %.0f minutes to download", timeout.Minutes())
+	return context.WithTimeoutCause(ctx, timeout, slow)
 }
 
 // reason returns why ctx ended, if it has, and otherwise err.

@@ -67,6 +67,7 @@ func allRows() []row {
 		{"sweep", busy, (*bench).sweep},
 		{"start", busy, (*bench).start},
 		{"build", busy, (*bench).build},
+		{"source", busy, (*bench).source},
 		{"freetier", waitingLong, (*bench).freeTier},
 		{"opentofu", waiting, (*bench).openTofu},
 	}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+
+	"github.com/previewbot/previewbot/internal/sandbox"
+	"github.com/previewbot/previewbot/internal/sandbox/fakegithub"
+)
+
+func (b *bench) source(ctx context.Context) (result, error) {
+	added := figure{name: "Peak memory added by fetching a 500 MiB repository", unit: "MiB", goal: atMost(50)}
+	for range b.runs {
+		mib, err := b.sourceMemory(ctx, size(b, 500, 2))
+		if err != nil {
+			return result{}, err
+		}
+		added.add(mib)
+	}
+	return result{[]figure{added}, "Source: the bot's peak resident memory after it has previewed a repository of " +
+		"500 files, each 1 MiB of random bytes, less its peak after it previewed one Dockerfile just before."}, nil
+}
+
+func (b *bench) sourceMemory(ctx context.Context, files int) (float64, error) {
+	r, err := b.newRig(ctx, "source", "BOT_BUILD_SERVICE_ACCOUNT="+sandbox.BuildAccount)
+	if err != nil {
+		return 0, err
+	}
+	defer r.close()
+	r.AddWorkshops()
+	if err := r.serve(ctx); err != nil {
+		return 0, err
+	}
+	before, err := r.peakAfterBuild(ctx, 1, 0)
+	if err != nil {
+		return 0, err
+	}
+	after, err := r.peakAfterBuild(ctx, 2, files)
+	return after - before, err
+}
+
+// peakAfterBuild previews a pull request with that many files of 1 MiB, and
+// returns the bot's peak memory so far.
+func (r *rig) peakAfterBuild(ctx context.Context, number, files int) (float64, error) {
+	change := sandbox.Change{
+		Config: "services:\n  backend:\n    build: .\n",
+		Files:  fakegithub.Files{"Dockerfile": "FROM scratch\n"},
+	}
+	content := make([]byte, 1<<20)
+	for i := range files {
+		_, _ = rand.Read(content) // It never fails.
+		change.Files[fmt.Sprint("data/", i)] = string(content)
+	}
+	pull, err := r.Open(number, change)
+	if err != nil {
+		return 0, err
+	}
+	if _, err := r.finish(ctx, "ready", pull); err != nil {
+		return 0, err
+	}
+	builds := r.Google.Builds()
+	if len(builds) != number || len(builds[number-1].Archive) < files<<20 {
+		return 0, fmt.Errorf("no build of #%d got its %d MiB", number, files)
+	}
+	return peakMiB(r.bot.PID())
+}

@@ -44,9 +44,10 @@ func TestAttributesAreGits(t *testing.T) {
 	}
 	names := []string{
 		"a.bin", "x/y/a.bin", "plain.bin", "a.psd", "keep.psd", "a.iso", "top.txt", "x/top.txt", "docs", "docs/a.md",
-		"docs/x/a.md", "x/docs/a.md", "fixtures/a", "x/fixtures/a", "x/fixtures/y/a", "a/z", "a/b/c/z", "build", "build/",
-		"build/a", "my file", `quoted "name"é`, "a.c", "{a,b}.c", "#hash", "negative", "!negative", "v1.x", "vv.x",
-		"mid-dle", "mid/dle", "[broken", "A.BIN", ".bin", "sub/a.bin", "sub/only.txt", "sub/x/only.txt", "sub/a.raw",
+		"docs/x/a.md", "x/docs/a.md", "fixtures/a", "x/fixtures/a", "x/fixtures/y/a", "a/z", "a/b/c/z", "build",
+		"build/", "build/a", "my file", `quoted "name"é`, "a.c", "{a,b}.c", "#hash", "negative", "!negative",
+		"v1.x", "vv.x", "mid-dle", "mid/dle", "[broken", "A.BIN", ".bin", "sub/a.bin",
+		"sub/only.txt", "sub/x/only.txt", "sub/a.raw",
 	}
 	dir := t.TempDir()
 	for name, text := range map[string]string{".gitattributes": rootFile, "sub/.gitattributes": innerFile} {

@@ -60,7 +60,9 @@ func (r remote) LFSObjects(ctx context.Context, pointers []source.Pointer) (open
 		if i < 0 {
 			return nil, errors.New("GitHub: the reply of Git LFS leaves out an object")
 		}
-		openers = append(openers, func(ctx context.Context) (io.ReadCloser, error) { return r.openLFS(ctx, objects[i]) })
+		openers = append(openers, func(ctx context.Context) (io.ReadCloser, error) {
+			return r.openLFS(ctx, objects[i])
+		})
 	}
 	return openers, nil
 }
@@ -84,7 +86,8 @@ func (r remote) lfsBatch(ctx context.Context, pointers []source.Pointer) ([]lfsO
 	if err != nil {
 		return nil, err
 	}
-	outgoing.Header = http.Header{"Accept": {lfsMediaType}, "Content-Type": {lfsMediaType}, "User-Agent": {"previewbot"}}
+	outgoing.Header = http.Header{"Accept": {lfsMediaType}, "Content-Type": {lfsMediaType}}
+	outgoing.Header.Set("User-Agent", "previewbot")
 	outgoing.SetBasicAuth("x-access-token", token)
 	response, err := r.client.transport.RoundTrip(outgoing)
 	if err != nil {

@@ -158,7 +158,9 @@ func TestAPlainSourceTakesFewCalls(t *testing.T) {
 	s.request.Build.Context = ".web"
 	s.check(
 		files{".web/Dockerfile": "FROM a", ".web/bin/deep/run": "#!", ".website": "other"}.Entries(),
-		files{"context/Dockerfile": "FROM a", "context/bin/deep/run": "#!", "dockerfile/Dockerfile": "FROM a"}.Entries())
+		files{
+			"context/Dockerfile": "FROM a", "context/bin/deep/run": "#!", "dockerfile/Dockerfile": "FROM a",
+		}.Entries())
 	calls := s.tap.Where(func(c wire.Call) bool { return c.Op != fakegithub.CreateToken })
 	if len(calls) != 7 {
 		t.Errorf("want two trees twice, the link, the download and the Dockerfile, got %v", calls)
@@ -171,7 +173,9 @@ func TestExportAttributesAreUndone(t *testing.T) {
 		s.server.Switch(func(s *fakegithub.Switches) { s.MaxTreeEntries = listed })
 		s.request.Build.Context = "api"
 		big := strings.Repeat("x", 1<<20)
-		want := files{"context/version": "$Format:%H$", "context/caf\xe9/\xff": "kept", "context/tests/big": big}.Entries()
+		want := files{
+			"context/version": "$Format:%H$", "context/caf\xe9/\xff": "kept", "context/tests/big": big,
+		}.Entries()
 		want["context/tests/link"] = link("../version")
 		for i := range 20 {
 			want[fmt.Sprintf("context/tests/%d/run", i)] = fakegithub.Entry{Content: fmt.Sprint(i), Executable: true}
@@ -236,13 +240,21 @@ func TestLFSFailures(t *testing.T) {
 		refused bool
 		words   string
 	}{
-		"never pushed":  {files: files{"a.bin": fakegithub.LFSPointer("other")}, refused: true, words: "does not exist"},
-		"malformed":     {files: files{"a.bin": pointer[:60]}, refused: true, words: "malformed"},
-		"too large":     {files: files{"a.bin": pointer[:len(pointer)-1] + "000000000\n"}, refused: true, words: "MiB"},
-		"other server":  {files: files{".lfsconfig": "[lfs]\nURL=https://u:hush@lfs.test"}, refused: true, words: "lfsconfig"},
-		"other bytes":   {fault: wire.Fault{Op: download, Refuse: reply(200, "WEIGHTS")}, refused: true, words: "SHA-256"},
-		"fewer bytes":   {fault: wire.Fault{Op: download, Refuse: reply(200, "w")}, refused: true, words: "size"},
-		"over quota":    {fault: wire.Fault{Op: batch, Refuse: fakegithub.Refusal(403, "budget")}, refused: true, words: "budget"},
+		"never pushed": {
+			files: files{"a.bin": fakegithub.LFSPointer("other")}, refused: true, words: "does not exist",
+		},
+		"malformed": {files: files{"a.bin": pointer[:60]}, refused: true, words: "malformed"},
+		"too large": {files: files{"a.bin": pointer[:len(pointer)-1] + "000000000\n"}, refused: true, words: "MiB"},
+		"other server": {
+			files: files{".lfsconfig": "[lfs]\nURL=https://u:hush@lfs.test"}, refused: true, words: "lfsconfig",
+		},
+		"other bytes": {
+			fault: wire.Fault{Op: download, Refuse: reply(200, "WEIGHTS")}, refused: true, words: "SHA-256",
+		},
+		"fewer bytes": {fault: wire.Fault{Op: download, Refuse: reply(200, "w")}, refused: true, words: "size"},
+		"over quota": {
+			fault: wire.Fault{Op: batch, Refuse: fakegithub.Refusal(403, "budget")}, refused: true, words: "budget",
+		},
 		"batch is down": {fault: wire.Fault{Op: batch, Refuse: reply(503, "")}},
 		"rate limit":    {fault: wire.Fault{Op: batch, Refuse: fakegithub.RateLimited(403, time.Minute)}},
 		"link expired":  {fault: wire.Fault{Op: download, Refuse: reply(403, "hush")}},
@@ -277,7 +289,9 @@ func TestNestedSubmodulesAreFetched(t *testing.T) {
 		"web/hidden.bin": text(lib.PushLFS("model")),
 	})
 	tree := entries{
-		".gitmodules": gitmodules("api/lib", "../lib.git"), "api/lib": gitlink(middle), "outside": gitlink("0123"),
+		".gitmodules": text("\uFEFF; saved on Windows\r\n[submodule \"a/b.c\"]\r\n\tPath = api/lib\r\n" +
+			"\turl = \"../lib.git\" # private\r\n\tshallow\r\n"),
+		"api/lib": gitlink(middle), "outside": gitlink("0123"),
 	}
 	s.request.Submodules = []string{"acme/lib", "other/**"}
 	s.request.Build.Context = "api"
@@ -304,14 +318,18 @@ func TestSubmodulesAreRefusedBeforeAnImageCanBeReused(t *testing.T) {
 		fork    bool
 		words   string
 	}{
-		"no policy":      {modules: gitmodules("lib", "../lib"), words: "`submodules`"},
-		"other pattern":  {modules: gitmodules("lib", "../lib"), allowed: []string{"acme/li"}, words: "`submodules`"},
-		"fork":           {modules: gitmodules("lib", "../lib"), allowed: []string{"**"}, fork: true, words: "fork"},
-		"renamed":        {modules: gitmodules("lib", "../moved"), allowed: []string{"acme/m*"}, words: "acme/vault"},
-		"private":        {modules: gitmodules("lib", "../../other/secret"), allowed: []string{"**"}, words: "cannot read"},
-		"missing commit": {modules: gitmodules("lib", "../lib"), commit: "0123", allowed: []string{"**"}, words: "push"},
-		"other host":     {modules: gitmodules("lib", "https://u:hush@git.test/acme/lib"), words: "no other server"},
-		"no URL":         {modules: gitmodules("elsewhere", "../lib"), words: "no URL"},
+		"no policy":     {modules: gitmodules("lib", "../lib"), words: "`submodules`"},
+		"other pattern": {modules: gitmodules("lib", "../lib"), allowed: []string{"acme/li"}, words: "`submodules`"},
+		"fork":          {modules: gitmodules("lib", "../lib"), allowed: []string{"**"}, fork: true, words: "fork"},
+		"renamed":       {modules: gitmodules("lib", "../moved"), allowed: []string{"acme/m*"}, words: "acme/vault"},
+		"private": {
+			modules: gitmodules("lib", "../../other/secret"), allowed: []string{"**"}, words: "cannot read",
+		},
+		"missing commit": {
+			modules: gitmodules("lib", "../lib"), commit: "0123", allowed: []string{"**"}, words: "push",
+		},
+		"other host": {modules: gitmodules("lib", "https://u:hush@git.test/acme/lib"), words: "no other server"},
+		"no URL":     {modules: gitmodules("elsewhere", "../lib"), words: "no URL"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s.t, s.request.Submodules, s.request.Fork = t, test.allowed, test.fork
@@ -353,21 +371,27 @@ func TestDockerfileChoice(t *testing.T) {
 		build         spec.Build
 		want, refusal string
 	}{
-		"usual first":   {tree: entries{"api/Dockerfile": chosen, "api/dockerfile": text("")}, want: "Dockerfile"},
-		"lower case":    {tree: entries{"api/dockerfile": chosen, "api/Containerfile": text("")}, want: "dockerfile"},
-		"Containerfile": {tree: entries{"api/Containerfile": chosen, "api/Dockerfile/a": text("")}, want: "Containerfile"},
-		"buildpacks":    {tree: entries{"Dockerfile": chosen}},
-		"outside":       {tree: entries{"D": chosen}, build: spec.Build{Dockerfile: "../D"}, want: "../D"},
+		"usual first": {tree: entries{"api/Dockerfile": chosen, "api/dockerfile": text("")}, want: "Dockerfile"},
+		"lower case":  {tree: entries{"api/dockerfile": chosen, "api/Containerfile": text("")}, want: "dockerfile"},
+		"Containerfile": {
+			tree: entries{"api/Containerfile": chosen, "api/Dockerfile/a": text("")}, want: "Containerfile",
+		},
+		"buildpacks": {tree: entries{"Dockerfile": chosen}},
+		"outside":    {tree: entries{"D": chosen}, build: spec.Build{Dockerfile: "../D"}, want: "../D"},
 		"links": {want: "Dockerfile", tree: entries{
 			"api/Dockerfile": link("../ops/next"), "ops": link("a/b/"), "a/b/next": link("../real"), "a/real": chosen,
 		}},
-		"dangling":    {tree: entries{"api/Dockerfile": link("gone")}, refusal: `"api/Dockerfile" points to "gone"`},
-		"escaping":    {tree: entries{"api/Dockerfile": link("../../D"), "D": chosen}, refusal: "not in the repository"},
+		"dangling": {tree: entries{"api/Dockerfile": link("gone")}, refusal: `"api/Dockerfile" points to "gone"`},
+		"escaping": {
+			tree: entries{"api/Dockerfile": link("../../D"), "D": chosen}, refusal: "not in the repository",
+		},
 		"absolute":    {tree: entries{"api/Dockerfile": link("/main.go")}, refusal: "not in the repository"},
 		"loop":        {tree: entries{"api/Dockerfile": link("Dockerfile")}, refusal: "loop"},
 		"to a folder": {tree: entries{"api/Dockerfile": link(".")}, refusal: "not a file"},
-		"named":       {tree: entries{"api/Dockerfile": chosen}, build: spec.Build{Dockerfile: "a/D"}, refusal: `"api/a/D"`},
-		"target":      {tree: entries{}, build: spec.Build{Target: "release"}, refusal: `"release"`},
+		"named": {
+			tree: entries{"api/Dockerfile": chosen}, build: spec.Build{Dockerfile: "a/D"}, refusal: `"api/a/D"`,
+		},
+		"target": {tree: entries{}, build: spec.Build{Target: "release"}, refusal: `"release"`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			test.tree["api/main.go"], test.build.Context = text("main"), "api"

@@ -113,7 +113,8 @@ func (p *packer) writeLFSObject(file lfsFile, content io.Reader) error {
 		return err
 	}
 	if err != nil || hex.EncodeToString(sum.Sum(nil)) != file.pointer.OID {
-		return badSource("the Git LFS file %q does not match its pointer's size and SHA-256: add the file again", file.path)
+		return badSource("the Git LFS file %q does not match its pointer's size and SHA-256: add the file again",
+			file.path)
 	}
 	return nil
 }

@@ -73,7 +73,8 @@ func (c *checkout) moduleOf(ctx context.Context, link *node) (module, error) {
 	}
 	found := repo.modules[link.from(repo.root)]
 	if found.url == "" {
-		return module{}, badSource("the submodule %q has no URL in .gitmodules: add one, or remove the submodule", link.path)
+		return module{}, badSource("the submodule %q has no URL in .gitmodules: add one, or remove the submodule",
+			link.path)
 	}
 	return found, nil
 }

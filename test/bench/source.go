@@ -9,17 +9,19 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/fakegithub"
 )
 
+const sourceFileBytes = 32 << 10
+
 func (b *bench) source(ctx context.Context) (result, error) {
 	added := figure{name: "Peak memory added by fetching a 500 MiB repository", unit: "MiB", goal: atMost(50)}
 	for range b.runs {
-		mib, err := b.sourceMemory(ctx, size(b, 500, 2))
+		mib, err := b.sourceMemory(ctx, size(b, 16_000, 2))
 		if err != nil {
 			return result{}, err
 		}
 		added.add(mib)
 	}
 	return result{[]figure{added}, "Source: the bot's peak resident memory after it has previewed a repository of " +
-		"500 files, each 1 MiB of random bytes, less its peak after it previewed one Dockerfile just before."}, nil
+		"16,000 files, each 32 KiB of random bytes, less its peak after it previewed one Dockerfile just before."}, nil
 }
 
 func (b *bench) sourceMemory(ctx context.Context, files int) (float64, error) {
@@ -40,17 +42,17 @@ func (b *bench) sourceMemory(ctx context.Context, files int) (float64, error) {
 	return after - before, err
 }
 
-// peakAfterBuild previews a pull request with that many files of 1 MiB, and
+// peakAfterBuild previews a pull request with that many random files, and
 // returns the bot's peak memory so far.
 func (r *rig) peakAfterBuild(ctx context.Context, number, files int) (float64, error) {
 	change := sandbox.Change{
 		Config: "services:\n  backend:\n    build: .\n",
 		Files:  fakegithub.Files{"Dockerfile": "FROM scratch\n"},
 	}
-	content := make([]byte, 1<<20)
+	content := make([]byte, sourceFileBytes)
 	for i := range files {
 		_, _ = rand.Read(content) // It never fails.
-		change.Files[fmt.Sprint("data/", i)] = string(content)
+		change.Files[fmt.Sprintf("data/%d/%d", i/100, i)] = string(content)
 	}
 	pull, err := r.Open(number, change)
 	if err != nil {
@@ -60,8 +62,8 @@ func (r *rig) peakAfterBuild(ctx context.Context, number, files int) (float64, e
 		return 0, err
 	}
 	builds := r.Google.Builds()
-	if len(builds) != number || len(builds[number-1].Archive) < files<<20 {
-		return 0, fmt.Errorf("no build of #%d got its %d MiB", number, files)
+	if len(builds) != number || len(builds[number-1].Archive) < files*sourceFileBytes {
+		return 0, fmt.Errorf("no build of #%d got its %d files", number, files)
 	}
 	return peakMiB(r.bot.PID())
 }

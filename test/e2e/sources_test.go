@@ -19,7 +19,8 @@ func (h *harness) commitWithSubmodule(files fakegithub.Files) string {
 	change.Files[sandbox.ConfigPath] = change.Config
 	change.Files[".gitmodules"] = "[submodule \"lib\"]\n\tpath = api/lib\n\turl = ../lib.git\n"
 	entries := change.Files.Entries()
-	entries["api/lib"] = fakegithub.Entry{Submodule: true, Content: lib.Commit(fakegithub.Files{"lib.go": "package lib\n"})}
+	commit := lib.Commit(fakegithub.Files{"lib.go": "package lib\n"})
+	entries["api/lib"] = fakegithub.Entry{Submodule: true, Content: commit}
 	return h.Repo.CommitTree(entries)
 }
 
@@ -34,7 +35,8 @@ func TestABuildGetsWhatACheckoutHas(t *testing.T) {
 	h.serve()
 	h.await(h.Repo.Open(fakegithub.Proposal{Number: number, Head: head}), "ready")
 	checkEqual(t, "the source", h.awaitBuilds("SUCCESS")[0].Source, fakegoogle.Source{
-		"Dockerfile": "FROM scratch\n", "lib/lib.go": "package lib\n", "model.bin": "weights", "seeds/users.sql": "INSERT",
+		"Dockerfile": "FROM scratch\n", "lib/lib.go": "package lib\n", "model.bin": "weights",
+		"seeds/users.sql": "INSERT",
 	})
 }
 

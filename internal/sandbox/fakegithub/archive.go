@@ -32,7 +32,8 @@ func (repo *Repo) getArchiveLink(r *request) wire.Reply {
 // downloadArchive stands for another host, so it refuses the App's token.
 func (s *Server) downloadArchive(r *request) wire.Reply {
 	repo, sha := s.repoOf(r), r.http.PathValue("sha")
-	if repo == nil || !slices.Contains(s.credentials, r.Query.Get("token")) || r.http.Header.Get("Authorization") != "" {
+	authorized := slices.Contains(s.credentials, r.Query.Get("token")) && r.http.Header.Get("Authorization") == ""
+	if repo == nil || !authorized {
 		return notFound()
 	}
 	body, err := repo.archiveOf(sha)

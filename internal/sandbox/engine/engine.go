@@ -41,6 +41,8 @@ type Engine struct {
 	path    string
 	env     []string
 	network network
+	// localPodman means that the command itself does the work, with no daemon.
+	localPodman bool
 	// prefix starts the name of everything that this Engine makes.
 	prefix string
 
@@ -84,7 +86,6 @@ func (e *Engine) Command(ctx context.Context, args ...string) *exec.Cmd {
 func (e *Engine) program(ctx context.Context, path string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Env = slices.Clone(e.env)
-	// An interrupted build removes its working containers, and a killed one does not.
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	cmd.WaitDelay = 5 * time.Second
 	wire.Detach(cmd)

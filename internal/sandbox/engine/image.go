@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
+	"syscall"
 )
 
 // Image returns the id of the image that ref names. If the engine lacks the image,
@@ -54,6 +56,17 @@ func (e *Engine) Build(ctx context.Context, b Build) (string, error) {
 	}
 	cmd := e.Command(ctx, append(args, b.Context)...)
 	cmd.Env = append(cmd.Env, env...)
+	if e.localPodman {
+		// Podman leaves temporary files behind, and the secrets are among them.
+		temp, err := os.MkdirTemp("", Label+"-build-")
+		if err != nil {
+			return "", err
+		}
+		defer os.RemoveAll(temp)
+		cmd.Env = append(cmd.Env, "TMPDIR="+temp)
+		// At SIGHUP Podman ends a RUN step and removes its container. At SIGINT it only exits.
+		cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGHUP) }
+	}
 	return e.runBuild(ctx, cmd, b, tag)
 }
 

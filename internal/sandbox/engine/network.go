@@ -42,9 +42,10 @@ func (e *Engine) connect(ctx context.Context) error {
 	host := info.Host
 	if host != nil {
 		e.Name = Podman // Some systems install Podman under the name docker.
+		e.localPodman = !host.ServiceIsRemote
 	}
 	switch {
-	case host == nil || host.ServiceIsRemote:
+	case !e.localPodman:
 		e.network = network{host: "host-gateway"}
 	case host.Slirp4netns.Executable != "":
 		e.network = network{mode: "slirp4netns:allow_host_loopback=true,port_handler=slirp4netns", host: "10.0.2.2"}

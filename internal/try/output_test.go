@@ -1,0 +1,37 @@
+package try
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+)
+
+func TestACommentIsPrintedAsItReads(t *testing.T) {
+	got := plainText("<!-- marker -->\n### Failed\n\n| Service | Preview |\n| :-- | :-- |\n" +
+		"| **a\\_b** | [Visit](http://a.localhost:1) |\n\n- See [logs](https://example.com) &amp; `a\\_b`.\n\n" +
+		"```text\n<b>**x**\n```\n\n<sub>Soon.</sub>\n")
+	want := "Failed\n\nService   Preview\na_b       Visit (http://a.localhost:1)\n\n- See logs & `a\\_b`.\n\n" +
+		"    <b>**x**\n\nSoon.\n"
+	if got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
+func TestTheDoorAnswersOnlyItsOwnNames(t *testing.T) {
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, r.Host, r.RequestURI)
+	}))
+	defer web.Close()
+	d := &door{address: func(name string) string { return map[string]string{"web": web.Listener.Addr().String()}[name] }}
+	d.setMain("web")
+	for host, served := range map[string]bool{
+		"web.localhost:1": true, "127.0.0.1:1": true, "api.localhost:1": false, "web:1": false, "example.com": false,
+	} {
+		answer := httptest.NewRecorder()
+		d.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "http://"+host+"/a%2Fb?c;d", nil))
+		if got := answer.Body.String(); (got == host+"/a%2Fb?c;d") != served {
+			t.Errorf("%s answered %q", host, got)
+		}
+	}
+}

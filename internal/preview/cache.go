@@ -45,11 +45,22 @@ func (p *pass) maintainCaches(ctx context.Context) error {
 			tracked.Adopted, tracked.WrittenAt = true, p.Now()
 		}
 	}
+	// Saving takes the entries out of the inbox, so that they do not outlast a removal.
+	if len(p.rec.Inbox.Found) > 0 {
+		if err := p.save(ctx); err != nil {
+			return err
+		}
+	}
 	if p.rec.Inbox.Unlisted || p.rec.Inbox.Has(ledger.VerbDestroy) {
 		for i := range p.rec.Resources {
 			if r := &p.rec.Resources[i]; r.Phase != ledger.Deleting {
 				r.Phase, r.WrittenAt = ledger.Deleting, p.Now()
 			}
+		}
+	}
+	for _, command := range p.rec.Inbox.Commands {
+		if command.Verb != ledger.VerbMergeGroup {
+			markDone(&p.rec.Controls, command)
 		}
 	}
 	for _, r := range p.rec.Resources {

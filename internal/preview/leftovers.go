@@ -18,7 +18,7 @@ func (p *pass) removeBuild(ctx context.Context, r ledger.Resource) (gone bool, _
 	if r.Phase == ledger.Planned && !r.Sending && !r.Adopted {
 		return true, nil // It was refused, or never sent.
 	}
-	builds, err := p.Cloud.Builds.Find(ctx, r.Ref)
+	builds, err := p.findBuilds(ctx, r)
 	if err != nil {
 		return false, err
 	}

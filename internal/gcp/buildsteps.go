@@ -34,6 +34,10 @@ const (
 	// The tags under which an image's layers are kept.
 	dockerCacheTag = "cache"
 	packCacheTag   = "cache-buildpacks"
+
+	// cacheExport keeps the layers of every stage. A build waits for the export, so
+	// it uses gzip's fastest level, and a failed export does not fail the build.
+	cacheExport = ",mode=max,ignore-error=true,compression-level=1"
 )
 
 // appTag is on every build of an App.
@@ -128,7 +132,7 @@ func dockerOutputs(r spec.BuildRequest) []string {
 	args := []string{"--push"}
 	for _, image := range []string{r.Image, r.SharedCache} {
 		cache := "type=registry,ref=" + image + ":" + dockerCacheTag
-		args = append(args, "--cache-from="+cache, "--cache-to="+cache+",mode=max,ignore-error=true")
+		args = append(args, "--cache-from="+cache, "--cache-to="+cache+cacheExport)
 	}
 	return args
 }

@@ -22,6 +22,7 @@ func TestTheStepsOfABuild(t *testing.T) {
 		"--driver-opt=image=moby/buildkit:v0.35.1 --driver-opt=network=cloudbuild"
 	const buildx = "buildx build --builder=previewbot --file=dockerfile/Dockerfile --tag=own:key " +
 		"--provenance=false --progress=plain --build-arg=A=$$B"
+	const export = ",mode=max,ignore-error=true,compression-level=1"
 	const config = "config default-builder gcr.io/buildpacks/builder:latest"
 	const pack = "build own:key --path=context --network=cloudbuild --env=A=$$B"
 	for name, test := range map[string]struct {
@@ -29,9 +30,9 @@ func TestTheStepsOfABuild(t *testing.T) {
 		steps, images     []string
 	}{
 		"Dockerfile": {dockerfile: "../a/Containerfile", cache: "shared", steps: []string{create, buildx + " --push" +
-			" --cache-from=type=registry,ref=own:cache --cache-to=type=registry,ref=own:cache,mode=max,ignore-error=true" +
-			" --cache-from=type=registry,ref=shared:cache" +
-			" --cache-to=type=registry,ref=shared:cache,mode=max,ignore-error=true context"}},
+			" --cache-from=type=registry,ref=own:cache --cache-to=type=registry,ref=own:cache" + export +
+			" --cache-from=type=registry,ref=shared:cache --cache-to=type=registry,ref=shared:cache" + export +
+			" context"}},
 		"a fork's Dockerfile": {
 			dockerfile: "Dockerfile", steps: []string{create, buildx + " --load context"}, images: []string{"own:key"},
 		},
@@ -92,7 +93,8 @@ func TestASecretsNameStaysOneField(t *testing.T) {
 
 func TestTheLargestConfigFitsCloudBuildsArguments(t *testing.T) {
 	for _, dockerfile := range []string{"Dockerfile", ""} {
-		build := spec.Build{Dockerfile: dockerfile, Target: "t", Args: make([]spec.EnvVar, 32), Secrets: make([]spec.EnvVar, 16)}
+		build := spec.Build{Dockerfile: dockerfile, Target: "t"}
+		build.Args, build.Secrets = make([]spec.EnvVar, 32), make([]spec.EnvVar, 16)
 		if n := len(buildOf(requestFor(build)).Steps[1].Args); n > 100 {
 			t.Errorf("with the Dockerfile %q: %d arguments", dockerfile, n)
 		}

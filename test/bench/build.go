@@ -61,8 +61,9 @@ COPY --from=build /server /server
 CMD ["/server"]
 `
 
-const buildMethod = "Build: a two-stage Dockerfile compiles gRPC and the standard packages under it, and then a small " +
-	"server. Each build is the time of `buildx build` on a new BuildKit with no state, with the arguments that the bot " +
+const buildMethod = "Build: a two-stage Dockerfile compiles gRPC and the standard packages under it, and then " +
+	"a small server. " +
+	"Each build is the time of `buildx build` on a new BuildKit with no state, with the arguments that the bot " +
 	"sent, and includes pulling the base image and pushing. The base images are this machine's Go and busybox, in a " +
 	"registry on loopback. The released recipe, an inline cache for each pull request, builds the same sources on the " +
 	"same BuildKit. Cloud Build's queue, and its pulls of the buildx and BuildKit images, are not included."
@@ -167,21 +168,28 @@ func (r *buildRun) time(ctx context.Context, build fakegoogle.Build) timedBuild 
 	return timedBuild{build, took, err}
 }
 
-// measure returns one sample of each figure.
+// measure returns one sample of each figure. The released recipe runs right after
+// the build that it is compared with, so that both meet much the same load.
 func (r *buildRun) measure(ctx context.Context) ([]float64, error) {
 	pull, err := r.Open(1, r.commit("first", nil))
 	first := r.awaitBuild(ctx, pull, err)
 	if first.err != nil {
 		return nil, first.err
 	}
-	later := r.awaitBuild(ctx, pull, r.Push(pull, r.commit("later", nil)))
-	if later.err != nil {
-		return nil, later.err
-	}
 	other, err := r.Open(2, r.commit("other", nil))
 	fresh := r.awaitBuild(ctx, other, err)
 	if fresh.err != nil {
 		return nil, fresh.err
+	}
+	// The released recipe shares nothing, so every pull request's first build is alike.
+	releasedFirst := r.time(ctx, released(fresh.Build))
+	later := r.awaitBuild(ctx, pull, r.Push(pull, r.commit("later", nil)))
+	if err := cmp.Or(releasedFirst.err, later.err); err != nil {
+		return nil, err
+	}
+	releasedLater := r.time(ctx, released(later.Build))
+	if releasedLater.err != nil {
+		return nil, releasedLater.err
 	}
 
 	before := len(r.Google.Builds())
@@ -192,17 +200,13 @@ func (r *buildRun) measure(ctx context.Context) ([]float64, error) {
 		return nil, err
 	}
 	needless := len(r.Google.Builds()) - before
-
-	// The released recipe shares nothing, so every pull request's first build is alike.
-	releasedFirst := r.time(ctx, released(fresh.Build))
-	releasedLater := r.time(ctx, released(later.Build))
 	return []float64{
 		later.took.Seconds() / releasedLater.took.Seconds(),
 		fresh.took.Seconds() / releasedFirst.took.Seconds(),
 		float64(needless),
 		first.took.Seconds() / releasedFirst.took.Seconds(),
 		releasedLater.took.Seconds(),
-	}, cmp.Or(releasedFirst.err, releasedLater.err)
+	}, nil
 }
 
 // awaitBuild returns the build of a pull request's head, once the preview is

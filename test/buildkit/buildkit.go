@@ -173,7 +173,10 @@ func (b *Builder) startDaemon(ctx context.Context, dir, address string) (stop fu
 	}()
 	select {
 	case <-ready:
-		return func() { cancel(); <-exited }, nil
+		return func() {
+			cancel()
+			<-exited //nolint:errcheck // A daemon that was stopped always ends with an error.
+		}, nil
 	case err := <-exited:
 		cancel()
 		return nil, fmt.Errorf("buildkitd did not start: %s\n%s", fmt.Sprint(err), &log)

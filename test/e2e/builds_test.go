@@ -154,7 +154,8 @@ func TestOnlyChangedInputsAreBuiltAgain(t *testing.T) {
 		checkEqual(t, "the image", h.container(backendID).GetImage(), builds[1].Image)
 		var written []string
 		for _, cache := range builds[0].Flags("--cache-to") {
-			written = append(written, strings.TrimSuffix(cache, ",mode=max,ignore-error=true"))
+			location, _, _ := strings.Cut(cache, ",mode=max")
+			written = append(written, location)
 		}
 		checkEqual(t, "the second build's caches", builds[1].Flags("--cache-from"), written)
 	})
@@ -210,6 +211,22 @@ func TestFailedBuildShowsItsStepAndItsLogIfAllowed(t *testing.T) {
 		if body := h.awaitText(quiet, "docker build"); strings.Contains(body, "undefined: Checkout") {
 			t.Errorf("the log is shown under `logs: false`:\n%s", body)
 		}
+	})
+}
+
+func TestSecretThatABuildCannotReadIsNamed(t *testing.T) {
+	onEachLedger(t, func(t *testing.T, h *harness) {
+		h.allowBuilds()
+		h.Repo.MakePrivate()
+		h.policy("rules: [{repositories: [acme/*], secrets: [preview-*]}]")
+		h.Google.AddSecret("preview-denied", "value", sandbox.RuntimeAccount)
+		h.serve()
+		for i, secret := range []string{"preview-denied", "preview-absent"} {
+			change := fromSource()
+			change.Config = "services: {backend: {build: {context: api, secrets: {TOKEN: " + secret + "}}}}"
+			checkContains(t, h.await(h.open(i+1, change), "failed").Body, "/secrets/"+secret)
+		}
+		h.awaitBuilds("FAILURE", "FAILURE")
 	})
 }
 

@@ -2,6 +2,7 @@ package try
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -28,7 +29,7 @@ type door struct {
 	main atomic.Value
 }
 
-// openDoor listens on loopback, and on bridge if that is one of this machine's addresses.
+// openDoor listens on loopback, and on the address bridge unless it is empty.
 func openDoor(ctx context.Context, port uint16, bridge string, address func(string) string) (*door, error) {
 	var config net.ListenConfig
 	loopback, err := config.Listen(ctx, "tcp", "127.0.0.1:"+strconv.Itoa(int(port)))
@@ -39,13 +40,14 @@ func openDoor(ctx context.Context, port uint16, bridge string, address func(stri
 	d.Server = &http.Server{Handler: d, ReadHeaderTimeout: time.Minute}
 	d.setMain("")
 	go func() { _ = d.Serve(loopback) }() // It returns when the server is closed.
-	if !net.ParseIP(bridge).IsPrivate() {
+	if bridge == "" {
 		return d, nil
 	}
-	// This fails where the bridge is in a virtual machine, whose containers do reach loopback.
-	if bridged, err := config.Listen(ctx, "tcp", net.JoinHostPort(bridge, d.port)); err == nil {
-		go func() { _ = d.Serve(bridged) }()
+	bridged, err := config.Listen(ctx, "tcp", net.JoinHostPort(bridge, d.port))
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("%w; choose another --port", err), d.Close())
 	}
+	go func() { _ = d.Serve(bridged) }()
 	return d, nil
 }
 

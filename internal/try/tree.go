@@ -42,6 +42,7 @@ func exists(name string) bool {
 
 // readTree returns what GitHub would have if all of dir were committed, with the
 // files of checked-out submodules in place. The file leaveOut is never among them.
+// dir is absolute.
 func readTree(ctx context.Context, dir, leaveOut string) (tree, error) {
 	dir, err := filepath.EvalSymlinks(dir)
 	if err != nil {
@@ -95,15 +96,10 @@ func readEntry(name string, mode fs.FileMode) (fakegithub.Entry, error) {
 }
 
 func listFiles(ctx context.Context, dir string) ([]string, error) {
-	at, err := filepath.Abs(dir)
-	if err != nil {
-		return nil, err
-	}
-	for !exists(filepath.Join(at, ".git")) {
+	for at := dir; !exists(filepath.Join(at, ".git")); at = filepath.Dir(at) {
 		if at == filepath.Dir(at) {
 			return listFolder(dir)
 		}
-		at = filepath.Dir(at)
 	}
 	return listCheckout(ctx, dir)
 }

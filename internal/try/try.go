@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/previewbot/previewbot/internal/config"
@@ -49,6 +50,9 @@ type Options struct {
 // Run deploys the folder, and serves it until ctx ends. Whatever happens, it returns
 // only after its processes have exited and its containers and files are gone.
 func Run(ctx context.Context, opts Options) (err error) {
+	if opts.Dir, err = filepath.Abs(opts.Dir); err != nil {
+		return err
+	}
 	first, err := readInput(ctx, opts)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 )
 
@@ -57,13 +58,24 @@ func (e *Engine) connect(ctx context.Context) error {
 	return nil
 }
 
-// Bridge returns the address of Docker's bridge, or "" if there is none. Where the
-// engine runs on this machine's own kernel, its containers reach that address
-// and not loopback.
+// Bridge returns this machine's address on Docker's bridge, which containers reach
+// in place of loopback. It is empty for Podman, and for a Docker in a virtual machine.
 func (e *Engine) Bridge(ctx context.Context) string {
 	if e.Name != Docker {
 		return ""
 	}
-	address, _ := e.ask(ctx, "network", "inspect", "--format={{(index .IPAM.Config 0).Gateway}}", "bridge")
-	return address
+	// A Docker that has never been restarted does not report the bridge's address itself.
+	const format = `--format={{index .Options "com.docker.network.bridge.name"}}`
+	name, _ := e.ask(ctx, "network", "inspect", format, "bridge") // An engine may have no bridge.
+	bridge, err := net.InterfaceByName(name)
+	if err != nil {
+		return ""
+	}
+	addresses, _ := bridge.Addrs()
+	for _, address := range addresses {
+		if subnet, ok := address.(*net.IPNet); ok && subnet.IP.To4() != nil {
+			return subnet.IP.String()
+		}
+	}
+	return ""
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/sandbox/engine"
 	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 // build does a Cloud Build's last step with the engine. The other steps, and the
@@ -49,37 +50,42 @@ func (s *session) buildImage(ctx context.Context, b fakegoogle.Build, log func(s
 	if err := extract(b.Archive, dir); err != nil {
 		return "", fmt.Errorf("unpack the source: %w", err)
 	}
-	args := b.Steps[len(b.Steps)-1].Args
-	build := engine.Build{Dir: dir, Context: args[len(args)-1], Log: log}
-	if paths := b.Flags("--path"); len(paths) > 0 {
-		build.Context, build.Flags = paths[0], keepFlags(b, "--env", "--builder")
-		return s.engine.Pack(ctx, build)
+	build := engine.Build{Dir: dir, Context: spec.SourceContext, Secrets: map[string]string{}, Log: log}
+	if len(b.Flags("--file")) == 0 {
+		return s.buildWithPack(ctx, b, build)
 	}
-	build.Flags, build.Secrets = keepFlags(b, "--file", "--target", "--build-arg"), buildSecrets(b)
+	for _, name := range []string{"--file", "--target", "--build-arg"} {
+		for _, value := range b.Flags(name) {
+			build.Flags = append(build.Flags, name+"="+value)
+		}
+	}
+	for _, secret := range b.Flags("--secret") {
+		id, variable, _ := strings.Cut(strings.TrimPrefix(secret, "id="), ",env=")
+		build.Secrets[id] = stepVariable(b, variable)
+	}
 	return s.engine.Build(ctx, build)
 }
 
-func keepFlags(b fakegoogle.Build, names ...string) (flags []string) {
-	for _, name := range names {
-		for _, value := range b.Flags(name) {
-			flags = append(flags, name+"="+value)
+func (s *session) buildWithPack(ctx context.Context, b fakegoogle.Build, build engine.Build) (string, error) {
+	for _, variable := range b.Flags("--env") {
+		if strings.Contains(variable, "=") {
+			build.Flags = append(build.Flags, "--env="+variable)
+		} else {
+			build.Secrets[variable] = stepVariable(b, variable)
 		}
 	}
-	return flags
+	prepare := b.Steps[0].Args // pack config default-builder BUILDER
+	return s.engine.Pack(ctx, build, prepare[len(prepare)-1], s.Dir+" "+builtService(b))
 }
 
-// buildSecrets returns the value of each --secret=id=ID,env=VARIABLE, by id.
-func buildSecrets(b fakegoogle.Build) map[string]string {
-	secrets := map[string]string{}
-	for _, flag := range b.Flags("--secret") {
-		id, variable, _ := strings.Cut(strings.TrimPrefix(flag, "id="), ",env=")
-		for _, entry := range b.Steps[len(b.Steps)-1].Env {
-			if value, found := strings.CutPrefix(entry, variable+"="); found {
-				secrets[id] = value
-			}
+// stepVariable returns the value of one of the last step's variables.
+func stepVariable(b fakegoogle.Build, name string) string {
+	for _, entry := range b.Steps[len(b.Steps)-1].Env {
+		if value, found := strings.CutPrefix(entry, name+"="); found {
+			return value
 		}
 	}
-	return secrets
+	return ""
 }
 
 // extract unpacks a gzipped tar file. Nothing is written outside dir.

@@ -320,6 +320,33 @@ func TestTryRefusesWhatThePolicyOrTheEngineLacks(t *testing.T) {
 	checkContains(t, tr.wait(1), "could not pull", "podman build --tag ghcr.io/acme/web:latest")
 }
 
+// packStandIn says what it was given, and makes an image whose launcher runs its arguments.
+const packStandIn = `#!/bin/sh
+set -e
+if [ "$1" = config ]; then mkdir "$PACK_HOME"; echo "$3" > "$PACK_HOME/builder"; exit; fi
+echo "builder $(cat "$PACK_HOME/builder"), secret of ${#TOKEN} bytes, flags $*"
+printf '#!/bin/sh\necho launched\nshift\nexec "$@"\n' > launcher
+printf 'FROM busybox:1.37\nCOPY --chmod=755 launcher /cnb/lifecycle/\n' > Dockerfile
+podman build --tag "$2" .
+`
+
+func TestTryGivesAFolderWithNoDockerfileToPack(t *testing.T) {
+	tr := newTrial(t, map[string]string{"bin/pack": packStandIn, tryConfig: `
+services:
+  web:
+    build: {args: {MODE: "a,b"}, secrets: {TOKEN: token}}
+    command: [httpd, -f, -p, "8080"]
+`})
+	if _, err := exec.LookPath("pack"); err != nil {
+		tr.start("--once", "--secret=token=npm-4711")
+		checkContains(t, tr.wait(1), "`pack` is not on PATH")
+	}
+	tr.must(os.Chmod(filepath.Join(tr.dir, "bin/pack"), 0o700))
+	tr.store.Env = append(tr.store.Env, "PATH="+filepath.Join(tr.dir, "bin")+":"+os.Getenv("PATH"))
+	tr.start("--once", "--secret=token=npm-4711")
+	checkContains(t, tr.wait(0), "builder gcr.io/buildpacks/builder", "secret of 8 bytes", "--env=MODE=a,b", "] launched")
+}
+
 func TestTrySaysWhatItNeeds(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("the stand-in for docker is a shell script")

@@ -144,7 +144,7 @@ const maxEnvLine = 60_000
 
 // engineVariable matches the variables that would change the engine's command itself.
 var engineVariable = regexp.MustCompile(
-	`(?i)^((PATH|HOME|TMPDIR|\w+_PROXY)=|(LD|DYLD|XDG|DOCKER|CONTAINERS?|PODMAN|STORAGE)_)`)
+	`(?i)^((PATH|HOME|TMPDIR|\w+_PROXY)=|(LD|DYLD|XDG|DOCKER|CONTAINERS?|PODMAN|PACK|STORAGE)_)`)
 
 func splitEnv(entries []string) (env environment, err error) {
 	for _, entry := range entries {

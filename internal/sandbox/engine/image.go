@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -35,7 +34,7 @@ type Build struct {
 	Dir, Context string
 	// Flags are those of `docker build` or `pack build`, each as --name=value.
 	Flags []string
-	// Secrets are the values for RUN --mount=type=secret, by id.
+	// Secrets are the values for RUN --mount=type=secret, or for buildpacks' variables, by name.
 	Secrets map[string]string
 	// Log takes each line of the output.
 	Log func(string)
@@ -68,18 +67,6 @@ func (e *Engine) Build(ctx context.Context, b Build) (string, error) {
 		cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGHUP) }
 	}
 	return e.runBuild(ctx, cmd, b, tag)
-}
-
-// Pack builds with buildpacks, and returns the image's id. It needs pack on PATH.
-func (e *Engine) Pack(ctx context.Context, b Build) (string, error) {
-	pack, err := exec.LookPath("pack")
-	if err != nil {
-		return "", errors.New("there is no Dockerfile, so this build needs buildpacks, and `pack` is not on PATH; " +
-			"install it from https://buildpacks.io, or add a Dockerfile")
-	}
-	tag := "localhost/" + e.newName()
-	args := slices.Concat([]string{"build", tag, "--path=" + b.Context}, b.Flags)
-	return e.runBuild(ctx, e.program(ctx, pack, args...), b, tag)
 }
 
 func (e *Engine) runBuild(ctx context.Context, cmd *exec.Cmd, b Build, tag string) (string, error) {

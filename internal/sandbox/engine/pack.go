@@ -1,0 +1,44 @@
+package engine
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+)
+
+// Pack builds with buildpacks, and returns the image's id. It needs pack on PATH.
+// builder is used unless project.toml names another. Builds with the same cache
+// key share volumes, which outlive the Engine as its layer cache does.
+func (e *Engine) Pack(ctx context.Context, b Build, builder, cacheKey string) (string, error) {
+	pack, err := exec.LookPath("pack")
+	if err != nil {
+		return "", errors.New("there is no Dockerfile, so this build needs buildpacks, and `pack` is not on PATH; " +
+			"install it from https://buildpacks.io, or add a Dockerfile")
+	}
+	home := "PACK_HOME=" + filepath.Join(b.Dir, "pack-home") // The person's own settings stay as they are.
+	prepare := e.program(ctx, pack, "config", "default-builder", builder)
+	prepare.Env = append(prepare.Env, home)
+	if err := e.stream(prepare, b.Log); err != nil {
+		return "", fmt.Errorf("pack could not choose the builder %s: %w", builder, err)
+	}
+
+	tag := "localhost/" + e.newName()
+	cmd := e.program(ctx, pack, slices.Concat([]string{"build", tag, "--path=" + b.Context}, b.Flags)...)
+	cmd.Env = append(cmd.Env, home)
+	sum := sha256.Sum256([]byte(cacheKey))
+	for _, kind := range []string{"build", "launch"} {
+		cmd.Args = append(cmd.Args, fmt.Sprintf("--cache=type=%s;format=volume;name=pack-cache-%x.%[1]s", kind, sum[:8]))
+	}
+	for name, value := range b.Secrets {
+		if engineVariable.MatchString(name + "=") {
+			return "", fmt.Errorf("pack itself reads %s; give the build's secret another name", name)
+		}
+		cmd.Args = append(cmd.Args, "--env="+name)
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	return e.runBuild(ctx, cmd, b, tag)
+}

@@ -25,7 +25,7 @@ type tryCmd struct {
 	StartupTimeout time.Duration `placeholder:"DURATION" help:"Fail a startup probe sooner than Cloud Run would."`
 
 	Policy  string `placeholder:"PATH" help:"Hold the config against this policy. Without it, all is allowed."`
-	Repo    string `default:"acme/shop" placeholder:"OWNER/NAME" help:"The repository, which chooses the policy's rule."`
+	Repo    string `default:"acme/shop" placeholder:"OWNER/NAME" help:"The repository. It chooses the policy's rule."`
 	Project string `default:"acme-previews" placeholder:"ID" help:"The previews' project, as the policy names it."`
 }
 

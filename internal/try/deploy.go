@@ -171,7 +171,7 @@ func (s *session) storeImages(ctx context.Context, needs needs, sha string) erro
 		local := toHead.Replace(ref)
 		id, err := s.engine.Image(ctx, local, func(line string) { s.out.log("pull", line) })
 		if err != nil {
-			return fmt.Errorf("%w\nLog in to its registry, or make it with `%s build --tag %s`", err, s.engine.Name, local)
+			return fmt.Errorf("%w\nLog in to its registry, or run `%s build --tag %s`", err, s.engine.Name, local)
 		}
 		if s.images[ref] == id && !slices.Contains(needs.moving, ref) {
 			continue

@@ -76,7 +76,7 @@ func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			p.SetXForwarded()
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
-			http.Error(w, "The container did not answer. Press Enter in `bot try` to restart it.", http.StatusBadGateway)
+			http.Error(w, "The container did not answer. Enter in `bot try` restarts it.", http.StatusBadGateway)
 		},
 	}
 	proxy.ServeHTTP(w, r)

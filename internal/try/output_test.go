@@ -23,7 +23,8 @@ func TestTheDoorAnswersOnlyItsOwnNames(t *testing.T) {
 		fmt.Fprint(w, r.Host, r.RequestURI)
 	}))
 	defer web.Close()
-	d := &door{address: func(name string) string { return map[string]string{"web": web.Listener.Addr().String()}[name] }}
+	addresses := map[string]string{"web": web.Listener.Addr().String()}
+	d := &door{address: func(name string) string { return addresses[name] }}
 	d.setMain("web")
 	for host, served := range map[string]bool{
 		"web.localhost:1": true, "127.0.0.1:1": true, "api.localhost:1": false, "web:1": false, "example.com": false,

@@ -344,7 +344,8 @@ services:
 	tr.must(os.Chmod(filepath.Join(tr.dir, "bin/pack"), 0o700))
 	tr.store.Env = append(tr.store.Env, "PATH="+filepath.Join(tr.dir, "bin")+":"+os.Getenv("PATH"))
 	tr.start("--once", "--secret=token=npm-4711")
-	checkContains(t, tr.wait(0), "builder gcr.io/buildpacks/builder", "secret of 8 bytes", "--env=MODE=a,b", "] launched")
+	checkContains(t, tr.wait(0),
+		"builder gcr.io/buildpacks/builder", "secret of 8 bytes", "--env=MODE=a,b", "] launched")
 }
 
 func TestTrySaysWhatItNeeds(t *testing.T) {

@@ -31,7 +31,8 @@ func (e *Engine) Pack(ctx context.Context, b Build, builder, cacheKey string) (s
 	cmd.Env = append(cmd.Env, home)
 	sum := sha256.Sum256([]byte(cacheKey))
 	for _, kind := range []string{"build", "launch"} {
-		cmd.Args = append(cmd.Args, fmt.Sprintf("--cache=type=%s;format=volume;name=pack-cache-%x.%[1]s", kind, sum[:8]))
+		volume := fmt.Sprintf("pack-cache-%x.%s", sum[:8], kind)
+		cmd.Args = append(cmd.Args, "--cache=type="+kind+";format=volume;name="+volume)
 	}
 	for name, value := range b.Secrets {
 		if engineVariable.MatchString(name + "=") {

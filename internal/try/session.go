@@ -169,7 +169,7 @@ func (s *session) closePull() error {
 			failure = errors.New("the teardown hook failed, so what it was to remove may be left")
 			return true
 		}
-		return ledger.State(sandbox.ReportOn(s.pull).State) == ledger.Removed || s.ownsNothing()
+		return s.removed()
 	})
 	if err != nil {
 		return errors.New("the bot did not finish removing the preview, so its teardown hook may not have run")
@@ -177,7 +177,10 @@ func (s *session) closePull() error {
 	return failure
 }
 
-// ownsNothing reports whether there is no service, and no job whose hook could need a teardown.
-func (s *session) ownsNothing() bool {
-	return len(s.world.Google.ServiceIDs()) == 0 && len(s.world.Google.Jobs()) == 0
+// removed reports whether the bot has finished with the closed pull request. A pull
+// request that was closed before it was deployed may never get a comment.
+func (s *session) removed() bool {
+	state := ledger.State(sandbox.ReportOn(s.pull).State)
+	ended := state == ledger.Removed || state == ledger.Skipped || state == ""
+	return ended && len(s.world.Google.ServiceIDs()) == 0 && len(s.world.Google.Jobs()) == 0
 }

@@ -10,11 +10,13 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/previewbot/previewbot/internal/sandbox"
+	"github.com/previewbot/previewbot/internal/sandbox/wire"
 	"github.com/previewbot/previewbot/test/containers"
 )
 
@@ -74,6 +76,7 @@ func (tr *trial) start(args ...string) {
 	cmd := exec.CommandContext(ctx, binary, slices.Concat([]string{"try", "--engine=podman", tr.dir}, args)...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(tr.store.Env, "TMPDIR="+tr.temp), out, out
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	wire.Detach(cmd)
 	tr.stdin, err = cmd.StdinPipe()
 	tr.must(err)
 	tr.must(cmd.Start())
@@ -142,7 +145,12 @@ func (tr *trial) wait(code int) string {
 
 func (tr *trial) stop(signal os.Signal, code int) string {
 	tr.t.Helper()
-	tr.must(tr.cmd.Process.Signal(signal))
+	if signal == os.Interrupt {
+		// A terminal sends Ctrl-C to the whole process group.
+		tr.must(exec.Command("busybox", "kill", "-INT", "-"+strconv.Itoa(tr.cmd.Process.Pid)).Run())
+	} else {
+		tr.must(tr.cmd.Process.Signal(signal))
+	}
 	return tr.wait(code)
 }
 
@@ -290,13 +298,28 @@ services:
     command: [sh, -c, "echo ${url} > /tmp/index.html; httpd -f -p 8080 -h /tmp"]
 routes: {/: web}
 hooks:
-  migrate: {command: ["true"]}
   teardown: {command: [sh, -c, "echo no database; exit 4"]}
 `})
 	tr.start()
 	result := tr.next()
 	checkContains(t, tr.visit(result, "/"), tryLink.FindStringSubmatch(result)[1])
 	checkContains(t, tr.stop(os.Interrupt, 1), "no database", "the teardown hook failed")
+}
+
+func TestTryFindsImagesByDigestAndByATagThatMoves(t *testing.T) {
+	tr := newTrial(t, nil)
+	tr.store.Podman("tag", containers.Busybox, "ghcr.io/acme/web:pr-1")
+	digest := tr.store.Podman("image", "inspect", "--format={{.Digest}}", containers.Busybox)
+	tr.write(tryConfig, `
+services:
+  web: {image: "ghcr.io/acme/web:pr-${pr}", command: [httpd, -f, -p, "8080"]}
+  api: {image: "busybox@`+digest+`", command: [httpd, -f, -p, "8080"]}
+`)
+	tr.start()
+	checkContains(t, tr.next(), "Preview ready")
+	tr.write("README.md", "Edited")
+	checkContains(t, tr.enter(), "Preview ready")
+	tr.stop(os.Interrupt, 0)
 }
 
 func TestTryStopsInTheMiddleOfABuild(t *testing.T) {

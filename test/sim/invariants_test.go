@@ -271,7 +271,7 @@ func (w *world) checkSettled() {
 	}
 }
 
-func (s storage) engaged(key ledger.Key) bool {
+func (s *storage) engaged(key ledger.Key) bool {
 	record := s.record(key)
 	return record != nil && record.Engaged
 }

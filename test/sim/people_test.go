@@ -166,7 +166,7 @@ func (g *github) uninstall(repo *repository) {
 	repo.removed = true
 	g.deliver(func(l *life) {
 		l.spawn(l, "request sweep", func(ctx context.Context) {
-			if l.ledger.RequestSweep(ctx) == nil {
+			if l.manager.Ledger.RequestSweep(ctx) == nil {
 				l.sweep(sweepInterval)
 			}
 		})
@@ -196,7 +196,7 @@ func (w *world) loseLedger() {
 	for _, p := range w.github.pulls {
 		p.changedSource, p.traceless = true, p.traceless || len(p.comments) == 0
 	}
-	w.storage.records.rows, w.storage.repositories.rows, w.storage.sweeps.rows = nil, nil, nil
+	w.storage.documents = nil
 }
 
 const maintainer, stranger = "maintainer", "stranger"

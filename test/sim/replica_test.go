@@ -41,7 +41,7 @@ func (w *world) start(place int) {
 		due: map[ledger.Key]time.Duration{}, running: map[ledger.Key]bool{}, again: map[ledger.Key]bool{},
 	}
 	l.manager = preview.NewManager(w.settings, preview.World{
-		Ledger: w.ledger, GitHub: w.github, Cloud: w.cloud.adapters(), Parser: w.parser, Replica: l.name, Now: w.now, Random: w.random.Float64,
+		GitHub: w.github, Cloud: w.cloud.adapters(), Parser: w.parser, Replica: l.name, Now: w.now, Random: w.random.Float64,
 		// Calls are far shorter than a lease, and a paused process renews nothing.
 		Repeat: func(time.Duration, func()) func() { return func() {} },
 		Log:    slog.New(slog.DiscardHandler),
@@ -117,7 +117,7 @@ func (l *life) pass(key ledger.Key) {
 // wake is what the webhook handler and an operation's watcher both do.
 func (l *life) wake(key ledger.Key, note ledger.Note, stored func()) {
 	l.spawn(l, "wake "+key.String(), func(ctx context.Context) {
-		if l.ledger.Wake(ctx, key, note) == nil {
+		if l.manager.Ledger.Wake(ctx, key, note) == nil {
 			stored()
 			l.passAt(key, l.elapsed)
 		}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/ledger"
 )
 
 // mishap is a fault that can strike at a call.
@@ -147,11 +148,18 @@ type task struct {
 	resume func()
 	stop   func()
 	done   bool
+	// A table makes its writers take turns, and a coroutine that waited for its
+	// turn would block them all. So each task has its own tables and ledger.
+	tables ledger.Tables
+	ledger *ledger.Ledger
 }
 
 // threads keeps coroutines for reuse, since growing a new one's stack costs
 // more than a pass does.
-type threads struct{ idle []*task }
+type threads struct {
+	idle    []*task
+	backend backend
+}
 
 func (p *threads) close() {
 	for _, t := range p.idle {
@@ -164,7 +172,7 @@ func (s *scheduler) spawn(l *life, name string, body func(context.Context)) {
 	if n := len(s.threads.idle); n > 0 {
 		t, s.threads.idle = s.threads.idle[n-1], s.threads.idle[:n-1]
 	} else {
-		t = &task{}
+		t = &task{tables: ledger.TablesOn(&s.threads.backend)}
 		next, stop := iter.Pull(func(yield func(bool) bool) {
 			for t.yield = yield; ; {
 				t.body(t.life.ctx)
@@ -176,12 +184,13 @@ func (s *scheduler) spawn(l *life, name string, body func(context.Context)) {
 		t.resume, t.stop = func() { t.done, _ = next() }, stop
 	}
 	t.life, t.name, t.body = l, name, body
+	t.ledger = l.storage.newLedger(t.tables)
 	s.tasks++
 	s.after(0, func() { s.run(t) })
 }
 
 func (s *scheduler) run(t *task) {
-	s.current = t
+	s.current, t.life.manager.Ledger = t, t.ledger
 	t.resume()
 	s.current = nil
 	if t.done {

@@ -20,10 +20,14 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the first schedule's seed; the others count up from it")
 )
 
+// jsonEvery says which seeds pass every value through its JSON: its multiples.
+const jsonEvery = 40
+
 // seeded plays one random schedule: a few pull requests in two repositories,
 // people acting on them, and faults at any call.
 func (b *bench) seeded(seed uint64, planted bug, tracing bool) *world {
 	w := b.newWorld(seed, planted, tracing)
+	w.storage.allJSON = planted == "" && seed%jsonEvery == 0
 	odds := []int{8, 25, 25, 80}[w.random.IntN(4)]
 	w.choose = func(at site) mishap {
 		if w.random.IntN(odds) == 0 || slices.Contains(at, dropWebhook) && w.random.IntN(4) == 0 {

@@ -2,120 +2,213 @@ package sim
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/previewbot/previewbot/internal/ledger"
 )
 
-type cloner[T any] interface{ Clone() T }
+// The groups in which the ledger lists its documents.
+const (
+	recordGroup     = "previews"
+	tombstoneGroup  = "tombstones"
+	repositoryGroup = "repositories"
+	sweepGroup      = "sweeps"
+)
 
-type row[T any] struct {
-	id      string
-	value   T
-	version ledger.Version
+// document is one write. It is never edited in place.
+type document struct {
+	ledger.Document
+	// value points to the record, repository or sweep that the document holds.
+	// It is nil for another kind of document, and for a damaged one.
+	value any
 }
 
-// table is ledger.Table in memory. It is strongly consistent, as both stores are.
-type table[T cloner[T]] struct {
-	w    *world
-	name string
-	rows []*row[T]
-	// listed leaves tombstones out, and onPut sees each write before it is made.
-	listed func(*T) bool
-	onPut  func(before, after *T)
+// storage is the ledger's storage in memory. It is strongly consistent, as both
+// stores are.
+type storage struct {
+	w *world
+	// documents are ordered by id.
+	documents []*document
+	// allJSON means that every value passes through its JSON. Otherwise the busy
+	// tables keep their values as they are, which is several times faster.
+	allJSON bool
 }
 
-func (t *table[T]) find(id string) *row[T] {
-	for _, r := range t.rows {
-		if r.id == id {
-			return r
+func (s *storage) search(id string) (int, bool) {
+	return slices.BinarySearchFunc(s.documents, id, func(d *document, id string) int { return strings.Compare(d.ID, id) })
+}
+
+func (s *storage) get(id string) (*document, error) {
+	return call(s.w, atLedgerRead, "ledger read", func(bool) (*document, error) {
+		if i, found := s.search(id); found {
+			return s.documents[i], nil
+		}
+		return nil, ledger.ErrNotFound
+	})
+}
+
+func (s *storage) put(next *document) (ledger.Version, error) {
+	return call(s.w, atLedgerWrite, "ledger write", func(bool) (ledger.Version, error) {
+		i, found := s.search(next.ID)
+		current := &document{}
+		if found {
+			current = s.documents[i]
+		}
+		if current.Version != next.Version && s.w.bug != ignoresVersions {
+			return "", ledger.ErrConflict
+		}
+		if after, isRecord := next.value.(*ledger.Record); isRecord {
+			before, _ := current.value.(*ledger.Record)
+			s.w.checkRecordWrite(before, after)
+		}
+		next.Version = s.nextVersion()
+		if found {
+			s.documents[i] = next
+		} else {
+			s.documents = slices.Insert(s.documents, i, next)
+		}
+		return next.Version, nil
+	})
+}
+
+func (s *storage) nextVersion() ledger.Version {
+	s.w.versions++
+	return ledger.Version(strconv.Itoa(s.w.versions))
+}
+
+func (s *storage) list(group string) ([]*document, error) {
+	return call(s.w, atLedgerRead, "ledger list", func(bool) (found []*document, _ error) {
+		for _, d := range s.documents {
+			if d.Group == group {
+				found = append(found, d)
+			}
+		}
+		return found, nil
+	})
+}
+
+// record returns a record for a check to look at, or nil.
+func (s *storage) record(key ledger.Key) *ledger.Record {
+	for _, d := range s.documents {
+		if record, isRecord := d.value.(*ledger.Record); isRecord && record.Key == key {
+			return record
 		}
 	}
 	return nil
 }
 
-func (t *table[T]) Get(_ context.Context, id string) (value T, version ledger.Version, err error) {
-	err = do(t.w, atLedgerRead, t.name, func() error {
-		r := t.find(id)
-		if r == nil {
-			return ledger.ErrNotFound
+// sweep returns the sweep's document for a check to look at, or nil.
+func (s *storage) sweep() *ledger.Sweep {
+	for _, d := range s.documents {
+		if sweep, isSweep := d.value.(*ledger.Sweep); isSweep {
+			return sweep
 		}
-		value, version = r.value.Clone(), r.version
+	}
+	return nil
+}
+
+// backend is ledger.Backend, on the storage of the schedule that is running.
+type backend struct{ *storage }
+
+func (b *backend) Get(_ context.Context, id string) (ledger.Document, error) {
+	d, err := b.get(id)
+	if err != nil {
+		return ledger.Document{}, err
+	}
+	return d.Document, nil
+}
+
+func (b *backend) Put(_ context.Context, doc ledger.Document) (ledger.Version, error) {
+	next := &document{Document: doc}
+	switch doc.Group {
+	case recordGroup, tombstoneGroup:
+		next.value = decoded[ledger.Record](doc.Body)
+	case sweepGroup:
+		next.value = decoded[ledger.Sweep](doc.Body)
+	}
+	return b.put(next)
+}
+
+func decoded[T any](body []byte) any {
+	var envelope struct{ Value *T }
+	if json.Unmarshal(body, &envelope) != nil || envelope.Value == nil {
+		return nil
+	}
+	return envelope.Value
+}
+
+func (b *backend) Delete(_ context.Context, id string, version ledger.Version) error {
+	s := b.storage
+	return do(s.w, atLedgerWrite, "ledger delete", func() error {
+		i, found := s.search(id)
+		if !found || s.documents[i].Version != version {
+			return ledger.ErrConflict
+		}
+		s.documents = slices.Delete(s.documents, i, i+1)
 		return nil
 	})
-	return value, version, err
+}
+
+func (b *backend) List(_ context.Context, group string) ([]ledger.Document, error) {
+	found, err := b.list(group)
+	docs := make([]ledger.Document, len(found))
+	for i, d := range found {
+		docs[i] = d.Document
+	}
+	return docs, err
+}
+
+// Expired finds nothing: no schedule lasts as long as a tombstone.
+func (*backend) Expired(context.Context, time.Time, int) ([]ledger.Document, error) { return nil, nil }
+
+func (*backend) Close() error { return nil }
+
+// newLedger returns a ledger on tables that were made by ledger.TablesOn.
+func (s *storage) newLedger(tables ledger.Tables) *ledger.Ledger {
+	if !s.allJSON {
+		tables.Records = &table[ledger.Record]{Table: tables.Records, storage: s, group: recordGroup}
+		tables.Repositories = &table[ledger.Repository]{Table: tables.Repositories, storage: s, group: repositoryGroup}
+		tables.Sweeps = &table[ledger.Sweep]{Table: tables.Sweeps, storage: s, group: sweepGroup}
+	}
+	return ledger.New(tables, s.w.now)
+}
+
+// table is a ledger.Table that leaves out the JSON.
+type table[T interface{ Clone() T }] struct {
+	ledger.Table[T]
+	storage *storage
+	group   string
+}
+
+func (t *table[T]) Get(_ context.Context, id string) (value T, _ ledger.Version, _ error) {
+	d, err := t.storage.get(id)
+	if err != nil {
+		return value, "", err
+	}
+	return (*d.value.(*T)).Clone(), d.Version, nil
 }
 
 func (t *table[T]) Put(_ context.Context, id string, value T, version ledger.Version) (ledger.Version, error) {
-	next := &row[T]{id: id, value: value.Clone()}
-	return call(t.w, atLedgerWrite, "ledger write", func(bool) (ledger.Version, error) {
-		i := slices.IndexFunc(t.rows, func(r *row[T]) bool { return r.id == id })
-		var before *T
-		var current ledger.Version
-		if i >= 0 {
-			before, current = &t.rows[i].value, t.rows[i].version
-		}
-		if current != version && t.w.bug != ignoresVersions {
-			return "", ledger.ErrConflict
-		}
-		if t.onPut != nil {
-			t.onPut(before, &next.value)
-		}
-		t.w.versions++
-		next.version = ledger.Version(strconv.Itoa(t.w.versions))
-		if i >= 0 {
-			t.rows[i] = next
-		} else {
-			t.rows = append(t.rows, next)
-		}
-		return next.version, nil
-	})
+	clone := value.Clone()
+	next := &document{Document: ledger.Document{ID: id, Group: t.group, Version: version}, value: &clone}
+	if record, isRecord := next.value.(*ledger.Record); isRecord && record.Finished() {
+		next.Group = tombstoneGroup
+	}
+	return t.storage.put(next)
 }
 
 func (t *table[T]) List(context.Context) ([]T, error) {
-	return call(t.w, atLedgerRead, "ledger list", func(bool) (values []T, _ error) {
-		for _, r := range t.rows {
-			if t.listed == nil || t.listed(&r.value) {
-				values = append(values, r.value.Clone())
-			}
-		}
-		return values, nil
-	})
+	found, err := t.storage.list(t.group)
+	values := make([]T, len(found))
+	for i, d := range found {
+		values[i] = (*d.value.(*T)).Clone()
+	}
+	return values, err
 }
 
-// Purge has nothing to drop: no schedule lasts as long as a tombstone.
-func (*table[T]) Purge(context.Context, time.Time) (int, error) { return 0, nil }
-
-// Turn lets every writer in, so that the compare-and-swap is all there is.
+// Turn has no other writer to wait for: each task has tables of its own.
 func (*table[T]) Turn(context.Context, string) (func(), error) { return func() {}, nil }
-
-type storage struct {
-	records      *table[ledger.Record]
-	repositories *table[ledger.Repository]
-	sweeps       *table[ledger.Sweep]
-}
-
-func newStorage(w *world) storage {
-	return storage{
-		records: &table[ledger.Record]{
-			w: w, name: "read record", listed: func(r *ledger.Record) bool { return !r.Finished() }, onPut: w.checkRecordWrite,
-		},
-		repositories: &table[ledger.Repository]{w: w, name: "read repository"},
-		sweeps:       &table[ledger.Sweep]{w: w, name: "read sweep"},
-	}
-}
-
-func (s storage) tables() ledger.Tables {
-	return ledger.Tables{Records: s.records, Repositories: s.repositories, Sweeps: s.sweeps}
-}
-
-func (s storage) record(key ledger.Key) *ledger.Record {
-	for _, r := range s.records.rows {
-		if r.value.Key == key {
-			return &r.value
-		}
-	}
-	return nil
-}

@@ -49,8 +49,7 @@ type world struct {
 	scheduler
 	settings preview.Settings
 	parser   *config.Parser
-	storage  storage
-	ledger   *ledger.Ledger
+	storage  *storage
 	github   *github
 	cloud    *cloud
 	replicas [2]*life
@@ -88,8 +87,8 @@ func (b *bench) newWorld(seed uint64, planted bug, tracing bool) *world {
 		Lease:        lease, SweepInterval: sweepInterval,
 		Naming: preview.Naming{Place: spec.Place{Project: project, Number: "123456789012", Region: region}, NameTemplate: preview.DefaultNameTemplate},
 	}
-	w.storage = newStorage(w)
-	w.ledger = ledger.New(w.storage.tables(), w.now)
+	w.storage = &storage{w: w}
+	b.threads.backend.storage = w.storage
 	w.cloud = &cloud{world: w, commits: map[string]string{}, running: map[string][]func(){}, refusesOverlap: w.random.IntN(2) == 0}
 	w.github = &github{world: w, commits: map[string]*commit{}, repositories: []*repository{
 		{Repository: preview.Repository{ID: 1, Name: "acme/shop"}}, {Repository: preview.Repository{ID: 2, Name: "acme/site"}},
@@ -160,17 +159,21 @@ func (w *world) settle(deadline time.Duration) bool {
 }
 
 func (w *world) quiet(since time.Duration) bool {
-	if len(w.storage.sweeps.rows) == 0 {
+	sweep := w.storage.sweep()
+	if sweep == nil {
 		return false
 	}
-	sweep := w.storage.sweeps.rows[0].value
 	cursed := slices.IndexFunc(w.github.pulls, func(p *pull) bool { return p.cursed })
 	if sweep.Last.Started.Sub(epoch) <= since || sweep.Requests != sweep.Handled || sweep.Last.Woken > min(cursed+1, 1) {
 		return false
 	}
-	for _, row := range w.storage.records.rows {
-		due := row.value.Due()
-		cursed := row.value.Key.Number > 0 && w.github.pull(row.value.Key).cursed
+	for _, d := range w.storage.documents {
+		record, isRecord := d.value.(*ledger.Record)
+		if !isRecord {
+			continue
+		}
+		due := record.Due()
+		cursed := record.Key.Number > 0 && w.github.pull(record.Key).cursed
 		if !due.IsZero() && due.Before(w.now().Add(24*time.Hour)) && !cursed {
 			return false
 		}

@@ -71,7 +71,7 @@ func (c *destroyCmd) Run(ctx context.Context) error {
 		if c.All {
 			return console.DestroyAll(ctx, func(previews int) error { return c.confirm(ctx, previews) })
 		}
-		record, err := operator.Find(ctx, console.Ledger, c.Target)
+		record, err := operator.FindToChange(ctx, console.Ledger, c.Target)
 		if err != nil {
 			return err
 		}

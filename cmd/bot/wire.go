@@ -20,6 +20,7 @@ import (
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/ledger/firestore"
 	"github.com/previewbot/previewbot/internal/ledger/sqlite"
+	"github.com/previewbot/previewbot/internal/logging"
 	"github.com/previewbot/previewbot/internal/preview"
 	"github.com/previewbot/previewbot/internal/server"
 	"github.com/previewbot/previewbot/internal/settings"
@@ -32,6 +33,7 @@ func now() time.Time { return time.Now().UTC().Round(0) }
 
 // openLedger and wire take a nil meter from commands that measure nothing.
 func openLedger(ctx context.Context, store settings.Store, meter *telemetry.Telemetry) (_ *ledger.Ledger, closeLedger func(), err error) {
+	log := logging.New(os.Stderr, slog.LevelError)
 	var backend ledger.Backend
 	if kind, where := store.Where(); kind == "firestore" {
 		backend, err = firestore.Open(ctx, cmp.Or(store.FirestoreProject, store.Project), store.FirestoreDatabase, where)
@@ -44,7 +46,7 @@ func openLedger(ctx context.Context, store settings.Store, meter *telemetry.Tele
 	if meter != nil {
 		backend = meter.Ledger(backend)
 	}
-	return ledger.New(ledger.TablesOn(backend), now), func() { _ = backend.Close() }, nil
+	return ledger.New(ledger.TablesOn(backend), now).WithLog(log), func() { _ = backend.Close() }, nil
 }
 
 // openExistingLedger does not answer a mistyped path with a new, empty ledger.

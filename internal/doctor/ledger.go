@@ -23,7 +23,7 @@ func checkRecords(ctx context.Context, w *World, s *sheet) error {
 	}
 	records, err := w.Ledger.List(ctx)
 	if errors.Is(err, ledger.ErrUnreadable) {
-		s.fault("If a newer Previewbot wrote it, upgrade. If it is damaged, delete that document, and the sweep rebuilds it.", "%v", err)
+		s.fault("If a newer Previewbot wrote it, upgrade. If it is damaged, run `bot sweep`.", "%v", err)
 	} else if err != nil {
 		return err
 	}

@@ -41,11 +41,11 @@ func leaves(into map[string]any, path string, value any) map[string]any {
 	return into
 }
 
-func checkOpensWhole[T any](s *store, table ledger.Table[T], name, group string, format int) {
+func checkOpensWhole[T any](s *store, table ledger.Table[T], name, id, group string, format int) {
 	body := fixture(s.T, name, format)
-	_, err := s.backend.Put(s.Context(), ledger.Document{ID: name, Group: group, Body: body})
+	_, err := s.backend.Put(s.Context(), ledger.Document{ID: id, Group: group, Body: body})
 	s.is(err, nil)
-	value, _, err := table.Get(s.Context(), name)
+	value, _, err := table.Get(s.Context(), id)
 	s.is(err, nil)
 	opened, err := json.Marshal(value)
 	s.is(err, nil)
@@ -63,10 +63,10 @@ func TestEveryFormatOpensWhole(t *testing.T) {
 	for format := 1; format <= ledger.Format; format++ {
 		onEachBackend(t, func(s *store) {
 			tables := ledger.TablesOn(s.backend)
-			checkOpensWhole(s, tables.Records, "record", "previews", format)
+			checkOpensWhole(s, tables.Records, "record", "pr-42-69", "previews", format)
 			s.wantListed(nil, 69)
-			checkOpensWhole(s, tables.Repositories, "repository", "repositories", format)
-			checkOpensWhole(s, tables.Sweeps, "sweep", "sweeps", format)
+			checkOpensWhole(s, tables.Repositories, "repository", "repo-571", "repositories", format)
+			checkOpensWhole(s, tables.Sweeps, "sweep", "sweep", "sweeps", format)
 		})
 	}
 }

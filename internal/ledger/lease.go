@@ -45,7 +45,7 @@ type Lease struct {
 func (l *Ledger) Acquire(ctx context.Context, key Key, holder string, term time.Duration) (*Lease, Record, error) {
 	var before Record
 	var taken bool
-	stored, version, err := update(ctx, l.tables.Records, key.String(), func(record *Record) (bool, error) {
+	stored, version, err := update(ctx, l, l.tables.Records, key.String(), func(record *Record) (bool, error) {
 		now := l.now()
 		before = *record
 		due := record.Due()
@@ -120,9 +120,11 @@ func (s *Lease) write(ctx context.Context, p *Preview, release bool) (Record, er
 			return Record{}, err
 		}
 		// Someone wrote the inbox, or took the lease.
-		if current, version, err = table.Get(ctx, id); errors.Is(err, ErrNotFound) {
+		current, version, err = table.Get(ctx, id)
+		if errors.Is(err, ErrNotFound) || errors.Is(err, ErrDamaged) {
 			return Record{}, ErrLeaseLost
-		} else if err != nil {
+		}
+		if err != nil {
 			return Record{}, err
 		}
 	}

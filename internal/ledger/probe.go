@@ -25,7 +25,7 @@ func (l *Ledger) Probe(ctx context.Context) (Probe, error) {
 // NoteProbe stores a probe. Anyone can cause a refusal, so one is stored only
 // for the nonce that is awaited.
 func (l *Ledger) NoteProbe(ctx context.Context, probe Probe) error {
-	_, _, err := update(ctx, l.tables.Sweeps, sweepID, func(sweep *Sweep) (bool, error) {
+	_, _, err := update(ctx, l, l.tables.Sweeps, sweepID, func(sweep *Sweep) (bool, error) {
 		awaited := sweep.Probe == Probe{Nonce: probe.Nonce}
 		sweep.Probe = probe
 		return probe.Refusal == "" || awaited, nil

@@ -46,6 +46,9 @@ type Record struct {
 type Preview struct {
 	// Handled is the inbox's wake count when the last finished pass began.
 	Handled int64 `json:"handled,omitempty"`
+	// Rebuilt means that the record replaced a damaged one, and that no pass has
+	// yet looked in the cloud for what it owned.
+	Rebuilt bool `json:"rebuilt,omitempty"`
 	// Confirmed is the Seq of the last announcement that a read bore out.
 	Confirmed int64 `json:"confirmed,omitempty"`
 	// DeployDue and ReportDue are when each half of a pass must next run.
@@ -227,6 +230,8 @@ func (p *Preview) ExpiresAt() time.Time { return p.ActiveAt.Add(p.Options.TTL) }
 func (r *Record) Finished() bool {
 	return (r.Verdict.Reason.Final() || r.Key.Number == 0) && len(r.Resources) == 0 && r.Hooks.Left == nil && r.Due().IsZero()
 }
+
+func (r Record) id() string { return r.Key.String() }
 
 func (r Record) index() (group string, expires time.Time) {
 	if r.Finished() {

@@ -61,6 +61,7 @@ func TestARecordComesBackAsItWasStored(t *testing.T) {
 		var version ledger.Version
 		rapid.Check(s.T, func(t *rapid.T) {
 			want := drawRecord(t)
+			want.Key = key
 			written, err := table.Put(s.Context(), key.String(), want, version)
 			if err != nil {
 				t.Fatal(err)

@@ -48,6 +48,8 @@ func (r *Repository) Admissible(limit int) []int {
 	return r.Line[:min(len(r.Line), max(0, limit-len(r.Slots)))]
 }
 
+func (r Repository) id() string { return repositoryID(r.ID) }
+
 func (Repository) index() (group string, expires time.Time) { return "repositories", time.Time{} }
 
 // Clone returns a copy that can be changed without affecting r.
@@ -72,7 +74,7 @@ func (l *Ledger) Repositories(ctx context.Context) ([]Repository, error) {
 // UpdateRepository stores what change makes of a repository, if it reports a
 // change. It may call change more than once.
 func (l *Ledger) UpdateRepository(ctx context.Context, id int64, change func(*Repository) bool) (Repository, error) {
-	repo, _, err := update(ctx, l.tables.Repositories, repositoryID(id), func(repo *Repository) (bool, error) {
+	repo, _, err := update(ctx, l, l.tables.Repositories, repositoryID(id), func(repo *Repository) (bool, error) {
 		repo.ID = id
 		return change(repo), nil
 	})

@@ -37,6 +37,8 @@ type Repair struct {
 	Why string `json:"why"`
 }
 
+func (Sweep) id() string { return sweepID }
+
 func (Sweep) index() (group string, expires time.Time) { return "sweeps", time.Time{} }
 
 // Clone returns a copy of s.
@@ -62,7 +64,7 @@ func (l *Ledger) SweepRequested(ctx context.Context) (bool, error) {
 
 // RequestSweep durably asks for a sweep before its time.
 func (l *Ledger) RequestSweep(ctx context.Context) error {
-	_, _, err := update(ctx, l.tables.Sweeps, sweepID, func(sweep *Sweep) (bool, error) {
+	_, _, err := update(ctx, l, l.tables.Sweeps, sweepID, func(sweep *Sweep) (bool, error) {
 		sweep.Requests++
 		return true, nil
 	})
@@ -81,7 +83,7 @@ type SweepLease struct {
 // when to ask again.
 func (l *Ledger) AcquireSweep(ctx context.Context, holder string, term, rest time.Duration) (*SweepLease, time.Time, error) {
 	var again time.Time
-	taken, _, err := update(ctx, l.tables.Sweeps, sweepID, func(sweep *Sweep) (bool, error) {
+	taken, _, err := update(ctx, l, l.tables.Sweeps, sweepID, func(sweep *Sweep) (bool, error) {
 		now, rested := l.now(), sweep.Last.Started.Add(rest)
 		switch {
 		case sweep.Lease.heldAt(now):
@@ -117,7 +119,7 @@ func (s *SweepLease) Finish(ctx context.Context, result SweepResult) (requested 
 }
 
 func (s *SweepLease) write(ctx context.Context, change func(*Sweep)) (Sweep, error) {
-	sweep, _, err := update(ctx, s.ledger.tables.Sweeps, sweepID, func(sweep *Sweep) (bool, error) {
+	sweep, _, err := update(ctx, s.ledger, s.ledger.tables.Sweeps, sweepID, func(sweep *Sweep) (bool, error) {
 		if !sweep.Lease.same(s.taken.Lease) {
 			return false, ErrLeaseLost
 		}

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"regexp"
+	"strconv"
 	"time"
 )
 
-// ErrUnreadable marks a document that this build must leave alone: one of a
-// newer format, or one that is damaged.
+// ErrUnreadable marks a document of a newer format, which this build never
+// overwrites. ErrDamaged wraps it too.
 var ErrUnreadable = errors.New("unreadable ledger document")
 
 // Table stores values of one type, with the guarantees of a Backend.
@@ -20,8 +22,6 @@ type Table[T any] interface {
 	// List returns the values that are not tombstones. If some are unreadable
 	// it returns the others, with an error that wraps ErrUnreadable.
 	List(ctx context.Context) ([]T, error)
-	// Purge drops tombstones that have expired, and counts them.
-	Purge(ctx context.Context, now time.Time) (int, error)
 	// Turn makes this process's writers of one id take turns, which only saves
 	// them from retrying against each other.
 	Turn(ctx context.Context, id string) (done func(), _ error)
@@ -32,18 +32,36 @@ type Tables struct {
 	Records      Table[Record]
 	Repositories Table[Repository]
 	Sweeps       Table[Sweep]
+
+	backend Backend
+	copies  Table[damagedCopy]
+	// decoders holds one for each table.
+	decoders []func(Document) (indexed, error)
 }
 
 // TablesOn stores each value as one versioned JSON document.
 func TablesOn(backend Backend) Tables {
-	return Tables{
-		Records:      newDocuments[Record](backend, "previews"),
-		Repositories: newDocuments[Repository](backend, "repositories"),
-		Sweeps:       newDocuments[Sweep](backend, "sweeps"),
+	t := Tables{backend: backend}
+	t.Records = addTable[Record](&t, "previews")
+	t.Repositories = addTable[Repository](&t, "repositories")
+	t.Sweeps = addTable[Sweep](&t, "sweeps")
+	t.copies = addTable[damagedCopy](&t, copyGroup)
+	return t
+}
+
+// recognize returns a document's value if any table can read it, whatever its group.
+func (t *Tables) recognize(doc Document) (_ indexed, ok bool) {
+	for _, decode := range t.decoders {
+		if value, err := decode(doc); err == nil {
+			return value, true
+		}
 	}
+	return nil, false
 }
 
 type indexed interface {
+	// id is the id of the value's document. No two tables share an id.
+	id() string
 	index() (group string, expires time.Time)
 }
 
@@ -59,8 +77,9 @@ type documents[T indexed] struct {
 	turns   [1024]chan struct{}
 }
 
-func newDocuments[T indexed](backend Backend, group string) *documents[T] {
-	d := &documents[T]{backend: backend, group: group, seed: maphash.MakeSeed()}
+func addTable[T indexed](t *Tables, group string) *documents[T] {
+	t.decoders = append(t.decoders, func(doc Document) (indexed, error) { return decode[T](doc) })
+	d := &documents[T]{backend: t.backend, group: group, seed: maphash.MakeSeed()}
 	for i := range d.turns {
 		d.turns[i] = make(chan struct{}, 1)
 	}
@@ -72,25 +91,49 @@ func (d *documents[T]) Get(ctx context.Context, id string) (value T, _ Version, 
 	if err != nil {
 		return value, "", err
 	}
-	value, err = decode[T](doc)
-	return value, doc.Version, err
+	found, err := decode[T](doc)
+	if err != nil {
+		return value, doc.Version, err
+	}
+	if group, _ := found.index(); doc.Group != group && doc.Group != d.group {
+		return value, doc.Version, &DamageError{doc: doc, cause: fmt.Sprintf("its group is %.40q", doc.Group)}
+	}
+	return found, doc.Version, nil
 }
 
-func decode[T any](doc Document) (T, error) {
+// leadingFormat finds the format of a document that is cut short.
+var leadingFormat = regexp.MustCompile(`^\s*\{\s*"format"\s*:\s*(\d+)`)
+
+func decode[T indexed](doc Document) (T, error) {
 	var stored envelope[T]
 	var none T
-	// A value of another shape does not stop Unmarshal from reading Format.
 	err := json.Unmarshal(doc.Body, &stored)
+	if err != nil {
+		stored.Format = formatOf(doc.Body)
+	}
 	switch {
 	case stored.Format > Format:
 		return none, fmt.Errorf("%w: %s has format %d and this version of Previewbot reads up to %d: upgrade it",
 			ErrUnreadable, doc.ID, stored.Format, Format)
 	case err != nil:
-		return none, fmt.Errorf("%w: %s: %w", ErrUnreadable, doc.ID, err)
+		return none, &DamageError{doc: doc, cause: fmt.Sprintf("%.200s", err)}
 	case stored.Format < 1:
-		return none, fmt.Errorf("%w: %s has no format version", ErrUnreadable, doc.ID)
+		return none, &DamageError{doc: doc, cause: "it has no format version"}
+	case stored.Value.id() != doc.ID:
+		return none, &DamageError{doc: doc, cause: fmt.Sprintf("it holds the value of %.200q", stored.Value.id())}
 	}
 	return stored.Value, nil
+}
+
+// formatOf returns the format of a body whose value cannot be decoded, or 0.
+func formatOf(body []byte) int {
+	if match := leadingFormat.FindSubmatch(body); match != nil {
+		format, _ := strconv.Atoi(string(match[1])) // A number out of range gives the largest int.
+		return format
+	}
+	var stored envelope[json.RawMessage]
+	_ = json.Unmarshal(body, &stored) // The format stays 0.
+	return stored.Format
 }
 
 func (d *documents[T]) Put(ctx context.Context, id string, value T, version Version) (Version, error) {
@@ -121,26 +164,6 @@ func (d *documents[T]) List(ctx context.Context) ([]T, error) {
 	return values, errors.Join(unreadable...)
 }
 
-func (d *documents[T]) Purge(ctx context.Context, now time.Time) (purged int, _ error) {
-	const batch = 500
-	docs, err := d.backend.Expired(ctx, now, batch)
-	if err != nil {
-		return 0, err
-	}
-	for _, doc := range docs {
-		if _, err := decode[T](doc); err != nil {
-			continue
-		}
-		// A conflict means that the pull request has just been reopened.
-		if err := d.backend.Delete(ctx, doc.ID, doc.Version); err == nil {
-			purged++
-		} else if !errors.Is(err, ErrConflict) {
-			return purged, err
-		}
-	}
-	return purged, nil
-}
-
 func (d *documents[T]) Turn(ctx context.Context, id string) (func(), error) {
 	turn := d.turns[maphash.String(d.seed, id)%uint64(len(d.turns))]
 	select {
@@ -153,8 +176,10 @@ func (d *documents[T]) Turn(ctx context.Context, id string) (func(), error) {
 
 // update reads a value, or starts from the zero one, and stores what change
 // makes of it. It starts again for as long as others write in between; each
-// such round means that one of them got through.
-func update[T any](ctx context.Context, table Table[T], id string, change func(*T) (write bool, _ error)) (value T, _ Version, _ error) {
+// such round means that one of them got through. It first rebuilds a damaged document.
+func update[T any](
+	ctx context.Context, l *Ledger, table Table[T], id string, change func(*T) (write bool, _ error),
+) (value T, _ Version, _ error) {
 	done, err := table.Turn(ctx, id)
 	if err != nil {
 		return value, "", err
@@ -162,6 +187,11 @@ func update[T any](ctx context.Context, table Table[T], id string, change func(*
 	defer done()
 	for {
 		value, version, err := table.Get(ctx, id)
+		if errors.Is(err, ErrDamaged) {
+			if err = l.Rebuild(ctx, err); err == nil {
+				continue
+			}
+		}
 		if err != nil && !errors.Is(err, ErrNotFound) {
 			return value, "", err
 		}

@@ -52,14 +52,16 @@ func TestOnlyFinishedRecordsExpire(t *testing.T) {
 	})
 }
 
-func TestAnUnreadableRecordIsLeftAlone(t *testing.T) {
+func TestANewerFormatIsLeftAlone(t *testing.T) {
 	onEachBackend(t, func(s *store) {
 		s.wake(key, ledger.Note{})
 		for i, body := range []string{
 			fmt.Sprintf(`{"format": %d, "value": {"inbox": {"wakes": 1}}}`, ledger.Format+1),
 			fmt.Sprintf(`{"format": %d, "value": ["another shape"]}`, ledger.Format+1),
-			`{"format": 1, "value": {"inbox": 3}}`,
-			`{"value": {}}`,
+			fmt.Sprintf(`{"value": {"inbox": {"wokenAt": "another form"}}, "format": %d}`, ledger.Format+1),
+			fmt.Sprintf(`{"format":%d,"value":{"key":{"re`, ledger.Format+1),
+			fmt.Sprintf(`{"format":%d`, ledger.Format+1),
+			`{"format": 99999999999999999999, "value": {}}`,
 		} {
 			at := ledger.Key{Repo: 1, Number: i + 1}
 			version, err := s.backend.Put(s.Context(), ledger.Document{ID: at.String(), Group: "previews", Expires: start.Add(-time.Hour), Body: []byte(body)})

@@ -32,7 +32,7 @@ const (
 // Redeploy starts a new attempt at a pull request's head, and follows it. It
 // fails unless the preview becomes ready.
 func (c Console) Redeploy(ctx context.Context, target string) error {
-	record, err := Find(ctx, c.Ledger, target)
+	record, err := FindToChange(ctx, c.Ledger, target)
 	if err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (c Console) conclude(last string) error {
 // confirm agrees to their number. It then removes the repositories' build
 // caches. It reports earlier notices, and clears none.
 func (c Console) DestroyAll(ctx context.Context, confirm func(previews int) error) error {
-	records, unread := c.Ledger.List(ctx)
+	records, unread := listToChange(ctx, c.Ledger)
 	if unread != nil && !errors.Is(unread, ledger.ErrUnreadable) {
 		return unread
 	}

@@ -43,6 +43,31 @@ func Find(ctx context.Context, book *ledger.Ledger, target string) (ledger.Recor
 	return record, err
 }
 
+// FindToChange is Find for a command that writes. It rebuilds the record if that is damaged.
+func FindToChange(ctx context.Context, book *ledger.Ledger, target string) (ledger.Record, error) {
+	record, err := Find(ctx, book, target)
+	if !errors.Is(err, ledger.ErrDamaged) {
+		return record, err
+	}
+	key, _ := ledger.DamageIn(err)[0].Key()
+	if err := book.Rebuild(ctx, err); err != nil {
+		return ledger.Record{}, err
+	}
+	return book.Get(ctx, key)
+}
+
+// listToChange is the ledger's List for a command that writes. It rebuilds the records that are damaged.
+func listToChange(ctx context.Context, book *ledger.Ledger) ([]ledger.Record, error) {
+	records, err := book.List(ctx)
+	if !errors.Is(err, ledger.ErrDamaged) {
+		return records, err
+	}
+	if err := book.Rebuild(ctx, err); err != nil {
+		return nil, err
+	}
+	return book.List(ctx)
+}
+
 // repositoryID finds a name among the live records, since those of closed pull
 // requests cannot be listed.
 func repositoryID(ctx context.Context, book *ledger.Ledger, name string, number int) (int64, error) {
@@ -53,12 +78,25 @@ func repositoryID(ctx context.Context, book *ledger.Ledger, name string, number 
 			ids = append(ids, id)
 		}
 	}
+	var nameless []string
+	for _, damage := range ledger.DamageIn(err) {
+		switch key, isRecord := damage.Key(); {
+		case !isRecord || slices.Contains(ids, key.Repo):
+		case damage.Names(name):
+			ids = append(ids, key.Repo)
+		case key.Number == number:
+			nameless = append(nameless, fmt.Sprintf("%d#%d", key.Repo, number))
+		}
+	}
 	switch {
 	case len(ids) == 1:
 		return ids[0], nil
 	case len(ids) > 1:
 		return 0, fmt.Errorf("the repositories %d have each been called %s: give REPOSITORY_ID#%d", ids, name, number)
-	case err != nil:
+	case len(nameless) > 0:
+		return 0, fmt.Errorf("no readable record names %s; if you mean a damaged one, give %s",
+			name, strings.Join(nameless, " or "))
+	case err != nil && !errors.Is(err, ledger.ErrDamaged):
 		return 0, err
 	default:
 		return 0, fmt.Errorf("the ledger has no open pull request of %s; for a closed one give REPOSITORY_ID#%d, with the id from `gh api repos/%s --jq .id`", name, number, name)

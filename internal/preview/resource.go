@@ -194,7 +194,11 @@ func (p *pass) tearDown(ctx context.Context) error {
 // the ledger was lost, and the services' stamps restore what commands had
 // decided.
 func (p *pass) adopt(ctx context.Context) error {
-	if found := p.rec.Inbox.Found; len(found) > 0 {
+	rediscovered, err := p.rediscover(ctx)
+	if err != nil {
+		return err
+	}
+	if found := slices.Concat(p.rec.Inbox.Found, rediscovered); len(found) > 0 {
 		for _, r := range found {
 			r.Adopted = true
 			p.track(r)

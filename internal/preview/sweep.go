@@ -47,7 +47,7 @@ func (m *Manager) Sweep(ctx context.Context, rest time.Duration) (Swept, error) 
 	held, stop := m.keepAlive(ctx, lease.Renew)
 	swept, err := func() (Swept, error) {
 		defer stop()
-		survey, err := m.survey(held)
+		survey, err := m.surveyAndRebuild(held)
 		if survey == nil {
 			return Swept{}, err
 		}

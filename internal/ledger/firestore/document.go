@@ -6,6 +6,7 @@ import (
 	"time"
 
 	pb "cloud.google.com/go/firestore/apiv1/firestorepb"
+	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/previewbot/previewbot/internal/ledger"
@@ -39,6 +40,10 @@ func decode(stored *pb.Document) ledger.Document {
 		Group:   fields[fieldGroup].GetStringValue(),
 		Body:    []byte(fields[fieldBody].GetStringValue()),
 		Version: versionAt(stored.GetUpdateTime()),
+	}
+	if len(doc.Body) == 0 {
+		// The document is damaged. Its copy keeps whatever fields it has.
+		doc.Body, _ = protojson.Marshal(stored)
 	}
 	if expires := fields[fieldExpires].GetTimestampValue(); expires != nil {
 		doc.Expires = expires.AsTime()

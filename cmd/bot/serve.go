@@ -49,6 +49,7 @@ func (c *serveCmd) Run(ctx context.Context) error {
 		if err != nil {
 			return nil, err
 		}
+		app.manager.AnnounceSettings(ctx)
 		return c.routes(app, local)
 	}, log)
 	if _, err := gate.Open(ctx); err != nil && !errors.Is(err, errSecretUnread) {

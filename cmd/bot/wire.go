@@ -88,6 +88,7 @@ func loadApp(ctx context.Context, bot *settings.Bot, log *slog.Logger) (_ *app, 
 	if err != nil {
 		return nil, nil, err
 	}
+	options.Operator = true
 	app, err := wire(ctx, bot, options, book, log, nil)
 	if err != nil {
 		closeLedger()

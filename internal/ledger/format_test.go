@@ -102,4 +102,5 @@ func TestANewFieldNeedsANewFormat(t *testing.T) {
 	checkSetsEveryField[ledger.Record](t, "record")
 	checkSetsEveryField[ledger.Repository](t, "repository")
 	checkSetsEveryField[ledger.Sweep](t, "sweep")
+	checkSetsEveryField[ledger.Reservation](t, "name")
 }

@@ -26,6 +26,8 @@ type Inbox struct {
 	Installation int64 `json:"installation,omitempty"`
 	// Unlisted means that two complete listings omitted the repository.
 	Unlisted bool `json:"unlisted,omitempty"`
+	// Listed is the last sweep's view of the repository.
+	Listed Listing `json:"listed,omitzero"`
 	// Announced is the newest webhook's view of the pull request.
 	Announced *Announcement `json:"announced,omitempty"`
 	// Delivery is the last webhook, to which passes tie their logs and traces.
@@ -37,6 +39,14 @@ type Inbox struct {
 	// Found holds marked resources that the record did not name. An entry with a
 	// WrittenAt is a shared build cache that a build is about to write to.
 	Found []Resource `json:"found,omitempty"`
+}
+
+// Listing is what a sweep's listing said about a repository.
+type Listing struct {
+	Repository string `json:"repository,omitempty"`
+	Private    bool   `json:"private,omitempty"`
+	// Seq is the wake count at which it arrived.
+	Seq int64 `json:"seq,omitempty"`
 }
 
 // Delivery identifies a webhook.
@@ -68,6 +78,7 @@ type Note struct {
 	// Installation says that the repository is reachable through it.
 	Installation int64
 	Unlisted     bool
+	Listed       *Listing
 	Delivery     Delivery
 	Announced    *Announcement
 	Audit        bool
@@ -86,6 +97,10 @@ func (r *Record) receive(note Note, now time.Time) error {
 	}
 	if note.Installation != 0 || note.Unlisted {
 		in.Unlisted = note.Unlisted
+	}
+	if note.Listed != nil {
+		in.Listed = *note.Listed
+		in.Listed.Seq = in.Wakes
 	}
 	if note.Announced != nil {
 		in.announce(*note.Announced, now)

@@ -66,6 +66,13 @@ type Preview struct {
 	// Settings is the fingerprint of the settings that the verdict was made under.
 	Settings string `json:"settings,omitempty"`
 
+	// App is the GitHub App of the last pass, and FormerApps are those before it.
+	// Resources with the marks of any of them are the preview's.
+	App        int64   `json:"app,omitempty"`
+	FormerApps []int64 `json:"formerApps,omitempty"`
+	// Names outlive the services, so that a preview comes back at the same link.
+	Names []ServiceName `json:"names,omitempty"`
+
 	// Engaged means that the pull request has had a config or a resource, so
 	// that it is owed a comment.
 	Engaged bool `json:"engaged,omitempty"`
@@ -171,6 +178,10 @@ type Sighting struct {
 	Missing  bool      `json:"missing,omitempty"`
 	Expected bool      `json:"expected,omitempty"`
 	Since    time.Time `json:"since,omitzero"`
+	// LookAgain is when a config that is missing is next looked for.
+	LookAgain time.Time `json:"lookAgain,omitzero"`
+	// LastFound is the newest earlier commit that had a config.
+	LastFound string `json:"lastFound,omitempty"`
 }
 
 // Delay describes a run of failed passes.

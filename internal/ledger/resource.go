@@ -66,6 +66,10 @@ type Resource struct {
 	WrittenAt time.Time `json:"writtenAt,omitzero"`
 	// Members are those that a grant may have added.
 	Members []string `json:"members,omitempty"`
+	// Former are members that were removed while a grant to them could still land.
+	Former []string `json:"former,omitempty"`
+	// ExposedSince is when a service was found to be public against the rules.
+	ExposedSince time.Time `json:"exposedSince,omitzero"`
 	// Sending is stored before a policy is edited or a build is started, and
 	// cleared once the outcome is known. After an edit that could still land, the
 	// policy is looked at again at RecheckAt.
@@ -122,6 +126,9 @@ type Service struct {
 	Build    Build   `json:"build,omitzero"`
 	// Accepted means that Cloud Run took the attempt's spec, whatever came of it.
 	Accepted bool `json:"accepted,omitempty"`
+
+	// Withdrawn means that it was deleted because it could not be made private.
+	Withdrawn bool `json:"withdrawn,omitempty"`
 
 	// Serving is the commit that takes the traffic, as Revision.
 	Serving  string `json:"serving,omitempty"`

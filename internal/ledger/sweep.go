@@ -17,6 +17,8 @@ type Sweep struct {
 	Handled  int64       `json:"handled,omitempty"`
 	Last     SweepResult `json:"last,omitzero"`
 	Probe    Probe       `json:"probe,omitzero"`
+	// Settings identifies the settings that the server runs under.
+	Settings string `json:"settings,omitempty"`
 }
 
 // SweepResult is what one sweep did.

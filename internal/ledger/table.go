@@ -32,6 +32,7 @@ type Tables struct {
 	Records      Table[Record]
 	Repositories Table[Repository]
 	Sweeps       Table[Sweep]
+	Names        Table[Reservation]
 
 	backend Backend
 	copies  Table[damagedCopy]
@@ -45,6 +46,7 @@ func TablesOn(backend Backend) Tables {
 	t.Records = addTable[Record](&t, "previews")
 	t.Repositories = addTable[Repository](&t, "repositories")
 	t.Sweeps = addTable[Sweep](&t, "sweeps")
+	t.Names = addTable[Reservation](&t, "names")
 	t.copies = addTable[damagedCopy](&t, copyGroup)
 	return t
 }

@@ -26,7 +26,7 @@ type Console struct {
 const (
 	nothingLeft   = "Nothing is left."
 	noSettings    = "This command has only the ledger's settings"
-	otherSettings = "This command's owners, project, region, accounts, URLs, gateway or policy differ from the server's"
+	otherSettings = "This command's App, owners, project, region, accounts, names, URLs, gateway or policy differ from the server's"
 )
 
 // Redeploy starts a new attempt at a pull request's head, and follows it. It
@@ -117,13 +117,16 @@ func (c Console) conclude(last string) error {
 // confirm agrees to their number. It then removes the repositories' build
 // caches. It reports earlier notices, and clears none.
 func (c Console) DestroyAll(ctx context.Context, confirm func(previews int) error) error {
+	last, unlisted := c.adoptAll(ctx)
 	records, unread := listToChange(ctx, c.Ledger)
 	if unread != nil && !errors.Is(unread, ledger.ErrUnreadable) {
 		return unread
 	}
 	caches := withCaches(records)
-	gone := func(r ledger.Record) bool { return r.Key.Number == 0 || r.Verdict.Reason.Removes() && !r.Owns() }
-	remaining := unread
+	gone := func(r ledger.Record) bool {
+		return r.Key.Number == 0 || r.Verdict.Reason.Removes() && !r.Owns() && len(r.Inbox.Found) == 0
+	}
+	remaining := errors.Join(unread, unlisted)
 	for i := range records {
 		if gone(records[i]) {
 			remaining = errors.Join(remaining, leftover(&records[i]))
@@ -151,7 +154,26 @@ func (c Console) DestroyAll(ctx context.Context, confirm func(previews int) erro
 	if remaining != nil {
 		return errors.Join(remaining, c.conclude("Those previews are gone."))
 	}
-	return c.conclude(nothingLeft)
+	return c.conclude(last)
+}
+
+// adoptAll has the ledger name whatever carries our marks, in case it was lost. It
+// prints the services that this App cannot remove, and returns the sentence that
+// is true once the rest is gone.
+func (c Console) adoptAll(ctx context.Context) (last string, _ error) {
+	if c.Work == nil {
+		return nothingLeft, nil
+	}
+	strays, err := c.Work.Manager.AdoptAll(ctx)
+	if err != nil {
+		return "", fmt.Errorf("previews that the ledger does not name may be left: %w", err)
+	}
+	if len(strays) == 0 {
+		return nothingLeft, nil
+	}
+	_, err = fmt.Fprintf(c.Out, "These services belong to another Previewbot App, and are left running: %s. "+
+		"If that App was yours, run this command with its id.\n", plain(strings.Join(strays, ", ")))
+	return "This App's previews are gone.", err
 }
 
 // Confirm asks a person at a terminal whether to destroy some previews.
@@ -193,19 +215,10 @@ func (c Console) excuse(ctx context.Context) (string, error) {
 	if c.Work == nil {
 		return noSettings, nil
 	}
-	records, err := c.Ledger.List(ctx)
-	if err != nil && !errors.Is(err, ledger.ErrUnreadable) {
-		return "", err
+	if mayDeploy, err := c.Work.Manager.MayDeploy(ctx); !mayDeploy {
+		return otherSettings, err
 	}
-	excuse := ""
-	for i := range records {
-		if settings := records[i].Settings; settings == c.Work.Manager.Fingerprint {
-			return "", nil
-		} else if settings != "" {
-			excuse = otherSettings
-		}
-	}
-	return excuse, nil
+	return "", nil
 }
 
 func (c Console) leaveToSweep(excuse string) error {

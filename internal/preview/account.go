@@ -95,7 +95,7 @@ func (p *pass) claimAccount(ctx context.Context, role string) (ledger.Resource, 
 		case fault.Is(err, fault.NotFound):
 			account, err = p.createAccount(ctx, r)
 		case err == nil:
-			err = p.verifyMarks(r, account.Marks)
+			err = p.verifyMarks(ctx, r, account.Marks, account.UID)
 			r.Adopted = r.Phase == ""
 		}
 		if err == nil {
@@ -163,7 +163,7 @@ func (p *pass) lookAtAccounts(ctx context.Context, which func(ledger.Resource) b
 			}
 		case err != nil:
 			return err
-		case p.verifyMarks(r, account.Marks) == nil:
+		case p.verifyMarks(ctx, r, account.Marks, account.UID) == nil:
 			p.noteAccount(r, account)
 		}
 	}
@@ -247,7 +247,7 @@ func (p *pass) removeAccount(ctx context.Context, r ledger.Resource) (gone bool,
 	account, err := p.Cloud.Accounts.Get(ctx, r.Ref)
 	missing := fault.Is(err, fault.NotFound)
 	if err == nil {
-		err = p.verifyMarks(r, account.Marks)
+		err = p.verifyMarks(ctx, r, account.Marks, account.UID)
 	}
 	switch waited := p.Now().Sub(r.WrittenAt); {
 	case errors.Is(err, errForeign):

@@ -35,7 +35,7 @@ func (m *Manager) compare(s *survey) []Finding {
 			keys = append(keys, ledger.Key{Repo: id, Number: number})
 		}
 	}
-	slices.SortFunc(keys, func(a, b ledger.Key) int { return cmp.Or(cmp.Compare(a.Repo, b.Repo), cmp.Compare(a.Number, b.Number)) })
+	slices.SortFunc(keys, compareKeys)
 
 	var findings []Finding
 	for _, key := range slices.Compact(keys) {
@@ -46,6 +46,16 @@ func (m *Manager) compare(s *survey) []Finding {
 	return append(boundHearsay(s, records, findings), s.mergeGroups...)
 }
 
+func compareKeys(a, b ledger.Key) int {
+	return cmp.Or(cmp.Compare(a.Repo, b.Repo), cmp.Compare(a.Number, b.Number))
+}
+
+func sortedKeys(a, b map[ledger.Key][]ledger.Resource) []ledger.Key {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.SortFunc(keys, compareKeys)
+	return slices.Compact(keys)
+}
+
 // examine compares one pull request. The record is nil if there is none, or
 // only a tombstone.
 func (m *Manager) examine(s *survey, key ledger.Key, record *ledger.Record) Finding {
@@ -53,6 +63,9 @@ func (m *Manager) examine(s *survey, key ledger.Key, record *ledger.Record) Find
 	f := Finding{Key: key, Repository: repo.Name, note: ledger.Note{Installation: repo.installation, Found: untracked(s, key, record)}}
 	if record != nil {
 		f.Repository = cmp.Or(f.Repository, record.Pull.Repository)
+	}
+	if listed {
+		f.note.Listed = &ledger.Listing{Repository: repo.Name, Private: repo.Private}
 	}
 	f.note.Unlisted = s.omissions(key.Repo) >= omissionsToUnlist
 
@@ -69,6 +82,8 @@ func (m *Manager) examine(s *survey, key ledger.Key, record *ledger.Record) Find
 		f.Why = "no installation lists its repository"
 	case listed && (record.Inbox.Unlisted || record.Inbox.Installation != repo.installation):
 		f.Why = "its repository is under another installation"
+	case listed && record.Pull.Open && repo.Private != record.Pull.Private && !record.Verdict.Reason.Final():
+		f.Why = "its repository was made private or public"
 	case record.Woken() || key.Number == 0:
 		// A pass is on its way, and sees more than a listing does. A held lease is
 		// no such promise: its pass may only be reporting.
@@ -110,8 +125,8 @@ func pullDiffers(record *ledger.Record, repo listedRepository) string {
 		return ""
 	case !pull.Equal(known.Facts) || record.Verdict.Reason.Final():
 		return "it changed on GitHub"
-	case repo.Name != known.Repository || repo.Private != known.Private:
-		return "its repository was renamed, or made private or public"
+	case repo.Name != known.Repository:
+		return "its repository was renamed"
 	default:
 		return ""
 	}
@@ -124,6 +139,9 @@ func resourcesDiffer(s *survey, record *ledger.Record, project, region string) s
 			continue
 		}
 		has := s.marked[record.Key]
+		if len(record.FormerApps) > 0 {
+			has = slices.Concat(has, s.markedByOthers[record.Key])
+		}
 		switch i := slices.IndexFunc(has, r.Same); {
 		case i < 0 && isAccount(r) && s.began.Sub(r.WrittenAt) < hiddenFor:
 		case i < 0 && r.Phase == ledger.Present:

@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -13,11 +14,16 @@ import (
 )
 
 const (
-	// A config is believed to be missing only on a second look, since a 404 can
-	// also be a token or a commit that GitHub does not know everywhere yet. The
-	// wait is longer when a preview would be removed for it.
+	// A 404 for the config can also be a token or a commit that GitHub does not know
+	// everywhere yet. So the config counts as missing only on a second look. The
+	// wait is longer when a preview would be removed for it, and far longer when
+	// GitHub also denies a config that it is known to have.
 	secondLook       = 2 * time.Second
 	secondLookToDrop = 10 * time.Second
+	lastLookToDrop   = time.Hour
+	// A config that counts as missing is looked for again after these times.
+	thirdLook  = time.Minute
+	fourthLook = 15 * time.Minute
 
 	// lastingRefusals is how many tries outlast the refusals of a new token.
 	lastingRefusals = 4
@@ -48,7 +54,10 @@ func (p *pass) readConfig(ctx context.Context, pull ledger.Pull) (configFile, er
 	if pull.Fork {
 		key.commit = ""
 	}
-	if seen := p.rec.Config; seen.Missing && seen.Commit == key.commit {
+	seen := &p.rec.Config
+	knownMissing := seen.Missing && seen.Commit == key.commit
+	if knownMissing && !p.reached(seen.LookAgain) && len(p.rec.Inbox.Commands) == 0 {
+		p.deployAt(seen.LookAgain)
 		return configFile{}, nil
 	}
 	found, cached := p.configs.Get(key)
@@ -61,29 +70,74 @@ func (p *pass) readConfig(ctx context.Context, pull ledger.Pull) (configFile, er
 			p.configs.Add(key, found)
 		}
 	}
-
-	seen, now := &p.rec.Config, p.Now()
-	sighting := ledger.Sighting{Commit: pull.Head, Found: found.path != "", Since: now}
-	if seen.Commit == pull.Head && seen.Found && !sighting.Found && !pull.Fork {
+	exists := found.path != ""
+	if seen.Commit == pull.Head && seen.Found && !exists && !pull.Fork {
 		return found, errors.New("GitHub cannot find a config that this commit is known to have")
 	}
-	if seen.Commit != sighting.Commit || seen.Found != sighting.Found {
-		*seen = sighting
+	if seen.Commit != pull.Head || seen.Found != exists {
+		lastFound := seen.LastFound
+		if seen.Found {
+			lastFound = seen.Commit
+		}
+		*seen = ledger.Sighting{Commit: pull.Head, Found: exists, Since: p.Now(), LastFound: lastFound}
 	}
-	believed := seen.Since.Add(secondLook)
-	if p.rec.Owns() {
-		believed = seen.Since.Add(secondLookToDrop)
+	if exists {
+		return found, nil
 	}
-	if !seen.Found && now.Before(believed) {
-		p.deployAt(believed)
-		return found, errUndecided
+	return found, p.confirmMissing(ctx, pull)
+}
+
+// confirmMissing returns nil once a config that was not found counts as missing.
+func (p *pass) confirmMissing(ctx context.Context, pull ledger.Pull) error {
+	seen := &p.rec.Config
+	// A teardown that has begun needs no further evidence.
+	wouldRemove := p.rec.Owns() && !p.rec.Verdict.Reason.Removes()
+	wait := secondLook
+	if wouldRemove {
+		wait = secondLookToDrop
 	}
-	if !seen.Found && !pull.Fork {
-		usual, err := p.fetchConfig(ctx, "")
-		seen.Missing, seen.Expected = err == nil, usual.path != ""
-		return found, err
+	waited := p.Now().Sub(seen.Since)
+	if waited < wait {
+		p.deployAt(seen.Since.Add(wait))
+		return errUndecided
 	}
-	return found, nil
+	if wouldRemove && waited < lastLookToDrop {
+		if missing, err := p.provesMissing(ctx, pull); err != nil || !missing {
+			p.deployIn(pollInterval(waited, maxBackoff))
+			return cmp.Or(err, errUndecided)
+		}
+	}
+	switch seen.LookAgain = (time.Time{}); {
+	case waited < thirdLook:
+		seen.LookAgain = seen.Since.Add(thirdLook)
+	case waited < fourthLook:
+		seen.LookAgain = seen.Since.Add(fourthLook)
+	}
+	p.deployAt(seen.LookAgain)
+	if pull.Fork || seen.Missing && seen.Expected {
+		return nil
+	}
+	usual, err := p.fetchConfig(ctx, "")
+	seen.Missing, seen.Expected = err == nil, usual.path != ""
+	return err
+}
+
+// provesMissing tells a deleted config from a GitHub that answers every read with
+// 404. It reads a commit that had a config, and then the missing config again.
+func (p *pass) provesMissing(ctx context.Context, pull ledger.Pull) (bool, error) {
+	// After a lost ledger, Approved is the commit that the services are stamped with.
+	control, commit := cmp.Or(p.rec.Config.LastFound, p.rec.Controls.Approved), pull.Head
+	if pull.Fork {
+		control, commit = pull.Head, ""
+	}
+	if control == commit {
+		return false, nil
+	}
+	if found, err := p.fetchConfig(ctx, control); err != nil || found.path == "" {
+		return false, ignore(err, fault.Transient)
+	}
+	found, err := p.fetchConfig(ctx, commit)
+	return found.path == "", err
 }
 
 func (p *pass) fetchConfig(ctx context.Context, commit string) (configFile, error) {

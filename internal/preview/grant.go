@@ -64,6 +64,10 @@ func (p *pass) editPolicy(ctx context.Context, tracked *ledger.Resource, add, re
 		tracked.RecheckAt = p.Now().Add(landsWithin)
 	}
 	last := p.reached(tracked.RecheckAt)
+	stillWanted := func(member string) bool { return slices.Contains(add, member) }
+	remove = slices.DeleteFunc(slices.Concat(remove, tracked.Former), stillWanted)
+	slices.Sort(remove)
+	remove = slices.Compact(remove)
 	tracked.Sending = true
 	if _, err := p.intend(ctx, *tracked); err != nil {
 		return err
@@ -73,10 +77,14 @@ func (p *pass) editPolicy(ctx context.Context, tracked *ledger.Resource, add, re
 	if last && err == nil {
 		tracked.RecheckAt = time.Time{}
 	}
-	if err == nil {
-		p.deployAt(tracked.RecheckAt)
+	if err != nil {
+		return err
 	}
-	return err
+	if tracked.Former = nil; !tracked.RecheckAt.IsZero() {
+		tracked.Former = remove
+	}
+	p.deployAt(tracked.RecheckAt)
+	return nil
 }
 
 // viewerGrants returns the grants that open a service to the policy's viewers,
@@ -130,7 +138,7 @@ func (p *pass) openToViewers(ctx context.Context, service *ledger.Service, grant
 func (p *pass) removeViewers(ctx context.Context, r ledger.Resource) (gone bool, _ error) {
 	live, err := p.Cloud.Services.Get(ctx, r.Ref)
 	if err == nil {
-		err = p.verifyMarks(r, live.Marks)
+		err = p.verifyMarks(ctx, r, live.Marks, live.UID)
 	}
 	switch missing := fault.Is(err, fault.NotFound); {
 	case err == nil:

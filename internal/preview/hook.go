@@ -202,7 +202,7 @@ func (p *pass) observeJob(ctx context.Context, r ledger.Resource) (*spec.LiveJob
 	if err != nil {
 		return nil, p.noteAbsence(r, err)
 	}
-	err = p.notePresence(r, sighting{live.Marks, live.UID, live.Generation, live.Progress != spec.Running && !live.Deleting, live.Deleting})
+	err = p.notePresence(ctx, r, sighting{live.Marks, live.UID, live.Generation, live.Progress != spec.Running && !live.Deleting, live.Deleting})
 	if err != nil {
 		return nil, err
 	}

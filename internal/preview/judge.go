@@ -36,6 +36,7 @@ func (p *pass) judge(ctx context.Context) (*goal, error) {
 		p.rec.Verdict = ledger.Verdict{Reason: gone}
 		return nil, nil
 	}
+	p.noteVisibility(&pull)
 	trust, since := weigh(&p.rec, pull, p.Now())
 	if trust != trusted {
 		p.deployIn(pollInterval(p.Now().Sub(since), 20*time.Second))
@@ -70,7 +71,7 @@ func (p *pass) deliberate(ctx context.Context, next *ledger.Record, trust trust)
 	if in.allowed && next.Pull.Open {
 		var err error
 		if in.config, err = p.readConfig(ctx, next.Pull); err != nil {
-			return nil, err
+			return nil, p.stopWithoutConfig(ctx, next, trust, err)
 		}
 		if goal.file = in.config.file; goal.file != nil {
 			if goal.file.UsesPaths() {
@@ -103,6 +104,25 @@ func (p *pass) deliberate(ctx context.Context, next *ledger.Record, trust trust)
 		return nil, nil
 	}
 	return goal, nil
+}
+
+// stopWithoutConfig records the verdicts that need no config: a stop and an
+// expiry. If neither applies, it returns readErr.
+func (p *pass) stopWithoutConfig(ctx context.Context, next *ledger.Record, trust trust, readErr error) error {
+	if next.Inbox.Has(ledger.VerbStop) || next.Inbox.Has(ledger.VerbDestroy) {
+		p.obey(ctx, next, trust)
+	}
+	// A waiting command may be one that extends the preview.
+	expired := next.Options.TTL > 0 && p.reached(next.ExpiresAt()) && len(next.Inbox.Commands) == 0
+	switch {
+	case next.Engaged && next.Controls.Stopped == next.Pull.Head:
+		conclude(next, ledger.Verdict{Reason: ledger.Stopped}, p.Now())
+	case expired && next.Owns():
+		conclude(next, ledger.Verdict{Reason: ledger.Expired}, p.Now())
+	default:
+		return readErr
+	}
+	return nil
 }
 
 // readPull reads the pull request, or learns that its repository is out of our

@@ -57,7 +57,9 @@ func (p *pass) watchService(ctx context.Context, r ledger.Resource) error {
 	if service == nil && live != nil {
 		// The sweep found it, or the head has dropped it.
 		service = &ledger.Service{Name: r.Role, Ref: r.Ref, URL: p.url(&p.rec, r.Role, r.Name), Profile: profile(live.Spec, config.Rule{})}
-		service.Profile.ChosePublic = p.rec.Pull.Private && r.Adopted
+		if r.Adopted && p.rec.Verdict.Reason != ledger.Deploy {
+			p.assumeViewerGrants(service, live)
+		}
 		if p.rec.Verdict.Reason != ledger.Deploy {
 			p.rec.Services = append(p.rec.Services, *service)
 			service = p.rec.Service(r.Role)
@@ -72,5 +74,5 @@ func (p *pass) watchService(ctx context.Context, r ledger.Resource) error {
 	if service == nil || service.Ref != r.Ref {
 		return nil
 	}
-	return errors.Join(p.noteServing(ctx, service, live), p.closeIfExposed(ctx, service, live))
+	return p.noteServing(ctx, service, live)
 }

@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -43,6 +44,10 @@ type Settings struct {
 	// Fingerprint changes with any setting that previews depend on, so that the
 	// sweep has them looked at again.
 	Fingerprint string
+	// Identity also changes with the settings that only later deploys depend on.
+	Identity string
+	// Operator is set in an operator's command, as opposed to the server.
+	Operator bool
 }
 
 // PagePath is a preview's page in the dashboard.
@@ -83,6 +88,8 @@ type Manager struct {
 	Settings
 	World
 	configs *lru.Cache[configKey, configFile]
+	// announced means that the ledger has the server's settings.
+	announced atomic.Bool
 }
 
 // NewManager returns a manager.

@@ -132,6 +132,11 @@ func (m *Manager) currentName(rec *ledger.Record, service string) spec.Ref {
 	if known != nil {
 		return known.Ref
 	}
+	for _, name := range rec.Names {
+		if name.Role == service && name.Ref == m.serviceRef(name.Ref.Name) {
+			return name.Ref
+		}
+	}
 	name, _ := m.Name(m.subject(rec, service), 0)
 	return m.serviceRef(name)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 // releaseTimeout bounds the last write of a pass, which is made even when the
@@ -28,6 +29,12 @@ type pass struct {
 	wrote, unsure bool
 	// auditing means that GitHub is read before the record is believed.
 	auditing bool
+	// mayDeploy is false in an operator's command that lacks the server's settings.
+	mayDeploy bool
+	// read is this pass's read of the pull request, even if it was not acted on.
+	read *ledger.Pull
+	// restricted holds the services that this pass saw not to be public.
+	restricted map[spec.Ref]bool
 }
 
 // Pass does what is due for one pull request, which may be nothing. The first
@@ -37,6 +44,18 @@ type pass struct {
 //
 // Of any number of calls for one due time, exactly one takes the lease and has run.
 func (m *Manager) Pass(ctx context.Context, key ledger.Key) (_ []Next, ran bool, _ error) {
+	if !m.announced.Load() {
+		m.AnnounceSettings(ctx)
+	}
+	mayDeploy, err := m.MayDeploy(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	if !mayDeploy {
+		if record, err := m.Ledger.Get(ctx, key); err != nil || !wantsRemoval(&record) {
+			return nil, false, err
+		}
+	}
 	lease, record, err := m.Ledger.Acquire(ctx, key, m.Replica, m.Lease)
 	if err != nil {
 		return nil, false, err
@@ -46,6 +65,7 @@ func (m *Manager) Pass(ctx context.Context, key ledger.Key) (_ []Next, ran bool,
 		return []Next{nextOf(&record)}, false, nil
 	}
 	p := &pass{Manager: m, lease: lease, rec: record.Clone(), at: Target{Key: key, Installation: record.Inbox.Installation}}
+	p.mayDeploy, p.restricted = mayDeploy, map[spec.Ref]bool{}
 	ctx, ended := m.Observer.Pass(ctx, &p.rec)
 	defer ended(&p.rec.Preview)
 	p.run(ctx)
@@ -61,7 +81,11 @@ func (p *pass) run(ctx context.Context) {
 	if rec.Woken() || predecessorDied || p.reached(rec.DeployDue) {
 		early := !rec.DeployDue.IsZero() && !p.reached(rec.DeployDue)
 		rec.DeployDue = time.Time{}
-		p.retry(ctx, p.deploy(ctx), early)
+		err := p.deploy(ctx)
+		if p.mayDeploy {
+			err = errors.Join(err, p.enforceAccess(ctx, err))
+		}
+		p.retry(ctx, err, early)
 		if rec.Attempt.Seq > 0 && rec.State != ledger.Ready {
 			rec.Attempt.Own += max(0, min(p.Now().Sub(due), p.Now().Sub(rec.Attempt.Started)))
 		}
@@ -98,6 +122,10 @@ func (p *pass) deploy(ctx context.Context) error {
 		p.admitMergeGroups()
 		return p.maintainCaches(ctx)
 	}
+	p.noteApp()
+	if p.rec.Inbox.Listed.Private {
+		p.noteVisibility(nil)
+	}
 	if err := p.adopt(ctx); err != nil {
 		return err
 	}
@@ -105,6 +133,9 @@ func (p *pass) deploy(ctx context.Context) error {
 	// One that was acted on without a read of GitHub is still in the inbox.
 	if destroyed && !p.rec.Owns() && p.rec.Delay.Count == 0 {
 		p.rec.Hooks.Left = nil // The operator has seen to it.
+	}
+	if !p.mayDeploy {
+		return p.removeOnly(ctx)
 	}
 	goal, err := p.judge(ctx)
 	if err != nil {

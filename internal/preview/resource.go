@@ -79,10 +79,50 @@ func (p *pass) drop(r ledger.Resource) {
 	p.rec.Resources = slices.DeleteFunc(p.rec.Resources, r.Same)
 }
 
-// verifyMarks returns nil if the marks that were read from r let us change it.
-func (p *pass) verifyMarks(r ledger.Resource, marks spec.Marks) error {
+// noteApp keeps the record's resources ours when the operator changes the App.
+// What the earlier App published cannot be edited, so it is published anew.
+func (p *pass) noteApp() {
+	rec := &p.rec
+	if !p.mayDeploy || rec.App == p.App {
+		return
+	}
+	if rec.App != 0 {
+		p.addFormerApp(rec.App)
+	}
+	rec.App = p.App
+}
+
+func (p *pass) addFormerApp(app int64) {
+	p.rec.FormerApps = append(slices.Clip(p.rec.FormerApps), app)
+	if p.mayDeploy {
+		p.rec.Published = ledger.Published{Audits: p.rec.Published.Audits}
+	}
+}
+
+// isOurs reports whether marks are this pull request's, under this App or an
+// earlier one. A record of format 1 names no App, but its UIDs tell the same.
+func (p *pass) isOurs(marks spec.Marks, uid string) bool {
 	switch {
-	case marks.Owner != p.owner(p.at.Key):
+	case marks.Repo != p.at.Repo || marks.Number != p.at.Number:
+		return false
+	case marks.App == p.App || marks.App == p.rec.App || slices.Contains(p.rec.FormerApps, marks.App):
+		return true
+	case uid != "" && slices.ContainsFunc(p.rec.Resources, func(r ledger.Resource) bool { return r.UID == uid }):
+		p.addFormerApp(marks.App)
+		return true
+	default:
+		return false
+	}
+}
+
+// verifyMarks returns nil if the marks that were read from r let us change it.
+func (p *pass) verifyMarks(ctx context.Context, r ledger.Resource, marks spec.Marks, uid string) error {
+	switch {
+	case !p.isOurs(marks, uid):
+		if tracked := p.rec.Resource(r); tracked != nil && tracked.Phase == ledger.Present {
+			p.log(ctx, slog.LevelWarn, "a tracked resource no longer carries our marks, and is left alone",
+				slog.String("kind", string(r.Kind)), slog.String("name", r.Name))
+		}
 		p.drop(r)
 		return errForeign
 	case marks.Version > spec.MarksVersion:
@@ -101,8 +141,8 @@ type sighting struct {
 }
 
 // notePresence keeps the record true of a resource that was read.
-func (p *pass) notePresence(r ledger.Resource, seen sighting) error {
-	if err := p.verifyMarks(r, seen.marks); err != nil {
+func (p *pass) notePresence(ctx context.Context, r ledger.Resource, seen sighting) error {
+	if err := p.verifyMarks(ctx, r, seen.marks, seen.uid); err != nil {
 		return err
 	}
 	tracked := p.track(r)

@@ -16,6 +16,9 @@ import (
 // maxCandidates is how many names are tried for one resource.
 const maxCandidates = 8
 
+// maxNames is how many services' names a record remembers.
+const maxNames = 30
+
 // rollOut moves every service of a goal one step on, and removes what the goal
 // no longer has. One service's trouble does not hold up the others.
 func (p *pass) rollOut(ctx context.Context, goal *goal) error {
@@ -92,8 +95,6 @@ func (p *pass) advanceAll(ctx context.Context, plan config.Plan, rule config.Rul
 		isGateway := planned.Name == spec.GatewayRole
 		if pinned[i] != nil && (open || isGateway && live == nil) && p.exists(planned.Spec.Account) {
 			errs = append(errs, p.advance(ctx, service, *pinned[i], live))
-		} else if planned.Spec.Access != spec.AccessPublic {
-			errs = append(errs, p.closeIfExposed(ctx, service, live))
 		}
 		grants := p.viewerGrants(service, planned.Spec.Access, rule.Viewers, slices.DeleteFunc(callers(plan, planned.Name), func(member string) bool {
 			return !p.exists(strings.TrimPrefix(member, "serviceAccount:"))
@@ -122,26 +123,12 @@ func (p *pass) describe(service *ledger.Service, plan config.Plan, i int, rule c
 	service.Profile, service.Route = profile(planned.Spec, rule), routeTo(plan, planned.Name)
 	service.Profile.ChosePublic = planned.Spec.Access == spec.AccessPublic && p.rec.Pull.Private
 	if live != nil && live.Spec.Access == spec.AccessPublic && !service.Accepted && service.State != ledger.Ready {
-		service.Profile.Access, service.Profile.ChosePublic = spec.AccessPublic, before.ChosePublic
+		service.Profile.Access = spec.AccessPublic
+		service.Profile.ChosePublic = service.Profile.ChosePublic || before.ChosePublic
 	}
 	for _, hook := range plan.Hooks {
 		service.Profile.RunsHooks = service.Profile.RunsHooks || hook.Service == planned.Name
 	}
-}
-
-// closeIfExposed removes a service that cannot be updated now, if it is open to
-// the internet and the policy or the repository's visibility has since ruled
-// that out.
-func (p *pass) closeIfExposed(ctx context.Context, service *ledger.Service, live *spec.Live) error {
-	if live == nil || live.Spec.Access != spec.AccessPublic || service.Name == spec.GatewayRole {
-		return nil
-	}
-	if p.Policy.Rule(p.rec.Pull.Repository).AllowsPublic() && (!p.rec.Pull.Private || service.Profile.ChosePublic) {
-		return nil
-	}
-	service.Serving, service.Revision = "", ""
-	_, err := p.removeService(ctx, serviceResource(service.Ref, service.Name))
-	return err
 }
 
 // pruneRest removes what neither the plan wants, nor an earlier revision or the
@@ -209,6 +196,9 @@ func (p *pass) claimName(ctx context.Context, service *ledger.Service) (*spec.Li
 				p.track(serviceResource(service.Ref, "")).Role, err = live.Marks.Service, errForeign
 			}
 			if err == nil {
+				err = p.reserveName(ctx, service.Ref, service.Name, live != nil)
+			}
+			if err == nil {
 				service.URL = p.url(&p.rec, service.Name, service.Ref.Name)
 				service.Renamed = live != nil && p.hashed(subject, service.Ref.Name)
 				return live, p.noteServing(ctx, service, live)
@@ -224,6 +214,27 @@ func (p *pass) claimName(ctx context.Context, service *ledger.Service) (*spec.Li
 	}
 	message := fmt.Sprintf("every name for %s is someone else's: %s", service.Name, strings.Join(taken, ", "))
 	return nil, &fault.Error{Kind: fault.Refused, Message: message}
+}
+
+// reserveName keeps a name for this pull request, also while it has no service.
+// The name is errForeign if another pull request has reserved it, unless our
+// service exists under it all the same.
+func (p *pass) reserveName(ctx context.Context, ref spec.Ref, role string, exists bool) error {
+	name := ledger.ServiceName{Role: role, Ref: ref}
+	if slices.Contains(p.rec.Names, name) {
+		return nil
+	}
+	reserved, err := p.Ledger.ReserveName(ctx, ref, p.at.Key, exists)
+	if err != nil {
+		return err
+	}
+	if !reserved {
+		p.drop(serviceResource(ref, role))
+		return errForeign
+	}
+	others := slices.DeleteFunc(slices.Clone(p.rec.Names), func(n ledger.ServiceName) bool { return n.Role == role })
+	p.rec.Names = append(others[max(0, len(others)+1-maxNames):], name)
+	return nil
 }
 
 // namedEarlier reports whether a service before this one has come to its name.

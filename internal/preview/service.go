@@ -3,6 +3,7 @@ package preview
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"strconv"
 	"time"
 
@@ -39,7 +40,7 @@ func nextStep(service *ledger.Service, want spec.Wanted, live *spec.Live, now ti
 		write = stepCreate
 	case live.Rollout == spec.Deleting:
 		return stepAwait
-	case live.Stamp.Hash != want.Stamp.Hash || live.Stamp.Token != want.Stamp.Token || live.Marks.Service != want.Marks.Service:
+	case live.Stamp.Hash != want.Stamp.Hash || live.Stamp.Token != want.Stamp.Token || live.Marks != want.Marks:
 	case live.Rollout == spec.Failed && live.Stamp.Commit != want.Stamp.Commit:
 		// A push retries a failure even if the spec is the same.
 	case live.Generation != service.Repaired && spec.Drift(want.Spec, live) != "":
@@ -80,6 +81,7 @@ func (p *pass) advance(ctx context.Context, service *ledger.Service, pinned spec
 			p.timePhase(&p.rec.Attempt.Timing.Rollout, p.track(resource).WrittenAt, p.Now())
 		}
 		service.State, service.Failure, service.Serving = ledger.Ready, nil, want.Stamp.Commit
+		service.Withdrawn = false
 		endRetries(service)
 		if p.awaitsNewImage(service.Image) {
 			service.State = ledger.Waiting
@@ -115,6 +117,9 @@ func (p *pass) write(ctx context.Context, service *ledger.Service, want spec.Wan
 	if err != nil {
 		return err
 	}
+	if want.Spec.Access == spec.AccessPublic {
+		p.restricted[service.Ref] = false
+	}
 	var accepted spec.Accepted
 	if step == stepCreate {
 		accepted, err = p.Cloud.Services.Create(ctx, want)
@@ -131,7 +136,7 @@ func (p *pass) write(ctx context.Context, service *ledger.Service, want spec.Wan
 		return err
 	}
 	resource.Phase, resource.UID, resource.Generation, resource.Operation = ledger.Present, accepted.UID, accepted.Generation, accepted.Operation
-	service.Accepted = true
+	service.Accepted, p.restricted[service.Ref] = true, want.Spec.Access != spec.AccessPublic
 	why := "its spec changed"
 	switch step {
 	case stepCreate:
@@ -197,12 +202,14 @@ func serviceResource(ref spec.Ref, role string) ledger.Resource {
 func (p *pass) observe(ctx context.Context, r ledger.Resource) (*spec.Live, error) {
 	live, err := p.Cloud.Services.Get(ctx, r.Ref)
 	if err != nil {
+		p.restricted[r.Ref] = fault.Is(err, fault.NotFound)
 		return nil, p.noteAbsence(r, err)
 	}
 	settled := live.Rollout == spec.Serving || live.Rollout == spec.Failed
-	if err := p.notePresence(r, sighting{live.Marks, live.UID, live.Generation, settled, live.Rollout == spec.Deleting}); err != nil {
+	if err := p.notePresence(ctx, r, sighting{live.Marks, live.UID, live.Generation, settled, live.Rollout == spec.Deleting}); err != nil {
 		return nil, err
 	}
+	p.restricted[r.Ref] = live.Spec.Access != spec.AccessPublic || live.Rollout == spec.Deleting
 	return live, nil
 }
 
@@ -217,7 +224,15 @@ func (p *pass) removeService(ctx context.Context, r ledger.Resource) (gone bool,
 		p.await(r, live.UpdatedAt)
 		return false, nil
 	}
-	return p.sendDelete(ctx, r, func() (spec.Accepted, error) { return p.Cloud.Services.Delete(ctx, live) })
+	// A record of format 1 has not reserved its names yet. No teardown waits for that.
+	if !slices.ContainsFunc(p.rec.Names, func(n ledger.ServiceName) bool { return n.Role == r.Role }) {
+		if err := p.reserveName(ctx, r.Ref, r.Role, true); err != nil {
+			p.log(ctx, slog.LevelWarn, "could not reserve a name", slog.Any("error", err))
+		}
+	}
+	gone, err = p.sendDelete(ctx, r, func() (spec.Accepted, error) { return p.Cloud.Services.Delete(ctx, live) })
+	p.restricted[r.Ref] = p.restricted[r.Ref] || err == nil
+	return gone, err
 }
 
 func (m *Manager) listServices(ctx context.Context) ([]marked, error) {

@@ -22,6 +22,8 @@ type survey struct {
 	// listedKinds the watched kinds whose listing was complete.
 	marked      map[ledger.Key][]ledger.Resource
 	listedKinds []ledger.Kind
+	// markedByOthers holds the same under other Apps, of which ours may once have been one.
+	markedByOthers map[ledger.Key][]ledger.Resource
 
 	// listed holds the repositories that an allowed installation covers. It is
 	// nil if the installations could not be listed.
@@ -74,7 +76,7 @@ type marked struct {
 }
 
 func (m *Manager) surveyCloud(ctx context.Context, s *survey) error {
-	s.marked = map[ledger.Key][]ledger.Resource{}
+	s.marked, s.markedByOthers = map[ledger.Key][]ledger.Resource{}, map[ledger.Key][]ledger.Resource{}
 	var errs []error
 	for _, kind := range kinds() {
 		if kind.list == nil {
@@ -92,9 +94,11 @@ func (m *Manager) surveyCloud(ctx context.Context, s *survey) error {
 			s.listedKinds = append(s.listedKinds, kind.name)
 		}
 		for _, r := range found {
+			key := ledger.Key{Repo: r.marks.Repo, Number: r.marks.Number}
 			if r.marks.App == m.App {
-				key := ledger.Key{Repo: r.marks.Repo, Number: r.marks.Number}
 				s.marked[key] = append(s.marked[key], r.Resource)
+			} else if r.marks.App != 0 {
+				s.markedByOthers[key] = append(s.markedByOthers[key], r.Resource)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -36,6 +37,10 @@ type Swept struct {
 // began less than rest ago and none was requested since. What could not be
 // listed is logged and left for the next sweep; an error is the ledger's.
 func (m *Manager) Sweep(ctx context.Context, rest time.Duration) (Swept, error) {
+	m.AnnounceSettings(ctx)
+	if mayDeploy, err := m.MayDeploy(ctx); !mayDeploy {
+		return Swept{}, cmp.Or(err, errOtherSettings)
+	}
 	lease, again, err := m.Ledger.AcquireSweep(ctx, m.Replica, m.Lease, rest)
 	if lease == nil {
 		return Swept{Again: again}, err

@@ -53,6 +53,10 @@ func notes(p *ledger.Preview) string {
 		if service.Renamed && service.Name != spec.GatewayRole {
 			lines = append(lines, "**"+service.Name+"** is named "+code(service.Ref.Name)+", because its usual name is too long or belongs to another service.")
 		}
+		if service.Withdrawn && service.Revision == "" {
+			lines = append(lines, "🔒 **"+service.Name+"** was removed, because it may no longer be public and could not be "+
+				"made private. It comes back at the same link with the next deploy that works.")
+		}
 		if service.Revision != "" {
 			lines = append(lines, access(service), ingress(service))
 		}

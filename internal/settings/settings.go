@@ -150,6 +150,7 @@ func (b *Bot) Load() (preview.Settings, error) {
 	return preview.Settings{
 		App: b.GitHubAppID, Owners: b.Owners, RuntimeAccount: b.RuntimeServiceAccount, ForkAccount: b.ForkServiceAccount, Policy: policy,
 		BuildAccount: b.BuildServiceAccount, Lease: b.Lease, SweepInterval: b.SweepInterval, Fingerprint: b.fingerprint(),
+		Identity:    b.identity(),
 		BuildRegion: b.BuildRegion, Gateway: gateway,
 		Naming: preview.Naming{
 			Place: spec.Place{Project: b.Project, Number: b.ProjectNumber, Region: b.Region}, NameTemplate: b.NameTemplate, URLTemplate: b.URLTemplate,
@@ -169,6 +170,14 @@ func (b *Bot) fingerprint() string {
 	}
 	sum := sha256.Sum256(fmt.Appendf(policy, "%q", []string{
 		strings.Join(b.Owners, ","), b.Project, b.Region, b.RuntimeServiceAccount, b.ForkServiceAccount, b.BuildServiceAccount, b.URLTemplate, b.URL,
+	}))
+	return hex.EncodeToString(sum[:8])
+}
+
+// identity adds the settings whose change alone calls for no pass.
+func (b *Bot) identity() string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{
+		b.fingerprint(), b.NameTemplate, b.GatewayImage, b.GitHubActionsIssuer, b.GitHubAPIURL,
 	}))
 	return hex.EncodeToString(sum[:8])
 }

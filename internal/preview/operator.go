@@ -1,0 +1,96 @@
+package preview
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+)
+
+// The operator's commands run passes in a process of their own, whose settings
+// may be anything. Such a process deploys only under the server's settings.
+// Under other settings it only removes, which needs nothing but the record.
+
+// serverFollowsIn is when a record is due again after a pass that only removed.
+// That pass ignored whatever else the record was woken for.
+const serverFollowsIn = 5 * time.Second
+
+var errOtherSettings = errors.New("this command's settings differ from the server's")
+
+func (m *Manager) identity() string { return fmt.Sprintf("%d-%s", m.App, m.Identity) }
+
+// AnnounceSettings stores which settings the server runs under. A failure is only
+// logged, because the next pass or sweep tries again.
+func (m *Manager) AnnounceSettings(ctx context.Context) {
+	if m.Operator {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
+	defer cancel()
+	err := m.Ledger.SetServerSettings(ctx, m.identity())
+	if m.announced.Store(err == nil); err != nil {
+		m.Log.LogAttrs(ctx, slog.LevelWarn, "could not store the server's settings", slog.Any("error", err))
+	}
+}
+
+// MayDeploy reports whether this process is the server, or has its settings.
+func (m *Manager) MayDeploy(ctx context.Context) (bool, error) {
+	if !m.Operator {
+		return true, nil
+	}
+	server, err := m.Ledger.ServerSettings(ctx)
+	return server == m.identity(), err
+}
+
+// wantsRemoval reports whether a process that may not deploy has work on a record.
+func wantsRemoval(record *ledger.Record) bool {
+	return record.Inbox.Has(ledger.VerbDestroy) || record.Verdict.Reason.Removes() || record.Key.Number == 0
+}
+
+// removeOnly carries out a destroy command and a teardown. It reads nothing from
+// GitHub, and decides nothing that depends on the settings.
+func (p *pass) removeOnly(ctx context.Context) error {
+	rec := &p.rec
+	p.deployIn(serverFollowsIn)
+	if !wantsRemoval(rec) {
+		return nil
+	}
+	for _, command := range rec.Inbox.Commands {
+		// With no head to stop at, the command waits for the server to read one.
+		if command.Verb == ledger.VerbDestroy && rec.Pull.Head != "" {
+			rec.Controls.Requested, rec.Controls.Stopped = false, rec.Pull.Head
+			markDone(&rec.Controls, command)
+		}
+	}
+	if !rec.Verdict.Reason.Removes() {
+		rec.Verdict = ledger.Verdict{Reason: ledger.Stopped}
+	}
+	return p.tearDown(ctx)
+}
+
+// AdoptAll makes the ledger name every resource that carries this App's marks. It
+// returns the services that carry another App's marks and that no record names.
+func (m *Manager) AdoptAll(ctx context.Context) (strays []string, _ error) {
+	s := &survey{}
+	listErr := m.surveyCloud(ctx, s)
+	for _, key := range sortedKeys(s.marked, s.markedByOthers) {
+		record, err := m.Ledger.Get(ctx, key)
+		if err != nil && !errors.Is(err, ledger.ErrNotFound) && !errors.Is(err, ledger.ErrUnreadable) {
+			return nil, err
+		}
+		for _, r := range s.markedByOthers[key] {
+			if isService(r) && record.Resource(r) == nil {
+				strays = append(strays, r.Name)
+			}
+		}
+		if found := untracked(s, key, &record); len(found) > 0 {
+			if err := m.Ledger.Wake(ctx, key, ledger.Note{Found: found}); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return strays, listErr
+}

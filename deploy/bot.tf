@@ -16,6 +16,7 @@ locals {
     BOT_REGION                  = var.region
     BOT_RUNTIME_SERVICE_ACCOUNT = google_service_account.runtime.email
     BOT_FORK_SERVICE_ACCOUNT    = google_service_account.fork.email
+    BOT_SERVICE_ACCOUNT         = google_service_account.bot.email
     BOT_SWEEP_INTERVAL          = "${var.sweep_minutes}m"
   })
 

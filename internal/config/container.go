@@ -128,11 +128,11 @@ func (r *renderer) files(entries []named[template]) (files []spec.SecretFile) {
 		return nil
 	}
 	for _, e := range entries {
-		secret, version, err := parseSecret(e.value.expand(&r.vars))
-		if !r.wellFormed(e.value, err) {
+		secret, version, ok := r.secret(e.value)
+		if !ok {
 			continue
 		}
-		file := spec.SecretFile{Path: e.name, Secret: r.permit(secret, e.value.at), Version: version}
+		file := spec.SecretFile{Path: e.name, Secret: secret, Version: version}
 		if slices.ContainsFunc(files, func(f spec.SecretFile) bool {
 			return f.Secret != file.Secret && path.Dir(f.Path) == path.Dir(file.Path)
 		}) {

@@ -19,7 +19,8 @@ const MaxBytes = 256 << 10
 const (
 	maxDepth = 32
 	// maxAliased bounds the values that aliases stand for, and maxExpanded
-	// their text: a few aliases of one long value are as costly as many.
+	// their text: a few aliases of one long value are as costly as many. The text
+	// is counted again once its variables are filled in.
 	maxAliased  = 20_000
 	maxExpanded = 1 << 20
 )
@@ -35,6 +36,8 @@ type decoder struct {
 	expanded int
 	// services holds the names that ${services.NAME.url} may use.
 	services []string
+	// parts holds each valid template by its text, so that its aliases share memory.
+	parts map[string][]part
 }
 
 type entryID struct {

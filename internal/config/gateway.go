@@ -89,6 +89,15 @@ func (r *renderer) route(f *File, plan *Plan) {
 			plan.Routes = append(plan.Routes, Route{Prefix: route.name, Fallback: fallback})
 		}
 	}
+	size := 0
+	for _, route := range plan.Routes {
+		size += len(route.Prefix) + len(route.Fallback)
+	}
+	if size > maxValueBytes {
+		// The gateway gets them all in one environment variable.
+		r.add(f.routes.at, "the routes and their fallback_url values pass the limit of %d bytes together; shorten them",
+			maxValueBytes)
+	}
 	slices.SortStableFunc(plan.Routes, func(a, b Route) int { return len(b.Prefix) - len(a.Prefix) })
 	root := ""
 	for i := range plan.Services {

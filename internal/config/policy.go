@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -23,7 +24,8 @@ const (
 // Policy is the operator's bounds on what a repository's file may ask for. It
 // is safe to share between goroutines, and a nil Policy has no rules.
 type Policy struct {
-	rules []ruleSettings
+	rules    []ruleSettings
+	reserved Reserved
 }
 
 // Rule is the part of a policy that applies to one repository. Render gives the
@@ -43,6 +45,7 @@ type Rule struct {
 	MaxTTL time.Duration
 
 	settings *ruleSettings
+	policy   *Policy
 }
 
 // ParsePolicy reads the operator's policy. An empty file has no rules. path is
@@ -56,7 +59,7 @@ func ParsePolicy(path string, data []byte) (*Policy, error) {
 	if err := d.err(); err != nil {
 		return nil, err
 	}
-	return &Policy{s.rules.value}, nil
+	return &Policy{rules: s.rules.value}, nil
 }
 
 // Rule returns the first rule that matches owner/name in any letter case, with
@@ -75,6 +78,7 @@ func (p *Policy) Rule(fullName string) Rule {
 					MaxPreviews:      int(s.maxPreviews.or(rulePreviews)),
 					MaxTTL:           s.maxTTL.or(ruleTTL),
 					settings:         s,
+					policy:           p,
 				}
 			}
 		}
@@ -85,19 +89,41 @@ func (p *Policy) Rule(fullName string) Rule {
 // BuildAccounts returns the build and fork build accounts of all rules, sorted
 // and each once.
 func (p *Policy) BuildAccounts() []string {
+	return p.collect(func(s *ruleSettings) []string { return []string{s.buildAccount.value, s.forkBuildAccount.value} })
+}
+
+// ForkBuildAccounts returns the accounts as which any rule builds forks.
+func (p *Policy) ForkBuildAccounts() []string {
+	return p.collect(func(s *ruleSettings) []string { return []string{s.forkBuildAccount.value} })
+}
+
+// RuntimeAccounts returns the runtime accounts of all rules, sorted and each once.
+func (p *Policy) RuntimeAccounts() []string {
+	return p.collect(func(s *ruleSettings) []string { return []string{s.runtimeAccount.value} })
+}
+
+// TrustedBuildAccounts returns the accounts as which any rule builds branches.
+func (p *Policy) TrustedBuildAccounts() []string {
+	return p.collect(func(s *ruleSettings) []string { return []string{s.buildAccount.value} })
+}
+
+// Viewers returns the viewers of all rules.
+func (p *Policy) Viewers() []string {
+	return p.collect(func(s *ruleSettings) []string { return s.viewers.value })
+}
+
+func (p *Policy) collect(values func(*ruleSettings) []string) []string {
 	if p == nil {
 		return nil
 	}
-	var accounts []string
+	found := map[string]bool{}
 	for i := range p.rules {
-		for _, account := range []string{p.rules[i].buildAccount.value, p.rules[i].forkBuildAccount.value} {
-			if account != "" {
-				accounts = append(accounts, account)
-			}
+		for _, value := range values(&p.rules[i]) {
+			found[value] = true
 		}
 	}
-	slices.Sort(accounts)
-	return slices.Compact(accounts)
+	delete(found, "")
+	return slices.Sorted(maps.Keys(found))
 }
 
 func (r Rule) maxTTL() time.Duration { return cmp.Or(r.MaxTTL, ruleTTL) }

@@ -133,7 +133,7 @@ func (s probeSettings) templates() []template {
 	return templates
 }
 
-func renderProbe(probe *setting[probeSettings], v *variables) *spec.Probe {
+func (r *renderer) probe(probe *setting[probeSettings]) *spec.Probe {
 	if !probe.given {
 		return nil
 	}
@@ -147,15 +147,15 @@ func renderProbe(probe *setting[probeSettings], v *variables) *spec.Probe {
 	p := &spec.Probe{
 		Kind:             protocol,
 		Port:             action.port.value,
-		Path:             action.path.value.expand(v),
-		GRPCService:      action.service.value.expand(v),
+		Path:             r.text(action.path.value),
+		GRPCService:      r.text(action.service.value),
 		InitialDelay:     s.delay.value,
 		Timeout:          s.timeout.value,
 		Period:           s.period.value,
 		FailureThreshold: s.threshold.value,
 	}
 	for _, h := range action.headers.value {
-		p.Headers = append(p.Headers, spec.Header{Name: h.name, Value: h.value.expand(v)})
+		p.Headers = append(p.Headers, spec.Header{Name: h.name, Value: r.text(h.value)})
 	}
 	return p
 }

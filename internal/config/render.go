@@ -161,6 +161,8 @@ type renderer struct {
 	target *Target
 	rule   *ruleSettings
 	vars   variables
+	// filled counts the bytes of every value so far, with its variables filled in.
+	filled int
 }
 
 func (r *renderer) service(service *Service, access spec.Access) spec.Service {
@@ -180,8 +182,8 @@ func (r *renderer) service(service *Service, access spec.Access) spec.Service {
 		MaxInstances:  s.maxInstances.or(min(defaultMaxInstances, r.rule.maxInstances.or(ruleInstances))),
 		Ingress:       s.ingress.or(spec.IngressAll),
 		Access:        access,
-		StartupProbe:  renderProbe(&s.startup, &r.vars),
-		LivenessProbe: renderProbe(&s.liveness, &r.vars),
+		StartupProbe:  r.probe(&s.startup),
+		LivenessProbe: r.probe(&s.liveness),
 		Account:       r.target.Account,
 		Files:         r.files(s.files.value),
 		Mounts:        mountsOf(s.mounts.value),
@@ -246,7 +248,10 @@ func (r *renderer) image(t template) string {
 	if t.uses("branch", "repo") {
 		safe.branch, safe.repo = tagSafe(safe.branch), tagSafe(strings.ToLower(safe.repo))
 	}
-	text := t.expand(&safe)
+	text, fits := r.fill(t, &safe)
+	if !fits {
+		return ""
+	}
 	ref, err := parseImage(text)
 	if err != nil {
 		r.add(t.at, "image becomes %s, which %v", quote(text), err)
@@ -256,11 +261,28 @@ func (r *renderer) image(t template) string {
 	return ref.repository + ref.suffix
 }
 
-func (r *renderer) text(t template) string {
-	text := t.expand(&r.vars)
-	if len(text) > maxValueBytes {
-		r.add(t.at, "this value is longer than the limit of %d bytes once its variables are filled in; shorten it", maxValueBytes)
+// fill is the only way in which a renderer fills in variables. It measures a
+// value first, so a value over a limit is reported and never built.
+func (r *renderer) fill(t template, v *variables) (text string, fits bool) {
+	if r.filled > maxExpanded {
+		return "", false // The value that passed the limit was reported.
 	}
+	size := t.size(v)
+	if size > maxValueBytes {
+		r.add(t.at, "this value is longer than the limit of %d bytes once its variables are filled in; shorten it",
+			maxValueBytes)
+		return "", false
+	}
+	if r.filled += size; r.filled > maxExpanded {
+		r.add(t.at, "with this value, the file's values pass the limit of %d MiB once their variables are filled in; "+
+			"use fewer or shorter ones", maxExpanded>>20)
+		return "", false
+	}
+	return t.expand(v), true
+}
+
+func (r *renderer) text(t template) string {
+	text, _ := r.fill(t, &r.vars)
 	return text
 }
 
@@ -293,12 +315,21 @@ func (r *renderer) secrets(secrets []named[template]) (vars []spec.EnvVar) {
 		return nil
 	}
 	for _, e := range secrets {
-		secret, version, err := parseSecret(e.value.expand(&r.vars))
-		if r.wellFormed(e.value, err) {
-			vars = append(vars, spec.EnvVar{Name: e.name, Secret: r.permit(secret, e.value.at), Version: version})
+		if secret, version, ok := r.secret(e.value); ok {
+			vars = append(vars, spec.EnvVar{Name: e.name, Secret: secret, Version: version})
 		}
 	}
 	return vars
+}
+
+// secret fills in a secret's name, checks it and returns its canonical form.
+func (r *renderer) secret(t template) (name, version string, ok bool) {
+	text, fits := r.fill(t, &r.vars)
+	secret, version, err := parseSecret(text)
+	if !fits || !r.wellFormed(t.at, text, err) {
+		return "", "", false
+	}
+	return r.permit(secret, t.at), version, true
 }
 
 func (r *renderer) vpc(s *vpcSettings) *spec.VPC {
@@ -310,10 +341,10 @@ func (r *renderer) vpc(s *vpcSettings) *spec.VPC {
 		vpc.Network = r.allowed(networkResource, s.network.value)
 	}
 	if s.subnet.given {
-		subnet, err := subnetResource.parse(s.subnet.value.expand(&r.vars))
+		subnet, ok := r.resource(subnetResource, s.subnet.value)
 		network, _ := networkResource.parse(vpc.Network)
 		switch {
-		case !r.wellFormed(s.subnet.value, err):
+		case !ok:
 		case s.network.given && r.target.sameProject(subnet.project, network.project):
 			// Cloud Run refuses a subnet outside the network, which was checked.
 			vpc.Subnet = subnet.canonical(r.target)
@@ -326,16 +357,22 @@ func (r *renderer) vpc(s *vpcSettings) *spec.VPC {
 
 // allowed fills in a name, checks it and returns its canonical form.
 func (r *renderer) allowed(k resourceKind, t template) string {
-	res, err := k.parse(t.expand(&r.vars))
-	if !r.wellFormed(t, err) {
+	res, ok := r.resource(k, t)
+	if !ok {
 		return ""
 	}
 	return r.permit(res, t.at)
 }
 
-func (r *renderer) wellFormed(t template, err error) bool {
+func (r *renderer) resource(k resourceKind, t template) (resource, bool) {
+	text, fits := r.fill(t, &r.vars)
+	res, err := k.parse(text)
+	return res, fits && r.wellFormed(t.at, text, err)
+}
+
+func (r *renderer) wellFormed(at position, text string, err error) bool {
 	if err != nil {
-		r.add(t.at, "this value becomes %s, but %v", quote(t.expand(&r.vars)), err)
+		r.add(at, "this value becomes %s, but %v", quote(text), err)
 	}
 	return err == nil
 }
@@ -351,7 +388,11 @@ func (r *renderer) permit(res resource, at position) string {
 	default:
 	}
 	name := res.canonical(r.target)
-	if !r.target.NoPolicy && !res.matchesAny(patterns, r.target) {
+	switch {
+	case r.target.NoPolicy:
+	case r.target.Rule.policy.reserves(res, r.target):
+		r.add(at, "%s is Previewbot's own, and no policy lets a preview use it; name another", quote(name))
+	case !res.matchesAny(patterns, r.target):
 		r.add(at, "the policy does not allow %s for this repository; name another, or ask the operator to add it to %s", quote(name), policyKey)
 	}
 	return name

@@ -184,8 +184,8 @@ func (r *renderer) sidecar(entry *named[containerSettings]) spec.Sidecar {
 		Files:         r.files(s.files.value),
 		MilliCPU:      s.cpu.or(sidecarMilliCPU),
 		MemoryBytes:   s.memory.or(defaultMemory),
-		StartupProbe:  renderProbe(&s.startup, &r.vars),
-		LivenessProbe: renderProbe(&s.liveness, &r.vars),
+		StartupProbe:  r.probe(&s.startup),
+		LivenessProbe: r.probe(&s.liveness),
 		Mounts:        mountsOf(s.mounts.value),
 		DependsOn:     sortedSet(s.dependsOn.value),
 	}

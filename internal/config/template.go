@@ -110,16 +110,20 @@ func serviceIn(variable string) (string, bool) {
 	return service, prefixed && suffixed
 }
 
+// size returns the length of what expand returns.
+func (t template) size(v *variables) (size int) {
+	for _, p := range t.parts {
+		size += len(v.value(p))
+	}
+	return size
+}
+
 func (t template) expand(v *variables) string {
 	if len(t.parts) == 1 {
 		return v.value(t.parts[0])
 	}
-	size := 0
-	for _, p := range t.parts {
-		size += len(v.value(p))
-	}
 	var out strings.Builder
-	out.Grow(size)
+	out.Grow(t.size(v))
 	for _, p := range t.parts {
 		out.WriteString(v.value(p))
 	}
@@ -144,6 +148,9 @@ func (t template) services() []string {
 // template splits text and checks its variables. Its causes repeat nothing of
 // the text but the name of a variable.
 func (d *decoder) template(f field, text string) (template, bool) {
+	if parts, known := d.parts[text]; known {
+		return template{f.at(), parts}, true
+	}
 	parts, err := split(text)
 	if err != nil {
 		d.add(f.at(), "%s: %v", f.name, err)
@@ -158,6 +165,12 @@ func (d *decoder) template(f field, text string) (template, bool) {
 			d.add(f.at(), "%s: %v", f.name, err)
 			ok = false
 		}
+	}
+	if ok {
+		if d.parts == nil {
+			d.parts = map[string][]part{}
+		}
+		d.parts[text] = parts
 	}
 	return template{f.at(), parts}, ok
 }

@@ -14,7 +14,6 @@ import (
 	"net/url"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -58,6 +57,7 @@ type Bot struct {
 	RuntimeServiceAccount string `env:"BOT_RUNTIME_SERVICE_ACCOUNT" placeholder:"EMAIL" group:"Google Cloud" help:"What previews run as. Required."`
 	ForkServiceAccount    string `env:"BOT_FORK_SERVICE_ACCOUNT" placeholder:"EMAIL" group:"Google Cloud" help:"What approved forks run as. Without it, forks are never deployed."`
 	BuildServiceAccount   string `env:"BOT_BUILD_SERVICE_ACCOUNT" placeholder:"EMAIL" group:"Google Cloud" help:"What builds run as, where the policy names no build_account."`
+	ServiceAccount        string `env:"BOT_SERVICE_ACCOUNT" placeholder:"EMAIL" group:"Google Cloud" help:"What the bot itself runs as, so that no preview may."`
 	BuildRegion           string `env:"BOT_BUILD_REGION" placeholder:"REGION" group:"Google Cloud" help:"Region that builds run in, or global. The default is the previews' region."`
 	EmulatorHost          string `env:"BOT_EMULATOR_HOST" placeholder:"HOST:PORT" group:"Google Cloud" help:"Send every Google API and registry call here, in plain text and with no credentials."`
 
@@ -146,6 +146,8 @@ func (b *Bot) Load() (preview.Settings, error) {
 		m.add("BOT_POLICY", "cannot be used:\n%v", err)
 	}
 	b.checkBuilds(&m, policy)
+	b.checkAccountsApart(&m, policy)
+	policy = policy.WithReserved(b.reserved())
 	gateway := b.loadGateway(&m)
 	return preview.Settings{
 		App: b.GitHubAppID, Owners: b.Owners, RuntimeAccount: b.RuntimeServiceAccount, ForkAccount: b.ForkServiceAccount, Policy: policy,
@@ -190,7 +192,9 @@ func (b *Bot) tidy() {
 	} {
 		*text = strings.TrimSpace(*text)
 	}
-	for _, email := range []*string{&b.RuntimeServiceAccount, &b.ForkServiceAccount, &b.BuildServiceAccount, &b.QueueServiceAccount} {
+	for _, email := range []*string{
+		&b.RuntimeServiceAccount, &b.ForkServiceAccount, &b.BuildServiceAccount, &b.QueueServiceAccount, &b.ServiceAccount,
+	} {
 		*email = strings.TrimPrefix(strings.TrimSpace(*email), "serviceAccount:")
 	}
 	b.URL = strings.TrimRight(b.URL, "/")
@@ -258,9 +262,9 @@ func (b *Bot) checkGoogle(m *mistakes) {
 	checkAccount("BOT_RUNTIME_SERVICE_ACCOUNT", b.RuntimeServiceAccount)
 	if b.ForkServiceAccount != "" {
 		checkAccount("BOT_FORK_SERVICE_ACCOUNT", b.ForkServiceAccount)
-		if b.ForkServiceAccount == b.RuntimeServiceAccount {
-			m.add("BOT_FORK_SERVICE_ACCOUNT", "is the runtime account, so a fork could read every preview's secrets; make one with no roles")
-		}
+	}
+	if b.ServiceAccount != "" {
+		m.require("BOT_SERVICE_ACCOUNT", b.ServiceAccount, account, "the address of the bot's own service account")
 	}
 	if _, _, err := net.SplitHostPort(b.EmulatorHost); b.EmulatorHost != "" && (err != nil || strings.Contains(b.EmulatorHost, "/")) {
 		m.add("BOT_EMULATOR_HOST", "is %q, and must be HOST:PORT", b.EmulatorHost)
@@ -279,9 +283,6 @@ func (b *Bot) checkQueue(m *mistakes) {
 	if b.Queue != "" {
 		m.require("BOT_QUEUE", b.Queue, queueName, "projects/PROJECT/locations/REGION/queues/QUEUE")
 		m.require("BOT_QUEUE_SERVICE_ACCOUNT", b.QueueServiceAccount, account, "the address of the service account whose tokens tasks carry")
-		if email := b.QueueServiceAccount; email != "" && (email == b.RuntimeServiceAccount || email == b.ForkServiceAccount) {
-			m.add("BOT_QUEUE_SERVICE_ACCOUNT", "is one that previews run as, so their code could send tasks; make one for the queue alone")
-		}
 	} else if b.QueueServiceAccount != "" {
 		m.add("BOT_QUEUE", "is required with BOT_QUEUE_SERVICE_ACCOUNT; set both or neither")
 	}
@@ -291,20 +292,13 @@ func (b *Bot) checkQueue(m *mistakes) {
 // account's id, in the previews' project.
 func (b *Bot) checkBuilds(m *mistakes, policy *config.Policy) {
 	local := func(email string) bool { return strings.HasSuffix(email, "@"+b.Project+".iam.gserviceaccount.com") }
-	switch email := b.BuildServiceAccount; {
-	case email == "":
-	case !local(email) || !account.MatchString(email):
+	if email := b.BuildServiceAccount; email != "" && (!local(email) || !account.MatchString(email)) {
 		m.add("BOT_BUILD_SERVICE_ACCOUNT", "is %q, and must be the address of a service account in %s", email, b.Project)
-	case email == b.ForkServiceAccount || slices.Contains(policy.ForkBuildAccounts(), email):
-		m.add("BOT_BUILD_SERVICE_ACCOUNT", "is one that forks use, so they could replace other previews' images; make one of its own")
 	}
 	for _, email := range policy.BuildAccounts() {
 		if !local(email) {
 			m.add("BOT_POLICY", "names the build account %s, which must be in %s", email, b.Project)
 		}
-	}
-	if slices.Contains(policy.ForkBuildAccounts(), b.RuntimeServiceAccount) {
-		m.add("BOT_POLICY", "has the runtime account as a fork_build_account, so a fork could read every preview's secrets")
 	}
 }
 

@@ -1,0 +1,86 @@
+package settings
+
+import (
+	"slices"
+
+	"github.com/previewbot/previewbot/internal/config"
+)
+
+// level says whose code can use an account's token.
+type level int
+
+const (
+	forkLevel level = iota
+	branchLevel
+	botLevel
+)
+
+// accountUse is one job that the settings or the policy give to accounts.
+type accountUse struct {
+	variable, job string
+	level         level
+	emails        []string
+}
+
+// accountUses lists the settings before the policy. A conflict is reported at
+// the later of its two uses.
+func (b *Bot) accountUses(policy *config.Policy) []accountUse {
+	one := func(email string) []string {
+		if email == "" {
+			return nil
+		}
+		return []string{email}
+	}
+	return []accountUse{
+		{"BOT_RUNTIME_SERVICE_ACCOUNT", "the runtime account", branchLevel, one(b.RuntimeServiceAccount)},
+		{"BOT_FORK_SERVICE_ACCOUNT", "the fork account", forkLevel, one(b.ForkServiceAccount)},
+		{"BOT_BUILD_SERVICE_ACCOUNT", "the build account", branchLevel, one(b.BuildServiceAccount)},
+		{"BOT_QUEUE_SERVICE_ACCOUNT", "the queue's account", botLevel, one(b.QueueServiceAccount)},
+		{"BOT_SERVICE_ACCOUNT", "the bot's account", botLevel, one(b.ServiceAccount)},
+		{"BOT_POLICY", "a runtime_account", branchLevel, policy.RuntimeAccounts()},
+		{"BOT_POLICY", "a build_account", branchLevel, policy.TrustedBuildAccounts()},
+		{"BOT_POLICY", "a fork_build_account", forkLevel, policy.ForkBuildAccounts()},
+	}
+}
+
+// checkAccountsApart refuses an account that has jobs at two levels, since the
+// less trusted code would get the rights of the other job.
+func (b *Bot) checkAccountsApart(m *mistakes, policy *config.Policy) {
+	uses, viewers := b.accountUses(policy), policy.Viewers()
+	for i, use := range uses {
+		for _, email := range use.emails {
+			conflict := slices.IndexFunc(uses[:i], func(other accountUse) bool {
+				return other.level != use.level && slices.Contains(other.emails, email)
+			})
+			if conflict >= 0 {
+				other := uses[conflict]
+				m.add(use.variable, "has %s as %s, and that is also %s, so %s could use the rights of both; "+
+					"make an account for each", email, use.job, other.job, min(use.level, other.level).code())
+			}
+			if use.level == forkLevel && slices.Contains(viewers, "serviceAccount:"+email) {
+				m.add("BOT_POLICY", "has %s among its viewers, and that is %s, so a fork's code could open "+
+					"private previews; remove the viewer", email, use.job)
+			}
+			if config.IsMadeAccount(email) {
+				m.add(use.variable, "has %s as %s, and the bot gives such names to the accounts of single previews; "+
+					"use an account with another name", email, use.job)
+			}
+		}
+	}
+}
+
+func (l level) code() string {
+	if l == forkLevel {
+		return "a fork's code"
+	}
+	return "a pull request's code"
+}
+
+// reserved returns what no config may name.
+func (b *Bot) reserved() config.Reserved {
+	accounts := []string{b.ForkServiceAccount, b.QueueServiceAccount, b.ServiceAccount}
+	if b.BuildServiceAccount != b.RuntimeServiceAccount {
+		accounts = append(accounts, b.BuildServiceAccount)
+	}
+	return config.Reserved{Accounts: accounts, AppSecret: b.GitHubAppSecret}
+}

@@ -26,7 +26,7 @@ func (c *changeFlags) change(ctx context.Context, act func(context.Context, oper
 	if c.Timeout <= 0 {
 		return errors.New("--timeout must be more than zero")
 	}
-	console := operator.Console{Out: os.Stdout}
+	console := operator.Console{Out: stdout()}
 	if c.HasCredentials() {
 		app, closeApp, err := loadApp(ctx, &c.Bot, logging.New(os.Stderr, slog.LevelError))
 		if err != nil {
@@ -86,7 +86,7 @@ func (c *destroyCmd) confirm(ctx context.Context, previews int) error {
 	case !isatty.IsTerminal(os.Stdin.Fd()):
 		return errors.New("nothing was destroyed: there is no terminal to ask at, so add --yes")
 	default:
-		return operator.Confirm(ctx, os.Stdin, os.Stderr, previews)
+		return operator.Confirm(ctx, os.Stdin, stderr(), previews)
 	}
 }
 
@@ -108,7 +108,7 @@ func (c *sweepCmd) Run(ctx context.Context) error {
 			_, err := c.Load()
 			return fmt.Errorf("--dry-run reads GitHub and Google, so it needs the server's settings:\n%w", err)
 		default:
-			return operator.DrySweep(ctx, os.Stdout, console.Work.Manager, c.JSON)
+			return operator.DrySweep(ctx, stdout(), console.Work.Manager, c.JSON)
 		}
 	})
 }

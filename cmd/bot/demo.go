@@ -24,12 +24,12 @@ func (c *demoCmd) Run(ctx context.Context) error {
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	return demo.Run(ctx, demo.Options{Binary: self, Container: []string{self, "demo-container"}, Keep: c.Keep, Out: os.Stdout})
+	return demo.Run(ctx, demo.Options{Binary: self, Container: []string{self, "demo-container"}, Keep: c.Keep, Out: stdout()})
 }
 
 type demoContainerCmd struct{}
 
 // Run serves the application that the demo previews.
 func (*demoContainerCmd) Run(ctx context.Context) error {
-	return demo.ServeShop(ctx, os.Getenv, os.Stdout)
+	return demo.ServeShop(ctx, os.Getenv, stdout())
 }

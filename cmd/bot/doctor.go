@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"os"
 	"os/signal"
 	"syscall"
 
@@ -34,5 +33,5 @@ func (c *doctorCmd) Run(ctx context.Context) error {
 	if w.Ledger, closeLedger, w.LedgerErr = openExistingLedger(ctx, c.Store); w.LedgerErr == nil {
 		defer closeLedger()
 	}
-	return doctor.Run(ctx, w, doctor.Options{Smoke: c.Smoke, JSON: c.JSON}, os.Stdout)
+	return doctor.Run(ctx, w, doctor.Options{Smoke: c.Smoke, JSON: c.JSON}, stdout())
 }

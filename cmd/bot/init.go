@@ -3,7 +3,10 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
+
+	"github.com/mattn/go-isatty"
 
 	"github.com/previewbot/previewbot/internal/gcp"
 	"github.com/previewbot/previewbot/internal/scaffold"
@@ -25,15 +28,19 @@ func (c *initCmd) Run(ctx context.Context) error {
 		return err
 	}
 	if c.Stdout {
-		fmt.Fprint(os.Stderr, draft.Report())
-		_, err = os.Stdout.Write(draft.Text)
+		fmt.Fprint(stderr(), draft.Report())
+		out := io.Writer(os.Stdout) // In a file, an escape would change a YAML value.
+		if isatty.IsTerminal(os.Stdout.Fd()) {
+			out = stdout()
+		}
+		_, err = out.Write(draft.Text)
 		return err
 	}
 	path, err := draft.Save(".", c.Force)
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Printf("%sWrote %s.\nCheck it with `bot plan %[2]s`, then commit it.\n", draft.Report(), path)
+	_, err = fmt.Fprintf(stdout(), "%sWrote %s.\nCheck it with `bot plan %[2]s`, then commit it.\n", draft.Report(), path)
 	return err
 }
 

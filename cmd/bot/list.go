@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"os"
 
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/operator"
@@ -26,7 +25,7 @@ func (c *listCmd) Run(ctx context.Context) error {
 		return err
 	}
 	if c.JSON {
-		return errors.Join(err, operator.WriteJSON(os.Stdout, operator.Previews(records)))
+		return errors.Join(err, operator.WriteJSON(stdout(), operator.Previews(records)))
 	}
-	return errors.Join(err, operator.WriteTable(os.Stdout, operator.Previews(records)))
+	return errors.Join(err, operator.WriteTable(stdout(), operator.Previews(records)))
 }

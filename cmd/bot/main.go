@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/previewbot/previewbot/internal/settings"
+	"github.com/previewbot/previewbot/internal/terminal"
 )
 
 type commands struct {
@@ -37,6 +39,11 @@ type commands struct {
 	DemoContainer demoContainerCmd `cmd:"" hidden:""`
 }
 
+// Commands print through stdout and stderr, because most of them quote a pull
+// request, a config or another system.
+func stdout() io.Writer { return terminal.Writer(os.Stdout) }
+func stderr() io.Writer { return terminal.Writer(os.Stderr) }
+
 func main() {
 	// A variable that is set to nothing, as templates often leave them, means
 	// the default.
@@ -59,7 +66,7 @@ func main() {
 	err := command.Run()
 	stop()
 	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
+		fmt.Fprintln(stderr(), err)
 		os.Exit(1)
 	}
 }

@@ -33,6 +33,6 @@ func (c *planCmd) Run() error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Printf("%s\n", text)
+	_, err = fmt.Fprintf(stdout(), "%s\n", text)
 	return err
 }

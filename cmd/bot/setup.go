@@ -30,5 +30,5 @@ func (c *setupCmd) Run(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return setup.Run(ctx, setup.Options{URL: c.URL, Org: c.Org, Name: c.Name, Public: c.Public, APIURL: c.GitHubAPIURL}, to, os.Stdin, os.Stdout)
+	return setup.Run(ctx, setup.Options{URL: c.URL, Org: c.Org, Name: c.Name, Public: c.Public, APIURL: c.GitHubAPIURL}, to, os.Stdin, stdout())
 }

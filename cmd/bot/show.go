@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"os"
 
 	"github.com/previewbot/previewbot/internal/operator"
 	"github.com/previewbot/previewbot/internal/settings"
@@ -25,7 +24,7 @@ func (c *showCmd) Run(ctx context.Context) error {
 		return err
 	}
 	if c.JSON {
-		return operator.WriteJSON(os.Stdout, operator.DetailOf(&record))
+		return operator.WriteJSON(stdout(), operator.DetailOf(&record))
 	}
-	return operator.WriteDetail(os.Stdout, operator.DetailOf(&record))
+	return operator.WriteDetail(stdout(), operator.DetailOf(&record))
 }

@@ -62,6 +62,6 @@ func (c *tryCmd) Run() error {
 		Policy: policy, Repository: c.Repo, Project: c.Project,
 		Secrets: c.Secret, SecretsFile: c.SecretsFile,
 		Port: c.Port, StartupLimit: c.StartupTimeout, Once: c.Once,
-		In: os.Stdin, Out: os.Stdout, Impatient: impatient,
+		In: os.Stdin, Out: stdout(), Impatient: impatient,
 	})
 }

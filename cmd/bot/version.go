@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 
 	"github.com/previewbot/previewbot/internal/operator"
 )
@@ -16,7 +15,7 @@ type versionCmd struct {
 
 func (c *versionCmd) Run() error {
 	if c.JSON {
-		return operator.WriteJSON(os.Stdout, operator.VersionOf(version))
+		return operator.WriteJSON(stdout(), operator.VersionOf(version))
 	}
 	_, err := fmt.Println(operator.VersionOf(version))
 	return err

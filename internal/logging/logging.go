@@ -9,12 +9,13 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/previewbot/previewbot/internal/report"
+	"github.com/previewbot/previewbot/internal/terminal"
 )
 
 // New returns a logger that writes one JSON object a line. Errors quote other
 // systems, so credential-shaped text in them is masked.
 func New(w io.Writer, level slog.Level) *slog.Logger {
-	return slog.New(traced{slog.NewJSONHandler(w, &slog.HandlerOptions{Level: level, ReplaceAttr: rename})})
+	return slog.New(traced{slog.NewJSONHandler(terminal.Writer(w), &slog.HandlerOptions{Level: level, ReplaceAttr: rename})})
 }
 
 // traced ties a line to the trace that it was written in.

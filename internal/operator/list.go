@@ -14,6 +14,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/spec"
+	"github.com/previewbot/previewbot/internal/terminal"
 )
 
 // Preview is one pull request in `bot list --json`.
@@ -144,7 +145,7 @@ func (p Preview) Name() string {
 
 // WriteJSON writes a value as every command's --json does.
 func WriteJSON[T any](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
+	encoder := json.NewEncoder(terminal.Writer(w))
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)

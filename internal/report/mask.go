@@ -3,6 +3,8 @@ package report
 import (
 	"regexp"
 	"strings"
+
+	"github.com/previewbot/previewbot/internal/terminal"
 )
 
 // masks find credential-shaped text. Each keeps its first group and masks the
@@ -42,7 +44,7 @@ var secretName = regexp.MustCompile(`(?i)^secret: projects/[^/\s]+/secrets/`)
 // Mask replaces what looks like a credential. It knows shapes, not values: a
 // secret that a program prints bare, with no telling name or prefix, gets by.
 func Mask(text string) string {
-	text = printable(text)
+	text = terminal.Plain(text)
 	lower := strings.ToLower(text)
 	for _, mask := range masks {
 		for _, hint := range mask.hints {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/terminal"
 )
 
 // What the dashboard shares with the comment.
@@ -25,7 +26,9 @@ func Story(p ledger.Preview) string {
 
 // Line returns an author's text on one line, with nothing that could hide or
 // reorder what is beside it.
-func Line(text string) string { return strings.Join(strings.Fields(printable(Cut(text, 500))), " ") }
+func Line(text string) string {
+	return strings.Join(strings.Fields(terminal.Plain(Cut(text, 500))), " ")
+}
 
 // ConsoleURL returns the page of Google's console that shows a resource, or ""
 // if there is none.

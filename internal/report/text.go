@@ -3,31 +3,23 @@ package report
 import (
 	"regexp"
 	"strings"
-	"unicode"
 	"unicode/utf8"
+
+	"github.com/previewbot/previewbot/internal/terminal"
 )
 
 // Text from outside reaches Markdown only through code or block, where GitHub
 // renders no markup, link or mention.
 
 var (
-	terminalEscape = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))`)
-	backticks      = regexp.MustCompile("`+")
+	backticks = regexp.MustCompile("`+")
+	// GitHub's parser, cmark-gfm, takes no more than 80 backticks as a span's
+	// delimiter, and lets 255 close any block. Text keeps only shorter runs.
+	longRun = regexp.MustCompile("(`{40})`+")
 )
 
-// printable drops colour codes, and the control and direction characters that
-// could hide or reorder text.
-func printable(text string) string {
-	if strings.Contains(text, "\x1b") {
-		text = terminalEscape.ReplaceAllString(text, "")
-	}
-	return strings.Map(func(r rune) rune {
-		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
-			return -1
-		}
-		return r
-	}, text)
-}
+// quotable returns printable text that a fence can enclose.
+func quotable(text string) string { return longRun.ReplaceAllString(terminal.Plain(text), "${1}…") }
 
 // fence returns a run of at least n backticks that text cannot close.
 func fence(text string, n int) string {
@@ -42,7 +34,7 @@ func fence(text string, n int) string {
 // code returns text as a code span on one line. It is not for table cells,
 // which a pipe would end.
 func code(text string) string {
-	text = strings.Join(strings.Fields(printable(Cut(text, 500))), " ")
+	text = strings.Join(strings.Fields(quotable(Cut(text, 500))), " ")
 	delimiter := fence(text, 1)
 	if len(delimiter) > 1 || text == "" {
 		text = " " + text + " "
@@ -52,7 +44,7 @@ func code(text string) string {
 
 // block returns text as a fenced code block.
 func block(text string) string {
-	text = strings.Trim(printable(text), "\n")
+	text = strings.Trim(quotable(text), "\n")
 	delimiter := fence(text, 3)
 	return delimiter + "text\n" + text + "\n" + delimiter
 }
@@ -70,7 +62,11 @@ func Cut(text string, limit int) string {
 	return text[:end] + mark
 }
 
-func short(commit string) string { return code(commit[:min(7, len(commit))]) }
+// short is also for table cells. A commit can come from an annotation that anyone
+// in the project may edit, so it loses any pipe.
+func short(commit string) string {
+	return code(strings.ReplaceAll(commit[:min(7, len(commit))], "|", "?"))
+}
 
 // list joins items as prose does: "a", "a or b", "a, b or c".
 func list(items []string, conjunction string) string {

@@ -86,8 +86,8 @@ func TestTheWorstCaseFitsAndKeepsItsEnding(t *testing.T) {
 			s := service(fmt.Sprintf("service-%d", i))
 			s.State, s.Image.Reference = ledger.Failed, strings.Repeat("@evil ", 80)
 			s.Failure = &ledger.Failure{
-				Cause: fault.ImageMissing, Message: strings.Repeat("`", padding) + strings.Repeat("é", 50),
-				Logs: slices.Repeat([]string{strings.Repeat("`", 290) + "@evil"}, 10),
+				Cause: fault.ImageMissing, Message: strings.Repeat("`x", padding/2) + strings.Repeat("é", 50),
+				Logs: slices.Repeat([]string{strings.Repeat("````x", 58) + "@evil"}, 10),
 			}
 			p.Services = append(p.Services, s)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/sandbox"
 	"github.com/previewbot/previewbot/internal/sandbox/fakegithub"
+	"github.com/previewbot/previewbot/internal/terminal"
 )
 
 const prompt = "Press Enter to deploy the folder again, or Ctrl-C to stop."
@@ -29,7 +30,7 @@ func (p *printer) say(format string, args ...any) {
 	fmt.Fprintf(p.w, format+"\n", args...)
 }
 
-func (p *printer) log(source, line string) { p.say("[%s] %s", source, line) }
+func (p *printer) log(source, line string) { p.say("[%s] %s", source, terminal.Plain(line)) }
 
 // commentWatch finds the versions of the bot's comment that give a result.
 type commentWatch struct {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -197,4 +198,40 @@ func TestUnusableSettingsAreRefused(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+}
+
+func TestOnlyAReaderIsToldTheRepositorysName(t *testing.T) {
+	hangUp := func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
+	for _, public := range []bool{false, true} {
+		r := newRig(t, hangUp, func(g *spec.Gateway) { g.Public, g.Routes = public, g.Routes[:2] })
+		guest := holding(r.grant(func(c *grant.Claims) { c.Subject, c.Share = "", "s" }))
+		elsewhere := holding(r.grant())
+		elsewhere.Set("Origin", "https://other.test")
+		stale := holding(r.grant(func(c *grant.Claims) { c.IssuedAt = jwt.NewNumericDate(r.now().Add(-time.Minute)) }))
+		r.verdict.Store(http.StatusInternalServerError)
+		for _, path := range []string{"/api", "/unrouted", "/_previewbot/x", "/_previewbot/signin", grant.HandBackPath} {
+			for _, header := range []http.Header{{}, guest, elsewhere, stale, {gateway.TokenHeader: {"x"}}} {
+				for _, method := range []string{http.MethodGet, http.MethodPost} {
+					if got := fmt.Sprint(r.send(method, path, header, nil)); strings.Contains(got, "acme") {
+						t.Errorf("%s %s names the repository: %s", method, path, got)
+					}
+				}
+			}
+		}
+		for _, path := range []string{"/api", "/unrouted"} {
+			body := r.send("", path, holding(r.grant()), nil).body
+			check(t, "a reader's link at "+path, strings.Contains(body, pullURL), !public)
+		}
+	}
+}
+
+func TestTheApplicationGetsTheGrantsIdentityAndNoOther(t *testing.T) {
+	r := newRig(t, func(w http.ResponseWriter, in *http.Request) { fmt.Fprint(w, in.Header[gateway.IdentityHeader]) })
+	for _, identity := range []string{"signed", ""} {
+		header := holding(r.grant(func(c *grant.Claims) { c.Identity = identity }))
+		header.Set(gateway.IdentityHeader, "forged")
+		check(t, "the identity", r.send("", "/", header, nil).body, "["+identity+"]")
+	}
+	identity := r.grant(func(c *grant.Claims) { c.Audience = jwt.Audience{grant.IdentityAudience(origin)} })
+	check(t, "an identity as a grant", r.status(holding(identity)), http.StatusUnauthorized)
 }

@@ -33,7 +33,7 @@ func (g *Gateway) serveWorkflow(w http.ResponseWriter, r *http.Request) {
 	default:
 		ctx, cancel := context.WithTimeout(r.Context(), run.Expiry.Time().Sub(g.options.Now()))
 		defer cancel()
-		g.forward(w, r.WithContext(ctx), "actions:"+run.Actor)
+		g.forward(w, r.WithContext(ctx), viewer{name: "actions:" + run.Actor})
 	}
 }
 

@@ -24,8 +24,9 @@ const (
 
 // visit is a grant whose signature and audience are good.
 type visit struct {
-	viewer, binding string
-	expires         time.Time
+	viewer  viewer
+	binding string
+	expires time.Time
 	// until is when the bot must next be asked, and revoked is what it last said.
 	until   time.Time
 	revoked bool
@@ -40,11 +41,11 @@ func (g *Gateway) serveBrowser(w http.ResponseWriter, r *http.Request) {
 		// binding must be a cookie of the origin's.
 		page.Redirect(w, g.options.Origin+signInPath+"?"+url.Values{grant.FieldReturn: {r.URL.RequestURI()}}.Encode())
 	case errors.Is(err, errRefused):
-		g.show(w, page.Page{Status: http.StatusUnauthorized, Title: "You are not signed in", Text: "Load the page again to sign in.", Retry: g.options.Origin})
+		page.Page{Status: http.StatusUnauthorized, Title: "You are not signed in", Text: "Load the page again to sign in.", Retry: g.options.Origin}.Write(w)
 	case err != nil:
 		g.unavailable(w, r, err)
 	case g.fromElsewhere(r):
-		g.show(w, page.Page{Status: http.StatusForbidden, Title: "Another site cannot call this preview", Text: "Use routes to put its services behind one origin."})
+		page.Page{Status: http.StatusForbidden, Title: "Another site cannot call this preview", Text: "Use routes to put its services behind one origin."}.Write(w)
 	default:
 		ctx, end := context.WithCancel(r.Context())
 		defer end()
@@ -115,11 +116,9 @@ func (g *Gateway) verify(ctx context.Context, token string) (visit, error) {
 	if !ours || grant.Validate(claims.Claims, g.options.Bot, g.options.Now(), g.options.Origin) != nil {
 		return visit{}, errRefused
 	}
-	v := visit{viewer: "guest", binding: claims.Binding, expires: claims.Expiry.Time()}
+	v := visit{binding: claims.Binding, expires: claims.Expiry.Time()}
+	v.viewer = viewer{name: claims.Viewer(), identity: claims.Identity}
 	v.until = ledger.Earliest(v.expires, claims.IssuedAt.Time().Add(grant.Trust))
-	if claims.Subject != "" {
-		v.viewer = "github:" + claims.Subject
-	}
 	return v, nil
 }
 
@@ -166,9 +165,9 @@ func (g *Gateway) handBack(w http.ResponseWriter, r *http.Request) {
 	case err != nil && !errors.Is(err, errRefused):
 		g.unavailable(w, r, err)
 	case err != nil || secret == "" || v.binding != grant.Bind(secret):
-		g.show(w, page.Page{
+		page.Page{
 			Status: http.StatusForbidden, Title: "This sign-in has lapsed", Text: "It began in another browser or too long ago, or cookies are blocked.", Retry: back,
-		})
+		}.Write(w)
 	default:
 		http.SetCookie(w, grant.Cookie(grantCookie, token, v.expires.Sub(g.options.Now())))
 		page.Redirect(w, back)

@@ -28,8 +28,10 @@ import (
 
 const (
 	// ViewerHeader tells the application who is viewing: "github:LOGIN", "guest"
-	// or "actions:ACTOR".
+	// or "actions:ACTOR". Whoever may call the service directly can set it too.
 	ViewerHeader = "X-Previewbot-Viewer"
+	// IdentityHeader carries a signed grant.Identity, which the application can verify.
+	IdentityHeader = "X-Previewbot-Identity"
 	// TokenHeader carries a GitHub Actions OIDC token.
 	TokenHeader = "X-Previewbot-Token"
 
@@ -136,9 +138,9 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case path == grant.HandBackPath && r.Method == http.MethodPost:
 		g.handBack(w, r)
 	case strings.HasPrefix(path, ownPaths):
-		g.show(w, page.Page{Status: http.StatusNotFound, Title: "There is no such page", Retry: g.options.Origin})
+		page.Page{Status: http.StatusNotFound, Title: "There is no such page", Retry: g.options.Origin}.Write(w)
 	case g.options.Public:
-		g.forward(w, r, "")
+		g.forward(w, r, viewer{})
 	case r.Header.Get("Service-Worker") != "" && strings.Count(r.URL.EscapedPath(), "/") == 1:
 		// Its scope could cover the hand-back.
 		http.Error(w, "A preview with sign-in cannot have a service worker at its root. Serve it from a folder.", http.StatusForbidden)
@@ -149,12 +151,19 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (g *Gateway) show(w http.ResponseWriter, p page.Page) {
-	p.Pull = g.options.PullURL
-	p.Write(w)
+// viewer is who a request is from. It is zero where nobody signs in.
+type viewer struct{ name, identity string }
+
+// pullLink returns the pull request's address for a viewer who can read the
+// repository. The address holds the repository's name, which may be private.
+func (g *Gateway) pullLink(who viewer) string {
+	if who.name == "" || who.name == grant.Guest {
+		return ""
+	}
+	return g.options.PullURL
 }
 
 func (g *Gateway) unavailable(w http.ResponseWriter, r *http.Request, err error) {
 	g.options.Log.WarnContext(r.Context(), "access could not be checked", slog.Any("error", err))
-	g.show(w, page.Page{Status: http.StatusServiceUnavailable, Title: "Your access could not be checked", Text: "Try again in a minute. The gateway's log has the cause."})
+	page.Page{Status: http.StatusServiceUnavailable, Title: "Your access could not be checked", Text: "Try again in a minute. The gateway's log has the cause."}.Write(w)
 }

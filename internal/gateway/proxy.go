@@ -43,25 +43,41 @@ func (r *route) covers(path string) bool {
 	return found && (rest == "" || rest[0] == '/')
 }
 
-func (g *Gateway) forward(w http.ResponseWriter, r *http.Request, viewer string) {
-	i := slices.IndexFunc(g.routes, func(to *route) bool { return to.covers(r.URL.Path) })
-	if i < 0 {
-		g.show(w, page.Page{Status: http.StatusNotFound, Title: "No service has this path", Text: "The routes in preview.yaml do not cover it."})
+// routeFor returns nil if no route covers a path.
+func (g *Gateway) routeFor(path string) *route {
+	for _, to := range g.routes {
+		if to.covers(path) {
+			return to
+		}
+	}
+	return nil
+}
+
+func (g *Gateway) forward(w http.ResponseWriter, r *http.Request, who viewer) {
+	to := g.routeFor(r.URL.Path)
+	if to == nil {
+		page.Page{
+			Status: http.StatusNotFound, Title: "No service has this path", Pull: g.pullLink(who),
+			Text: "The routes in preview.yaml do not cover it.",
+		}.Write(w)
 		return
 	}
-	to := g.routes[i]
+	unreachable := func(w http.ResponseWriter, r *http.Request, err error) { g.unreachable(w, r, who, err) }
 	added, err := to.credentials()
 	if err != nil {
-		g.unreachable(w, r, err)
+		unreachable(w, r, err)
 		return
 	}
-	if viewer != "" {
-		added.Set(ViewerHeader, viewer)
+	if who.name != "" {
+		added.Set(ViewerHeader, who.name)
+	}
+	if who.identity != "" {
+		added.Set(IdentityHeader, who.identity)
 	}
 	// An application may answer while it is still reading. HTTP/2 needs no asking.
 	_ = http.NewResponseController(w).EnableFullDuplex()
 	proxy := httputil.ReverseProxy{
-		Transport: g.upstream, ErrorHandler: g.unreachable, ErrorLog: slog.NewLogLogger(g.options.Log.Handler(), slog.LevelDebug),
+		Transport: g.upstream, ErrorHandler: unreachable, ErrorLog: slog.NewLogLogger(g.options.Log.Handler(), slog.LevelDebug),
 		Rewrite:        func(p *httputil.ProxyRequest) { g.rewrite(p, to, added) },
 		ModifyResponse: func(response *http.Response) error { return g.filter(response, to) },
 	}
@@ -108,18 +124,51 @@ func (g *Gateway) filter(response *http.Response, from *route) error {
 	}
 	header := response.Header
 	header["Set-Cookie"] = slices.DeleteFunc(header["Set-Cookie"], isOurCookie)
+	for i, cookie := range header["Set-Cookie"] {
+		header["Set-Cookie"][i] = g.rehomeCookie(cookie, from)
+	}
 	page.NoIndex(header)
 	if !g.options.Public {
 		header.Del("Service-Worker-Allowed") // It would widen a worker's scope to the hand-back.
 	}
-	if location, err := url.Parse(header.Get("Location")); err == nil && strings.EqualFold(location.Host, from.target.Host) {
-		location.Scheme, location.Host = g.origin.Scheme, g.origin.Host
-		header.Set("Location", location.String())
+	for _, name := range []string{"Location", "Content-Location"} {
+		if address, err := url.Parse(header.Get(name)); err == nil && g.serves(address, from) {
+			address.Scheme, address.Host = g.origin.Scheme, g.origin.Host
+			header.Set(name, address.String())
+		}
 	}
 	return nil
 }
 
-func (g *Gateway) unreachable(w http.ResponseWriter, r *http.Request, err error) {
+// serves reports whether an address names the service that answered, or another
+// private service that the gateway serves at the address's path.
+func (g *Gateway) serves(address *url.URL, from *route) bool {
+	if strings.EqualFold(address.Host, from.target.Host) {
+		return true
+	}
+	to := g.routeFor(address.Path)
+	return to != nil && to.tokens != nil && strings.EqualFold(address.Host, to.target.Host)
+}
+
+// rehomeCookie drops a Domain that covers the service's host and not the
+// gateway's. A browser would refuse such a cookie, and now keeps it for the
+// gateway's host. The rest stays as written: net/http would drop what it cannot parse.
+func (g *Gateway) rehomeCookie(cookie string, from *route) string {
+	parts := strings.Split(cookie, ";")
+	attributes := slices.DeleteFunc(parts[1:], func(attribute string) bool {
+		name, domain, _ := strings.Cut(attribute, "=")
+		isDomain := strings.EqualFold(strings.TrimSpace(name), "Domain")
+		return isDomain && inDomain(from.target, domain) && !inDomain(g.origin, domain)
+	})
+	return strings.Join(parts[:1+len(attributes)], ";")
+}
+
+func inDomain(address *url.URL, domain string) bool {
+	domain = strings.TrimPrefix(strings.TrimSpace(domain), ".")
+	return strings.HasSuffix(strings.ToLower("."+address.Hostname()), strings.ToLower("."+domain))
+}
+
+func (g *Gateway) unreachable(w http.ResponseWriter, r *http.Request, who viewer, err error) {
 	if r.Context().Err() == nil {
 		g.options.Log.WarnContext(r.Context(), "a service could not be called", slog.Any("error", err))
 	}
@@ -128,5 +177,6 @@ func (g *Gateway) unreachable(w http.ResponseWriter, r *http.Request, err error)
 		p.Status, p.Title, p.Refresh = http.StatusServiceUnavailable, "This preview is still deploying", grant.Navigates(r)
 		p.Text = "Google does not let its gateway call it yet, which can take a few minutes."
 	}
-	g.show(w, p)
+	p.Pull = g.pullLink(who)
+	p.Write(w)
 }

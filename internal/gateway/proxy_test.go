@@ -84,12 +84,32 @@ func TestResponsesKeepAllButOurCookiesAndTheServicesHost(t *testing.T) {
 	})
 	for to, want := range map[string]string{
 		"https://web.test/a?b=c": origin + "/a?b=c", "//web.test/a": origin + "/a", "/a": "/a", "https://web.test.example/": "https://web.test.example/",
+		"https://api.test/api/a": origin + "/api/a", "https://api.test/a": "https://api.test/a",
 	} {
 		got := r.send("", "/?to="+to, holding(r.grant()), nil).header
 		check(t, "Location", got.Get("Location"), want)
 		check(t, "Set-Cookie", got["Set-Cookie"], []string{"a=1; Path=/", "__Host-own=2"})
 		check(t, "Service-Worker-Allowed", got["Service-Worker-Allowed"], nil)
 		check(t, "X-Robots-Tag", got.Get("X-Robots-Tag"), "noindex, nofollow")
+	}
+}
+
+func TestACookieForTheServicesHostIsKeptForTheGateways(t *testing.T) {
+	r := newRig(t, func(w http.ResponseWriter, in *http.Request) {
+		w.Header().Set("Set-Cookie", in.Header.Get("Echo"))
+	}, func(g *spec.Gateway) { g.Routes[2].URL = "https://web.shop.test:8443" })
+	for set, want := range map[string]string{
+		"a=1; Domain=web.shop.test; Path=/":            "a=1; Path=/",
+		`a={"b": 1};domain = .WEB.shop.test ;Priority`: `a={"b": 1};Priority`,
+		"a=1; Domain=shop.test; Domain=web.shop.test":  "a=1",
+		"Domain=web.shop.test; Secure":                 "Domain=web.shop.test; Secure",
+		"a=1; Domain=test":                             "a=1; Domain=test",
+		"a=1; Domain=hop.test":                         "a=1; Domain=hop.test",
+		"a=1; Domain=gateway.test":                     "a=1; Domain=gateway.test",
+	} {
+		header := holding(r.grant())
+		header.Set("Echo", set)
+		check(t, set, r.send("", "/", header, nil).header.Get("Set-Cookie"), want)
 	}
 }
 

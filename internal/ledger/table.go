@@ -33,6 +33,7 @@ type Tables struct {
 	Repositories Table[Repository]
 	Sweeps       Table[Sweep]
 	Names        Table[Reservation]
+	SignOuts     Table[SignOut]
 
 	backend Backend
 	copies  Table[damagedCopy]
@@ -47,6 +48,7 @@ func TablesOn(backend Backend) Tables {
 	t.Repositories = addTable[Repository](&t, "repositories")
 	t.Sweeps = addTable[Sweep](&t, "sweeps")
 	t.Names = addTable[Reservation](&t, "names")
+	t.SignOuts = addTable[SignOut](&t, "signouts")
 	t.copies = addTable[damagedCopy](&t, copyGroup)
 	return t
 }

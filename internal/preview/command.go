@@ -91,7 +91,9 @@ func carryOut(rec *ledger.Record, command ledger.Command, authorised, forksRun b
 		if command.Comment < controls.Shared {
 			return ""
 		}
-		controls.Share, controls.Shared, rec.ActiveAt = cmp.Or(controls.Share, command.ID), command.Comment, now
+		// With the time in it, a command that is applied again cannot revive revoked links.
+		fresh := command.ID + "@" + now.UTC().Format(time.RFC3339Nano)
+		controls.Share, controls.Shared, rec.ActiveAt = cmp.Or(controls.Share, fresh), command.Comment, now
 		return ledger.ReplyShared
 	case ledger.VerbUnshare:
 		// Even one that comes late revokes, as the safer mistake.

@@ -82,35 +82,43 @@ func (s *Service) canRead(ctx context.Context, rec *ledger.Record, user User) (b
 func (s *Service) requestGrant(w http.ResponseWriter, r *http.Request) {
 	rec, err := s.record(r)
 	if err != nil {
-		s.unavailable(w, r, "", err)
+		s.unavailable(w, r, err)
 		return
 	}
 	var link invitation
 	invited := s.unsealCookie(r, guestCookie(rec.Key), &link)
-	current, signedIn := s.session(r)
+	current, signedIn, err := s.session(r)
+	if err != nil {
+		s.unavailable(w, r, err)
+		return
+	}
 	known, read := originOf(rec) != "", false
 	if signedIn && known {
 		if read, err = s.canRead(r.Context(), rec, current.User); err != nil {
-			s.unavailable(w, r, rec.Pull.URL, err)
+			s.unavailable(w, r, err)
 			return
 		}
 	}
 	latest := s.options.Now().Add(SessionLife)
 	switch {
 	case read:
-		s.handBack(w, r, rec, grant.Claims{Claims: jwt.Claims{Subject: current.User.Login}, UserID: current.User.ID}, latest)
+		claims := grant.Claims{UserID: current.User.ID, SignOut: current.SignOut}
+		claims.Subject = current.User.Login
+		s.handBack(w, r, rec, claims, ledger.Earliest(latest, current.Expires))
 	case invited && link.opens(rec):
 		s.handBack(w, r, rec, grant.Claims{Share: link.Share}, ledger.Earliest(latest, link.Expires))
+	case invited && !link.revoked(rec):
+		linkPaused(link).Write(w)
 	case invited:
 		http.SetCookie(w, grant.Cookie(guestCookie(rec.Key), "", -time.Second))
-		linkEnded(rec.Pull.URL).Write(w)
+		linkEnded().Write(w)
 	case !signedIn:
 		s.begin(w, r)
 	case !known:
 		noPreview().Write(w)
 	default:
 		page.Page{
-			Status: http.StatusForbidden, Title: "You do not have access to this preview", Pull: rec.Pull.URL,
+			Status: http.StatusForbidden, Title: "You do not have access to this preview",
 			Text: fmt.Sprintf("You are signed in as %s, who cannot read its repository. Ask the pull request's author for access or for a share link.", current.User.Login),
 			Form: &page.Form{Action: SignOutPath, Button: "Sign out"},
 		}.Write(w)
@@ -121,7 +129,7 @@ func (s *Service) requestGrant(w http.ResponseWriter, r *http.Request) {
 // an address, it would reach request logs and the browser's history.
 func (s *Service) handBack(w http.ResponseWriter, r *http.Request, rec *ledger.Record, claims grant.Claims, expires time.Time) {
 	if rec.State != ledger.Ready && rec.Service(spec.GatewayRole).Verified == "" {
-		notServing(rec).Write(w)
+		notServing(rec, claims).Write(w)
 		return
 	}
 	origin := originOf(rec)
@@ -132,9 +140,9 @@ func (s *Service) handBack(w http.ResponseWriter, r *http.Request, rec *ledger.R
 	}
 	claims.Issuer, claims.Audience = s.options.URL, jwt.Audience{origin}
 	claims.IssuedAt, claims.Expiry = jwt.NewNumericDate(s.options.Now()), jwt.NewNumericDate(expires)
-	token, err := jwt.Signed(s.keys.signer).Claims(claims).Serialize()
+	token, err := s.sign(claims, origin)
 	if err != nil {
-		s.unavailable(w, r, rec.Pull.URL, err)
+		s.unavailable(w, r, err)
 		return
 	}
 	page.Page{Status: http.StatusOK, Title: "Opening the preview", Form: &page.Form{
@@ -143,12 +151,22 @@ func (s *Service) handBack(w http.ResponseWriter, r *http.Request, rec *ledger.R
 	}}.Write(w)
 }
 
+// sign returns a grant, with its holder's identity inside.
+func (s *Service) sign(claims grant.Claims, origin string) (_ string, err error) {
+	identity := grant.Identity{Claims: claims.Claims, Repo: claims.Repo, Number: claims.Number}
+	identity.Subject, identity.Audience = claims.Viewer(), jwt.Audience{grant.IdentityAudience(origin)}
+	if claims.Identity, err = jwt.Signed(s.keys.signer).Claims(identity).Serialize(); err != nil {
+		return "", err
+	}
+	return jwt.Signed(s.keys.signer).Claims(claims).Serialize()
+}
+
 // confirm tells a gateway whether a grant still stands.
 func (s *Service) confirm(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, grant.MaxBytes)
 	switch stands, err := s.stands(r.Context(), r.PostFormValue(grant.FieldGrant)); {
 	case err != nil:
-		s.unavailable(w, r, "", err)
+		s.unavailable(w, r, err)
 	case stands:
 		w.WriteHeader(http.StatusNoContent)
 	default:
@@ -170,9 +188,11 @@ func (s *Service) stands(ctx context.Context, token string) (bool, error) {
 		return false, nil
 	case claims.Share != "":
 		return claims.Share == rec.Controls.Share, nil
-	default:
-		return s.canRead(ctx, rec, User{ID: claims.UserID, Login: claims.Subject})
 	}
+	if ended, err := s.signedOutSince(ctx, claims.UserID, claims.SignOut); err != nil || ended {
+		return false, err
+	}
+	return s.canRead(ctx, rec, User{ID: claims.UserID, Login: claims.Subject})
 }
 
 func noPreview() page.Page {
@@ -180,8 +200,11 @@ func noPreview() page.Page {
 }
 
 // notServing is for a preview that has no earlier commit to show.
-func notServing(rec *ledger.Record) page.Page {
-	p := page.Page{Status: http.StatusServiceUnavailable, Pull: rec.Pull.URL, Refresh: true}
+func notServing(rec *ledger.Record, visitor grant.Claims) page.Page {
+	p := page.Page{Status: http.StatusServiceUnavailable, Refresh: true}
+	if visitor.Viewer() != grant.Guest {
+		p.Pull = rec.Pull.URL
+	}
 	p.Title, p.Text = "This preview is still deploying", "This page opens it as soon as it is ready."
 	if rec.State == ledger.Failed {
 		p.Title, p.Text, p.Refresh = "This preview failed to deploy", "The bot's comment on the pull request gives the cause.", false

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"strings"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -29,6 +28,10 @@ const (
 type session struct {
 	User  User   `json:"user"`
 	Token string `json:"token"`
+	// SignOut is the nonce of the user's last sign-out, if the ledger had one.
+	SignOut string `json:"signout,omitempty"`
+	// Expires also bounds the session's grants, so that a sign-out can reach them.
+	Expires time.Time `json:"expires,omitzero"`
 }
 
 func (session) purpose() string { return "session" }
@@ -42,9 +45,26 @@ type trip struct {
 
 func (trip) purpose() string { return "trip" }
 
-func (s *Service) session(r *http.Request) (current session, ok bool) {
-	ok = s.unsealCookie(r, sessionCookie, &current)
-	return current, ok
+func (s *Service) session(r *http.Request) (current session, signedIn bool, _ error) {
+	if !s.unsealCookie(r, sessionCookie, &current) {
+		return session{}, false, nil
+	}
+	ended, err := s.signedOutSince(r.Context(), current.User.ID, current.SignOut)
+	if err != nil || ended {
+		return session{}, false, err
+	}
+	return current, true, nil
+}
+
+// requireSession answers the request itself unless it returns true.
+func (s *Service) requireSession(w http.ResponseWriter, r *http.Request) (session, bool) {
+	current, signedIn, err := s.session(r)
+	if err != nil {
+		s.unavailable(w, r, err)
+	} else if !signedIn {
+		s.begin(w, r)
+	}
+	return current, signedIn
 }
 
 // begin sends the browser to GitHub, to come back to the request's address.
@@ -57,7 +77,7 @@ func (s *Service) begin(w http.ResponseWriter, r *http.Request) {
 	sealed, err := s.seal(t, s.options.Now().Add(tripLife))
 	switch {
 	case err != nil:
-		s.unavailable(w, r, "", err)
+		s.unavailable(w, r, err)
 	case len(sealed) > maxCookie:
 		page.Page{
 			Status: http.StatusRequestURITooLong, Title: "This link is too long to keep through sign-in", Text: "Open a shorter one first, and then this one.",
@@ -87,7 +107,7 @@ func (s *Service) callback(w http.ResponseWriter, r *http.Request) {
 	cookie, err := s.redeem(r.Context(), code, t.Verifier)
 	if err != nil {
 		s.options.Log.WarnContext(r.Context(), "sign-in failed", slog.Any("error", err))
-		page.Page{Status: http.StatusBadGateway, Title: "GitHub did not confirm the sign-in", Text: "The bot's log has the cause.", Retry: back}.Write(w)
+		page.Page{Status: http.StatusBadGateway, Title: "The sign-in could not be finished", Text: "The bot's log has the cause.", Retry: back}.Write(w)
 		return
 	}
 	http.SetCookie(w, cookie)
@@ -109,15 +129,11 @@ func (s *Service) redeem(ctx context.Context, code, verifier string) (*http.Cook
 	if err != nil {
 		return nil, err
 	}
-	sealed, err := s.seal(session{User: user, Token: token.AccessToken}, ledger.Earliest(s.options.Now().Add(SessionLife), token.Expiry))
-	return grant.Cookie(sessionCookie, sealed, SessionLife), err
-}
-
-func (s *Service) signOut(w http.ResponseWriter, r *http.Request) {
-	for _, cookie := range r.Cookies() {
-		if strings.HasPrefix(cookie.Name, grant.CookiePrefix) {
-			http.SetCookie(w, grant.Cookie(cookie.Name, "", -time.Second))
-		}
+	nonce, err := s.lastNonce(ctx, user.ID)
+	if err != nil {
+		return nil, err
 	}
-	page.Page{Status: http.StatusOK, Title: "You are signed out", Text: "You are still signed in to GitHub, and to previews that you have opened."}.Write(w)
+	expires := ledger.Earliest(s.options.Now().Add(SessionLife), token.Expiry)
+	sealed, err := s.seal(session{User: user, Token: token.AccessToken, SignOut: nonce, Expires: expires}, expires)
+	return grant.Cookie(sessionCookie, sealed, SessionLife), err
 }

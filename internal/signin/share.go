@@ -23,22 +23,26 @@ type invitation struct {
 
 func (invitation) purpose() string { return "share" }
 
-func (i invitation) opens(rec *ledger.Record) bool {
-	return i.Key == rec.Key && i.Share == rec.Controls.Share && originOf(rec) != ""
+// revoked is final, because a record never gets the same Share twice.
+func (i invitation) revoked(rec *ledger.Record) bool {
+	return i.Key != rec.Key || i.Share != rec.Controls.Share
 }
+
+func (i invitation) opens(rec *ledger.Record) bool { return !i.revoked(rec) && originOf(rec) != "" }
+
+func (i invitation) lastMoment() string { return i.Expires.UTC().Format("2 January 2006, 15:04 UTC") }
 
 func guestCookie(key ledger.Key) string { return grant.CookiePrefix + "-guest-" + key.String() }
 
 // share gives someone with write access a new link.
 func (s *Service) share(w http.ResponseWriter, r *http.Request) {
-	current, ok := s.session(r)
+	current, ok := s.requireSession(w, r)
 	if !ok {
-		s.begin(w, r)
 		return
 	}
 	rec, err := s.record(r)
 	if err != nil {
-		s.unavailable(w, r, "", err)
+		s.unavailable(w, r, err)
 		return
 	}
 	if originOf(rec) == "" {
@@ -47,7 +51,7 @@ func (s *Service) share(w http.ResponseWriter, r *http.Request) {
 	}
 	switch _, write, err := s.access(r.Context(), rec, current.User); {
 	case err != nil:
-		s.unavailable(w, r, rec.Pull.URL, err)
+		s.unavailable(w, r, err)
 	case !write:
 		page.Page{
 			Status: http.StatusForbidden, Title: "You cannot share this preview",
@@ -68,13 +72,13 @@ func (s *Service) invite(w http.ResponseWriter, r *http.Request, rec *ledger.Rec
 	link := invitation{Key: rec.Key, Share: rec.Controls.Share, Expires: s.options.Now().Add(ShareLife)}
 	sealed, err := s.seal(link, link.Expires)
 	if err != nil {
-		s.unavailable(w, r, rec.Pull.URL, err)
+		s.unavailable(w, r, err)
 		return
 	}
 	s.options.Log.InfoContext(r.Context(), "made a share link", slog.String("key", rec.Key.String()), slog.String("by", by.Login))
 	page.Page{
 		Status: http.StatusOK, Title: "Share this preview", Copy: s.options.URL + guestPath + "#" + sealed, Pull: rec.Pull.URL,
-		Text: "Anyone with this link can open the preview until " + link.Expires.UTC().Format("2 January 2006, 15:04 UTC") +
+		Text: "Anyone with this link can open the preview until " + link.lastMoment() +
 			". Comment /preview unshare to revoke every link.",
 	}.Write(w)
 }
@@ -90,23 +94,34 @@ func (s *Service) admitGuest(w http.ResponseWriter, r *http.Request) {
 	var link invitation
 	sealed := r.PostFormValue(page.FieldFragment)
 	if !s.unseal(sealed, &link) {
-		linkEnded("").Write(w)
+		linkEnded().Write(w)
 		return
 	}
 	switch rec, err := s.read(r.Context(), link.Key); {
 	case err != nil:
-		s.unavailable(w, r, "", err)
+		s.unavailable(w, r, err)
+	case link.revoked(rec):
+		linkEnded().Write(w)
 	case !link.opens(rec):
-		linkEnded(rec.Pull.URL).Write(w)
+		linkPaused(link).Write(w)
 	default:
 		http.SetCookie(w, grant.Cookie(guestCookie(link.Key), sealed, link.Expires.Sub(s.options.Now())))
 		page.Redirect(w, originOf(rec))
 	}
 }
 
-func linkEnded(pull string) page.Page {
+// linkPaused is for a good link whose preview has no gateway now.
+func linkPaused(link invitation) page.Page {
 	return page.Page{
-		Status: http.StatusForbidden, Title: "This share link no longer works", Pull: pull,
+		Status: http.StatusForbidden, Title: "This preview is not open at the moment",
+		Text: "It was stopped, or it no longer uses sign-in. Your link is not revoked: it works again if the preview " +
+			"comes back before " + link.lastMoment() + ". Ask whoever sent it.",
+	}
+}
+
+func linkEnded() page.Page {
+	return page.Page{
+		Status: http.StatusForbidden, Title: "This share link no longer works",
 		Text: "It has expired, was revoked or was not copied whole. Ask whoever sent it for a new one.",
 	}
 }

@@ -1,8 +1,8 @@
 // Package signin is the bot's side of signing in with GitHub: sessions for its own
 // pages, grants for previews' gateways, and share links.
 //
-// It stores nothing. Sessions and links are encrypted tokens, and every key is
-// derived from the App's private key, so replacing that key ends them all.
+// It stores only sign-outs. Sessions and links are encrypted tokens, and every key
+// is derived from the App's private key, so replacing that key ends them all.
 package signin
 
 import (
@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	// SignOutPath ends the session. It takes a POST from one of the bot's own pages.
+	// SignOutPath ends all of a user's sessions and grants. It takes a POST from one of the bot's own pages.
 	SignOutPath = "/auth/signout"
 	// AccessLife is how long GitHub's word on what someone may read is kept.
 	AccessLife = 2 * time.Minute
@@ -56,9 +56,11 @@ type GitHub interface {
 	Access(ctx context.Context, at preview.Target, user User) (read, write bool, _ error)
 }
 
-// Ledger reads previews' records.
+// Ledger reads previews' records, and keeps sign-outs.
 type Ledger interface {
 	Get(ctx context.Context, key ledger.Key) (ledger.Record, error)
+	LastSignOut(ctx context.Context, user int64) (ledger.SignOut, error)
+	RecordSignOut(ctx context.Context, latest ledger.SignOut) error
 }
 
 // Options are all required.
@@ -82,7 +84,8 @@ type Service struct {
 	// listings are by user's token, and readers hold when each entry lapses.
 	listings *lru.Cache[string, listing]
 	readers  *lru.Cache[reader, time.Time]
-	// askers are by user's id.
+	// askers and nonces are by user's id.
+	nonces *lru.Cache[int64, knownNonce]
 	askers *lru.Cache[int64, *rate.Limiter]
 }
 
@@ -109,6 +112,7 @@ func New(options Options) (*Service, error) {
 	s.listings, _ = lru.New[string, listing](remembered) // Only a size below 1 is an error.
 	s.readers, _ = lru.New[reader, time.Time](remembered)
 	s.askers, _ = lru.New[int64, *rate.Limiter](remembered)
+	s.nonces, _ = lru.New[int64, knownNonce](remembered)
 	return s, nil
 }
 
@@ -137,16 +141,15 @@ type Viewer struct {
 // back to the same address or, if the request is not for a page, gets 401.
 func (s *Service) Require(next func(http.ResponseWriter, *http.Request, Viewer)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		current, ok := s.session(r)
+		current, ok := s.requireSession(w, r)
 		if !ok {
-			s.begin(w, r)
 			return
 		}
 		switch repos, err := s.repositories(r.Context(), current.Token); {
 		case errors.Is(err, ErrTokenRefused):
 			s.begin(w, r)
 		case err != nil:
-			s.unavailable(w, r, "", err)
+			s.unavailable(w, r, err)
 		default:
 			page.NoIndex(w.Header())
 			next(w, r, Viewer{User: current.User, Repositories: repos})
@@ -171,14 +174,14 @@ func (s *Service) repositories(ctx context.Context, token string) (map[int64]boo
 	return repos, nil
 }
 
-func (s *Service) unavailable(w http.ResponseWriter, r *http.Request, pull string, err error) {
+func (s *Service) unavailable(w http.ResponseWriter, r *http.Request, err error) {
 	if errors.Is(err, errTooOften) {
-		page.Page{Status: http.StatusTooManyRequests, Title: "Too many tries", Text: "Wait a minute, and load the page again.", Pull: pull}.Write(w)
+		page.Page{Status: http.StatusTooManyRequests, Title: "Too many tries", Text: "Wait a minute, and load the page again."}.Write(w)
 		return
 	}
 	s.options.Log.WarnContext(r.Context(), "access could not be checked", slog.Any("error", err))
 	page.Page{
-		Status: http.StatusServiceUnavailable, Title: "Your access could not be checked", Pull: pull,
+		Status: http.StatusServiceUnavailable, Title: "Your access could not be checked",
 		Text: "GitHub or the bot's ledger did not answer. Try again in a minute. The bot's log has the cause.",
 	}.Write(w)
 }

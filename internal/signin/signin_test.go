@@ -45,17 +45,19 @@ func pemOf(key *rsa.PrivateKey) []byte {
 // rig is a bot with one preview of a private repository, which rita can read. A
 // test changes it only between requests.
 type rig struct {
-	t       *testing.T
-	hub     *fakegithub.Server
-	repo    *fakegithub.Repo
-	rec     ledger.Record
-	options signin.Options
-	routes  *http.ServeMux
-	ahead   time.Duration
+	t          *testing.T
+	hub        *fakegithub.Server
+	repo       *fakegithub.Repo
+	rec        ledger.Record
+	options    signin.Options
+	routes     *http.ServeMux
+	ahead      time.Duration
+	signOuts   map[int64]ledger.SignOut
+	signOutErr error
 }
 
 func newRig(t *testing.T) *rig {
-	r := &rig{t: t}
+	r := &rig{t: t, signOuts: map[int64]ledger.SignOut{}}
 	var err error
 	r.hub, err = fakegithub.Start(t.Context(), fakegithub.App{ID: 1, Key: &appKey().PublicKey}, wire.NewTap())
 	r.must(err)

@@ -49,7 +49,7 @@ func TestReviewersAndGuestsInChromium(t *testing.T) {
 	t.Log("A stranger is refused, and a reader cannot share.")
 	stranger := h.browser("sam")
 	checkContains(t, stranger.open(origin, "You do not have access"), "sam")
-	checkContains(t, stranger.eval("document.links[0].href"), "/pull/69")
+	checkEqual(t, "the links that a stranger gets", stranger.eval("String(document.links.length)"), "0")
 	sharePage := fmt.Sprintf("%s/share/%d/%d", bot.URL, h.Repo.ID(), number)
 	reader.open(sharePage, "You cannot share")
 

@@ -64,6 +64,32 @@ type Claims struct {
 	Share string `json:"share,omitempty"`
 	// Binding is Bind of a cookie that only the browser which asked holds.
 	Binding string `json:"binding"`
+	// SignOut is the nonce of the user's last sign-out before the session began.
+	SignOut string `json:"signout,omitempty"`
+	// Identity is a signed Identity, which the gateway hands to the application.
+	Identity string `json:"identity,omitempty"`
+}
+
+// Identity proves to an application who is viewing. Its subject is a Viewer. Its
+// audience is IdentityAudience, so it opens no gateway.
+type Identity struct {
+	jwt.Claims
+	Repo   int64 `json:"repo"`
+	Number int   `json:"number"`
+}
+
+// IdentityAudience returns the audience of the identities at a gateway's origin.
+func IdentityAudience(origin string) string { return origin + "/_previewbot/identity" }
+
+// Guest is the Viewer of someone who came by a share link.
+const Guest = "guest"
+
+// Viewer returns the holder's name for the application: "github:LOGIN" or Guest.
+func (c Claims) Viewer() string {
+	if c.Subject == "" {
+		return Guest
+	}
+	return "github:" + c.Subject
 }
 
 // Bind returns the public stand-in for a browser's secret.

@@ -30,7 +30,8 @@ type Page struct {
 	Title, Text string
 	// Copy is shown in a box, to be copied.
 	Copy string
-	// Pull and Retry are links to the pull request and to another try.
+	// Pull and Retry are links to the pull request and to another try. Pull names
+	// the repository, so set it only for a visitor who is known to have read access.
 	Pull, Retry string
 	// Refresh reloads the page every ten seconds.
 	Refresh bool

@@ -26,6 +26,7 @@ type Console struct {
 const (
 	nothingLeft   = "Nothing is left."
 	noSettings    = "This command has only the ledger's settings"
+	noServer      = "No server has stored its settings in this ledger yet"
 	otherSettings = "This command's App, owners, project, region, accounts, names, URLs, gateway or policy differ from the server's"
 )
 
@@ -215,10 +216,14 @@ func (c Console) excuse(ctx context.Context) (string, error) {
 	if c.Work == nil {
 		return noSettings, nil
 	}
-	if mayDeploy, err := c.Work.Manager.MayDeploy(ctx); !mayDeploy {
-		return otherSettings, err
+	if mayDeploy, err := c.Work.Manager.MayDeploy(ctx); mayDeploy || err != nil {
+		return "", err
 	}
-	return "", nil
+	server, err := c.Ledger.ServerSettings(ctx)
+	if server == "" {
+		return noServer, err
+	}
+	return otherSettings, err
 }
 
 func (c Console) leaveToSweep(excuse string) error {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/operator"
+	"github.com/previewbot/previewbot/internal/sandbox/fakegithub"
 	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
@@ -186,6 +187,14 @@ func TestOperatorSweeps(t *testing.T) {
 	}
 	h.checkNoWritesSince(0)
 	checkEqual(t, "the ledger's previews", len(h.previews()), 0)
+
+	checkContains(t, h.bot("sweep"), "No server has stored its settings")
+	h.checkNoWritesSince(0)
+	heal := h.Tap.Inject(wire.Fault{Op: fakegithub.ListInstallations, Refuse: new(wire.JSON(http.StatusOK, []string{}))})
+	server := h.serve()
+	h.awaitFirstSweep()
+	server.Kill()
+	heal()
 
 	checkContains(t, h.bot("sweep"), "Differences found: 1.", shopPull+": ready")
 	h.awaitServing(pull)

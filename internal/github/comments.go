@@ -2,8 +2,14 @@ package github
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
+	"path"
+	"slices"
+	"strconv"
+	"time"
 
+	"github.com/previewbot/previewbot/internal/command"
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/preview"
 	"github.com/previewbot/previewbot/internal/report"
@@ -14,23 +20,68 @@ type Comment struct {
 	ID   int64  `json:"id"`
 	Body string `json:"body"`
 	User User   `json:"user"`
-	App  struct {
+	// Association is a hint. It can hide a member, and a member may lack write access.
+	Association string `json:"author_association"`
+	App         struct {
 		ID int64 `json:"id"`
 	} `json:"performed_via_github_app"`
 }
 
-// IsOurs reports whether the App wrote it as its preview comment. Anyone can
-// paste the marker, and a person can comment through the App.
-func (c Comment) IsOurs(app int64) bool {
-	_, _, marked := report.Marker(c.Body)
-	return marked && c.App.ID == app && c.User.Type == "Bot"
+// IsOurs reports whether the App itself wrote it. A person can comment through
+// the App too.
+func (c Comment) IsOurs(app int64) bool { return c.App.ID == app && c.User.Type == "Bot" }
+
+// Command returns the command that a person gave in the comment, or nil.
+func (c Comment) Command() *ledger.Command {
+	if c.User.IsBot() || c.User.Login == "" || c.ID <= 0 {
+		return nil
+	}
+	parsed, found := command.Parse(c.Body)
+	if !found {
+		return nil
+	}
+	parsed.ID, parsed.Comment, parsed.Author = ledger.CommentID(c.ID), c.ID, c.User.Login
+	parsed.Member = slices.Contains([]string{"OWNER", "MEMBER", "COLLABORATOR"}, c.Association)
+	return &parsed
+}
+
+// recentComment keeps no body, since its listing is cached.
+type recentComment preview.RecentComment
+
+func (r *recentComment) UnmarshalJSON(data []byte) error {
+	var listed struct {
+		Comment
+		IssueURL string    `json:"issue_url"`
+		Created  time.Time `json:"created_at"`
+		Updated  time.Time `json:"updated_at"`
+	}
+	if err := json.Unmarshal(data, &listed); err != nil {
+		return err
+	}
+	number, err := strconv.Atoi(path.Base(listed.IssueURL))
+	*r = recentComment{Number: number, Created: listed.Created, Updated: listed.Updated, Command: listed.Command()}
+	return err
+}
+
+// RecentComments lists a repository's comments that were written or edited since
+// a time, oldest first.
+func (c *Client) RecentComments(ctx context.Context, repo preview.Target, since time.Time) ([]preview.RecentComment, error) {
+	r := inRepo(repo, http.MethodGet, "/issues/comments?since=%s", since.UTC().Format(time.RFC3339))
+	r.cache = true
+	var all []preview.RecentComment
+	err := eachPage(ctx, c, r, func(page []recentComment) {
+		for _, comment := range page {
+			all = append(all, preview.RecentComment(comment))
+		}
+	})
+	return all, err
 }
 
 type commentBody struct {
 	Body string `json:"body"`
 }
 
-// OwnComments returns the App's preview comments, oldest first.
+// OwnComments returns the App's comments, oldest first.
 func (c *Client) OwnComments(ctx context.Context, at preview.Target) ([]report.Posted, error) {
 	var own []report.Posted
 	err := eachPage(ctx, c, inRepo(at, http.MethodGet, "/issues/%d/comments", at.Number), func(page []Comment) {

@@ -2,6 +2,8 @@ package ledger
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -32,8 +34,7 @@ const (
 	VerbMergeGroup Verb = "merge-group"
 )
 
-// Command is a request from a person, which unlike other events cannot be
-// recovered by reading GitHub.
+// Command is a request from a person. Unlike other events, it must act only once.
 type Command struct {
 	// ID is the same for every delivery of the request.
 	ID       string `json:"id"`
@@ -43,6 +44,30 @@ type Command struct {
 	// yet to be authorised.
 	Comment int64  `json:"comment,omitempty"`
 	Author  string `json:"author,omitempty"`
+	// Member means that GitHub calls the author an owner, a member or a
+	// collaborator. That earns a place in the inbox, and authorises nothing.
+	Member bool `json:"member,omitempty"`
+	// Problem is set on a near miss, which gets this reply and has no effect.
+	Problem ReplyKind `json:"problem,omitempty"`
+}
+
+const commentPrefix = "comment-"
+
+// CommentID returns the id of the command in a comment.
+func CommentID(comment int64) string { return commentPrefix + strconv.FormatInt(comment, 10) }
+
+// maxDone is how many commands are remembered by id. It is more than an inbox holds.
+const maxDone = 200
+
+// MarkDone records that a command was carried out.
+func (c *Controls) MarkDone(command Command) {
+	excess := max(0, len(c.Done)+1-maxDone)
+	for _, id := range c.Done[:excess] {
+		if comment, err := strconv.ParseInt(strings.TrimPrefix(id, commentPrefix), 10, 64); err == nil {
+			c.Forgotten = max(c.Forgotten, comment)
+		}
+	}
+	c.Done = append(slices.Clip(c.Done[excess:]), command.ID)
 }
 
 // MergeGroup is the request for a check on a merge queue's commit, however that
@@ -51,8 +76,11 @@ func MergeGroup(commit string) Command {
 	return Command{ID: "queue-" + commit, Verb: VerbMergeGroup, Argument: commit}
 }
 
-// Received reports whether a command is waiting or was carried out.
+// Received reports whether a command is waiting, or may have been carried out.
 func (r *Record) Received(c Command) bool {
+	if c.FromComment() && c.Comment <= r.Controls.Forgotten {
+		return true
+	}
 	return slices.Contains(r.Controls.Done, c.ID) || slices.ContainsFunc(r.Inbox.Commands, func(waiting Command) bool { return waiting.ID == c.ID })
 }
 
@@ -75,6 +103,11 @@ type Controls struct {
 	Switched int64 `json:"switched,omitempty"`
 	// Done holds the ids of the newest commands that were carried out.
 	Done []string `json:"done,omitempty"`
+	// Forgotten is the newest comment that has dropped out of Done.
+	Forgotten int64 `json:"forgotten,omitempty"`
+	// RecoverFrom is the time of the oldest comment that the sweep may recover.
+	RecoverFrom time.Time  `json:"recoverFrom,omitzero"`
+	Commenters  Commenters `json:"commenters,omitzero"`
 	// Strangers counts the commands from people without write access in the hour
 	// from StrangersSince.
 	Strangers      int       `json:"strangers,omitempty"`
@@ -101,6 +134,10 @@ const (
 	ReplyUnshared  ReplyKind = "unshared"
 	ReplyNoSignIn  ReplyKind = "no-sign-in"
 	ReplyNothing   ReplyKind = "nothing-to-extend"
+	// These three are a command's Problem.
+	ReplyExtraWords ReplyKind = "extra-words"
+	ReplyNotFirst   ReplyKind = "not-first"
+	ReplyNotPlain   ReplyKind = "not-plain"
 )
 
 // Reply is the answer to a command, which the preview's one comment carries.

@@ -6,14 +6,15 @@ import (
 	"time"
 )
 
-// MaxCommands is how many commands can wait in one inbox.
+// MaxCommands is how many commands from comments can wait in one inbox, and how
+// many from other events.
 const MaxCommands = 50
 
 // maxFound keeps a record small even if a build has made thousands of images
 // with its marks. Later sweeps bring the rest.
 const maxFound = 100
 
-// ErrInboxFull refuses a command beyond MaxCommands.
+// ErrInboxFull refuses a Re-run or a merge group beyond MaxCommands.
 var ErrInboxFull = errors.New("too many commands are waiting for this pull request")
 
 // Inbox is the part of a record that is written without the lease. An event
@@ -87,6 +88,14 @@ type Note struct {
 }
 
 func (r *Record) receive(note Note, now time.Time) error {
+	if c := note.Command; c != nil && !r.Received(*c) {
+		admitted := !r.Controls.Mutes(c.Author, now) && r.Admit(*c)
+		if !admitted && c.FromComment() {
+			return nil // A flood of comments causes no passes.
+		} else if !admitted {
+			return ErrInboxFull
+		}
+	}
 	in := &r.Inbox
 	if !r.Woken() {
 		in.WokenAt = now
@@ -118,12 +127,6 @@ func (r *Record) receive(note Note, now time.Time) error {
 		case i < 0 && len(in.Found) < maxFound:
 			in.Found = append(in.Found, found)
 		}
-	}
-	if c := note.Command; c != nil && !r.Received(*c) {
-		if len(in.Commands) >= MaxCommands {
-			return ErrInboxFull
-		}
-		in.Commands = append(in.Commands, *c)
 	}
 	return nil
 }

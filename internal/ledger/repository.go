@@ -16,6 +16,8 @@ type Repository struct {
 	// those that wait for a slot, first come first.
 	Slots []int `json:"slots,omitempty"`
 	Line  []int `json:"line,omitempty"`
+	// CommentsRead is the time from which the sweep looks for lost commands.
+	CommentsRead time.Time `json:"commentsRead,omitzero"`
 }
 
 // Claim gives a pull request a slot if it is its turn, or else a place in

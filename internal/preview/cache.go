@@ -60,7 +60,7 @@ func (p *pass) maintainCaches(ctx context.Context) error {
 	}
 	for _, command := range p.rec.Inbox.Commands {
 		if command.Verb != ledger.VerbMergeGroup {
-			markDone(&p.rec.Controls, command)
+			p.rec.Controls.MarkDone(command)
 		}
 	}
 	for _, r := range p.rec.Resources {

@@ -11,60 +11,66 @@ import (
 	"github.com/previewbot/previewbot/internal/ledger"
 )
 
-const (
-	// maxDone is how many commands are remembered, so that a redelivery of one
-	// does nothing.
-	maxDone                = 200
-	strangerRepliesPerHour = 10
-	// permissionRetry is the wait after GitHub could not say who may command.
-	permissionRetry = 5 * time.Second
-)
-
 // obey carries out the inbox's commands on next, in order. One that cannot be
-// authorised yet waits, without holding up the rest of the pass.
+// authorised yet waits, and holds up neither other commands nor the pass.
 func (p *pass) obey(ctx context.Context, next *ledger.Record, trust trust) {
+	beginRecovery(next, p.Now())
 	if trust != trusted && next.Inbox.Announced.Head != next.Pull.Head {
 		return // A command is about the head, which is not known yet.
 	}
-	for _, command := range next.Inbox.Commands {
-		authorised := command.Comment == 0
-		if !authorised {
-			var err error
-			if authorised, err = p.GitHub.CanWrite(ctx, p.at, command.Author); err != nil && !fault.Is(err, fault.Refused) {
-				p.log(ctx, slog.LevelWarn, "could not authorise a command", slog.Any("error", err))
-				p.deployAt(p.retryTime(fault.Of(err), 0).Add(permissionRetry - time.Second))
-				return
-			}
-		}
-		reply := carryOut(next, command, authorised, p.ForkAccount != "", p.Now())
-		markDone(&next.Controls, command)
-		p.log(ctx, slog.LevelInfo, "command", slog.String("verb", string(command.Verb)), slog.String("by", command.Author), slog.String("reply", string(reply)))
-		if command.Comment == 0 || !authorised && !answersStranger(&next.Controls, p.Now()) {
+	var canWrite map[string]bool
+	var again time.Time
+	commands := next.Inbox.Commands
+	if !slices.ContainsFunc(commands, ledger.Command.FromOperator) {
+		canWrite, again = p.readPermissions(ctx, next)
+	} else if slices.ContainsFunc(commands, ledger.Command.FromComment) {
+		again = p.Now() // The operator waits for no permission read.
+	}
+	p.deployAt(again)
+	for i, command := range commands {
+		writes, known := canWrite[command.Author]
+		if command.FromComment() && !known {
 			continue
 		}
-		next.Controls.Reply = ledger.Reply{}
-		if reply != "" {
-			next.Controls.Reply = ledger.Reply{Kind: reply, Command: command}
-		}
-		// A stranger cannot make us speak where we have been silent.
-		next.Engaged = next.Engaged || authorised && next.Pull.Open
-		if published := &next.Published; len(published.Reactions) < ledger.MaxCommands {
-			published.Reactions = append(published.Reactions, ledger.Reaction{Comment: command.Comment, Accepted: reply.Accepts()})
+		authorised := writes || !command.FromComment()
+		reply := carryOut(next, command, authorised, p.ForkAccount != "", p.Now())
+		next.Controls.MarkDone(command)
+		p.log(ctx, slog.LevelInfo, "command", slog.String("verb", string(command.Verb)),
+			slog.String("by", command.Author), slog.String("reply", string(reply)))
+		if command.FromComment() {
+			acknowledge(next, command, authorised, reply, p.Now())
+		} else if command.FromOperator() && reply == "" {
+			overrule(&next.Controls, commands[:i], p.Now())
 		}
 	}
 }
 
-// answersStranger bounds the writes that people without write access can cause.
-func answersStranger(controls *ledger.Controls, now time.Time) bool {
-	if now.Sub(controls.StrangersSince) >= time.Hour {
-		controls.StrangersSince, controls.Strangers = now, 0
+// overrule keeps comments from before an operator's command from undoing it,
+// whether they are waiting or were lost.
+func overrule(controls *ledger.Controls, earlier []ledger.Command, now time.Time) {
+	controls.RecoverFrom = now
+	for _, command := range earlier {
+		if command.FromComment() {
+			controls.Switched = max(controls.Switched, command.Comment+1)
+		}
 	}
-	controls.Strangers++
-	return controls.Strangers <= strangerRepliesPerHour
 }
 
-func markDone(controls *ledger.Controls, command ledger.Command) {
-	controls.Done = append(slices.Clip(controls.Done[max(0, len(controls.Done)+1-maxDone):]), command.ID)
+// acknowledge notes the reaction and the reply that a comment is owed.
+func acknowledge(rec *ledger.Record, command ledger.Command, authorised bool, reply ledger.ReplyKind, now time.Time) {
+	if !authorised && !answersStranger(&rec.Controls, now) {
+		return
+	}
+	rec.Controls.Reply = ledger.Reply{}
+	if reply != "" {
+		rec.Controls.Reply = ledger.Reply{Kind: reply, Command: command}
+	}
+	// A stranger cannot make us speak where we have been silent.
+	rec.Engaged = rec.Engaged || authorised && rec.Pull.Open
+	if published := &rec.Published; len(published.Reactions) < ledger.MaxCommands {
+		reaction := ledger.Reaction{Comment: command.Comment, Accepted: reply.Accepts()}
+		published.Reactions = append(published.Reactions, reaction)
+	}
 }
 
 // carryOut applies one command to the record, or says why not.
@@ -106,6 +112,9 @@ func carryOut(rec *ledger.Record, command ledger.Command, authorised, forksRun b
 		controls.Stopped = ""
 		beginAttempt(rec, command.ID, now)
 	case ledger.VerbApprove:
+		if command.Comment < controls.Switched && !controls.Requested {
+			return "" // It was delivered after a later stop, which stands.
+		}
 		if controls.Approved != head {
 			controls.Approved, controls.Pinned = head, nil
 		}
@@ -128,6 +137,8 @@ func objection(rec *ledger.Record, command ledger.Command, authorised, forksRun 
 		return ledger.ReplyUnknown
 	case !authorised:
 		return ledger.ReplyForbidden
+	case command.Problem != "":
+		return command.Problem
 	case verb == ledger.VerbUnshare:
 		return ""
 	case !pull.Open:

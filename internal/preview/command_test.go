@@ -23,17 +23,18 @@ func TestCarryOut(t *testing.T) {
 		attempt       int
 		active        bool
 	}{
-		"stop":              {typed(ledger.VerbStop), ledger.Ready, C{Requested: true}, C{Stopped: newHead, Switched: 10}, 1, true},
-		"deploy":            {typed(ledger.VerbDeploy), ledger.Removed, C{Stopped: newHead}, C{Requested: true, Switched: 10}, 1, true},
-		"deploy, ready":     {typed(ledger.VerbDeploy), ledger.Ready, C{}, C{Requested: true, Switched: 10}, 1, true},
-		"deploy, failed":    {typed(ledger.VerbDeploy), ledger.Failed, C{}, C{Requested: true, Switched: 10}, 2, true},
-		"redeploy":          {typed(ledger.VerbRedeploy), ledger.Ready, C{}, C{Requested: true, Switched: 10}, 2, true},
-		"stop, overtaken":   {typed(ledger.VerbStop), ledger.Ready, C{Switched: 11}, C{Switched: 11}, 1, false},
-		"extend":            {typed(ledger.VerbExtend), ledger.Ready, C{}, C{}, 1, true},
-		"re-run":            {rerun(newHead), ledger.Removed, C{Stopped: newHead}, C{}, 2, true},
-		"re-run, old":       {rerun(oldHead), ledger.Ready, C{}, C{}, 1, false},
-		"approve":           {approve, ledger.Waiting, C{Approved: oldHead, Pinned: pinned}, C{Approved: newHead}, 1, true},
-		"approve once more": {approve, ledger.Ready, C{Approved: newHead, Pinned: pinned}, C{Approved: newHead, Pinned: pinned}, 1, true},
+		"stop":               {typed(ledger.VerbStop), ledger.Ready, C{Requested: true}, C{Stopped: newHead, Switched: 10}, 1, true},
+		"deploy":             {typed(ledger.VerbDeploy), ledger.Removed, C{Stopped: newHead}, C{Requested: true, Switched: 10}, 1, true},
+		"deploy, ready":      {typed(ledger.VerbDeploy), ledger.Ready, C{}, C{Requested: true, Switched: 10}, 1, true},
+		"deploy, failed":     {typed(ledger.VerbDeploy), ledger.Failed, C{}, C{Requested: true, Switched: 10}, 2, true},
+		"redeploy":           {typed(ledger.VerbRedeploy), ledger.Ready, C{}, C{Requested: true, Switched: 10}, 2, true},
+		"stop, overtaken":    {typed(ledger.VerbStop), ledger.Ready, C{Switched: 11}, C{Switched: 11}, 1, false},
+		"extend":             {typed(ledger.VerbExtend), ledger.Ready, C{}, C{}, 1, true},
+		"re-run":             {rerun(newHead), ledger.Removed, C{Stopped: newHead}, C{}, 2, true},
+		"re-run, old":        {rerun(oldHead), ledger.Ready, C{}, C{}, 1, false},
+		"approve":            {approve, ledger.Waiting, C{Approved: oldHead, Pinned: pinned}, C{Approved: newHead}, 1, true},
+		"approve, overtaken": {approve, ledger.Removed, C{Stopped: newHead, Switched: 11}, C{Stopped: newHead, Switched: 11}, 1, false},
+		"approve once more":  {approve, ledger.Ready, C{Approved: newHead, Pinned: pinned}, C{Approved: newHead, Pinned: pinned}, 1, true},
 	} {
 		rec := openRecord()
 		rec.State, rec.Controls, rec.Pull.Fork = test.state, test.before, test.command.Verb == ledger.VerbApprove

@@ -2,6 +2,7 @@ package preview
 
 import (
 	"context"
+	"slices"
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
@@ -57,10 +58,20 @@ func (p *pass) publishComment(ctx context.Context, audit bool) error {
 	})
 }
 
+// previewComments returns the App's comments that carry the marker. It includes
+// the comment that the record names, from which an edit may have removed the marker.
+func (p *pass) previewComments(ctx context.Context) ([]report.Posted, error) {
+	comments, err := p.GitHub.OwnComments(ctx, p.at)
+	return slices.DeleteFunc(slices.Clone(comments), func(comment report.Posted) bool {
+		_, _, marked := report.Marker(comment.Body)
+		return !marked && comment.ID != p.rec.Published.Comment.ID
+	}), err
+}
+
 // findComment learns which comment is ours and what it says. Of several it
 // keeps the oldest, as every replica would.
 func (p *pass) findComment(ctx context.Context) error {
-	found, err := p.GitHub.OwnComments(ctx, p.at)
+	found, err := p.previewComments(ctx)
 	if err != nil {
 		return err
 	}
@@ -92,7 +103,7 @@ func (p *pass) recallRemoval(ctx context.Context, next *ledger.Record, found con
 	if p.rec.Attempt.Seq > 0 || next.Engaged || found.path == "" || event != nil && event.Reopened || !p.Now().Before(next.ExpiresAt()) {
 		return nil
 	}
-	comments, err := p.GitHub.OwnComments(ctx, p.at)
+	comments, err := p.previewComments(ctx)
 	if err != nil {
 		return ignore(err, fault.Refused)
 	}

@@ -43,7 +43,7 @@ func (m *Manager) compare(s *survey) []Finding {
 			findings = append(findings, finding)
 		}
 	}
-	return append(boundHearsay(s, records, findings), s.mergeGroups...)
+	return slices.Concat(boundHearsay(s, records, findings), s.mergeGroups, s.lost.findings)
 }
 
 func compareKeys(a, b ledger.Key) int {

@@ -2,6 +2,7 @@ package preview
 
 import (
 	"context"
+	"time"
 
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/report"
@@ -43,6 +44,8 @@ type Listings interface {
 	OpenPulls(ctx context.Context, repo Target) ([]ledger.Pull, error)
 	// QueuedCommits returns the heads of the merge queues' groups.
 	QueuedCommits(ctx context.Context, repo Target) ([]string, error)
+	// RecentComments returns the comments written or edited since a time, oldest first.
+	RecentComments(ctx context.Context, repo Target, since time.Time) ([]RecentComment, error)
 }
 
 // Repository is one that an installation covers.
@@ -64,8 +67,7 @@ type Installation struct {
 
 // Comments keeps the App's comment.
 type Comments interface {
-	// OwnComments returns the comments that the App itself wrote and that carry
-	// the marker, oldest first.
+	// OwnComments returns the comments that the App itself wrote, oldest first.
 	OwnComments(ctx context.Context, at Target) ([]report.Posted, error)
 	CreateComment(ctx context.Context, at Target, body string) (id int64, _ error)
 	EditComment(ctx context.Context, at Target, id int64, body string) error

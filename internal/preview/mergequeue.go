@@ -19,7 +19,7 @@ func (p *pass) admitMergeGroups() {
 	for _, command := range p.rec.Inbox.Commands {
 		if command.Verb == ledger.VerbMergeGroup {
 			oweCheck(&p.rec.Published, command.Argument, 1)
-			markDone(&p.rec.Controls, command)
+			p.rec.Controls.MarkDone(command)
 		}
 	}
 }

@@ -58,11 +58,12 @@ func (p *pass) removeOnly(ctx context.Context) error {
 	if !wantsRemoval(rec) {
 		return nil
 	}
-	for _, command := range rec.Inbox.Commands {
+	for i, command := range rec.Inbox.Commands {
 		// With no head to stop at, the command waits for the server to read one.
 		if command.Verb == ledger.VerbDestroy && rec.Pull.Head != "" {
 			rec.Controls.Requested, rec.Controls.Stopped = false, rec.Pull.Head
-			markDone(&rec.Controls, command)
+			rec.Controls.MarkDone(command)
+			overrule(&rec.Controls, rec.Inbox.Commands[:i], p.Now())
 		}
 	}
 	if !rec.Verdict.Reason.Removes() {

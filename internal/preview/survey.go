@@ -38,6 +38,7 @@ type survey struct {
 	installations map[int64]int64
 	// mergeGroups are the queued commits that the ledger has not heard of.
 	mergeGroups []Finding
+	lost        lostCommands
 }
 
 type listedRepository struct {
@@ -66,6 +67,7 @@ func (m *Manager) survey(ctx context.Context) (*survey, error) {
 	for i := range s.records {
 		s.installations[s.records[i].Key.Repo] = s.records[i].Inbox.Installation
 	}
+	s.lost = m.surveyComments(ctx, s)
 	return s, errors.Join(append(errs, m.surveyMergeQueues(ctx, s))...)
 }
 

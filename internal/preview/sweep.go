@@ -78,7 +78,7 @@ func (m *Manager) Sweep(ctx context.Context, rest time.Duration) (Swept, error) 
 
 // repair marks as due what a survey shows to disagree.
 func (m *Manager) repair(ctx context.Context, survey *survey, result *ledger.SweepResult) (Swept, error) {
-	errs := []error{m.countOmissions(ctx, survey)}
+	errs := []error{m.countOmissions(ctx, survey), m.saveCursors(ctx, survey.lost)}
 
 	var swept Swept
 	for _, finding := range m.compare(survey) {

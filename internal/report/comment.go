@@ -25,9 +25,10 @@ type Posted struct {
 	Body string
 }
 
-// Marker reads a comment's first line.
+// Marker reads a comment's first marker. An edit may have put text above it.
 func Marker(body string) (state ledger.State, commit string, ok bool) {
-	_, err := fmt.Sscanf(body, markerFormat, &state, &commit)
+	start := max(0, strings.Index(body, "<!-- previewbot "))
+	_, err := fmt.Sscanf(body[start:], markerFormat, &state, &commit)
 	return state, commit, err == nil
 }
 

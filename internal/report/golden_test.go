@@ -119,6 +119,10 @@ func replies() scenes {
 	return scenes{
 		"help":               {replied(ledger.ReplyHelp, ledger.VerbHelp, "")},
 		"unknown":            {replied(ledger.ReplyUnknown, ledger.VerbUnknown, "deplyo")},
+		"extra-words":        {replied(ledger.ReplyExtraWords, ledger.VerbStop, "api @acme/all")},
+		"extra-duration":     {replied(ledger.ReplyExtraWords, ledger.VerbExtend, "30d")},
+		"not-first":          {ownNothing, waiting, replied(ledger.ReplyNotFirst, ledger.VerbApprove, head)},
+		"not-plain":          {replied(ledger.ReplyNotPlain, ledger.VerbStop, "")},
 		"forbidden":          {replied(ledger.ReplyForbidden, ledger.VerbStop, "")},
 		"not-fork":           {replied(ledger.ReplyNotFork, ledger.VerbApprove, head)},
 		"closed":             {ownNothing, because(ledger.Removed, ledger.Closed), replied(ledger.ReplyClosed, ledger.VerbDeploy, "")},

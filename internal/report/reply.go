@@ -28,6 +28,14 @@ func reply(p *ledger.Preview) string {
 		return "---\n\n" + help
 	case ledger.ReplyUnknown:
 		text = code("/preview "+command.Argument) + " is not a command. Try `deploy`, `redeploy`, `stop`, `extend`, `approve FULL_SHA` or `help`."
+	case ledger.ReplyExtraWords:
+		text = "Nothing was done, because " + typed + " does not take " + code(command.Argument) + ". " + usage(p, command.Verb)
+	case ledger.ReplyNotFirst:
+		text = "Nothing was done, because " + typed + " was below other text and could be a quotation. " +
+			"If you meant it, put it on the first line of a new comment."
+	case ledger.ReplyNotPlain:
+		text = "Nothing was done, because the command was formatted as an example. " +
+			"If you meant it, write it as plain text in a new comment."
 	case ledger.ReplyForbidden:
 		text = typed + " needs write access to this repository."
 	case ledger.ReplyClosed:
@@ -54,4 +62,17 @@ func reply(p *ledger.Preview) string {
 		return ""
 	}
 	return "> 💬 To " + code(command.Author) + ": " + text
+}
+
+// usage says what a command does with no further words.
+func usage(p *ledger.Preview, verb ledger.Verb) string {
+	const remarks = " Put any remark on another line."
+	switch verb {
+	case ledger.VerbExtend:
+		return "By itself it keeps the preview for the config's `ttl`, which is " + span(p.Options.TTL) + "." + remarks
+	case ledger.VerbApprove:
+		return "It takes only the head's full SHA." + remarks
+	default:
+		return "By itself it applies to the whole preview." + remarks
+	}
 }

@@ -88,7 +88,8 @@ func explainVerdict(p *ledger.Preview) string {
 			"A maintainer can push the branch to this repository to get a preview."
 	case ledger.NeedsApproval:
 		return "This pull request is from a fork, so its code runs only once someone with write access has read it. " +
-			"To run exactly " + short(p.Attempt.Commit) + ", with no secrets, they comment:\n\n" + block("/preview approve "+p.Attempt.Commit)
+			"To run exactly " + short(p.Attempt.Commit) + ", with no secrets, they start a comment with this line:\n\n" +
+			block("/preview approve "+p.Attempt.Commit)
 	case ledger.AtCap:
 		return fmt.Sprintf("This repository is at its limit of previews (`max_previews: %d`). This one starts by itself when a place is free. "+
 			"To free one, close a pull request or comment `/preview stop` on it.", p.Verdict.Cap)

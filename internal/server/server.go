@@ -18,6 +18,8 @@ const (
 	// stop, and exitTime is when it stops whatever is left.
 	drainTime = 3 * time.Second
 	exitTime  = 8 * time.Second
+	// maxHeaderBytes bounds what a connection can hold before any route sees it.
+	maxHeaderBytes = 64 << 10
 )
 
 // Serve adds GET /health to routes and serves them, with background running
@@ -29,7 +31,8 @@ func Serve(ctx context.Context, listener net.Listener, routes *http.ServeMux, ba
 	defer cancelRequests()
 	server := &http.Server{
 		Handler: routes, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 11 * time.Minute,
-		BaseContext: func(net.Listener) context.Context { return requests }, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		MaxHeaderBytes: maxHeaderBytes,
+		BaseContext:    func(net.Listener) context.Context { return requests }, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	log.InfoContext(ctx, "listening", slog.String("address", listener.Addr().String()))
 

@@ -30,18 +30,36 @@ func TestCommandsAsPeopleTypeThem(t *testing.T) {
 			"/preview stop.", "/preview stop please", "/preview `stop`", "Done here.\n/preview stop", "Done.  \n/preview stop", "See `x`\n/preview stop",
 			"**Done**\r\n/preview stop", "/preview stop\n/preview deploy", "> /preview deploy\n\n/preview stop", "```\n/preview deploy\n```\n/preview stop",
 			"<!-- note -->\n/preview stop", "<details>\n\n/preview deploy\n\n</details>\n\n/preview stop",
+			"`/preview stop`", "\r\n `/preview stop` please\r\n", "`/preview stop`\r\n\r\n-- \r\nAda", "`/preview stop`\n\n> Quoted",
+			"/preview stop\r\n-- \r\nAda", "Done.\n/preview stop\n--\nAda", "/preview stop\n====", "\ufeff/preview stop", "/preview: stop",
+			"/preview please stop", "/preview stop for now, thank you @sam :pray: 🙏", "Preview failed again\n/preview stop",
+			"One.\n\nTwo, from dependabot[bot].\n\n/preview stop", "> ### ✅ Preview ready\n>\n> Comment `/preview help` for commands.\n\n/preview stop",
+			"Done.\n/preview stop\n\nOn Monday, previewbot[bot] wrote:\n✅ Preview ready\n/preview deploy",
 			"/preview stop\r\n\r\nOn Monday, Sam wrote:\r\n> /preview deploy",
 		},
-		"deploy": {"/preview deploy"}, "redeploy": {"/preview redeploy!"}, "extend": {"/preview extend 3d"}, "help": {"/preview help", "/preview"},
-		"approve " + head: {"/preview approve " + head, "/preview Approve " + strings.ToUpper(head) + "\r\n", "/preview approve `" + head + "`."},
+		"deploy": {"/preview deploy"}, "redeploy": {"/preview redeploy!"}, "extend": {"/preview extend"}, "help": {"/preview help", "/preview"},
+		"approve " + head: {"/preview approve " + head, "/preview Approve " + strings.ToUpper(head) + "\r\n", "/preview approve `" + head + "`.",
+			"`/preview approve " + head + "`", "\n/preview approve " + head + " thanks!\n\nI read it all.\n--\nAda",
+		},
+		"approve " + head + " not-first": {
+			"Do not run this.\n\n/preview approve " + head, "> Quoted\n\n/preview approve " + head, "<!-- -->\n/preview approve " + head,
+		},
+		"approve but not yet extra-words": {"/preview approve " + head + " but not yet"},
+		"stop api extra-words":            {"/preview stop api", "/preview stop the API, please", "`/preview stop api`"},
+		"extend 30d extra-words":          {"/preview extend 30d", "/preview extend for 30d"},
+		"stop not-first":                  {"On Monday, previewbot[bot] wrote:\n✅ Preview ready\n\n/preview stop"},
+		"stop not-plain": {
+			"```\n/preview stop\n```", "```sh\r\n/preview stop\r\n```\r\n", "~~~\n/preview stop", "    /preview stop", "- /preview stop",
+			"````\n```\n/preview stop\n```\n````", "**/preview stop**", "# /preview stop", `"/preview stop"`, "`/preview stop`\nis what you would type",
+		},
 		"approve":         {"/preview approve", "/preview approve\n" + head},
 		"unknown deplyo":  {"/preview deplyo"},
 		"unknown destroy": {"/preview destroy"}, "unknown rerun": {"/preview rerun " + head}, "unknown merge-group": {"/preview merge-group"},
 		"unknown " + strings.Repeat("x", 61) + "…": {"/preview " + strings.Repeat("x", 500)},
 		"": {
 			"", "Looks good", "Try /preview stop", "/previews stop", "/preview/stop", `\/preview stop`, "> /preview stop", "> Sam said\n/preview stop",
-			"`/preview stop`", "`a\n/preview stop\nb`", "```\n/preview stop\n```", "```sh\r\n/preview stop\r\n```\r\n", "~~~\n/preview stop", "    /preview stop",
-			"````\n```\n/preview stop\n```\n````", "- /preview stop", "<!-- /preview stop -->", "<!--\n\n/preview stop\n\n-->", "Hi <!--\n/preview stop\n-->",
+			"`a\n/preview stop\nb`", "`/preview stop` removes everything", "Type:\n```\n/preview stop\n```", "> ```\n> a long\nlog\n/preview stop",
+			"Then:\n- /preview stop", "<!-- /preview stop -->", "<!--\n\n/preview stop\n\n-->", "Hi <!--\n/preview stop\n-->",
 			"<pre>\n\n/preview stop\n\n</pre>", "Type <code>\n/preview stop\n</code>", "<blockquote>\n\n/preview stop\n\n</blockquote>",
 			"<code>\n\n/preview stop\n\n</code>", strings.Repeat("word\n", 4000) + "/preview stop",
 		},
@@ -50,7 +68,7 @@ func TestCommandsAsPeopleTypeThem(t *testing.T) {
 			hint, err := decode("issue_comment", comment(body))
 			var got string
 			if command := hint.Note.Command; command != nil {
-				got = strings.TrimSpace(string(command.Verb) + " " + command.Argument)
+				got = strings.Join(strings.Fields(string(command.Verb)+" "+command.Argument+" "+string(command.Problem)), " ")
 			}
 			if err != nil || got != want {
 				t.Errorf("%.80q means %q (%v), want %q", body, got, err, want)

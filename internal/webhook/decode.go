@@ -142,16 +142,14 @@ func decodeComment(d Delivery, e envelope, app int64) (Hint, error) {
 	case e.Action != "created" && comment.App.ID == app && comment.User.IsBot() && !payload.Sender.IsBot():
 		// Someone edited or deleted our comment.
 		return e.wake(payload.Issue.Number, ledger.Note{Audit: true})
-	case e.Action != "created" || comment.User.IsBot() || comment.User.Login == "" || comment.ID <= 0:
-		return Hint{Ignored: "only a person's new comment can be a command"}, nil
+	case e.Action != "created":
+		return Hint{Ignored: "only a new comment can be a command"}, nil
 	}
-	verb, argument, found := parseCommand(comment.Body)
-	if !found {
-		return Hint{Ignored: "the comment has no command"}, nil
+	command := comment.Command()
+	if command == nil {
+		return Hint{Ignored: "the comment has no command from a person"}, nil
 	}
-	return e.wake(payload.Issue.Number, ledger.Note{Command: &ledger.Command{
-		ID: "comment-" + strconv.FormatInt(comment.ID, 10), Verb: verb, Argument: argument, Comment: comment.ID, Author: comment.User.Login,
-	}})
+	return e.wake(payload.Issue.Number, ledger.Note{Command: command})
 }
 
 // GitHub offers Re-run only to people with write access, and tells only the App

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"mime"
 	"net/http"
@@ -16,7 +15,6 @@ import (
 	"strings"
 	"time"
 
-	gogithub "github.com/google/go-github/v60/github"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
@@ -50,7 +48,10 @@ type Options struct {
 }
 
 // Handler serves POST /webhook.
-type Handler struct{ options Options }
+type Handler struct {
+	options Options
+	bodies  bodyPool
+}
 
 // NewHandler refuses an empty secret, with which anyone could sign.
 func NewHandler(options Options) (*Handler, error) {
@@ -84,21 +85,23 @@ func header(r *http.Request, name string) string {
 
 func (h *Handler) receive(w http.ResponseWriter, r *http.Request, event, delivery string) (status int, outcome string, _ error) {
 	tooLarge := fmt.Sprintf("the body is over %d MB", MaxBytes>>20)
-	signature := r.Header.Get("X-Hub-Signature-256")
-	if !strings.HasPrefix(signature, "sha256=") {
+	digest, hasDigest := strings.CutPrefix(r.Header.Get("X-Hub-Signature-256"), "sha256=")
+	if !hasDigest {
 		return http.StatusUnauthorized, "no SHA-256 signature: set the App's webhook secret", nil
 	}
 	if r.ContentLength > MaxBytes {
 		return http.StatusRequestEntityTooLarge, tooLarge, nil
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBytes))
+	chunks, err := h.bodies.read(http.MaxBytesReader(w, r.Body, MaxBytes))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return http.StatusRequestEntityTooLarge, tooLarge, nil
+	} else if errors.Is(err, errDropped) {
+		return http.StatusServiceUnavailable, err.Error(), nil
 	} else if err != nil {
 		return http.StatusBadRequest, "the body was cut short", nil
 	}
-	signed := func(secret string) bool { return gogithub.ValidateSignature(signature, body, []byte(secret)) == nil }
-	if !slices.ContainsFunc(h.options.Secrets, signed) {
+	body, signed := verify(chunks, digest, h.options.Secrets)
+	if !signed {
 		return http.StatusUnauthorized, "wrong signature: the App's webhook secret differs from BOT_GITHUB_WEBHOOK_SECRET", nil
 	}
 

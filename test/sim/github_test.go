@@ -167,6 +167,11 @@ func (g *github) OpenPulls(_ context.Context, repo preview.Target) ([]ledger.Pul
 	})
 }
 
+// RecentComments finds none: the model keeps only the bot's comments.
+func (*github) RecentComments(context.Context, preview.Target, time.Time) ([]preview.RecentComment, error) {
+	return nil, nil
+}
+
 // QueuedCommits finds none: the model has no merge queue.
 func (*github) QueuedCommits(context.Context, preview.Target) ([]string, error) { return nil, nil }
 

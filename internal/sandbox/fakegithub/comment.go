@@ -31,6 +31,7 @@ type commentJSON struct {
 	ID        int64     `json:"id"`
 	Body      string    `json:"body"`
 	HTMLURL   string    `json:"html_url"`
+	IssueURL  string    `json:"issue_url"`
 	User      *userJSON `json:"user"`
 	App       *appJSON  `json:"performed_via_github_app"`
 	CreatedAt time.Time `json:"created_at"`
@@ -58,6 +59,20 @@ func (p *Pull) Comment(author, body string) (id int64) {
 		return e
 	})
 	return id
+}
+
+// EditComment replaces a comment's text, as anyone with write access can.
+func (p *Pull) EditComment(id int64, editor, body string) {
+	repo := p.repo
+	repo.s.announce(func() event {
+		c := find(repo.comments, func(c *Comment) bool { return c.ID == id })
+		// A person takes at least a second, which is the unit of GitHub's times.
+		c.Body, c.updated = body, now().Add(time.Second)
+		e := repo.event("issue_comment", "edited", editor)
+		e.Comment = repo.commentJSON(c)
+		e.Issue = &issueJSON{Number: p.number, PullRequest: map[string]string{"html_url": e.Comment.HTMLURL}}
+		return e
+	})
 }
 
 // DeleteComment deletes a comment, as a moderator can. No webhook is sent.
@@ -115,6 +130,7 @@ func (repo *Repo) commentJSON(c *Comment) *commentJSON {
 	comment := &commentJSON{
 		ID: c.ID, Body: c.Body, User: repo.s.user(c.Author), Association: "CONTRIBUTOR",
 		HTMLURL:   fmt.Sprintf("%s/pull/%d#issuecomment-%d", repo.htmlURL(), c.number, c.ID),
+		IssueURL:  fmt.Sprintf("/repositories/%d/issues/%d", repo.id, c.number),
 		CreatedAt: c.created, UpdatedAt: c.updated,
 	}
 	if c.ByApp {
@@ -136,6 +152,17 @@ func (repo *Repo) listComments(r *request) wire.Reply {
 	var items []*commentJSON
 	for _, c := range repo.comments {
 		if c.number == state.Number && !c.updated.Before(since) {
+			items = append(items, repo.commentJSON(c))
+		}
+	}
+	return list(repo.s, r, items)
+}
+
+func (repo *Repo) listRepoComments(r *request) wire.Reply {
+	since, _ := time.Parse(time.RFC3339, r.Query.Get("since"))
+	var items []*commentJSON
+	for _, c := range repo.comments {
+		if !c.updated.Before(since) {
 			items = append(items, repo.commentJSON(c))
 		}
 	}

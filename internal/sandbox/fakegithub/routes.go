@@ -26,6 +26,7 @@ const (
 	GetPull                wire.Op = "github.pulls.get"
 	ListRefs               wire.Op = "github.refs.list"
 	ListComments           wire.Op = "github.comments.list"
+	ListRepoComments       wire.Op = "github.comments.listForRepo"
 	GetComment             wire.Op = "github.comments.get"
 	CreateComment          wire.Op = "github.comments.create"
 	EditComment            wire.Op = "github.comments.edit"
@@ -95,6 +96,7 @@ func (s *Server) routes() http.Handler {
 	handle("POST /{owner}/{name}/info/lfs/objects/batch", BatchLFSObjects, false, s.batchLFSObjects)
 	// ServeMux finds issues/{number}/comments and issues/comments/{id} ambiguous.
 	repo("GET", "/issues/{number}/{collection}", ListComments, (*Repo).listComments)
+	repo("GET", "/issues/comments", ListRepoComments, (*Repo).listRepoComments)
 	repo("GET", "/issues/comments/{id}", GetComment, (*Repo).getComment)
 	repo("POST", "/issues/{number}/comments", CreateComment, (*Repo).createComment)
 	repo("PATCH", "/issues/comments/{id}", EditComment, (*Repo).editComment)

@@ -1,0 +1,137 @@
+// Package command finds the /preview command in a comment. Only the commenter's
+// own words can be a command: quoted text never is, even when a mail program has
+// removed every mark of quotation. A near miss is returned with a problem, so
+// that it gets an answer and has no effect.
+package command
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/report"
+)
+
+const (
+	trigger = "/preview"
+	// maxCommentBytes is how far into a comment a command is looked for.
+	maxCommentBytes = 16 << 10
+	// maxArgumentBytes holds a full commit id, of either length.
+	maxArgumentBytes = 64
+)
+
+var (
+	// courtesy matches a word that changes no command's meaning. The last two
+	// choices are a mention and the name of an emoji.
+	courtesy = regexp.MustCompile(`^(please|pls|plz|kindly|thanks|thank|you|thx|ty|cheers|lgtm|` +
+		`now|again|for|it|this|the|preview|@[\w/-]+|:[\w+-]+:)$`)
+	// codeSpan matches a line that starts with a command in backticks.
+	codeSpan = regexp.MustCompile("(?i)^ {0,3}`{1,2} ?/preview[^`]*`")
+	// formatted matches a text that is one command in other Markdown, such as bold.
+	formatted = regexp.MustCompile("(?i)^(?:(?:```|~~~)\\w*\n)?[\\s`*_#\"“'-]*(/preview\\b.*?)[\\s`~*_\"”']*$")
+	// signature matches the line that starts a mail's signature.
+	signature = regexp.MustCompile(`(?m)^(--+|—|Sent from .*)\s*$`)
+)
+
+// Parse returns the first command in a comment, with its verb, its argument and
+// any problem.
+func Parse(comment string) (_ ledger.Command, found bool) {
+	if !strings.Contains(strings.ToLower(comment), trigger) {
+		return ledger.Command{}, false
+	}
+	comment = strings.NewReplacer("\r\n", "\n", "\ufeff", "", "\u200b", "").Replace(comment)
+	own, doubtful := report.SplitAtEcho(withoutQuotations(comment))
+	own = own[:min(len(own), maxCommentBytes)]
+
+	for _, line := range paragraphLines(own) {
+		command, found := parseLine(line.text)
+		if !found {
+			continue
+		}
+		// A mail program puts what it quotes below the reply, or below a heading.
+		if command.Verb == ledger.VerbApprove && !line.first {
+			command.Problem = ledger.ReplyNotFirst
+		}
+		return command, true
+	}
+	if command, found := parseFormatted(own); found {
+		return command, true
+	}
+	for line := range strings.Lines(doubtful[:min(len(doubtful), maxCommentBytes)]) {
+		if command, found := parseLine(line); found && command.Problem == "" {
+			command.Problem = ledger.ReplyNotFirst
+			return command, true
+		}
+	}
+	return ledger.Command{}, false
+}
+
+// parseFormatted reads a comment that is a command in some markup. Backticks
+// alone are accepted, because Previewbot's own comment shows commands in them.
+func parseFormatted(text string) (_ ledger.Command, found bool) {
+	if at := signature.FindStringIndex(text); at != nil {
+		text = text[:at[0]]
+	}
+	first, rest, _ := strings.Cut(strings.TrimLeft(text, "\n"), "\n")
+	if span := codeSpan.FindString(first); span != "" {
+		command, found := parseLine(strings.ReplaceAll(first, "`", " "))
+		if after := first[len(span):]; len(meaningfulWords(strings.Fields(strings.ToLower(after)))) > 0 {
+			return ledger.Command{}, false // It is a sentence about the command.
+		}
+		if strings.Trim(rest, ">\n ") != "" {
+			command.Problem = ledger.ReplyNotPlain
+		}
+		return command, found
+	}
+	match := formatted.FindStringSubmatch(strings.TrimSpace(text))
+	if match == nil {
+		return ledger.Command{}, false
+	}
+	command, found := parseLine(match[1])
+	command.Problem = ledger.ReplyNotPlain
+	return command, found
+}
+
+// parseLine reads a line that starts with the trigger.
+func parseLine(line string) (_ ledger.Command, found bool) {
+	fields := strings.Fields(strings.ToLower(line))
+	if len(fields) == 0 || strings.TrimRight(fields[0], ":,") != trigger {
+		return ledger.Command{}, false
+	}
+	words := meaningfulWords(fields[1:])
+	if len(words) == 0 {
+		return ledger.Command{Verb: ledger.VerbHelp}, true
+	}
+	command, extra := ledger.Command{Verb: ledger.Verb(words[0])}, words[1:]
+	switch command.Verb {
+	case ledger.VerbHelp:
+		return command, true
+	case ledger.VerbApprove:
+		if len(extra) > 0 {
+			command.Argument, extra = excerpt(extra[0]), extra[1:]
+		}
+	case ledger.VerbDeploy, ledger.VerbRedeploy, ledger.VerbStop, ledger.VerbExtend, ledger.VerbShare, ledger.VerbUnshare:
+	default:
+		return ledger.Command{Verb: ledger.VerbUnknown, Argument: excerpt(words[0])}, true
+	}
+	if len(extra) > 0 {
+		command.Argument, command.Problem = excerpt(strings.Join(extra, " ")), ledger.ReplyExtraWords
+	}
+	return command, true
+}
+
+// meaningfulWords leaves out punctuation, emoji and courtesies.
+func meaningfulWords(fields []string) (words []string) {
+	for _, field := range fields {
+		word := strings.Trim(field, "`.,;!?()")
+		hasText := slices.ContainsFunc([]rune(word), func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) })
+		if hasText && !courtesy.MatchString(word) {
+			words = append(words, word)
+		}
+	}
+	return words
+}
+
+func excerpt(text string) string { return report.Cut(report.Mask(text), maxArgumentBytes) }

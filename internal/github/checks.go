@@ -52,7 +52,7 @@ func (c *Client) PutCheck(ctx context.Context, at preview.Target, run preview.Ch
 	return reply.ID, err
 }
 
-// Checks returns a pull request's runs on one commit, newest first.
+// Checks returns every pull request's runs on one commit, newest first.
 func (c *Client) Checks(ctx context.Context, at preview.Target, commit string) ([]preview.CheckRun, error) {
 	type page struct {
 		Runs []CheckRun `json:"check_runs"`
@@ -61,11 +61,17 @@ func (c *Client) Checks(ctx context.Context, at preview.Target, commit string) (
 	r := inRepo(at, http.MethodGet, "/commits/%s/check-runs?filter=all&check_name=%s&app_id=%d", commit, report.CheckName, c.options.App)
 	err := eachPage(ctx, c, r, func(p page) {
 		for _, run := range p.Runs {
-			if key, attempt, ours := run.Origin(); ours && key == at.Key {
-				runs = append(runs, preview.CheckRun{ID: run.ID, Commit: commit, Attempt: attempt, Check: report.Check{
-					Status: run.Status, Conclusion: run.Conclusion, Title: run.Output.Title, Summary: run.Output.Summary,
-				}})
+			key, attempt, ours := run.Origin()
+			if !ours || key.Repo != at.Repo {
+				continue
 			}
+			check := report.Check{
+				Status: run.Status, Conclusion: run.Conclusion, DetailsURL: run.DetailsURL,
+				Title: run.Output.Title, Summary: run.Output.Summary,
+			}
+			runs = append(runs, preview.CheckRun{
+				ID: run.ID, Number: key.Number, Commit: commit, Attempt: attempt, Check: check,
+			})
 		}
 	})
 	slices.SortFunc(runs, func(a, b preview.CheckRun) int { return cmp.Compare(b.ID, a.ID) })

@@ -31,12 +31,7 @@ func (p *pass) publishChecks(ctx context.Context, audit bool) error {
 	published := &p.rec.Published
 	for i := len(published.Checks) - 1; i >= 0; i-- {
 		check := &published.Checks[i]
-		if audit {
-			if err := p.auditCheck(ctx, check); err != nil {
-				return err
-			}
-		}
-		if err := p.publishCheck(ctx, check); err != nil {
+		if err := p.publishCheck(ctx, check, audit); err != nil {
 			return err
 		}
 	}
@@ -46,7 +41,8 @@ func (p *pass) publishChecks(ctx context.Context, audit bool) error {
 	return nil
 }
 
-func (p *pass) publishCheck(ctx context.Context, check *ledger.Check) error {
+// dueRun returns the run that a commit's check should be, or nil if it needs no write.
+func (p *pass) dueRun(check *ledger.Check) *CheckRun {
 	want, replaces := report.Superseded(), false
 	if p.at.Number == 0 {
 		want = report.MergeQueue()
@@ -55,26 +51,74 @@ func (p *pass) publishCheck(ctx context.Context, check *ledger.Check) error {
 		// What became of a commit stands when its preview is later removed.
 		replaces = !p.rec.Verdict.Reason.Removes()
 	}
-	hash := checkHash(want)
-	if hash == check.Hash || check.Conclusion != "" && (want.Conclusion == "" || !replaces) || want.Conclusion == "" && p.fleeting() {
+	running := want.Conclusion == ""
+	stands := check.Conclusion != "" && (running || !replaces)
+	if checkHash(want) == check.Hash || stands || running && p.fleeting() {
 		return nil
 	}
-	run := CheckRun{ID: check.ID, Commit: check.Commit, Attempt: check.Attempt, Check: want}
-	return p.publish(ctx, func() (err error) {
-		if run.ID, err = p.GitHub.PutCheck(ctx, p.at, run); err == nil {
-			check.ID, check.Hash, check.Conclusion = run.ID, hash, want.Conclusion
+	return &CheckRun{ID: check.ID, Number: p.at.Number, Commit: check.Commit, Attempt: check.Attempt, Check: want}
+}
+
+// publishCheck writes one commit's run, without hiding another pull request's.
+func (p *pass) publishCheck(ctx context.Context, check *ledger.Check, audit bool) error {
+	if due := p.dueRun(check); !audit && !mayAffectOthers(&p.rec.Preview, check, due) {
+		return p.putOwnRun(ctx, check, due)
+	}
+	runs, err := p.GitHub.Checks(ctx, p.at, check.Commit)
+	if err != nil {
+		return err
+	}
+	own := slices.DeleteFunc(slices.Clone(runs), func(run CheckRun) bool { return run.Number != p.at.Number })
+	// Another pull request may have repeated our run.
+	repeated := check.ID != 0 && len(own) > 0 && own[0].ID > check.ID
+	if audit || repeated {
+		if err := p.auditCheck(ctx, check, own); err != nil {
+			return err
+		}
+	}
+	due := p.dueRun(check)
+	if err := p.putAmongOthers(ctx, check, due, runs); err != nil {
+		return err
+	}
+	if due != nil && due.ID == 0 && due.Conclusion != "" {
+		// Another pull request may have created a run between our read and our write.
+		if runs, err = p.GitHub.Checks(ctx, p.at, check.Commit); err != nil {
+			p.auditSoon()
+			return err
+		}
+		return p.putAmongOthers(ctx, check, nil, runs)
+	}
+	if audit {
+		return p.completeAbandoned(ctx, runs)
+	}
+	return nil
+}
+
+// putOwnRun writes a run, unless it is nil, and records it as the commit's check.
+func (p *pass) putOwnRun(ctx context.Context, check *ledger.Check, run *CheckRun) error {
+	if run == nil {
+		return nil
+	}
+	return p.publish(ctx, func() error {
+		id, err := p.GitHub.PutCheck(ctx, p.at, *run)
+		if err == nil {
+			check.ID, check.Hash, check.Conclusion = id, checkHash(run.Check), run.Conclusion
 		}
 		return err
 	})
 }
 
-// auditCheck learns which run GitHub shows for a commit, which is the newest,
-// and completes any that an unknown outcome left behind.
-func (p *pass) auditCheck(ctx context.Context, check *ledger.Check) error {
-	runs, err := p.GitHub.Checks(ctx, p.at, check.Commit)
-	if err != nil {
+// putRun writes a run that the record does not track.
+func (p *pass) putRun(ctx context.Context, run CheckRun) error {
+	return p.publish(ctx, func() error {
+		_, err := p.GitHub.PutCheck(ctx, p.at.pull(run.Number), run)
 		return err
-	}
+	})
+}
+
+// auditCheck takes the newest of the pull request's runs as the commit's check,
+// and completes the older ones.
+func (p *pass) auditCheck(ctx context.Context, check *ledger.Check, runs []CheckRun) error {
 	*check = ledger.Check{Commit: check.Commit, Attempt: check.Attempt}
 	if len(runs) == 0 {
 		return nil
@@ -89,7 +133,7 @@ func (p *pass) auditCheck(ctx context.Context, check *ledger.Check) error {
 			continue
 		}
 		run.Check = report.Superseded()
-		if err := p.publish(ctx, func() error { _, err := p.GitHub.PutCheck(ctx, p.at, run); return err }); err != nil {
+		if err := p.putRun(ctx, run); err != nil {
 			return err
 		}
 	}

@@ -14,6 +14,12 @@ type Target struct {
 	Installation int64
 }
 
+// pull returns another pull request of the same repository.
+func (t Target) pull(number int) Target {
+	t.Number = number
+	return t
+}
+
 // GitHub is what the manager needs of GitHub. Errors are classified as package
 // fault describes, and any read may lag.
 type GitHub interface {
@@ -77,7 +83,7 @@ type Comments interface {
 
 // Checks keeps the Preview check.
 type Checks interface {
-	// Checks returns the pull request's runs on a commit, newest first.
+	// Checks returns the runs on a commit, newest first. They include those of other pull requests.
 	Checks(ctx context.Context, at Target, commit string) ([]CheckRun, error)
 	// PutCheck creates a run if its id is 0. A completed run stays completed.
 	PutCheck(ctx context.Context, at Target, run CheckRun) (id int64, _ error)
@@ -85,7 +91,9 @@ type Checks interface {
 
 // CheckRun is one run of the check.
 type CheckRun struct {
-	ID      int64
+	ID int64
+	// Number is the pull request that the run is about, or 0 for the merge queue.
+	Number  int
 	Commit  string
 	Attempt int
 	report.Check

@@ -27,6 +27,12 @@ func Superseded() Check {
 	return completed("neutral", "Superseded", "A later commit or attempt took this one's place.")
 }
 
+// Placeholder is a run that is completed once another pull request's run stands above it.
+func Placeholder() Check {
+	const summary = "Another pull request has this commit too."
+	return Check{Status: "in_progress", Title: "Comparing with another pull request", Summary: summary}
+}
+
 // MergeQueue passes a merge queue's commit.
 func MergeQueue() Check {
 	return completed("success", "No preview in the merge queue", "A pull request is previewed before it joins the queue.")

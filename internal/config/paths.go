@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -125,6 +126,40 @@ func (f *File) Select(changed []string) []string {
 		}
 	}
 	return names
+}
+
+// SelectionRules returns, as text, all that Select depends on besides the changed files.
+func (f *File) SelectionRules() string {
+	var rules strings.Builder
+	for i := range f.Services {
+		s := &f.Services[i]
+		fmt.Fprintf(&rules, "service %q %t %q\n", s.Name, s.settings.fallback.given, s.refers)
+		for _, pattern := range s.settings.paths.value {
+			fmt.Fprintf(&rules, "path %q %t\n", pattern.glob, pattern.negated)
+		}
+	}
+	for _, route := range f.routes.value {
+		fmt.Fprintf(&rules, "route %q\n", route.value)
+	}
+	return rules.String()
+}
+
+// FallbackInUse returns the fallback_url of a service that is left out, if a
+// selected service or a route leads to it.
+func (f *File) FallbackInUse(name string, selected []string) string {
+	used := false
+	for _, route := range f.routes.value {
+		used = used || route.value == name
+	}
+	for i := range f.Services {
+		if s := &f.Services[i]; slices.Contains(selected, s.Name) {
+			used = used || slices.Contains(s.refers, name)
+		}
+	}
+	if !used {
+		return ""
+	}
+	return serviceNamed(f.Services, name).settings.fallback.value
 }
 
 // touches reports whether, for some file, the last pattern that matches is not negated.

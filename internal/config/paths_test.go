@@ -107,3 +107,10 @@ func BenchmarkSelect(b *testing.B) {
 		})
 	}
 }
+
+func TestFallbackIsInUseOnlyIfSomethingLeadsToIt(t *testing.T) {
+	routed, unrouted := mustParse(t, linked), mustParse(t, strings.Replace(linked, "/: web, ", "/: d, ", 1))
+	wantEqual(t, "a route", routed.FallbackInUse("web", []string{"routed"}), "https://staging.test")
+	wantEqual(t, "a selected service", unrouted.FallbackInUse("web", []string{"c"}), "https://staging.test")
+	wantEqual(t, "nothing", unrouted.FallbackInUse("web", []string{"routed"}), "")
+}

@@ -24,10 +24,11 @@ func (u User) IsBot() bool { return u.Type == "Bot" || strings.HasSuffix(u.Login
 
 // Repository is a repository.
 type Repository struct {
-	ID       int64  `json:"id"`
-	FullName string `json:"full_name"`
-	Private  bool   `json:"private"`
-	Archived bool   `json:"archived"`
+	ID            int64  `json:"id"`
+	FullName      string `json:"full_name"`
+	Private       bool   `json:"private"`
+	Archived      bool   `json:"archived"`
+	DefaultBranch string `json:"default_branch"`
 	// OpenIssues counts open pull requests too.
 	OpenIssues *int `json:"open_issues_count"`
 }
@@ -88,7 +89,8 @@ func (p PullRequest) Summary() ledger.Pull {
 		Facts:  ledger.Facts{Head: p.Head.SHA, Open: p.State == "open", Draft: p.Draft, Base: p.Base.Ref, Labels: labels},
 		Number: p.Number, Repository: p.Base.Repo.FullName, Private: p.Base.Repo.Private,
 		// The head's own "fork" is also true within a repository that is a fork.
-		Fork:   p.Head.Repo.ID != p.Base.Repo.ID,
-		Branch: p.Head.Ref, Title: p.Title, Author: p.User.Login, Bot: p.User.IsBot(), URL: p.URL, UpdatedAt: p.UpdatedAt.UTC(),
+		Fork:    p.Head.Repo.ID != p.Base.Repo.ID,
+		Stacked: p.Base.Ref != p.Base.Repo.DefaultBranch,
+		Branch:  p.Head.Ref, Title: p.Title, Author: p.User.Login, Bot: p.User.IsBot(), URL: p.URL, UpdatedAt: p.UpdatedAt.UTC(),
 	}
 }

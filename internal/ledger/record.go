@@ -128,6 +128,8 @@ type Pull struct {
 	Author     string `json:"author,omitempty"`
 	Bot        bool   `json:"bot,omitempty"`
 	URL        string `json:"url,omitempty"`
+	// Stacked means that the base is not the default branch, and so may be another pull request's branch.
+	Stacked bool `json:"stacked,omitempty"`
 	// UpdatedAt is GitHub's, in whole seconds.
 	UpdatedAt time.Time `json:"updatedAt,omitzero"`
 }

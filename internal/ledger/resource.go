@@ -60,6 +60,9 @@ type Resource struct {
 	UID string `json:"uid,omitempty"`
 	// Generation is the newest that was written or seen.
 	Generation int64 `json:"generation,omitempty"`
+	// Written is the newest generation that is known to be as we wrote it. It is
+	// zero once we ask for a delete, and stays if someone else deletes the resource.
+	Written int64 `json:"written,omitempty"`
 	// Operation is the last write's, until that is seen to have ended.
 	Operation string `json:"operation,omitempty"`
 	// WrittenAt is when the last write was sent.
@@ -141,9 +144,17 @@ type Service struct {
 	Retries int       `json:"retries,omitempty"`
 	RetryAt time.Time `json:"retryAt,omitzero"`
 	// Repaired is the generation that the last repair of drift produced.
-	Repaired int64 `json:"repaired,omitempty"`
+	Repaired int64  `json:"repaired,omitempty"`
+	Undone   Undone `json:"undone,omitzero"`
 
 	Profile Profile `json:"profile,omitzero"`
+}
+
+// Undone is what people did to a service by hand, and we put back, while Commit was the head.
+type Undone struct {
+	Commit   string   `json:"commit,omitempty"`
+	Settings []string `json:"settings,omitempty"`
+	Deleted  bool     `json:"deleted,omitempty"`
 }
 
 // Awaited returns the first of a service's images that has no digest, or nil.

@@ -64,10 +64,3 @@ func (p *Preview) HookFailure() *Failure {
 	}
 	return p.Hooks.Failure
 }
-
-// Selection is the services that `paths` chose for a head and base.
-type Selection struct {
-	Head     string   `json:"head,omitempty"`
-	Base     string   `json:"base,omitempty"`
-	Services []string `json:"services,omitempty"`
-}

@@ -85,6 +85,7 @@ func (p *pass) findComment(ctx context.Context) error {
 		// A lost ledger forgets the timing, which is not worth an edit.
 		body = report.WithoutTiming(body)
 	}
+	body = report.WithoutForgottenUndone(body, &p.rec.Preview)
 	comment.ID, comment.Hash = found[0].ID, fingerprint(body)
 	for _, duplicate := range found[1:] {
 		err := p.publish(ctx, func() error { return ignore(p.GitHub.DeleteComment(ctx, p.at, duplicate.ID), fault.NotFound) })

@@ -74,15 +74,7 @@ func (p *pass) deliberate(ctx context.Context, next *ledger.Record, trust trust)
 			return nil, p.stopWithoutConfig(ctx, next, trust, err)
 		}
 		if goal.file = in.config.file; goal.file != nil {
-			if goal.file.UsesPaths() {
-				if goal.only, err = p.selectServices(ctx, next, goal.file); err != nil {
-					return nil, err
-				}
-				// If it is asked for all the same, it gets every service.
-				if in.untouched = len(goal.only) == 0; in.untouched {
-					goal.only = nil
-				}
-			}
+			goal.only, in.untouched = p.selectServices(ctx, next, goal.file)
 			goal.plan, in.config.problems = p.render(next, goal)
 		}
 		next.Options = options(next.Options, in.config, goal)
@@ -100,6 +92,9 @@ func (p *pass) deliberate(ctx context.Context, next *ledger.Record, trust trust)
 		p.obey(ctx, next, trust)
 	}
 	conclude(next, decide(next, in), in.now)
+	if awaitsFiles(next, goal.file) {
+		return nil, errUndecided
+	}
 	if reason := next.Verdict.Reason; reason != ledger.Deploy && reason != ledger.AtCap {
 		return nil, nil
 	}
@@ -201,7 +196,7 @@ func beginAttempt(rec *ledger.Record, token string, now time.Time) {
 	}
 	rec.State = ""
 	if token != "" {
-		rec.Selection = ledger.Selection{}
+		rec.Selection.Head = ""
 	}
 }
 

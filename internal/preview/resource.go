@@ -170,6 +170,7 @@ func (p *pass) noteAbsence(r ledger.Resource, err error) error {
 
 // sendDelete starts the deletion of a resource that was just read.
 func (p *pass) sendDelete(ctx context.Context, r ledger.Resource, send func() (spec.Accepted, error)) (gone bool, _ error) {
+	p.track(r).Written = 0
 	tracked, err := p.intend(ctx, r)
 	if err != nil {
 		return false, err

@@ -80,6 +80,7 @@ func (p *pass) advance(ctx context.Context, service *ledger.Service, pinned spec
 		if service.Accepted && service.State != ledger.Ready {
 			p.timePhase(&p.rec.Attempt.Timing.Rollout, p.track(resource).WrittenAt, p.Now())
 		}
+		p.track(resource).Written = live.Generation
 		service.State, service.Failure, service.Serving = ledger.Ready, nil, want.Stamp.Commit
 		service.Withdrawn = false
 		endRetries(service)
@@ -126,6 +127,9 @@ func (p *pass) write(ctx context.Context, service *ledger.Service, want spec.Wan
 	} else {
 		accepted, err = p.Cloud.Services.Update(ctx, want, live)
 	}
+	if err == nil || fault.Is(err, fault.Transient) {
+		service.Undone = withUndone(service.Undone, step, want, live, resource.Written)
+	}
 	if err != nil {
 		refusal, err := p.refusal(err, want.Spec.Account)
 		if refusal != nil {
@@ -137,6 +141,7 @@ func (p *pass) write(ctx context.Context, service *ledger.Service, want spec.Wan
 	}
 	resource.Phase, resource.UID, resource.Generation, resource.Operation = ledger.Present, accepted.UID, accepted.Generation, accepted.Operation
 	service.Accepted, p.restricted[service.Ref] = true, want.Spec.Access != spec.AccessPublic
+	resource.Written = accepted.Generation
 	why := "its spec changed"
 	switch step {
 	case stepCreate:

@@ -38,6 +38,7 @@ func Comment(p *ledger.Preview) string {
 	page := page{reserved: len(ending)}
 	page.add(fmt.Sprintf(markerFormat, p.State, p.Attempt.Commit) + "\n### " + icon(p.State) + " " + Headline(p))
 	page.story(p)
+	page.add(undoneParagraph(p))
 	page.add(timingParagraph(p))
 	page.write(reply(p))
 	page.write(footer(p))

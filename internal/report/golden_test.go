@@ -32,7 +32,7 @@ type scenes map[string][]edit
 func goldens() map[string]scenes {
 	return map[string]scenes{
 		"state": states(), "reason": reasons(), "delay": delays(), "reply": replies(), "diagnosis": diagnoses(),
-		"build": builds(), "hook": hooks(), "gateway": gateways(),
+		"build": builds(), "hook": hooks(), "gateway": gateways(), "selection": selections(),
 	}
 }
 
@@ -61,6 +61,9 @@ func states() scenes {
 		"ready-unchanged":  {unchanged},
 		"ready-contested": {first(func(s *ledger.Service) {
 			s.Image.Reference, s.Image.Contested = "us-docker.pkg.dev/acme/shop/backend:pr-69", true
+		})},
+		"ready-undone": {first(func(s *ledger.Service) {
+			s.Undone = ledger.Undone{Commit: head, Settings: []string{"env", "memory"}, Deleted: true}
 		})},
 		"deploying":         {in(ledger.Deploying)},
 		"deploying-again":   {in(ledger.Deploying), servingEarlier},

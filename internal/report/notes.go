@@ -47,7 +47,7 @@ func explainImage(p *ledger.Preview, service *ledger.Service) string {
 
 // notes lists what a visitor or the person who pays should know.
 func notes(p *ledger.Preview) string {
-	var lines []string
+	lines := selectionNotes(p)
 	for i := range p.Services {
 		service := &p.Services[i]
 		if service.Renamed && service.Name != spec.GatewayRole {

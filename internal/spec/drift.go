@@ -16,13 +16,20 @@ func Hash(s Service) string {
 	return "v1:" + hex.EncodeToString(sum[:16])
 }
 
-// Drift names the first setting that want sets and live has otherwise, or
-// returns "". What want leaves to the server is never compared, and nothing is
-// until the service has served: before that, Cloud Run omits fields that it
-// was sent.
+// Drift names the first of Drifts, or returns "".
 func Drift(want Service, live *Live) string {
+	if names := Drifts(want, live); len(names) > 0 {
+		return names[0]
+	}
+	return ""
+}
+
+// Drifts names the settings that want sets and live has otherwise. What want
+// leaves to the server is never compared, and nothing is until the service has
+// served: before that, Cloud Run omits fields that it was sent.
+func Drifts(want Service, live *Live) (names []string) {
 	if live.ReadyRevision == "" {
-		return ""
+		return nil
 	}
 	got := live.Spec
 	for _, field := range []struct {
@@ -58,10 +65,10 @@ func Drift(want Service, live *Live) string {
 		{"custom audiences", slices.Equal(slices.Sorted(slices.Values(want.Audiences)), slices.Sorted(slices.Values(got.Audiences)))},
 	} {
 		if !field.same {
-			return field.name
+			names = append(names, field.name)
 		}
 	}
-	return ""
+	return names
 }
 
 // kept reports whether got is what was asked for, if anything was.

@@ -93,7 +93,11 @@ func (p *pass) closeIfExposed(ctx context.Context, r ledger.Resource, limits acc
 	var live *spec.Live
 	if !mayBePublic && !p.restricted[r.Ref] {
 		var err error
-		if live, err = p.observe(ctx, r); err != nil {
+		live, err = p.observe(ctx, r)
+		if live == nil && ignoreForeign(err) == nil && r.Phase != ledger.Planned {
+			p.deployIn(0) // The service has just gone, and the rest of this pass took it to be there.
+		}
+		if err != nil {
 			return ignoreForeign(err)
 		}
 	}

@@ -62,10 +62,14 @@ func (c store) Put(_ context.Context, ref spec.Ref, content io.Reader) (int64, e
 	})
 }
 
-func (c store) List(context.Context, spec.Workshop) ([]spec.Ref, error) {
+func (c store) List(_ context.Context, workshop spec.Workshop) ([]spec.Ref, error) {
+	prefix := workshop.Repository() + "/"
+	if c.kind == ledger.KindSource {
+		prefix = workshop.Bucket() + "/"
+	}
 	return call(c.world, atRead, "list stored", func(bool) (refs []spec.Ref, _ error) {
 		for _, s := range c.stored {
-			if s.kind == c.kind && !slices.Contains(refs, s.Ref) {
+			if strings.HasPrefix(s.Name, prefix) && !slices.Contains(refs, s.Ref) {
 				refs = append(refs, s.Ref)
 			}
 		}
@@ -133,11 +137,12 @@ func (c builds) Running(context.Context, spec.Place, int64) ([]spec.LiveBuild, e
 }
 
 func (c builds) Start(_ context.Context, request spec.BuildRequest) (spec.LiveBuild, error) {
-	image := spec.Workshop{Place: c.settings.Place, Account: request.Account}.Image(request.Marks)
+	image := spec.Workshop{Place: place(), Account: request.Account}.Image(request.Marks)
 	c.checkIntent(request.Marks, ledger.Resource{Kind: ledger.KindBuild, Ref: request.Ref})
 	c.checkIntent(request.Marks, ledger.Resource{Kind: ledger.KindImage, Ref: image})
-	cache := spec.Workshop{Place: c.settings.Place, Account: request.Account}.
+	cache := spec.Workshop{Place: place(), Account: request.Account}.
 		Image(spec.Owner{App: app, Repo: request.Marks.Repo}.Mark(request.Marks.Service))
+	c.checkMayBuild(request)
 	if request.SharedCache != "" {
 		c.checkCacheIntent(request.Marks.Repo, cache)
 	}

@@ -20,18 +20,24 @@ type story struct {
 	name  string
 	first commit
 	fork  bool
-	beats []beat
+	// setUp may be nil. It runs before the replicas start.
+	setUp func(*world)
+	// faultsFrom skips an opening that other stories have tried every fault on.
+	faultsFrom time.Duration
+	beats      []beat
 }
 
 func pushing(after time.Duration, c commit) beat {
 	return beat{after, func(g *github, p *pull) { g.push(p, c) }}
 }
 
+func closing(after time.Duration) beat { return beat{after, (*github).close} }
+
+func saying(after time.Duration, author string, verb ledger.Verb) beat {
+	return beat{after, func(g *github, p *pull) { g.say(p, author, verb) }}
+}
+
 func stories() []story {
-	closing := func(after time.Duration) beat { return beat{after, (*github).close} }
-	saying := func(after time.Duration, author string, verb ledger.Verb) beat {
-		return beat{after, func(g *github, p *pull) { g.say(p, author, verb) }}
-	}
 	meddling := func(after time.Duration, how mishap) beat {
 		return beat{after, func(g *github, _ *pull) { g.cloud.meddle(how) }}
 	}
@@ -69,12 +75,80 @@ func stories() []story {
 	}
 }
 
+// accessStories are about who may open a preview, the operator, and damage.
+func accessStories() []story {
+	const soon = 40 * time.Second
+	goingPrivate := beat{time.Second, func(g *github, p *pull) { g.toggleVisibility(p.repo) }}
+	refusing := beat{soon, func(_ *github, p *pull) { p.updatesRefused = true }}
+	cursing := beat{soon, func(_ *github, p *pull) { p.cursed = true }}
+	ruling := func(after time.Duration, r rules) beat {
+		return beat{after, func(g *github, _ *pull) { g.changeRules(func(server *rules) { *server = r }) }}
+	}
+	opening := func(after time.Duration, repo int64, number int) beat {
+		return beat{after, func(g *github, _ *pull) { g.open(repo, number, commit{}, false) }}
+	}
+	commanding := func(after time.Duration, laptop rules, verb ledger.Verb) beat {
+		return beat{after, func(g *github, p *pull) { g.command(laptop, p, verb) }}
+	}
+	all := []story{
+		{name: "goes private", first: commit{config: routed}, beats: []beat{{2 * time.Minute, goingPrivate.do}}},
+		{name: "goes private and updates are refused", beats: []beat{refusing, goingPrivate}},
+		{name: "goes private and cannot be read", beats: []beat{cursing, goingPrivate}},
+		{name: "public by choice", first: commit{config: public}, beats: []beat{
+			{soon, goingPrivate.do}, ruling(soon, rules{noPublic: true}),
+		}},
+		{name: "viewer removed under a bad config", first: commit{config: private}, beats: []beat{
+			pushing(soon, commit{config: misspelt}), ruling(10*time.Second, rules{viewersRemoved: 1}),
+		}},
+		{name: "owner dropped", first: commit{config: noConfig}, beats: []beat{
+			opening(0, 2, 1), ruling(soon, rules{noLabs: true}), opening(time.Minute, 2, 2),
+		}},
+		{name: "shared and unshared", setUp: func(w *world) { w.github.repositories[0].Private = true }, beats: []beat{
+			saying(3*time.Minute, maintainer, ledger.VerbShare), saying(time.Second, maintainer, ledger.VerbUnshare),
+			saying(time.Second, stranger, ledger.VerbShare),
+		}},
+		{name: "destroy from a laptop", beats: []beat{
+			opening(soon, 1, 70), opening(time.Second, 1, 71),
+			commanding(5*time.Second, rules{uncapped: true}, ledger.VerbDestroy),
+		}},
+		{name: "redeploy and sweep by hand", beats: []beat{
+			commanding(soon, rules{}, ledger.VerbRedeploy),
+			{time.Second, func(g *github, _ *pull) { g.sweepByHand(rules{noPublic: true}) }},
+		}},
+		{name: "one name in two repositories", beats: []beat{
+			saying(soon, maintainer, ledger.VerbStop), opening(15*time.Second, 2, 69),
+			saying(10*time.Second, maintainer, ledger.VerbDeploy),
+		}},
+		{name: "config hidden", beats: []beat{
+			{soon, func(g *github, p *pull) { g.hideConfig(p, 30*time.Second) }}, pushing(0, commit{}),
+		}},
+		{name: "moving tag", first: commit{config: movingTag}, beats: []beat{
+			pushing(soon, commit{config: movingTag, imageAfter: 20 * time.Second}),
+		}},
+		{name: "fork builds", fork: true, beats: []beat{saying(time.Second, maintainer, ledger.VerbApprove)},
+			setUp: func(w *world) { w.github.repositories[0].usual, w.rules.forkBuilds = built, true }},
+		{name: "damaged document", setUp: func(w *world) { w.storage.allJSON = true }, beats: []beat{
+			{soon, func(g *github, p *pull) { g.damageDocument(p.key.String()) }}, closing(time.Second),
+		}},
+	}
+	for i := range all {
+		all[i].faultsFrom = all[i].beats[0].after
+	}
+	return all
+}
+
 // tell plays a story with one fault at its nth call, and returns the calls that
 // it made.
 func (b *bench) tell(s story, nth int, m mishap, tracing bool) (*world, []site) {
 	w := b.newWorld(1, "", tracing)
+	if s.setUp != nil {
+		s.setUp(w)
+	}
 	var sites []site
 	w.choose = func(at site) mishap {
+		if w.elapsed < s.faultsFrom {
+			return none
+		}
 		if sites = append(sites, at); len(sites)-1 == nth {
 			return m
 		}
@@ -93,7 +167,8 @@ func (b *bench) tell(s story, nth int, m mishap, tracing bool) (*world, []site) 
 
 // TestExhaustive tries every fault at every call of each story.
 func TestExhaustive(t *testing.T) {
-	for _, s := range stories() {
+	collectRarely(t)
+	for _, s := range slices.Concat(stories(), accessStories()) {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			b := newBench()

@@ -14,12 +14,23 @@ import (
 // pullLag is how long a stale read of a pull request can be behind.
 const pullLag = 2 * time.Minute
 
-const installation = 7
-
 type repository struct {
 	preview.Repository
+	owner preview.Installation
+	// usual is the config on the default branch, which is the one that forks get.
+	usual flavour
+	// Until changed+pullLag, a read may get the other visibility. It is 0 if the
+	// visibility never changed.
+	changed time.Duration
 	// removed means that the App is no longer installed on it.
 	removed bool
+}
+
+func newRepository(id int64, owner, name string) *repository {
+	return &repository{
+		Repository: preview.Repository{ID: id, Name: owner + "/" + name},
+		owner:      preview.Installation{ID: 6 + id, Account: owner}, usual: withSecret,
+	}
 }
 
 type pull struct {
@@ -29,14 +40,29 @@ type pull struct {
 	// Until changed+pullLag, a read may get before, which is nil for a new one.
 	before  *ledger.Pull
 	changed time.Duration
-	// cursed means that every read of it fails.
-	cursed bool
+	// history holds its commits, oldest first.
+	history []*commit
+	// cursed means that every call about it fails for ever, or with onlyConfig
+	// every read of its config.
+	cursed, onlyConfig bool
+	// Until hiddenUntil, every read of a file is answered with 404.
+	hiddenUntil time.Duration
+	// Cloud Run refuses every update of its services, or fails every new revision.
+	updatesRefused, revisionsFail bool
 
 	comments    []*comment
 	checks      []preview.CheckRun
 	deployments []*deployment
 	reacted     []int64
 	expectation
+}
+
+// says returns the state and the commit that its comment announces.
+func (p *pull) says() (state ledger.State, sha string) {
+	if len(p.comments) > 0 {
+		state, sha, _ = report.Marker(p.comments[0].Body)
+	}
+	return state, sha
 }
 
 type comment struct {
@@ -66,7 +92,7 @@ func (g *github) id() int64 {
 func onPull[T any](g *github, at site, name string, target preview.Target, effect func(p *pull, stale bool) (T, error)) (T, error) {
 	return call(g.world, at, name, func(stale bool) (result T, _ error) {
 		switch p := g.pull(target.Key); {
-		case p.cursed:
+		case p.cursed && !p.onlyConfig:
 			return result, errTimeout
 		case p.repo.removed:
 			return result, notFound()
@@ -76,46 +102,61 @@ func onPull[T any](g *github, at site, name string, target preview.Target, effec
 	})
 }
 
+// writingTo counts a write, unless it is one of those that are retried for ever.
+func (g *github) writingTo(target preview.Target) site {
+	if p := g.pull(target.Key); p.cursed && !p.onlyConfig {
+		return atWrite
+	}
+	return g.writing()
+}
+
 func (g *github) change(name string, target preview.Target, effect func(p *pull) error) error {
-	_, err := onPull(g, g.writing(), name, target, func(p *pull, _ bool) (struct{}, error) { return struct{}{}, effect(p) })
+	_, err := onPull(g, g.writingTo(target), name, target, func(p *pull, _ bool) (struct{}, error) { return struct{}{}, effect(p) })
 	return err
 }
 
-func (g *github) read(p *pull, stale bool) *ledger.Pull {
+// read returns a pull request, or nil, and the moment that the answer shows.
+func (g *github) read(p *pull, stale bool) (_ *ledger.Pull, asOf time.Duration) {
+	read, asOf := p.Pull, g.elapsed
 	if stale && g.elapsed < p.changed+pullLag {
-		// Of two heads from one second, nothing but a webhook tells which is newer.
-		p.mayRemove = p.mayRemove || p.before != nil && p.before.UpdatedAt.Equal(p.UpdatedAt)
-		p.readStale = true
-		return p.before
+		if p.readStale = true; p.before == nil {
+			return nil, 0
+		}
+		read, asOf = *p.before, p.changed
 	}
-	return &p.Pull
+	read.Private = p.repo.Private
+	if changed := p.repo.changed; stale && changed > 0 && g.elapsed < changed+pullLag {
+		read.Private, asOf = !read.Private, min(asOf, changed)
+	}
+	return &read, asOf
 }
 
 func (g *github) Pull(_ context.Context, at preview.Target) (ledger.Pull, error) {
 	return onPull(g, atRead, "get pull", at, func(p *pull, stale bool) (ledger.Pull, error) {
-		read := g.read(p, stale)
+		read, asOf := g.read(p, stale)
 		if read == nil {
 			return ledger.Pull{}, notFound()
 		}
-		result := *read
+		g.noteRead(p, asOf)
 		if g.bug == closesOnStaleRead && stale {
-			result.Open, result.UpdatedAt = false, g.now().Add(time.Second)
+			read.Open, read.UpdatedAt = false, g.now().Add(time.Second)
 		}
-		return result, nil
+		return *read, nil
 	})
 }
 
 func (g *github) File(_ context.Context, at preview.Target, path, sha string, _ int) ([]byte, error) {
-	return onPull(g, atRead, "get file", at, func(_ *pull, stale bool) ([]byte, error) {
-		config := withSecret
-		if sha != "" {
-			c := g.commits[sha]
-			if stale && g.elapsed < c.made+time.Second {
-				return nil, notFound()
-			}
-			config = c.config
+	return onPull(g, atRead, "get file", at, func(p *pull, stale bool) ([]byte, error) {
+		hidden := g.elapsed < p.hiddenUntil
+		g.current.troubled = g.current.troubled || p.cursed || hidden
+		config := p.repo.usual
+		if c := g.commits[sha]; c != nil {
+			config, hidden = c.file, hidden || stale && g.elapsed < c.made+time.Second
 		}
-		if config == noConfig || !strings.HasSuffix(path, ".yaml") {
+		switch {
+		case p.cursed:
+			return nil, errTimeout
+		case hidden || config == noConfig || !strings.HasSuffix(path, ".yaml"):
 			return nil, notFound()
 		}
 		return []byte(config.text()), nil
@@ -127,27 +168,32 @@ func (g *github) Locate(_ context.Context, repo int64) (preview.Installation, er
 		if g.repositories[repo-1].removed {
 			return preview.Installation{}, notFound()
 		}
-		return preview.Installation{ID: installation, Account: "acme"}, nil
+		return g.repositories[repo-1].owner, nil
 	})
 }
 
 // A stale listing is a short one.
 
 func (g *github) Installations(context.Context) ([]preview.Installation, error) {
-	return call(g.world, atRead, "list installations", func(stale bool) ([]preview.Installation, error) {
-		if stale {
-			return nil, nil
+	return call(g.world, atRead, "list installations", func(stale bool) (all []preview.Installation, _ error) {
+		for _, repo := range g.repositories {
+			if !stale {
+				all = append(all, repo.owner)
+			}
 		}
-		return []preview.Installation{{ID: installation, Account: "acme"}}, nil
+		return all, nil
 	})
 }
 
-func (g *github) Repositories(context.Context, int64) ([]preview.Repository, error) {
+func (g *github) Repositories(_ context.Context, installation int64) ([]preview.Repository, error) {
 	return call(g.world, atRead, "list repositories", func(stale bool) (all []preview.Repository, _ error) {
 		for _, repo := range g.repositories {
-			if !repo.removed && !stale {
-				all = append(all, repo.Repository)
+			if repo.owner.ID != installation || repo.removed || stale {
+				continue
 			}
+			listed := repo.Repository
+			listed.NothingOpen = !slices.ContainsFunc(g.pulls, func(p *pull) bool { return p.repo == repo && p.Open })
+			all = append(all, listed)
 		}
 		return all, nil
 	})
@@ -188,7 +234,7 @@ func (g *github) OwnComments(_ context.Context, at preview.Target) ([]report.Pos
 
 func (g *github) CreateComment(_ context.Context, at preview.Target, body string) (int64, error) {
 	marker := g.checkComment(g.pull(at.Key), body)
-	return onPull(g, g.writing(), "create comment "+marker, at, func(p *pull, _ bool) (int64, error) {
+	return onPull(g, g.writingTo(at), "create comment "+marker, at, func(p *pull, _ bool) (int64, error) {
 		p.comments = append(p.comments, &comment{Posted: report.Posted{ID: g.id(), Body: body}, created: g.elapsed})
 		return g.ids, nil
 	})

@@ -32,7 +32,9 @@ func (c *cloud) account(email string) *account {
 	return nil
 }
 
-func standing(email string) bool { return email == runtimeAccount || email == forkAccount }
+func standing(email string) bool {
+	return email == runtimeAccount || email == forkAccount || "serviceAccount:"+email == place().IAPAgent()
+}
 
 func (c *cloud) mayActAs(email string) bool {
 	a := c.account(email)
@@ -123,6 +125,9 @@ func (c policies) Edit(_ context.Context, kind ledger.Kind, on spec.Ref, add, re
 	})
 	if len(kept) == len(read) && len(missing) == 0 {
 		return nil
+	}
+	if kind != ledger.KindSecretReaders {
+		c.checkMayGrant(on.Name, missing)
 	}
 	return do(c.world, c.writing(), "set policy of "+on.Name, func() error {
 		if kind == ledger.KindInvokers && c.service(on.Name).live == nil {

@@ -3,22 +3,21 @@ package sim
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/report"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// The invariants. Those up to 6 hold after every step, and the rest once the
-// world has settled.
+// The invariants. Numbers 7 to 9 and 11 hold once the world has settled, and the
+// others after every step.
 //
 //  1. When a create is sent, the ledger names the resource, and it carries our marks.
 //  2. Nothing that is not ours changes.
 //  3. A replica that lost its lease cannot write the record.
-//  4. A preview is deleted only for a reason, and a delete meant for a closed one
-//     does not remove the reopened one for good.
-//  5. "Ready at X" is published only after X was seen serving, and no unapproved
-//     commit of a fork runs.
+//  4. A service is deleted only for a reason that is current. See removal_test.go.
+//  5. "Ready at X" is published only after X was seen serving. A fork's commit is
+//     built or run only once approved, and only as the forks' accounts.
 //  6. A webhook that was acknowledged has left durable state.
 //  7. Each open pull request serves its head or says why not, in one comment.
 //     Its check and deployment agree, and its commands were acknowledged. Each
@@ -26,19 +25,40 @@ import (
 //  8. Further passes write nothing.
 //  9. All hold with every webhook lost, and beside a pull request that fails for
 //     ever.
-//  10. After every step: a crash or a lost reply starts no build or hook twice,
-//     hooks never overlap, and a commit is deployed only after its migration.
+//  10. A crash or a lost reply starts no build or hook twice, hooks never overlap,
+//     and a commit is deployed only after its migration.
+//  11. A preview is open to no more people than the policy and the repository's
+//     visibility allow, even if its reads, config, image or update fail for ever.
+//     See access_test.go, which also has the next two.
+//  12. Nothing is deployed or granted but under the server's settings, and within
+//     what those allow.
+//  13. A link that was given out neither changes nor passes to another repository,
+//     unless the ledger was lost or a stranger took the name.
 
 // expectation is what the checks remember of a pull request's past.
 type expectation struct {
-	// mayRemove means that there was at some time a reason to delete a service.
-	mayRemove            bool
+	// unwantedAt is when there last was a reason to delete each role's service.
+	unwantedAt [3]time.Duration
+	// knownAsOf is the earliest moment that the record's verdict can be about.
+	knownAsOf time.Duration
+	// stops holds the ids of the stops that are not known to have been carried out.
+	stops      []string
+	stopStands bool
+	// destroyedAt is the head at which the operator's destroy was stored, until
+	// the pull request changes.
+	destroyedAt string
+	// lastShare is the newest comment in which a maintainer turned sharing on.
+	lastShare int64
+	// links holds, by role, the services whose links were given out.
+	links map[string]*service
+	// hadReason means that there was at some time a reason to remove the preview.
+	hadReason            bool
 	mayExpire            bool
 	readStale, wasClosed bool
 	// traceless means that the ledger was lost while we had no comment on it.
 	traceless bool
 	// Whether a command took effect can depend on how it raced with a push.
-	mayBeStopped, mayBeRequested bool
+	mayBeStopped, mayBeDestroyed, mayBeRequested bool
 	// changedSource means that a second build of one input may be rightly wanted.
 	changedSource         bool
 	gatewayWorked         bool
@@ -75,11 +95,14 @@ func (w *world) checkOurs(name string, has, writer spec.Marks) {
 	}
 }
 
-func (w *world) checkRecordWrite(before, after *ledger.Record) {
+func (w *world) checkRecordWrite(writer string, before, after *ledger.Record) {
+	extended := before != nil && !after.Lease.Until.Equal(before.Lease.Until)
 	switch {
 	case before == nil:
 	case after.Lease.Epoch < before.Lease.Epoch:
 		w.violate(3, "%v is written at epoch %d after epoch %d", after.Key, after.Lease.Epoch, before.Lease.Epoch)
+	case after.Lease.Epoch == before.Lease.Epoch && extended && writer != before.Lease.Holder:
+		w.violate(3, "%s writes %v under the lease of %q", writer, after.Key, before.Lease.Holder)
 	case after.Inbox.Wakes < before.Inbox.Wakes:
 		w.violate(6, "a write to %v undoes a wake", after.Key)
 	}
@@ -91,16 +114,17 @@ func (w *world) checkRecordWrite(before, after *ledger.Record) {
 	}
 }
 
-func (w *world) checkMayRemove(marks spec.Marks) {
-	// After a late create or a lost ledger, one service can have two names.
-	twins := 0
-	for _, s := range w.cloud.services {
-		if s.live != nil && s.live.Marks == marks || s.before != nil && s.before.Marks == marks {
-			twins++
-		}
+func (w *world) checkMayBuild(request spec.BuildRequest) {
+	p := w.github.pull(keyOf(request.Marks))
+	w.checkWriter(p, "a build")
+	if !p.Fork {
+		return
 	}
-	if p := w.github.pull(keyOf(marks)); !p.mayRemove && !p.repo.removed && twins < 2 {
-		w.violate(4, "%v's service is deleted for no reason", p.key)
+	unapproved := slices.ContainsFunc(w.cloud.stored, func(s stored) bool {
+		return s.Ref == request.Source && !w.github.commits[s.content].approved
+	})
+	if unapproved || request.Account != forkBuildAccount || request.SharedCache != "" {
+		w.violate(5, "fork %v builds unapproved, or with more than the forks' account: %+v", p.key, request)
 	}
 }
 
@@ -119,6 +143,7 @@ func (w *world) checkMayRun(want spec.Wanted) {
 
 // checkComment returns the comment's marker.
 func (w *world) checkComment(p *pull, body string) string {
+	w.noteLinks(p, body)
 	marker, _, _ := strings.Cut(body, "\n")
 	if sha, ready := strings.CutPrefix(marker, "<!-- previewbot state=ready sha="); ready && !w.seenServing(sha[:40]) {
 		w.violate(5, "%.7s is called ready before it was seen serving", sha)
@@ -160,7 +185,7 @@ func (w *world) holdingsOf(p *pull) (h holdings) {
 		}
 	}
 	for _, b := range w.cloud.bindings {
-		if b.kind == ledger.KindSecretReaders && b.member == "serviceAccount:"+w.settings.Place.AccountEmail(spec.Owner{App: app, Repo: p.key.Repo, Number: p.key.Number}, 0) {
+		if b.kind == ledger.KindSecretReaders && b.member == "serviceAccount:"+place().AccountEmail(spec.Owner{App: app, Repo: p.key.Repo, Number: p.key.Number}, 0) {
 			h.secrets = append(h.secrets, b.on)
 		}
 	}
@@ -185,13 +210,14 @@ func (h holdings) empty() bool {
 func (w *world) allowedStates(p *pull) []ledger.State {
 	head := w.github.commits[p.Head]
 	config := head.config
-	if p.Fork {
-		config = withSecret
-	}
 	var states []ledger.State
 	// Without a record, "removed" at the head is taken for a stop.
-	if p.mayBeStopped || w.ledgerLost && p.wasClosed {
+	if p.mayBeStopped || w.ledgerLost && (p.wasClosed || len(w.formerRules) > 0) {
 		states = append(states, ledger.Removed)
+	}
+	if p.mayBeDestroyed {
+		// One that is destroyed before its first pass is owed no comment.
+		states = append(states, "")
 	}
 	if p.Draft && config != misspelt {
 		states = append(states, ledger.Skipped)
@@ -199,10 +225,13 @@ func (w *world) allowedStates(p *pull) []ledger.State {
 	if p.Fork && !w.surelyApproved(p) {
 		states = append(states, ledger.Waiting)
 	}
+	if p.updatesRefused || p.revisionsFail {
+		states = append(states, ledger.Failed)
+	}
 	switch {
 	case config == noConfig:
 		return []ledger.State{"", ledger.Removed}
-	case config == misspelt:
+	case config.invalid(w.rules):
 		states = append(states, ledger.Failed)
 	case p.Draft && !p.mayBeRequested, p.Fork && !head.approved:
 	case config == shortLived:
@@ -213,7 +242,7 @@ func (w *world) allowedStates(p *pull) []ledger.State {
 	default:
 		states = append(states, ledger.Ready, ledger.Queued)
 	}
-	if config == shortLived || config == misspelt && p.mayExpire {
+	if config == shortLived || config.invalid(w.rules) && p.mayExpire {
 		// With its webhooks lost, it can be past its ttl when it is first seen.
 		states = append(states, "", ledger.Removed)
 	}
@@ -234,15 +263,16 @@ func (w *world) checkSettled() {
 		}
 	}
 	for _, p := range w.github.pulls {
+		held := w.holdingsOf(p)
+		w.checkAccess(p, held.services)
+		if p.destroyedAt != "" && !p.mayBeRequested && !p.Fork && !w.ledgerLost && len(held.services) > 0 {
+			w.violate(7, "%v was destroyed and still has %+v", p.key, held)
+		}
 		if p.cursed {
 			continue
 		}
-		held := w.holdingsOf(p)
-		var state ledger.State
-		var sha string
-		if len(p.comments) > 0 {
-			state, sha, _ = report.Marker(p.comments[0].Body)
-		}
+		state, sha := p.says()
+		over := p.repo.removed || !w.rules.allows(p.repo)
 		// A lost ledger forgets a pull request that owns nothing and is owed nothing.
 		forgotten := w.ledgerLost && held.empty() && !w.storage.engaged(p.key)
 		record := w.storage.record(p.key)
@@ -251,9 +281,9 @@ func (w *world) checkSettled() {
 			w.violate(7, "%v's source outlives its build", p.key)
 		case p.hasDatabase && !slices.Contains(held.others, "job") && (record == nil || record.Hooks.Left == nil) && !w.ledgerLost:
 			w.violate(7, "%v's database is left, and its record does not say so", p.key)
-		case (!p.Open || p.repo.removed) && !held.empty():
+		case (!p.Open || over) && !held.empty():
 			w.violate(7, "%v is over and still has %+v", p.key, held)
-		case p.repo.removed:
+		case over:
 		case forgotten && (!p.Open || slices.Contains(w.allowedStates(p), "") || state == ledger.Removed && sha == p.Head):
 		case len(p.comments) > 1:
 			w.violate(7, "%v has %d comments", p.key, len(p.comments))
@@ -309,8 +339,6 @@ func (w *world) checkServing(p *pull, held holdings) {
 	services, secrets, wantImage := 1, []string(nil), w.github.commits[p.Head].source
 	config := w.github.commits[p.Head].config
 	switch {
-	case p.Fork:
-		config, wantImage = plain, p.Head
 	case config == twoServices:
 		services = 2
 	case config == ownAccount || config == everything:
@@ -318,14 +346,17 @@ func (w *world) checkServing(p *pull, held holdings) {
 	case config == ownAccountOtherSecret:
 		secrets = []string{"preview-b"}
 	}
-	link := func(s *service) string { return w.settings.Place.URL(s.name) }
-	if i := slices.IndexFunc(held.services, func(s *service) bool { return s.live.Marks.Service == spec.GatewayRole }); config == reviewers {
+	link := func(s *service) string { return place().URL(s.name) }
+	if i := slices.IndexFunc(held.services, func(s *service) bool { return s.live.Marks.Service == spec.GatewayRole }); config.hasGateway(w.rules, p.repo) {
 		if i < 0 || held.services[i].serving == nil || !w.cloud.gatewayWorks(held.services[i]) {
 			w.violate(7, "%v is ready, and has no gateway that works", p.key)
 			return
 		}
 		gateway := held.services[i]
-		link = func(*service) string { return w.settings.Place.URL(gateway.name) }
+		if gateway.gateway.Public == config.asksToSignIn(w.rules, p.repo) {
+			w.violate(11, "%v is ready, and its gateway has the wrong sign-in: %+v", p.key, gateway.gateway)
+		}
+		link = func(*service) string { return place().URL(gateway.name) }
 		held.services = slices.Delete(held.services, i, i+1)
 		held.accounts = slices.DeleteFunc(held.accounts, func(a *account) bool { return a.Email == gateway.serving.Spec.Account })
 	}
@@ -342,8 +373,14 @@ func (w *world) checkServing(p *pull, held holdings) {
 			w.violate(7, "%v's comment does not link to %s", p.key, s.name)
 		case len(secrets) > 0 && !w.cloud.mayRead(s.serving.Spec.Account, secrets[0]):
 			w.violate(7, "%s cannot read its secret", s.name)
-		case config == private && !slices.ContainsFunc(w.cloud.bindings, func(b binding) bool { return b.on == s.name && b.member == viewer }):
+		case (config == private || config == behindIAP) && !w.openToViewers(s):
 			w.violate(7, "%s is not open to its viewers", s.name)
 		}
 	}
+}
+
+func (w *world) openToViewers(s *service) bool {
+	return !slices.ContainsFunc(w.rules.viewers(), func(viewer string) bool {
+		return !slices.ContainsFunc(w.cloud.bindings, func(b binding) bool { return b.on == s.name && b.member == viewer })
+	})
 }

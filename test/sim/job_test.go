@@ -126,16 +126,18 @@ func (w *world) checkOnce(p *pull, last *spec.LiveJob, next spec.JobStamp) {
 	switch {
 	case p.hooksRunning > 0 && last.Progress == spec.Running:
 		w.violate(10, "%v starts %s while %s runs", p.key, next.Hook, was.Hook)
-	case again && last.Progress == spec.Succeeded && !p.mayRemove && !w.meddled():
+	case again && last.Progress == spec.Succeeded && !p.hadReason && !w.meddled(p):
 		w.violate(10, "%v runs %s again after it succeeded", p.key, next.Hook)
 	case again && last.Cause == fault.HookFailed && was.Attempt == next.Attempt && was.Try == next.Try && !w.ledgerLost:
 		w.violate(10, "%v runs one try of %s twice", p.key, next.Hook)
 	}
 }
 
-// meddled reports whether a service was deleted by hand, which under a bad
-// config ends the preview.
-func (w *world) meddled() bool { return w.reached[deleteByHand] > 0 }
+// meddled reports whether a service may have been deleted by hand or for being
+// public. Under a bad config, that ends the preview.
+func (w *world) meddled(p *pull) bool {
+	return w.reached[deleteByHand] > 0 || p.repo.changed > 0 || len(w.formerRules) > 0
+}
 
 func (c jobs) Delete(_ context.Context, read *spec.LiveJob) (spec.Accepted, error) {
 	return call(c.world, c.writing(), "delete job", func(bool) (spec.Accepted, error) {

@@ -25,6 +25,10 @@ const (
 	built
 	hooked
 	everything
+	public
+	routed
+	behindIAP
+	movingTag
 	misspelt
 	noConfig
 	flavours
@@ -46,6 +50,10 @@ func (f flavour) text() string {
 		ownAccountOtherSecret: backend + "    secrets: {KEY: preview-b}\nidentity: per-preview\n",
 		private:               backend + "    access: private\nlogs: true\n",
 		shortLived:            backend + "ttl: 12m\n",
+		public:                backend + "    access: public\n",
+		routed:                backend + "routes: {/: backend}\n",
+		behindIAP:             backend + "    access: iap\n",
+		movingTag:             "services:\n  backend:\n    image: gcr.io/acme/${repo}:pr-${pr}\n",
 		misspelt:              backend + "    memroy: 1Gi\n",
 	}[f]
 }
@@ -53,6 +61,19 @@ func (f flavour) text() string {
 func (f flavour) builds() bool { return f == built || f == everything }
 
 func (f flavour) hasHooks() bool { return f == hooked || f == everything }
+
+// invalid reports whether the config cannot be deployed under some rules.
+func (f flavour) invalid(r rules) bool { return f == misspelt || f == public && r.noPublic }
+
+// asksToSignIn reports whether the config's services are for reviewers only.
+func (f flavour) asksToSignIn(r rules, repo *repository) bool {
+	namesAccess := f == private || f == public || f == behindIAP
+	return f == reviewers || !namesAccess && (r.noPublic || repo.Private)
+}
+
+func (f flavour) hasGateway(r rules, repo *repository) bool {
+	return f == routed || f.asksToSignIn(r, repo)
+}
 
 // flaw is where a commit's code breaks.
 type flaw int
@@ -66,8 +87,10 @@ const (
 )
 
 type commit struct {
-	config flavour
-	breaks flaw
+	// config is what it is deployed with, and file is what it holds. They differ
+	// in a fork.
+	config, file flavour
+	breaks       flaw
 	// source is the commit whose image it has: itself, unless it is built from
 	// unchanged inputs.
 	source string
@@ -77,32 +100,64 @@ type commit struct {
 	approved, seenServing, migrated bool
 }
 
-func (g *github) commit(c commit) string {
+// poisoned is a commit that nobody approved. A fork's build can give its image any
+// tag in the forks' image repository.
+const poisoned = "poisoned"
+
+func (g *github) commit(p *pull, c commit) string {
 	sha := fmt.Sprintf("%07x%033x", g.id(), 0)
+	if c.file = c.config; p.Fork {
+		c.config, c.source = p.repo.usual, ""
+	}
+	if c.config == movingTag && !g.servesMovingTag(p) {
+		c.imageAfter = 0
+	} else if c.config == movingTag {
+		c.imageAfter = min(c.imageAfter, time.Minute)
+	}
 	c.made, c.imageAt = g.elapsed, g.elapsed+c.imageAfter
 	c.source = cmp.Or(c.source, sha)
-	g.commits[sha] = &c
+	g.commits[sha], p.history = &c, append(p.history, &c)
 	g.note("commit %.7s: %+v", sha, c)
 	return sha
 }
 
+// servesMovingTag reports whether the bot knows what a pull request's tag holds.
+// Only then can it tell an old image from the new one, so only then is CI slow.
+func (g *github) servesMovingTag(p *pull) bool {
+	state, sha := p.says()
+	ready := state == ledger.Ready && sha == p.Head && g.commits[sha].config == movingTag
+	return ready && g.idle() && g.atRest(p.key) && !p.mayBeRequested && !p.stopStands
+}
+
+// finishMovingTags has CI push now, before something makes the bot forget what a
+// tag held.
+func (g *github) finishMovingTags() {
+	for _, p := range g.pulls {
+		if head := g.commits[p.Head]; head.config == movingTag {
+			head.imageAt = min(head.imageAt, g.elapsed)
+		}
+	}
+}
+
 func (g *github) open(repo int64, number int, c commit, fork bool) *pull {
 	p := &pull{key: ledger.Key{Repo: repo, Number: number}, repo: g.repositories[repo-1]}
+	p.Pull = ledger.Pull{Number: number, Repository: p.repo.Name, Fork: fork, Branch: "topic"}
 	g.pulls = append(g.pulls, p)
-	g.act(p, "opened", func() {
-		p.Pull = ledger.Pull{Facts: ledger.Facts{Head: g.commit(c), Open: true, Base: "main"}, Number: number, Repository: p.repo.Name, Private: p.repo.Private, Fork: fork, Branch: "topic"}
-	})
+	g.act(p, "opened", func() { p.Facts = ledger.Facts{Head: g.commit(p, c), Open: true, Base: "main"} })
 	p.before = nil
 	return p
 }
 
 func (g *github) push(p *pull, c commit) {
-	p.mayRemove = p.mayRemove || g.commits[p.Head].config == twoServices || g.commits[p.Head].config == reviewers
-	if last := g.commits[p.Head]; c.config.builds() && last.config.builds() && g.random.IntN(3) == 0 {
+	last := g.commits[p.Head]
+	if c.config.builds() && last.config.builds() && g.random.IntN(3) == 0 {
 		c.source, c.breaks = last.source, last.breaks
 	}
 	p.changedSource = true
-	g.act(p, "synchronize", func() { p.Head = g.commit(c) })
+	g.act(p, "synchronize", func() {
+		g.endStop(p)
+		p.Head = g.commit(p, c)
+	})
 }
 
 func (g *github) close(p *pull) { g.act(p, "closed", func() { p.Open = false }) }
@@ -113,14 +168,16 @@ func (g *github) toggleDraft(p *pull) { g.act(p, "draft", func() { p.Draft = !p.
 
 // act changes a pull request and sends the webhook.
 func (g *github) act(p *pull, action string, change func()) {
+	g.noteReasons()
 	before := p.Pull
 	change()
 	p.before, p.changed, p.UpdatedAt = &before, g.elapsed, g.now().Truncate(time.Second)
 	config := g.commits[p.Head].config
-	p.mayRemove = p.mayRemove || !p.Open || p.Draft || config == noConfig || config == shortLived
+	p.hadReason = p.hadReason || !p.Open || p.Draft || config == noConfig || config == shortLived
+	p.destroyedAt = ""
 	p.wasClosed = p.wasClosed || !p.Open
 	p.hadHooks = p.hadHooks || config.hasHooks() && !p.Fork
-	p.changedSource = p.changedSource || p.mayRemove
+	p.changedSource = p.changedSource || p.hadReason
 	p.mayExpire = p.mayExpire || config == shortLived
 	g.note("%v %s at %.7s", p.key, action, p.Head)
 	event := &ledger.Announcement{Facts: p.Facts, UpdatedAt: p.UpdatedAt, Opened: action == "opened", Reopened: action == "reopened"}
@@ -131,7 +188,7 @@ func (g *github) act(p *pull, action string, change func()) {
 }
 
 func (g *github) notify(p *pull, note ledger.Note, acknowledged func()) {
-	note.Installation = installation
+	note.Installation = p.repo.owner.ID
 	g.deliver(func(l *life) {
 		l.wake(p.key, note, func() {
 			g.checkDurable(p.key)
@@ -164,6 +221,31 @@ func (w *world) deliver(receive func(*life)) {
 func (g *github) uninstall(repo *repository) {
 	g.note("the App is removed from %s", repo.Name)
 	repo.removed = true
+	g.requestSweep()
+}
+
+// toggleVisibility makes a public repository private, or a private one public.
+func (g *github) toggleVisibility(repo *repository) {
+	g.noteReasons()
+	repo.Private, repo.changed = !repo.Private, g.elapsed
+	g.note("%s is private: %t", repo.Name, repo.Private)
+	for _, p := range g.pulls {
+		p.changedSource = true
+	}
+	g.requestSweep()
+}
+
+// hideConfig answers reads of a pull request's files with 404 for a while, once.
+func (g *github) hideConfig(p *pull, wait time.Duration) {
+	if p.hiddenUntil == 0 {
+		g.note("%v's files are hidden for %v", p.key, wait)
+		p.hiddenUntil = g.elapsed + wait
+		g.inFlight(wait, func() {})
+	}
+}
+
+// requestSweep sends the webhook for a change to a repository.
+func (g *github) requestSweep() {
 	g.deliver(func(l *life) {
 		l.spawn(l, "request sweep", func(ctx context.Context) {
 			if l.manager.Ledger.RequestSweep(ctx) == nil {
@@ -178,25 +260,9 @@ func (c *cloud) squat(name string) {
 	s := c.service(name)
 	if s.live == nil {
 		c.note("someone else makes %s", s.name)
+		s.squatted = true
 		c.set(s, &spec.Live{Wanted: spec.Wanted{Ref: spec.Ref{Project: project, Region: region, Name: s.name}}, UID: c.id(), Etag: c.id(), Generation: 1, Rollout: spec.Serving})
 	}
-}
-
-// loseLedger empties the ledger, as a new disk or collection would, between one
-// run of the replicas and the next.
-func (w *world) loseLedger() {
-	if w.tasks+w.pending > 0 {
-		return
-	}
-	w.note("the ledger is lost")
-	for _, l := range w.replicas {
-		w.crash(l)
-	}
-	w.ledgerLost = true
-	for _, p := range w.github.pulls {
-		p.changedSource, p.traceless = true, p.traceless || len(p.comments) == 0
-	}
-	w.storage.documents = nil
 }
 
 const maintainer, stranger = "maintainer", "stranger"
@@ -211,10 +277,22 @@ func (g *github) say(p *pull, author string, verb ledger.Verb) {
 		g.commits[p.Head].approved = g.commits[p.Head].approved || author == maintainer
 	}
 	if author == maintainer {
-		p.mayRemove = p.mayRemove || verb == ledger.VerbStop
-		p.changedSource = true
-		p.mayBeStopped = p.mayBeStopped || verb == ledger.VerbStop
-		p.mayBeRequested = p.mayBeRequested || verb == ledger.VerbDeploy || verb == ledger.VerbRedeploy
+		p.expect(*command)
 	}
 	g.notify(p, ledger.Note{Command: command}, func() { p.acknowledged = append(p.acknowledged, *command) })
+}
+
+// expect tells the checks of a command from someone who may give it.
+func (p *pull) expect(command ledger.Command) {
+	p.changedSource = true
+	switch command.Verb {
+	case ledger.VerbStop, ledger.VerbDestroy:
+		p.hadReason, p.mayBeStopped, p.stopStands = true, true, true
+		p.mayBeDestroyed = p.mayBeDestroyed || command.Verb == ledger.VerbDestroy
+		p.stops = append(p.stops, command.ID)
+	case ledger.VerbDeploy, ledger.VerbRedeploy:
+		p.mayBeRequested = true
+	case ledger.VerbShare:
+		p.lastShare = command.Comment
+	}
 }

@@ -16,14 +16,18 @@ const (
 	sweepInterval = 5 * time.Minute
 )
 
-// life is a replica from its start to its crash. It plays the driver's part.
+// life is a replica or an operator's command, from its start to its end. It plays
+// the driver's part.
 type life struct {
 	*world
-	name    string
-	place   int
-	dead    bool
-	ctx     context.Context
-	manager *preview.Manager
+	name  string
+	rules rules
+	// seat is a replica's index among the world's.
+	seat int
+	// An operator's command that is exiting starts no further pass.
+	operator, exiting, dead bool
+	ctx                     context.Context
+	manager                 *preview.Manager
 
 	due      map[ledger.Key]time.Duration
 	running  map[ledger.Key]bool
@@ -34,28 +38,38 @@ type life struct {
 	sweepTimer int
 }
 
-func (w *world) start(place int) {
+func (w *world) newLife(name string, r rules, operator bool) *life {
 	w.lives++
 	l := &life{
-		world: w, name: "replica" + strconv.Itoa(w.lives), place: place, ctx: context.Background(),
+		world: w, name: name + strconv.Itoa(w.lives), rules: r, operator: operator, ctx: context.Background(),
 		due: map[ledger.Key]time.Duration{}, running: map[ledger.Key]bool{}, again: map[ledger.Key]bool{},
 	}
-	l.manager = preview.NewManager(w.settings, preview.World{
-		GitHub: w.github, Cloud: w.cloud.adapters(), Parser: w.parser, Replica: l.name, Now: w.now, Random: w.random.Float64,
+	settings := w.bench.settings(r)
+	settings.Operator = operator
+	l.manager = preview.NewManager(settings, preview.World{
+		GitHub: w.github, Cloud: w.cloud.adapters(), Parser: w.bench.parser,
+		Replica: l.name, Now: w.now, Random: w.random.Float64,
 		// Calls are far shorter than a lease, and a paused process renews nothing.
 		Repeat: func(time.Duration, func()) func() { return func() {} },
 		Log:    slog.New(slog.DiscardHandler),
 	})
-	w.replicas[place] = l
+	return l
+}
+
+func (w *world) start(seat int) {
+	l := w.newLife("replica", w.rules, false)
+	l.seat, w.replicas[seat] = seat, l
 	l.resume()
 	l.sweep(0)
 }
 
 func (w *world) crash(l *life) {
-	if !l.dead {
-		w.note("%s crashes", l.name)
-		l.dead = true
-		w.inFlight(w.between(time.Second, 30*time.Second), func() { w.start(l.place) })
+	if l.dead {
+		return
+	}
+	w.note("%s crashes", l.name)
+	if l.dead = true; !l.operator {
+		w.inFlight(w.between(time.Second, 30*time.Second), func() { w.start(l.seat) })
 	}
 }
 
@@ -89,7 +103,7 @@ func (l *life) passAt(key ledger.Key, at time.Duration) {
 	}
 	l.due[key] = at
 	l.after(at-l.elapsed, func() {
-		if current, set := l.due[key]; set && current == at && !l.dead {
+		if current, set := l.due[key]; set && current == at && !l.dead && !l.exiting {
 			delete(l.due, key)
 			l.pass(key)
 		}
@@ -107,6 +121,9 @@ func (l *life) pass(key ledger.Key) {
 		for _, next := range nexts {
 			l.schedule(next)
 		}
+		if err == nil {
+			l.notePassEnded(key)
+		}
 		if err != nil || l.again[key] {
 			l.passAt(key, l.elapsed+250*time.Millisecond)
 		}
@@ -116,6 +133,9 @@ func (l *life) pass(key ledger.Key) {
 
 // wake is what the webhook handler and an operation's watcher both do.
 func (l *life) wake(key ledger.Key, note ledger.Note, stored func()) {
+	if l.exiting {
+		return
+	}
 	l.spawn(l, "wake "+key.String(), func(ctx context.Context) {
 		if l.manager.Ledger.Wake(ctx, key, note) == nil {
 			stored()

@@ -2,6 +2,8 @@ package sim
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,6 +27,12 @@ type service struct {
 	changed      time.Duration
 	// serving is the spec that takes the traffic.
 	serving *spec.Wanted
+	// gateway is what the serving revision was told, if it is a gateway's.
+	gateway spec.Gateway
+	// linkOf is the pull request whose comment gave the name's link out.
+	linkOf *pull
+	// squatted means that someone else has had the name.
+	squatted bool
 }
 
 // cloud is Google.
@@ -44,6 +52,9 @@ type cloud struct {
 	stored   []stored
 	builds   []*build
 	jobs     []*job
+	// forgotten holds the bindings that a lost ledger had made. A policy has no
+	// marks, so the bot cannot tell them from the bindings of other people.
+	forgotten []binding
 }
 
 func (c *cloud) adapters() preview.Cloud {
@@ -134,17 +145,34 @@ func (c *cloud) rollOut(s *service, want spec.Wanted) spec.Accepted {
 		done := *s.live
 		done.CreatedRevision = s.name + "-" + c.id()
 		c.commits[done.CreatedRevision] = want.Stamp.Commit
-		if done.Cause = c.failure(want.Spec); done.Cause != fault.Unknown {
+		if done.Cause = c.failure(want); done.Cause != fault.Unknown {
 			done.Rollout, done.Message = spec.Failed, string(done.Cause)
 		} else {
 			done.Rollout, done.ReadyRevision, s.serving = spec.Serving, done.CreatedRevision, &want
+			s.gateway = gatewaySettings(want)
 		}
 		c.note("%s has rolled out: %s", s.name, done.Message)
 		c.set(s, &done)
 	})
 }
 
-func (c *cloud) failure(s spec.Service) fault.Cause {
+func gatewaySettings(want spec.Wanted) (settings spec.Gateway) {
+	for _, variable := range want.Spec.Env {
+		if variable.Name != spec.GatewayVariable {
+			continue
+		}
+		if err := json.Unmarshal([]byte(variable.Value), &settings); err != nil {
+			panic(err)
+		}
+	}
+	return settings
+}
+
+func (c *cloud) failure(want spec.Wanted) fault.Cause {
+	s := want.Spec
+	if c.github.pull(keyOf(want.Marks)).revisionsFail {
+		return fault.StartupProbe
+	}
 	if cause := c.cannotStart(s.Image, s.Account, s.Secrets()); cause != fault.Unknown {
 		return cause
 	}
@@ -199,7 +227,7 @@ func (c *cloud) meddle(how mishap) {
 
 func (c *cloud) remove(s *service) {
 	c.set(s, nil)
-	s.serving = nil
+	s.serving, s.gateway = nil, spec.Gateway{}
 	c.bindings = slices.DeleteFunc(c.bindings, func(b binding) bool { return b.kind == ledger.KindInvokers && b.on == s.name })
 }
 
@@ -215,6 +243,10 @@ func (c run) Get(_ context.Context, ref spec.Ref) (*spec.Live, error) {
 		}
 		if commit := c.github.commits[digestCommit(live.Spec.Image)]; commit != nil && live.Rollout == spec.Serving && (live == s.live || live == s.before) {
 			commit.seenServing = true
+			// A moving tag can hold a later commit's image by the time it is looked up.
+			if stamped := c.github.commits[live.Stamp.Commit]; stamped.config == movingTag && stamped.made <= commit.made {
+				stamped.seenServing = true
+			}
 		}
 		return live, nil
 	})
@@ -234,6 +266,8 @@ func (c run) List(context.Context, string, string) ([]*spec.Live, error) {
 func (c run) Create(_ context.Context, want spec.Wanted) (spec.Accepted, error) {
 	c.checkIntent(want.Marks, ledger.Resource{Kind: ledger.KindService, Ref: want.Ref})
 	c.checkMayRun(want)
+	c.checkMayOpen(want)
+	c.checkLink(want)
 	return call(c.world, c.writing(), "create "+want.Name, func(bool) (spec.Accepted, error) {
 		s := c.service(want.Name)
 		if s.live != nil {
@@ -248,6 +282,7 @@ func (c run) Create(_ context.Context, want spec.Wanted) (spec.Accepted, error) 
 
 func (c run) Update(_ context.Context, want spec.Wanted, read *spec.Live) (spec.Accepted, error) {
 	c.checkMayRun(want)
+	c.checkMayOpen(want)
 	return call(c.world, c.writing(), "update "+want.Name, func(bool) (spec.Accepted, error) {
 		s := c.service(want.Name)
 		if s.live == nil || s.live.Etag != read.Etag && c.bug != ignoresEtags || s.live.Rollout == spec.Deleting || s.live.Rollout == spec.Rolling && c.refusesOverlap {
@@ -257,12 +292,15 @@ func (c run) Update(_ context.Context, want spec.Wanted, read *spec.Live) (spec.
 			return spec.Accepted{}, refusal(fault.Refused, fault.ActAs, "actAs denied")
 		}
 		c.checkOurs(s.name, s.live.Marks, want.Marks)
+		if c.github.pull(keyOf(want.Marks)).updatesRefused {
+			return spec.Accepted{}, refusal(fault.Refused, fault.OrgPolicy, "a constraint forbids the update")
+		}
 		return c.rollOut(s, want), nil
 	})
 }
 
 func (c run) Delete(_ context.Context, read *spec.Live) (spec.Accepted, error) {
-	c.checkMayRemove(read.Marks)
+	c.checkMayRemove(read)
 	return call(c.world, c.writing(), "delete "+read.Name, func(bool) (spec.Accepted, error) {
 		s := c.service(read.Name)
 		if s.live == nil {
@@ -291,17 +329,39 @@ func (c registry) Digest(_ context.Context, reference string) (string, error) {
 			return "sha256:gateway", nil
 		}
 		if isBuilt(reference) {
-			if content, found := c.built(reference); found {
+			byForkTag := strings.Contains(reference, "fork-builds/") && !strings.Contains(reference, "@")
+			if content, found := c.built(reference); found && byForkTag {
+				return "sha256:" + poisoned, nil
+			} else if found {
 				return "sha256:" + content, nil
 			}
 			return "", refusal(fault.NotFound, fault.ImageMissing, "no such image")
 		}
 		sha := reference[strings.LastIndexByte(reference, ':')+1:]
+		if strings.HasPrefix(sha, "pr-") {
+			return c.movingTag(reference)
+		}
 		if pushed := c.github.commits[sha].imageAt; c.elapsed < pushed || stale && c.elapsed < pushed+readLag {
 			return "", refusal(fault.NotFound, fault.ImageMissing, "no such image")
 		}
 		return "sha256:" + sha, nil
 	})
+}
+
+// movingTag returns the digest of the newest image that CI pushed for a pull request.
+func (c registry) movingTag(reference string) (string, error) {
+	for _, p := range c.github.pulls {
+		_, name, _ := strings.Cut(p.repo.Name, "/")
+		if reference != fmt.Sprintf("gcr.io/acme/%s:pr-%d", name, p.key.Number) {
+			continue
+		}
+		for _, commit := range slices.Backward(p.history) {
+			if commit.config == movingTag && commit.imageAt <= c.elapsed {
+				return "sha256:" + commit.source, nil
+			}
+		}
+	}
+	return "", refusal(fault.NotFound, fault.ImageMissing, "no such image")
 }
 
 // logs is preview.Logs.
@@ -322,7 +382,7 @@ type gateways struct{ *cloud }
 func (c gateways) Check(_ context.Context, url string) error {
 	return do(c.world, atRead, "check gateway", func() error {
 		for _, s := range c.services {
-			if s.serving != nil && c.settings.Place.URL(s.name) == url && c.gatewayWorks(s) {
+			if s.serving != nil && place().URL(s.name) == url && c.gatewayWorks(s) {
 				c.github.pull(keyOf(s.serving.Marks)).gatewayWorked = true
 				return nil
 			}
@@ -331,16 +391,19 @@ func (c gateways) Check(_ context.Context, url string) error {
 	})
 }
 
-// gatewayWorks reports whether a gateway may call its pull request's service.
-func (c *cloud) gatewayWorks(gateway *service) (works bool) {
-	account := c.account(gateway.serving.Spec.Account)
-	for _, b := range c.bindings {
-		if account == nil || b.kind != ledger.KindInvokers || b.uid != account.UID || c.elapsed < b.effective {
-			continue
-		}
-		if live := c.service(b.on).live; live != nil && live.Marks.Owner == account.Marks.Owner {
-			works = true
-		}
-	}
-	return works
+// gatewayWorks reports whether a gateway may call the private services that it
+// has routes to. A service that has never served is left out.
+func (c *cloud) gatewayWorks(gateway *service) bool {
+	return !slices.ContainsFunc(c.services, func(s *service) bool {
+		leadsThere := func(r spec.Route) bool { return r.Private && r.URL == place().URL(s.name) }
+		return s.serving != nil && slices.ContainsFunc(gateway.gateway.Routes, leadsThere) && !c.mayCall(gateway, s)
+	})
+}
+
+// mayCall reports whether a service's serving revision is an invoker of another.
+func (c *cloud) mayCall(caller, s *service) bool {
+	account := c.account(caller.serving.Spec.Account)
+	return account != nil && slices.ContainsFunc(c.bindings, func(b binding) bool {
+		return b.kind == ledger.KindInvokers && b.on == s.name && b.uid == account.UID && c.elapsed >= b.effective
+	})
 }

@@ -152,6 +152,11 @@ type task struct {
 	// turn would block them all. So each task has its own tables and ledger.
 	tables ledger.Tables
 	ledger *ledger.Ledger
+
+	// readAsOf is the moment that its read of the pull request shows, or 0.
+	began, readAsOf time.Duration
+	// troubled means that one of its calls met a fault.
+	troubled bool
 }
 
 // threads keeps coroutines for reuse, since growing a new one's stack costs
@@ -185,6 +190,7 @@ func (s *scheduler) spawn(l *life, name string, body func(context.Context)) {
 	}
 	t.life, t.name, t.body = l, name, body
 	t.ledger = l.storage.newLedger(t.tables)
+	t.began, t.readAsOf, t.troubled = s.elapsed, 0, false
 	s.tasks++
 	s.after(0, func() { s.run(t) })
 }
@@ -216,6 +222,7 @@ func call[T any](w *world, at site, name string, effect func(stale bool) (T, err
 		return result, errCutOff
 	}
 	m := w.strike(at)
+	t.troubled = t.troubled || m != none
 	delay := w.between(time.Millisecond, 120*time.Millisecond)
 	if m == pause {
 		delay = w.between(lease, latest)

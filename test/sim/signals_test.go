@@ -42,7 +42,7 @@ func (g *github) PutCheck(_ context.Context, at preview.Target, run preview.Chec
 	if run.Conclusion == "success" && !g.seenServing(run.Commit) {
 		g.violate(5, "%.7s passes its check before it was seen serving", run.Commit)
 	}
-	return onPull(g, g.writing(), "put check "+run.Commit[:7]+" "+run.Conclusion, at, func(p *pull, _ bool) (int64, error) {
+	return onPull(g, g.writingTo(at), "put check "+run.Commit[:7]+" "+run.Conclusion, at, func(p *pull, _ bool) (int64, error) {
 		if run.ID == 0 {
 			run.ID = g.id()
 			p.checks = append(p.checks, run)
@@ -74,7 +74,7 @@ func (g *github) CreateDeployment(_ context.Context, at preview.Target, commit s
 	if g.pull(at.Key).Fork {
 		g.violate(5, "fork %v gets a deployment, which starts workflows that have secrets", at.Key)
 	}
-	return onPull(g, g.writing(), "create deployment", at, func(p *pull, _ bool) (int64, error) {
+	return onPull(g, g.writingTo(at), "create deployment", at, func(p *pull, _ bool) (int64, error) {
 		p.deployments = append(p.deployments, &deployment{Deployment: ledger.Deployment{ID: g.id(), Commit: commit}})
 		return g.ids, nil
 	})

@@ -6,7 +6,6 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -18,6 +17,7 @@ import (
 var (
 	schedules = flag.Uint64("schedules", 2000, "how many seeded schedules TestSoak runs")
 	firstSeed = flag.Uint64("seed", 1, "the first schedule's seed; the others count up from it")
+	only      = flag.Int("invariant", 0, "if set, TestSoak looks only for a violation of this invariant, and stops at the first")
 )
 
 // jsonEvery says which seeds pass every value through its JSON: its multiples.
@@ -36,6 +36,12 @@ func (b *bench) seeded(seed uint64, planted bug, tracing bool) *world {
 		return none
 	}
 	w.deaf = w.random.IntN(10) == 0
+	shop := w.github.repositories[0]
+	shop.Private = w.random.IntN(12) == 0
+	w.rules.noLabs = w.random.IntN(12) == 0
+	if w.random.IntN(8) == 0 {
+		shop.usual, w.rules.forkBuilds = built, true
+	}
 	var at time.Duration
 	for range 2 + w.random.IntN(8) {
 		// Some come within one second, some during a rollout, some long after.
@@ -65,6 +71,7 @@ func (w *world) someCommit() commit {
 
 func (w *world) someoneActs() {
 	g := w.github
+	g.finishMovingTags()
 	if len(g.pulls) == 0 || len(g.pulls) < 4 && w.random.IntN(3) == 0 {
 		// Numbers repeat between the repositories, so that names collide.
 		repo, number := int64(1+w.random.IntN(4)/3), 1
@@ -74,7 +81,8 @@ func (w *world) someoneActs() {
 			}
 		}
 		if !g.repositories[repo-1].removed {
-			p := g.open(repo, number, w.someCommit(), w.random.IntN(6) == 0)
+			fork := w.random.IntN(6) == 0 || w.rules.forkBuilds && w.random.IntN(2) == 0
+			p := g.open(repo, number, w.someCommit(), fork)
 			p.cursed = len(g.pulls) == 2 && w.random.IntN(10) == 0
 		}
 		return
@@ -82,6 +90,12 @@ func (w *world) someoneActs() {
 	p := g.pulls[w.random.IntN(len(g.pulls))]
 	switch n := w.random.IntN(100); {
 	case p.repo.removed:
+	case w.storage.allJSON && w.idle() && n%2 == 0 && len(w.storage.documents) > 0:
+		w.damageDocument(w.storage.documents[w.random.IntN(len(w.storage.documents))].ID)
+	case w.random.IntN(8) == 0:
+		w.accessChanges(p)
+	case w.random.IntN(16) == 0:
+		w.operatorActs(p)
 	case n < 6:
 		w.loseLedger()
 	case n < 8:
@@ -92,11 +106,14 @@ func (w *world) someoneActs() {
 		g.reopen(p)
 	case n < 26:
 		verbs := []ledger.Verb{ledger.VerbStop, ledger.VerbDeploy, ledger.VerbRedeploy, ledger.VerbExtend}
+		if g.commits[p.Head].config.asksToSignIn(w.rules, p.repo) {
+			verbs = append(verbs, ledger.VerbShare, ledger.VerbShare, ledger.VerbUnshare)
+		}
 		g.say(p, []string{maintainer, maintainer, stranger}[w.random.IntN(3)], verbs[w.random.IntN(len(verbs))])
 	case n < 55 && p.Fork:
 		g.say(p, []string{maintainer, maintainer, stranger}[w.random.IntN(3)], ledger.VerbApprove)
 	case n < 64:
-		g.push(p, w.someCommit())
+		w.somePush(p)
 	case n < 70:
 		g.toggleDraft(p)
 	default:
@@ -104,9 +121,72 @@ func (w *world) someoneActs() {
 	}
 }
 
+func (w *world) somePush(p *pull) {
+	c := w.someCommit()
+	if w.github.commits[p.Head].config == movingTag && w.random.IntN(3) > 0 {
+		c.config, c.imageAfter = movingTag, w.between(0, time.Minute)
+	}
+	if w.random.IntN(8) == 0 {
+		w.github.hideConfig(p, w.between(0, 45*time.Second))
+	}
+	w.github.push(p, c)
+}
+
+// accessChanges changes who may open previews, often just after something has
+// begun to stand in the way of an update.
+func (w *world) accessChanges(p *pull) {
+	switch n := w.random.IntN(16); {
+	case n < 2:
+		p.updatesRefused = true
+	case n < 3:
+		p.revisionsFail = true
+	case n < 4:
+		p.cursed, p.onlyConfig = true, w.random.IntN(2) == 0
+	case n < 6 && p.Open:
+		w.github.push(p, commit{config: misspelt})
+	case n < 7 && p.Open:
+		w.github.push(p, commit{imageAfter: 1000 * time.Hour})
+	}
+	w.note("%v: updates refused %t, revisions fail %t, cursed %t", p.key, p.updatesRefused, p.revisionsFail, p.cursed)
+	hasViewers := slices.ContainsFunc(w.cloud.bindings, func(b binding) bool { return b.member == team })
+	switch n := w.random.IntN(10); {
+	case n < 1 || hasViewers && n < 6:
+		w.changeRules(func(r *rules) { r.viewersRemoved = (r.viewersRemoved + 1 + w.random.IntN(2)) % 3 })
+	case n < 7:
+		w.github.toggleVisibility(p.repo)
+	case n < 9:
+		w.changeRules(func(r *rules) { r.noPublic = !r.noPublic })
+	default:
+		w.changeRules(func(r *rules) { r.noLabs = !r.noLabs })
+	}
+}
+
+func (w *world) operatorActs(p *pull) {
+	laptop := w.rules
+	switch n := w.random.IntN(6); {
+	case n < 2:
+		laptop = rules{uncapped: true}
+	case n < 3:
+		laptop.noLabs, laptop.noPublic = true, true
+	case n < 4 && len(w.formerRules) > 0:
+		laptop = w.formerRules[0].rules
+	}
+	if n := w.random.IntN(4); n == 0 {
+		w.sweepByHand(laptop)
+	} else {
+		w.command(laptop, p, []ledger.Verb{ledger.VerbDestroy, ledger.VerbDestroy, ledger.VerbRedeploy}[n-1])
+	}
+}
+
+// collectRarely saves time. The live heap is tiny, so the default would collect
+// garbage all the time.
+func collectRarely(t *testing.T) {
+	usual := debug.SetGCPercent(800)
+	t.Cleanup(func() { debug.SetGCPercent(usual) })
+}
+
 func TestSoak(t *testing.T) {
-	// The live heap is tiny, so the default would collect all the time.
-	defer debug.SetGCPercent(debug.SetGCPercent(800))
+	collectRarely(t)
 	var (
 		next, violations atomic.Uint64
 		mu               sync.Mutex
@@ -118,7 +198,7 @@ func TestSoak(t *testing.T) {
 		workers.Go(func() {
 			b := newBench()
 			defer b.threads.close()
-			for i := next.Add(1) - 1; i < *schedules; i = next.Add(1) - 1 {
+			for i := next.Add(1) - 1; i < *schedules && (*only == 0 || violations.Load() == 0); i = next.Add(1) - 1 {
 				seed := *firstSeed + i
 				w := b.seeded(seed, "", false)
 				mu.Lock()
@@ -126,7 +206,7 @@ func TestSoak(t *testing.T) {
 					reached[m] += n
 				}
 				mu.Unlock()
-				if w.violation == "" {
+				if w.violation == "" || *only != 0 && !w.violates(*only) {
 					continue
 				}
 				if n := violations.Add(1); n == 1 {
@@ -169,6 +249,7 @@ func TestSameSeedGivesSameTrace(t *testing.T) {
 }
 
 func TestPlantedBugsAreCaught(t *testing.T) {
+	collectRarely(t)
 	for planted, invariant := range map[bug]int{
 		dropsIntent: 1, ignoresEtags: 2, ignoresVersions: 3, closesOnStaleRead: 4, callsRollingReady: 5, dropsWakes: 6, hidesMarks: 7, hidesComments: 7,
 		trustsStrangers: 5, hidesBuilds: 10, hidesStamps: 10,
@@ -178,7 +259,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 			b := newBench()
 			defer b.threads.close()
 			for seed := range uint64(50000) {
-				if w := b.seeded(seed, planted, false); strings.HasPrefix(w.violation, fmt.Sprintf("invariant %d:", invariant)) {
+				if w := b.seeded(seed, planted, false); w.violates(invariant) {
 					t.Logf("seed %d: %s", seed, w.violation)
 					return
 				}

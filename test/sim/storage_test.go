@@ -52,6 +52,7 @@ func (s *storage) get(id string) (*document, error) {
 }
 
 func (s *storage) put(next *document) (ledger.Version, error) {
+	writer := s.w.current.life.name
 	return call(s.w, atLedgerWrite, "ledger write", func(bool) (ledger.Version, error) {
 		i, found := s.search(next.ID)
 		current := &document{}
@@ -63,7 +64,7 @@ func (s *storage) put(next *document) (ledger.Version, error) {
 		}
 		if after, isRecord := next.value.(*ledger.Record); isRecord {
 			before, _ := current.value.(*ledger.Record)
-			s.w.checkRecordWrite(before, after)
+			s.w.checkRecordWrite(writer, before, after)
 		}
 		next.Version = s.nextVersion()
 		if found {

@@ -10,21 +10,24 @@ import (
 	"github.com/previewbot/previewbot/internal/config"
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/preview"
-	"github.com/previewbot/previewbot/internal/spec"
 )
 
 const (
-	app            = 42
-	project        = "acme-previews"
-	region         = "us-central1"
-	runtimeAccount = "runtime@acme-previews.iam.gserviceaccount.com"
-	forkAccount    = "forks@acme-previews.iam.gserviceaccount.com"
-	gatewayImage   = "gcr.io/acme/bot:1"
-	viewer         = "group:dev@example.com"
+	app              = 42
+	project          = "acme-previews"
+	region           = "us-central1"
+	runtimeAccount   = "runtime@acme-previews.iam.gserviceaccount.com"
+	forkAccount      = "forks@acme-previews.iam.gserviceaccount.com"
+	gatewayImage     = "gcr.io/acme/bot:1"
+	buildAccount     = "builds@acme-previews.iam.gserviceaccount.com"
+	forkBuildAccount = "fork-builds@acme-previews.iam.gserviceaccount.com"
 	// maxPreviews is low enough for pull requests to wait in line.
 	maxPreviews = 2
 	// settleWithin is how long the world has to settle once the faults stop.
 	settleWithin = 3 * time.Hour
+	// cursedSettles is how long a pull request that fails for ever is given. Its
+	// record is always due, so the record cannot tell when it has settled.
+	cursedSettles = 25 * time.Minute
 )
 
 // bug is a defect planted in a model, to show that the checks can fail.
@@ -47,12 +50,15 @@ const (
 // world is one schedule.
 type world struct {
 	scheduler
-	settings preview.Settings
-	parser   *config.Parser
+	bench    *bench
 	storage  *storage
 	github   *github
 	cloud    *cloud
 	replicas [2]*life
+	laptops  []*life
+
+	rules       rules
+	formerRules []formerRules
 
 	bug bug
 	// faulty is true until the faults stop, and deaf loses every webhook.
@@ -64,36 +70,38 @@ type world struct {
 // bench is what the schedules on one goroutine share.
 type bench struct {
 	threads threads
-	policy  *config.Policy
 	parser  *config.Parser
+	parsed  map[rules]preview.Settings
 }
 
 func newBench() *bench {
-	policy, err := config.ParsePolicy("policy.yaml", fmt.Appendf(nil,
-		"rules:\n  - repositories: [acme/*]\n    secrets: [preview-*]\n    viewers: ['%s']\n    max_previews: %d\n", viewer, maxPreviews))
-	if err != nil {
-		panic(err)
-	}
-	return &bench{policy: policy, parser: config.NewParser()}
+	return &bench{parser: config.NewParser(), parsed: map[rules]preview.Settings{}}
 }
 
 func (b *bench) newWorld(seed uint64, planted bug, tracing bool) *world {
-	w := &world{bug: planted, faulty: true, parser: b.parser}
-	w.scheduler = scheduler{random: rand.New(rand.NewPCG(seed, 0x5eed)), threads: &b.threads, tracing: tracing, choose: func(site) mishap { return none }}
-	w.settings = preview.Settings{
-		App: app, Owners: preview.Owners{"acme"}, RuntimeAccount: runtimeAccount, ForkAccount: forkAccount, Policy: b.policy,
-		Gateway:      preview.GatewaySettings{Image: gatewayImage, BotURL: "https://bot.example.com"},
-		BuildAccount: "builds@acme-previews.iam.gserviceaccount.com",
-		Lease:        lease, SweepInterval: sweepInterval,
-		Naming: preview.Naming{Place: spec.Place{Project: project, Number: "123456789012", Region: region}, NameTemplate: preview.DefaultNameTemplate},
+	w := &world{bug: planted, faulty: true, bench: b}
+	w.scheduler = scheduler{
+		random: rand.New(rand.NewPCG(seed, 0x5eed)), threads: &b.threads, tracing: tracing,
+		choose: func(site) mishap { return none },
 	}
 	w.storage = &storage{w: w}
 	b.threads.backend.storage = w.storage
-	w.cloud = &cloud{world: w, commits: map[string]string{}, running: map[string][]func(){}, refusesOverlap: w.random.IntN(2) == 0}
-	w.github = &github{world: w, commits: map[string]*commit{}, repositories: []*repository{
-		{Repository: preview.Repository{ID: 1, Name: "acme/shop"}}, {Repository: preview.Repository{ID: 2, Name: "acme/site"}},
+	w.cloud = &cloud{
+		world: w, commits: map[string]string{}, running: map[string][]func(){}, refusesOverlap: w.random.IntN(2) == 0,
+	}
+	w.github = &github{world: w, commits: map[string]*commit{poisoned: {}}, repositories: []*repository{
+		newRepository(1, "acme", "shop"), newRepository(2, "labs", "site"),
 	}}
 	return w
+}
+
+// idle reports whether nothing is running or in flight.
+func (w *world) idle() bool { return w.tasks+w.pending == 0 }
+
+// atRest reports whether a pull request has a record with nothing due soon.
+func (w *world) atRest(key ledger.Key) bool {
+	record := w.storage.record(key)
+	return record != nil && (record.Due().IsZero() || record.Due().After(w.now().Add(24*time.Hour)))
 }
 
 // writing counts a write to GitHub or Google.
@@ -109,19 +117,23 @@ func (w *world) violate(invariant int, format string, args ...any) {
 	}
 }
 
+func (w *world) violates(invariant int) bool {
+	return strings.HasPrefix(w.violation, fmt.Sprintf("invariant %d:", invariant))
+}
+
 // play runs what was scheduled with faults for a time, then lets the world
 // settle, and checks it.
 func (w *world) play(faultsFor time.Duration) {
 	defer w.end()
-	for place := range w.replicas {
-		w.start(place)
+	for seat := range w.replicas {
+		w.start(seat)
 	}
 	for w.queue[0].at <= faultsFor && w.violation == "" {
 		w.step()
 	}
 	w.note("the faults stop")
 	w.faulty, w.choose = false, func(site) mishap { return none }
-	if !w.settle(faultsFor + settleWithin) {
+	if !w.settle() {
 		return
 	}
 	w.checkSettled()
@@ -129,7 +141,9 @@ func (w *world) play(faultsFor time.Duration) {
 	writes := w.writes
 	w.note("every pull request gets one more pass")
 	for _, p := range w.github.pulls {
-		w.replicas[0].wake(p.key, ledger.Note{Installation: installation, Unlisted: p.repo.removed}, func() {})
+		if w.rules.allows(p.repo) {
+			w.replicas[0].wake(p.key, ledger.Note{Installation: p.repo.owner.ID, Unlisted: p.repo.removed}, func() {})
+		}
 	}
 	for until := w.elapsed + 15*time.Second; w.queue[0].at < until; {
 		w.step()
@@ -141,40 +155,44 @@ func (w *world) play(faultsFor time.Duration) {
 
 // settle runs until nothing is in flight or due soon, and a sweep that began
 // after the last activity found nothing to do.
-func (w *world) settle(deadline time.Duration) bool {
-	for quietSince := w.elapsed; w.violation == ""; {
+func (w *world) settle() bool {
+	began, cursed := w.elapsed, 0
+	for _, p := range w.github.pulls {
+		if p.cursed {
+			cursed++
+		}
+	}
+	for quietSince := began; w.violation == ""; {
 		writes, pending := w.writes, w.pending
 		w.step()
 		if w.writes != writes || pending > 0 {
 			quietSince = w.elapsed
 		}
-		if w.tasks+w.pending == 0 && w.quiet(quietSince) {
+		waited := cursed == 0 || w.elapsed > began+cursedSettles
+		if waited && w.idle() && w.quiet(quietSince, cursed) {
 			return true
 		}
-		if w.elapsed > deadline {
+		if w.elapsed > began+settleWithin {
 			w.violate(7, "the world never settled")
 		}
 	}
 	return false
 }
 
-func (w *world) quiet(since time.Duration) bool {
+func (w *world) quiet(since time.Duration, cursed int) bool {
 	sweep := w.storage.sweep()
-	if sweep == nil {
+	if sweep == nil || sweep.Last.Started.Sub(epoch) <= since {
 		return false
 	}
-	cursed := slices.IndexFunc(w.github.pulls, func(p *pull) bool { return p.cursed })
-	if sweep.Last.Started.Sub(epoch) <= since || sweep.Requests != sweep.Handled || sweep.Last.Woken > min(cursed+1, 1) {
+	if sweep.Requests != sweep.Handled || sweep.Last.Woken > cursed || sweep.Last.Error != "" {
 		return false
 	}
 	for _, d := range w.storage.documents {
 		record, isRecord := d.value.(*ledger.Record)
-		if !isRecord {
+		if !isRecord || record.Key.Number > 0 && w.github.pull(record.Key).cursed {
 			continue
 		}
-		due := record.Due()
-		cursed := record.Key.Number > 0 && w.github.pull(record.Key).cursed
-		if !due.IsZero() && due.Before(w.now().Add(24*time.Hour)) && !cursed {
+		if !w.atRest(record.Key) {
 			return false
 		}
 	}
@@ -184,14 +202,11 @@ func (w *world) quiet(since time.Duration) bool {
 // end unwinds the tasks that are left, so that their coroutines can be reused.
 func (w *world) end() {
 	w.tracing = false
-	for _, l := range w.replicas {
-		l.dead = true
-	}
 	for w.tasks > 0 {
-		w.step()
-		for _, l := range w.replicas {
+		for _, l := range slices.Concat(w.replicas[:], w.laptops) {
 			l.dead = true
 		}
+		w.step()
 	}
 }
 

@@ -1,0 +1,167 @@
+package sim
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// Who can open a preview is worked out from the models of GitHub and Google and
+// from the rules. Only a share link is looked up in the ledger, as sign-in does.
+
+// checkWriter holds a write that deploys or grants to the server's settings.
+func (w *world) checkWriter(p *pull, what string) {
+	writer := w.current.life
+	switch {
+	case writer.dead:
+	case writer.operator && !slices.Contains(w.recentRules(), writer.rules):
+		w.violate(12, "%s writes %s under settings that are not the server's", writer.name, what)
+	case !writer.rules.allows(p.repo):
+		w.violate(12, "%s is written for %s, whose owner is not allowed", what, p.repo.Name)
+	}
+}
+
+// checkMayOpen looks at a create or an update as it is sent.
+func (w *world) checkMayOpen(want spec.Wanted) {
+	p, t := w.github.pull(keyOf(want.Marks)), w.current
+	w.checkWriter(p, want.Name)
+	if want.Spec.Access != spec.AccessPublic || want.Marks.Service == spec.GatewayRole || t.life.dead {
+		return
+	}
+	chosen := w.github.commits[want.Stamp.Commit].config == public
+	mayReadAsPublic := !p.repo.Private || t.began < p.repo.changed+pullLag
+	if t.life.rules.noPublic || !chosen && !mayReadAsPublic {
+		w.violate(12, "%s is written as public, which the policy or the repository's visibility forbids", want.Name)
+	}
+}
+
+// checkMayGrant looks at an edit of a service's policy as it is sent.
+func (w *world) checkMayGrant(on string, members []string) {
+	live := w.cloud.service(on).live
+	if len(members) == 0 || live == nil || live.Marks.App != app {
+		return
+	}
+	w.checkWriter(w.github.pull(keyOf(live.Marks)), "the policy of "+on)
+	for _, member := range members {
+		if !isAccount(member) && !slices.Contains(w.current.life.rules.viewers(), member) {
+			w.violate(12, "%s is opened to %s, who is no viewer", on, member)
+		}
+	}
+}
+
+func isAccount(member string) bool { return strings.HasPrefix(member, "serviceAccount:") }
+
+// checkAccess looks at a settled preview, whatever goes on failing for it.
+func (w *world) checkAccess(p *pull, services []*service) {
+	for _, s := range services {
+		switch {
+		case !w.rules.allows(p.repo):
+			w.violate(11, "%s runs, and the owner of %s is not allowed", s.name, p.repo.Name)
+		case s.live.Marks.Service == spec.GatewayRole:
+			w.checkShareLinks(p)
+		case !w.cloud.openToAnyone(s, services):
+			w.checkMembers(p, s)
+		case w.rules.noPublic:
+			w.violate(11, "%s is open to anyone, and the policy forbids public previews", s.name)
+		case p.repo.Private && !p.chosePublicSince(w.github.commits[s.live.Stamp.Commit]):
+			w.violate(11, "%s is open to anyone, and its repository is private", s.name)
+		}
+	}
+}
+
+// chosePublicSince reports whether a commit, or a later one, says access: public.
+func (p *pull) chosePublicSince(deployed *commit) bool {
+	return slices.ContainsFunc(p.history[slices.Index(p.history, deployed):], func(c *commit) bool {
+		return c.config == public
+	})
+}
+
+// openToAnyone reports whether a stranger's request reaches a service. Cloud Run's
+// invoker check changes when a write is accepted. A gateway's sign-in belongs to
+// the revision that serves, which a failed rollout leaves as it was.
+func (c *cloud) openToAnyone(s *service, siblings []*service) bool {
+	if s.live.Spec.Access == spec.AccessPublic {
+		return true
+	}
+	route := func(r spec.Route) bool { return r.Private && r.URL == place().URL(s.name) }
+	return slices.ContainsFunc(siblings, func(gateway *service) bool {
+		return gateway.gateway.Public && slices.ContainsFunc(gateway.gateway.Routes, route) && c.mayCall(gateway, s)
+	})
+}
+
+// checkMembers looks at the viewers and callers of a service that is not public.
+func (w *world) checkMembers(p *pull, s *service) {
+	for _, b := range w.cloud.bindings {
+		applies := b.kind == ledger.KindInvokers || b.kind == ledger.KindIAPViewers && s.live.Spec.Access == spec.AccessIAP
+		switch {
+		case b.on != s.name || !applies || slices.Contains(w.cloud.forgotten, b):
+		case isAccount(b.member) && !w.mayBeCaller(p, b):
+			w.violate(11, "%s can be called by %s, which is no part of the preview", s.name, b.member)
+		case !isAccount(b.member) && !slices.Contains(w.rules.viewers(), b.member):
+			w.violate(11, "%s is open to %s, whom the policy no longer names", s.name, b.member)
+		}
+	}
+}
+
+func (w *world) mayBeCaller(p *pull, b binding) bool {
+	// Only the head counts once it is ready. Until then, an earlier commit may serve.
+	commits := p.history
+	if state, sha := p.says(); state == ledger.Ready && sha == p.Head && !p.cursed {
+		commits = commits[len(commits)-1:]
+	}
+	has := func(config flavour) bool {
+		return slices.ContainsFunc(commits, func(c *commit) bool { return c.config == config })
+	}
+	switch b.member {
+	case place().IAPAgent():
+		return has(behindIAP)
+	case "serviceAccount:" + runtimeAccount:
+		return has(twoServices)
+	}
+	// The binding of a deleted account lets nobody in.
+	a := w.cloud.account(strings.TrimPrefix(b.member, "serviceAccount:"))
+	return b.uid != "" && (a == nil || a.UID != b.uid || keyOf(a.Marks) == p.key)
+}
+
+// checkShareLinks requires that a maintainer turned sharing on, and has not been
+// heard to turn it off since.
+func (w *world) checkShareLinks(p *pull) {
+	record := w.storage.record(p.key)
+	if record == nil || record.Controls.Share == "" {
+		return
+	}
+	revoked := slices.ContainsFunc(p.acknowledged, func(c ledger.Command) bool {
+		return c.Verb == ledger.VerbUnshare && c.Author == maintainer && c.Comment > p.lastShare
+	})
+	// While GitHub cannot be read, nobody is known to be a maintainer.
+	if p.lastShare == 0 || revoked && !p.cursed && !w.ledgerLost {
+		w.violate(11, "%v's share links work, and no maintainer wants that", p.key)
+	}
+}
+
+// noteLinks remembers the links that a comment gives out.
+func (w *world) noteLinks(p *pull, body string) {
+	for _, s := range w.cloud.services {
+		if s.live == nil || keyOf(s.live.Marks) != p.key || s.linkOf == p || !strings.Contains(body, place().URL(s.name)) {
+			continue
+		}
+		if s.linkOf = p; p.links == nil {
+			p.links = map[string]*service{}
+		}
+		p.links[s.live.Marks.Service] = s
+	}
+}
+
+// checkLink looks at a create as it is sent.
+func (w *world) checkLink(want spec.Wanted) {
+	p, s := w.github.pull(keyOf(want.Marks)), w.cloud.service(want.Name)
+	switch before := p.links[want.Marks.Service]; {
+	case w.current.life.dead:
+	case s.linkOf != nil && s.linkOf != p:
+		w.violate(13, "the link of %s passes from %v to %v", s.name, s.linkOf.key, p.key)
+	case before != nil && before != s && !before.squatted:
+		w.violate(13, "the link of %v changes from %s to %s", p.key, before.name, s.name)
+	}
+}

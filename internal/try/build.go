@@ -54,7 +54,8 @@ func (s *session) buildImage(ctx context.Context, b fakegoogle.Build, log func(s
 	if len(b.Flags("--file")) == 0 {
 		return s.buildWithPack(ctx, b, build)
 	}
-	for _, name := range []string{"--file", "--target", "--build-arg"} {
+	build.Dockerfile = b.Flags("--file")[0]
+	for _, name := range []string{"--target", "--build-arg"} {
 		for _, value := range b.Flags(name) {
 			build.Flags = append(build.Flags, name+"="+value)
 		}

@@ -2,10 +2,13 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 )
 
@@ -30,8 +33,10 @@ func (e *Engine) imageID(ctx context.Context, ref string) (string, error) {
 
 // Build is one image to build.
 type Build struct {
-	// Dir is the working directory, and Context a folder in it.
+	// Dir is a scratch working directory, and Context a folder in it.
 	Dir, Context string
+	// Dockerfile is a path from Dir. Pack does not use it.
+	Dockerfile string
 	// Flags are those of `docker build` or `pack build`, each as --name=value.
 	Flags []string
 	// Secrets are the values for RUN --mount=type=secret, or for buildpacks' variables, by name.
@@ -43,9 +48,15 @@ type Build struct {
 // Build builds a Dockerfile with the engine's layer cache, and returns the image's id.
 func (e *Engine) Build(ctx context.Context, b Build) (string, error) {
 	tag := "localhost/" + e.newName()
-	args := slices.Concat([]string{"build", "--tag=" + tag}, b.Flags)
+	args := slices.Concat([]string{"build", "--tag=" + tag, "--file=" + b.Dockerfile}, b.Flags)
 	if e.Name == Docker {
 		args = slices.Concat([]string{"buildx"}, args, []string{"--load", "--progress=plain"})
+	} else {
+		ignoreFile, err := b.writeIgnoreFile()
+		if err != nil {
+			return "", err
+		}
+		args = append(args, "--ignorefile="+ignoreFile)
 	}
 	var env []string
 	for id, value := range b.Secrets {
@@ -67,6 +78,22 @@ func (e *Engine) Build(ctx context.Context, b Build) (string, error) {
 		cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGHUP) }
 	}
 	return e.runBuild(ctx, cmd, b, tag)
+}
+
+// writeIgnoreFile writes the patterns that BuildKit would read to a file in Dir.
+// Podman's own choice differs: for example, it prefers a .containerignore.
+func (b Build) writeIgnoreFile() (string, error) {
+	patterns, err := os.ReadFile(filepath.Join(b.Dir, b.Dockerfile+".dockerignore"))
+	if errors.Is(err, os.ErrNotExist) {
+		patterns, err = os.ReadFile(filepath.Join(b.Dir, b.Context, ".dockerignore"))
+	}
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return "", err
+	}
+	// Podman disregards a file with no pattern, so the first line is one that matches nothing.
+	text := Label + "-nothing\n" + strings.TrimPrefix(string(patterns), "\uFEFF")
+	file := filepath.Join(b.Dir, "podman-ignore")
+	return file, os.WriteFile(file, []byte(text), 0o600)
 }
 
 func (e *Engine) runBuild(ctx context.Context, cmd *exec.Cmd, b Build, tag string) (string, error) {

@@ -44,6 +44,14 @@ func (s *session) deploy(ctx context.Context, in input) error {
 	if err := s.storeImages(ctx, needs, sha); err != nil {
 		return err
 	}
+	absent, err := absentSubmodules(ctx, s.Dir)
+	if err != nil {
+		return err
+	}
+	for _, name := range absent {
+		s.out.say("The submodule %q is not checked out, so builds here lack its files. "+
+			"Run `git submodule update --init --recursive`.", name)
+	}
 	if len(needs.networks) > 0 {
 		s.out.say("The containers have this machine's network, and not %s.", strings.Join(needs.networks, " or "))
 	}

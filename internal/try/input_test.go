@@ -62,6 +62,20 @@ func TestACheckoutGivesWhatGitHubWouldHave(t *testing.T) {
 	}
 }
 
+func TestASubmoduleThatIsNotCheckedOutIsNamed(t *testing.T) {
+	dir := folder(t, map[string]string{".gitmodules": "", "present/code": "", "plain/code": ""})
+	must(t, os.Mkdir(filepath.Join(dir, "absent"), 0o700))
+	git(t, dir, "init")
+	git(t, filepath.Join(dir, "present"), "init")
+	for _, name := range []string{"absent", "present"} {
+		git(t, dir, "update-index", "--add", "--cacheinfo", "160000,"+strings.Repeat("1", 40)+","+name)
+	}
+	got, err := absentSubmodules(t.Context(), dir)
+	if err != nil || !slices.Equal(got, []string{"absent"}) {
+		t.Errorf("got %q (%v)", got, err)
+	}
+}
+
 func TestAPlainFolderGivesEveryFileUpToTheLimit(t *testing.T) {
 	dir := folder(t, map[string]string{".gitignore": "*.log\n", "a/debug.log": "", "a/.git/config": ""})
 	got, err := readTree(t.Context(), dir, "")

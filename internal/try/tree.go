@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -79,6 +80,19 @@ func readTree(ctx context.Context, dir, leaveOut string) (tree, error) {
 		}
 	}
 	return files, nil
+}
+
+// absentSubmodules returns the submodules that are not checked out, and whose
+// files readTree therefore lacks. git lists those as folders.
+func absentSubmodules(ctx context.Context, dir string) ([]string, error) {
+	if !exists(filepath.Join(dir, ".gitmodules")) {
+		return nil, nil
+	}
+	names, err := listFiles(ctx, dir)
+	return slices.DeleteFunc(names, func(name string) bool {
+		info, err := os.Lstat(filepath.Join(dir, name))
+		return err != nil || !info.IsDir()
+	}), err
 }
 
 func tooLarge(dir string) error {

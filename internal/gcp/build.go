@@ -155,12 +155,16 @@ func liveBuild(in spec.Ref, build *cloudbuild.Build) spec.LiveBuild {
 	return live
 }
 
-// failureCause tells the author's failures from those of a secret or of Google.
+// failureCause tells the author's failures from those of a secret, of the operator or of Google.
 func failureCause(failure *cloudbuild.FailureInfo, step string) fault.Cause {
 	switch cause := causeOf(failure.Detail); {
 	case cause == fault.SecretDenied, cause == fault.SecretMissing:
 		return cause
-	case failure.Type == "LOGGING_FAILURE", step == prepareStep:
+	case failure.Type == "PUSH_NOT_AUTHORIZED":
+		return fault.NoBuilds
+	case slices.Contains([]string{"LOGGING_FAILURE", "FETCH_SOURCE_FAILED", "PUSH_FAILED"}, failure.Type):
+		return fault.Unavailable
+	case step == prepareStep:
 		return fault.Unavailable
 	default:
 		return fault.BuildFailed

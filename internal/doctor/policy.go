@@ -69,9 +69,6 @@ func (w *World) checkRuntimeAccount(ctx context.Context, s *sheet, r rule) {
 	if email == "" {
 		return
 	}
-	if email == w.Bot.ForkServiceAccount {
-		s.fault(r.edit, "%s runs previews as BOT_FORK_SERVICE_ACCOUNT, so a fork could read their secrets.", r.name)
-	}
 	if project := accountProject(email); project != "" && project != w.Bot.Project {
 		s.add(Note, r.edit, "%s runs previews as an account of %s, and not of %s. That takes an organisation policy that allows it.", r.name, project, w.Bot.Project)
 	}

@@ -133,7 +133,7 @@ func TestDoctorNamesEveryFaultAtOnce(t *testing.T) {
 
 	d := h.doctor(1, "--impersonate", doctorAccount)
 	d.check(t, "fault",
-		"settings: BOT_REGION",
+		"settings: BOT_REGION", "settings: BOT_POLICY*runtime_account*the fork account",
 		"app: *checks: write*issue_comment*/settings/apps/previewbot/permissions",
 		"installations: absent*/installations/new",
 		"installations: acme has yet to accept the permission deployments: write.*/settings/installations/",
@@ -146,7 +146,7 @@ func TestDoctorNamesEveryFaultAtOnce(t *testing.T) {
 		"iam: *actAs on "+sandbox.RuntimeAccount+"*roles/iam.serviceAccountUser",
 		"iam: *cloudtasks.tasks.create*gcloud tasks queues add-iam-policy-binding passes",
 		"policy: Rule 1 lets a preview run as "+doctorAccount, "policy: *actAs on shop@",
-		"policy: gone@*does not exist", "policy: Rule 3 names acne/", "policy: Rule 3*BOT_FORK_SERVICE_ACCOUNT")
+		"policy: gone@*does not exist", "policy: Rule 3 names acne/")
 	d.check(t, "note", "app: *administration", "installations: stranger", "apis: iap.googleapis.com*access: iap",
 		"policy: Rule 2 applies to no repository", "policy: Rule 2*other-project")
 	// The operator has what the bot lacks.

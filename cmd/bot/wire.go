@@ -38,7 +38,10 @@ func openLedger(ctx context.Context, store settings.Store, meter *telemetry.Tele
 	if kind, where := store.Where(); kind == "firestore" {
 		backend, err = firestore.Open(ctx, cmp.Or(store.FirestoreProject, store.Project), store.FirestoreDatabase, where)
 	} else {
-		backend, err = sqlite.Open(ctx, where)
+		var file *sqlite.Backend
+		if file, err = sqlite.Open(ctx, where); err == nil {
+			file.Log, backend = log, file
+		}
 	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("BOT_LEDGER cannot be opened: %w", err)

@@ -2,15 +2,16 @@ package sqlite
 
 import (
 	"context"
-	"database/sql"
 
 	"github.com/previewbot/previewbot/internal/ledger"
 )
 
 // change is a statement that changes one row if its condition holds.
 type change struct {
-	statement *sql.Stmt
+	statement string
 	args      []any
+	// abandoned is closed once the writer has stopped waiting.
+	abandoned <-chan struct{}
 	// err may be read once done is closed.
 	err  error
 	done chan struct{}
@@ -18,27 +19,34 @@ type change struct {
 
 // write returns once the change is on disk. Changes that arrive during one sync
 // share the next: whichever of their writers gets the turn commits them all.
-func (b *Backend) write(ctx context.Context, statement *sql.Stmt, args ...any) error {
+func (b *Backend) write(ctx context.Context, statement string, args ...any) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	own := &change{statement: statement, args: args, done: make(chan struct{})}
+	own := &change{statement: statement, args: args, abandoned: ctx.Done(), done: make(chan struct{})}
 	b.mu.Lock()
 	b.waiting = append(b.waiting, own)
 	b.mu.Unlock()
-	select {
-	case <-own.done:
-		return own.err
-	case <-ctx.Done():
-		return ctx.Err()
-	case b.turn <- struct{}{}:
+	for turn := b.turn; ; turn = nil {
+		select {
+		case <-own.done:
+			return own.err
+		case <-ctx.Done():
+			return ctx.Err()
+		case turn <- struct{}{}:
+			// The others' changes must not fail because this caller gives up, and
+			// this caller must be able to give up while the file is locked.
+			go b.commitWaiting(context.WithoutCancel(ctx))
+		}
 	}
+}
+
+func (b *Backend) commitWaiting(ctx context.Context) {
 	b.mu.Lock()
 	batch := b.waiting
 	b.waiting = nil
 	b.mu.Unlock()
-	// The others' changes must not fail because this caller gives up.
-	err := b.commit(context.WithoutCancel(ctx), batch)
+	err := b.use(ctx, func(f *file) error { return f.commit(ctx, batch) })
 	for _, c := range batch {
 		if err != nil {
 			c.err = err
@@ -46,20 +54,25 @@ func (b *Backend) write(ctx context.Context, statement *sql.Stmt, args ...any) e
 		close(c.done)
 	}
 	<-b.turn
-	return own.err
 }
 
-func (b *Backend) commit(ctx context.Context, batch []*change) error {
+func (f *file) commit(ctx context.Context, batch []*change) error {
 	if len(batch) == 0 {
 		return nil
 	}
-	tx, err := b.writer.BeginTx(ctx, nil)
+	tx, err := f.writer.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }()
 	for _, c := range batch {
-		result, err := tx.StmtContext(ctx, c.statement).ExecContext(ctx, c.args...)
+		select {
+		case <-c.abandoned:
+			c.err = context.Canceled
+			continue
+		default:
+		}
+		result, err := tx.StmtContext(ctx, f.statements[c.statement]).ExecContext(ctx, c.args...)
 		if err != nil {
 			return err
 		}

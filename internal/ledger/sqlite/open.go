@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -31,8 +32,9 @@ const (
 		CREATE INDEX documents_by_group ON documents (grp, id);
 		CREATE INDEX documents_by_expiry ON documents (expires) WHERE expires IS NOT NULL;`
 
-	// busyTimeout bounds the wait for another process's lock.
-	busyTimeout = 15 * time.Second
+	// busyTimeout bounds the wait for another process's lock. It is less than a
+	// webhook's patience, so that the refusal names the lock.
+	busyTimeout = 6 * time.Second
 	maxReaders  = 4
 )
 
@@ -41,21 +43,21 @@ const (
 // A file that holds anything else, or a newer schema, is refused and left as
 // it is.
 func Open(ctx context.Context, path string) (*Backend, error) {
-	b, err := open(ctx, path)
+	absolute, err := filepath.Abs(path)
+	if path == "" {
+		err = errors.New("the path is empty")
+	}
+	b := &Backend{Log: slog.New(slog.DiscardHandler), path: absolute, turn: make(chan struct{}, 1)}
+	if err == nil {
+		b.file, err = open(ctx, b.path)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("open the SQLite ledger %q: %w", path, err)
 	}
 	return b, nil
 }
 
-func open(ctx context.Context, path string) (*Backend, error) {
-	if path == "" {
-		return nil, errors.New("the path is empty")
-	}
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return nil, err
-	}
+func open(ctx context.Context, path string) (*file, error) {
 	if err := create(path); err != nil {
 		return nil, err
 	}
@@ -66,15 +68,15 @@ func open(ctx context.Context, path string) (*Backend, error) {
 	if err := prepare(ctx, writer); err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}
-	readers, err := pool(path, maxReaders)
+	readers, err := pool(path, maxReaders+1) // One is the anchor.
 	if err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}
-	b := &Backend{writer: writer, readers: readers}
-	if err := b.compile(ctx); err != nil {
-		return nil, errors.Join(err, b.Close())
+	f := &file{writer: writer, readers: readers}
+	if err := f.attach(ctx, path); err != nil {
+		return nil, errors.Join(err, f.close())
 	}
-	return b, nil
+	return f, nil
 }
 
 // create makes the file before SQLite can, which would let everyone read it.

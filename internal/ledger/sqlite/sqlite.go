@@ -7,8 +7,8 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
-	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -17,12 +17,15 @@ import (
 
 // Backend is a [ledger.Backend] on a SQLite file.
 type Backend struct {
-	// writer has one connection, so that this process's writes queue for it
-	// instead of polling SQLite's lock.
-	writer  *sql.DB
-	readers *sql.DB
+	// Log is told when the file was deleted or replaced. Set it before the first call.
+	Log *slog.Logger
 
-	get, list, expired, insert, update, remove *sql.Stmt
+	path string
+	// swap is held for writing while file is changed.
+	swap sync.RWMutex
+	// file is nil if it could not be opened again.
+	file   *file
+	closed bool
 
 	// turn is held while the changes that were waiting are committed.
 	turn    chan struct{}
@@ -30,29 +33,11 @@ type Backend struct {
 	waiting []*change
 }
 
-func (b *Backend) compile(ctx context.Context) error {
-	var errs []error
-	on := func(db *sql.DB, text string) *sql.Stmt {
-		statement, err := db.PrepareContext(ctx, text)
-		errs = append(errs, err)
-		return statement
-	}
-	const columns = "SELECT id, grp, expires, version, body FROM documents "
-	b.get = on(b.readers, columns+"WHERE id = ?")
-	b.list = on(b.readers, columns+"WHERE grp = ? ORDER BY id")
-	b.expired = on(b.readers, columns+"WHERE expires <= ? ORDER BY expires LIMIT ?")
-	b.insert = on(b.writer, "INSERT INTO documents (grp, expires, version, body, id) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING")
-	b.update = on(b.writer, "UPDATE documents SET grp = ?, expires = ?, version = ?, body = ? WHERE id = ? AND version = ?")
-	b.remove = on(b.writer, "DELETE FROM documents WHERE id = ? AND version = ?")
-	b.turn = make(chan struct{}, 1)
-	return errors.Join(errs...)
-}
-
 var _ ledger.Backend = (*Backend)(nil)
 
 // Get implements [ledger.Backend].
 func (b *Backend) Get(ctx context.Context, id string) (ledger.Document, error) {
-	docs, err := query(ctx, b.get, id)
+	docs, err := b.query(ctx, getQuery, id)
 	if err != nil {
 		return ledger.Document{}, fmt.Errorf("sqlite: get %s: %w", id, err)
 	}
@@ -69,9 +54,9 @@ func (b *Backend) Put(ctx context.Context, doc ledger.Document) (ledger.Version,
 	expires := sql.NullInt64{Int64: doc.Expires.UnixMicro(), Valid: !doc.Expires.IsZero()}
 	var err error
 	if doc.Version == "" {
-		err = b.write(ctx, b.insert, doc.Group, expires, version, string(doc.Body), doc.ID)
+		err = b.write(ctx, insertCommand, doc.Group, expires, version, string(doc.Body), doc.ID)
 	} else {
-		err = b.write(ctx, b.update, doc.Group, expires, version, string(doc.Body), doc.ID, string(doc.Version))
+		err = b.write(ctx, updateCommand, doc.Group, expires, version, string(doc.Body), doc.ID, string(doc.Version))
 	}
 	if err != nil {
 		return "", fmt.Errorf("sqlite: put %s: %w", doc.ID, err)
@@ -81,7 +66,7 @@ func (b *Backend) Put(ctx context.Context, doc ledger.Document) (ledger.Version,
 
 // Delete implements [ledger.Backend].
 func (b *Backend) Delete(ctx context.Context, id string, version ledger.Version) error {
-	if err := b.write(ctx, b.remove, id, string(version)); err != nil {
+	if err := b.write(ctx, deleteCommand, id, string(version)); err != nil {
 		return fmt.Errorf("sqlite: delete %s: %w", id, err)
 	}
 	return nil
@@ -89,7 +74,7 @@ func (b *Backend) Delete(ctx context.Context, id string, version ledger.Version)
 
 // List implements [ledger.Backend].
 func (b *Backend) List(ctx context.Context, group string) ([]ledger.Document, error) {
-	docs, err := query(ctx, b.list, group)
+	docs, err := b.query(ctx, listQuery, group)
 	if err != nil {
 		return nil, fmt.Errorf("sqlite: list %s: %w", group, err)
 	}
@@ -99,7 +84,7 @@ func (b *Backend) List(ctx context.Context, group string) ([]ledger.Document, er
 // Expired implements [ledger.Backend]. The longest expired come first.
 func (b *Backend) Expired(ctx context.Context, now time.Time, limit int) ([]ledger.Document, error) {
 	// To SQLite a negative limit means none.
-	docs, err := query(ctx, b.expired, now.UnixMicro(), max(limit, 0))
+	docs, err := b.query(ctx, expiredQuery, now.UnixMicro(), max(limit, 0))
 	if err != nil {
 		return nil, fmt.Errorf("sqlite: list expired documents: %w", err)
 	}
@@ -108,7 +93,21 @@ func (b *Backend) Expired(ctx context.Context, now time.Time, limit int) ([]ledg
 
 // Close implements [ledger.Backend].
 func (b *Backend) Close() error {
-	return errors.Join(b.readers.Close(), b.writer.Close())
+	b.swap.Lock()
+	defer b.swap.Unlock()
+	b.closed = true
+	if b.file == nil {
+		return nil
+	}
+	return b.file.close()
+}
+
+func (b *Backend) query(ctx context.Context, text string, args ...any) (docs []ledger.Document, _ error) {
+	err := b.use(ctx, func(f *file) (err error) {
+		docs, err = query(ctx, f.statements[text], args...)
+		return err
+	})
+	return docs, err
 }
 
 func query(ctx context.Context, statement *sql.Stmt, args ...any) ([]ledger.Document, error) {

@@ -83,6 +83,9 @@ func checkSweep(ctx context.Context, w *World, s *sheet) error {
 	switch {
 	case last.Finished.IsZero():
 		s.fault(fix, "The sweep has never run.")
+	case time.Until(last.Finished) > time.Minute:
+		s.fault("Correct the clock of this machine or of the server.",
+			"The last sweep is dated %s, which is in the future.", last.Finished.Format(time.RFC3339))
 	case time.Since(last.Finished) > w.overdue():
 		s.fault(fix, "The sweep last ran %s ago, and should run every %s.", ago(last.Finished), w.Bot.SweepInterval)
 	}

@@ -18,13 +18,17 @@ type Claim struct {
 	Epoch int64 `json:"epoch,omitempty"`
 	// Until is when the lease ends or ended.
 	Until time.Time `json:"until,omitzero"`
+	// Term is how long a held lease lasts from each renewal.
+	Term time.Duration `json:"term,omitempty"`
 }
 
 func (c Claim) heldAt(now time.Time) bool { return c.Holder != "" && now.Before(c.Until) }
 
-func (c Claim) next(holder string, until time.Time) Claim {
-	return Claim{Holder: holder, Epoch: c.Epoch + 1, Until: until}
+func (c Claim) next(holder string, now time.Time, term time.Duration) Claim {
+	return Claim{Holder: holder, Epoch: c.Epoch + 1, Until: now.Add(term), Term: term}
 }
+
+func (c Claim) released(now time.Time) Claim { return Claim{Epoch: c.Epoch, Until: now} }
 
 func (c Claim) same(other Claim) bool { return c.Holder == other.Holder && c.Epoch == other.Epoch }
 
@@ -47,12 +51,15 @@ func (l *Ledger) Acquire(ctx context.Context, key Key, holder string, term time.
 	var taken bool
 	stored, version, err := update(ctx, l, l.tables.Records, key.String(), func(record *Record) (bool, error) {
 		now := l.now()
+		rewound := record.rewind(now, term)
 		before = *record
 		due := record.Due()
 		// A wake from a replica whose clock is ahead counts at once.
 		taken = !record.Lease.heldAt(now) && (record.Woken() || !due.IsZero() && !due.After(now))
-		record.Lease = record.Lease.next(holder, now.Add(term))
-		return taken, nil
+		if taken {
+			record.Lease = record.Lease.next(holder, now, term)
+		}
+		return taken || rewound, nil
 	})
 	if err != nil || !taken {
 		return nil, before, err
@@ -100,7 +107,8 @@ func (s *Lease) write(ctx context.Context, p *Preview, release bool) (Record, er
 	current, version := s.stored, s.version
 	for {
 		now := s.ledger.now()
-		if !current.Lease.same(s.stored.Lease) || !current.Lease.heldAt(now) {
+		// Another replica may have rewound the stored end, which is no loss.
+		if !current.Lease.same(s.stored.Lease) || !s.stored.Lease.heldAt(now) {
 			return Record{}, ErrLeaseLost
 		}
 		if p != nil {
@@ -109,7 +117,7 @@ func (s *Lease) write(ctx context.Context, p *Preview, release bool) (Record, er
 		}
 		current.Lease.Until = now.Add(s.term)
 		if release {
-			current.Lease.Holder, current.Lease.Until = "", now
+			current.Lease = current.Lease.released(now)
 		}
 		written, err := table.Put(ctx, id, current, version)
 		if err == nil {

@@ -33,13 +33,20 @@ func (l *Ledger) Get(ctx context.Context, key Key) (Record, error) {
 // List returns every record but the tombstones. If some are unreadable it
 // returns the others, with an error that wraps ErrUnreadable.
 func (l *Ledger) List(ctx context.Context) ([]Record, error) {
-	return l.tables.Records.List(ctx)
+	records, err := l.tables.Records.List(ctx)
+	now := l.now()
+	for i := range records {
+		// With no term, an old lease looks over, and Acquire then gives it one.
+		records[i].rewind(now, 0)
+	}
+	return records, err
 }
 
 // Wake durably marks a pull request as due, and makes its record if need be.
 func (l *Ledger) Wake(ctx context.Context, key Key, note Note) error {
 	_, _, err := update(ctx, l, l.tables.Records, key.String(), func(record *Record) (bool, error) {
 		record.Key = key
+		record.rewind(l.now(), time.Minute)
 		// A count that is behind would hide this wake.
 		record.Inbox.Wakes = max(record.Inbox.Wakes, record.Handled)
 		return true, record.receive(note, l.now())
@@ -51,9 +58,6 @@ func (l *Ledger) Wake(ctx context.Context, key Key, note Note) error {
 // expired, and counts them.
 func (l *Ledger) Purge(ctx context.Context) (purged int, _ error) {
 	const batch = 500
-	if l.tables.backend == nil {
-		return 0, nil // Only the tables of TablesOn have documents that expire.
-	}
 	docs, err := l.tables.backend.Expired(ctx, l.now(), batch)
 	if err != nil {
 		return 0, err

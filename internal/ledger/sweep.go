@@ -87,6 +87,10 @@ func (l *Ledger) AcquireSweep(ctx context.Context, holder string, term, rest tim
 	var again time.Time
 	taken, _, err := update(ctx, l, l.tables.Sweeps, sweepID, func(sweep *Sweep) (bool, error) {
 		now, rested := l.now(), sweep.Last.Started.Add(rest)
+		if farAhead(sweep.Last.Started, now) {
+			rested = now
+		}
+		rewound := sweep.Lease.rewind(now, term)
 		switch {
 		case sweep.Lease.heldAt(now):
 			again = sweep.Lease.Until
@@ -94,9 +98,9 @@ func (l *Ledger) AcquireSweep(ctx context.Context, holder string, term, rest tim
 			again = rested
 		default:
 			again = time.Time{}
-			sweep.Lease = sweep.Lease.next(holder, now.Add(term))
+			sweep.Lease = sweep.Lease.next(holder, now, term)
 		}
-		return again.IsZero(), nil
+		return again.IsZero() || rewound, nil
 	})
 	if err != nil || !again.IsZero() {
 		return nil, again, err
@@ -114,7 +118,7 @@ func (s *SweepLease) Renew(ctx context.Context) error {
 // meanwhile.
 func (s *SweepLease) Finish(ctx context.Context, result SweepResult) (requested bool, _ error) {
 	sweep, err := s.write(ctx, func(sweep *Sweep) {
-		sweep.Lease.Holder, sweep.Lease.Until = "", s.ledger.now()
+		sweep.Lease = sweep.Lease.released(s.ledger.now())
 		sweep.Handled, sweep.Last = s.taken.Requests, result
 	})
 	return sweep.Requests > sweep.Handled, err

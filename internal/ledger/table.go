@@ -36,6 +36,7 @@ type Tables struct {
 	SignOuts     Table[SignOut]
 
 	backend Backend
+	roster  Table[roster]
 	copies  Table[damagedCopy]
 	// decoders holds one for each table.
 	decoders []func(Document) (indexed, error)
@@ -49,6 +50,7 @@ func TablesOn(backend Backend) Tables {
 	t.Sweeps = addTable[Sweep](&t, "sweeps")
 	t.Names = addTable[Reservation](&t, "names")
 	t.SignOuts = addTable[SignOut](&t, "signouts")
+	t.roster = addTable[roster](&t, "replicas")
 	t.copies = addTable[damagedCopy](&t, copyGroup)
 	return t
 }

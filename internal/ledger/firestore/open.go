@@ -7,11 +7,14 @@ import (
 	"math"
 	"os"
 	"strings"
+	"time"
 
 	api "cloud.google.com/go/firestore/apiv1"
 	"google.golang.org/api/option"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+
+	"google.golang.org/grpc/keepalive"
 )
 
 // Open returns the ledger in a top-level collection. An empty database means
@@ -42,7 +45,9 @@ func Open(ctx context.Context, project, database, collection string, opts ...opt
 		// does a service account.
 		b.headers = append(b.headers, "authorization", "Bearer owner")
 	}
-	client, err := api.NewClient(ctx, opts...)
+	// A connection that died in silence would fail every call until the kernel gave it up.
+	pings := grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 31 * time.Second, Timeout: 10 * time.Second})
+	client, err := api.NewClient(ctx, append([]option.ClientOption{option.WithGRPCDialOption(pings)}, opts...)...)
 	if err != nil {
 		return nil, fmt.Errorf("open the Firestore ledger: %w", err)
 	}

@@ -1,24 +1,48 @@
 package driver
 
-import "github.com/previewbot/previewbot/internal/ledger"
+import (
+	"slices"
+	"sync"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+)
 
 // fairQueue hands out keys from each repository in turn, so that a busy one
-// delays another by one pass and not by its whole backlog. It is a
-// workqueue.Queue, whose caller does the locking.
+// delays another by one pass and not by its whole backlog. It holds back the
+// keys of a repository that has all the workers that it may. It is a
+// workqueue.Queue.
 type fairQueue struct {
+	mu    sync.Mutex
 	lines map[int64][]ledger.Key
 	// turns holds the repositories that have a line, next first.
 	turns []int64
 	size  int
+	// running counts the keys that were handed out and are not finished.
+	running map[int64]int
 }
 
 func (q *fairQueue) Touch(ledger.Key) {}
 
-func (q *fairQueue) Len() int { return q.size }
+// Len leaves out the keys that are held back.
+func (q *fairQueue) Len() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	size := q.size
+	for repo := range q.running {
+		if !q.hasRoom(repo) {
+			size -= len(q.lines[repo])
+		}
+	}
+	return size
+}
+
+func (q *fairQueue) hasRoom(repo int64) bool { return q.running[repo] < workersPerRepository }
 
 func (q *fairQueue) Push(key ledger.Key) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
 	if q.lines == nil {
-		q.lines = map[int64][]ledger.Key{}
+		q.lines, q.running = map[int64][]ledger.Key{}, map[int64]int{}
 	}
 	if len(q.lines[key.Repo]) == 0 {
 		q.turns = append(q.turns, key.Repo)
@@ -28,14 +52,28 @@ func (q *fairQueue) Push(key ledger.Key) {
 }
 
 func (q *fairQueue) Pop() ledger.Key {
-	repo := q.turns[0]
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	i := slices.IndexFunc(q.turns, q.hasRoom)
+	repo := q.turns[i]
 	line := q.lines[repo]
-	q.turns = q.turns[1:]
+	q.turns = slices.Delete(q.turns, i, i+1)
 	if len(line) == 1 {
 		delete(q.lines, repo)
 	} else {
 		q.lines[repo], q.turns = line[1:], append(q.turns, repo)
 	}
 	q.size--
+	q.running[repo]++
 	return line[0]
+}
+
+// finish notes that the pass of a key that was handed out has ended.
+func (q *fairQueue) finish(key ledger.Key) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.running[key.Repo]--
+	if q.running[key.Repo] == 0 {
+		delete(q.running, key.Repo)
+	}
 }

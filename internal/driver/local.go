@@ -2,7 +2,6 @@ package driver
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
 	"sync"
@@ -16,7 +15,10 @@ import (
 
 const (
 	// workers is how many passes run at once. A pass mostly waits for replies.
-	workers = 32
+	workers = 96
+	// workersPerRepository leaves workers for the others when one repository's
+	// passes hang. It is more than any outside service but Cloud Run and GitHub may take.
+	workersPerRepository = 48
 	// drainTime is how long passes get to finish once the process is told to
 	// stop. They are then cancelled, and release their leases.
 	drainTime = 3 * time.Second
@@ -27,6 +29,7 @@ const (
 // Local drives passes from goroutines, for a process that always has CPU.
 type Local struct {
 	Work
+	fair  *fairQueue
 	queue workqueue.TypedRateLimitingInterface[ledger.Key]
 
 	// sweepNow holds a request for a sweep before its time.
@@ -42,10 +45,11 @@ type Local struct {
 
 // NewLocal returns a driver that takes wakes at once, and acts on them in Run.
 func NewLocal(work Work) *Local {
-	ready := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[ledger.Key]{Queue: &fairQueue{}})
+	fair := &fairQueue{}
+	ready := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[ledger.Key]{Queue: fair})
 	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[ledger.Key]{Queue: ready})
 	return &Local{
-		Work: work,
+		Work: work, fair: fair,
 		queue: workqueue.NewTypedRateLimitingQueueWithConfig(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[ledger.Key](250*time.Millisecond, 5*time.Minute),
 			workqueue.TypedRateLimitingQueueConfig[ledger.Key]{DelayingQueue: delaying}),
@@ -69,14 +73,17 @@ func (l *Local) WakeSweep(context.Context) {
 // once every lease is released.
 func (l *Local) Run(ctx context.Context) {
 	var running sync.WaitGroup
+	resumed := make(chan struct{})
+	running.Go(func() { l.attend(ctx, sync.OnceFunc(func() { close(resumed) })) })
 	running.Go(func() {
 		// One after the other, since each holds the whole ledger in memory.
-		l.resume(ctx)
+		<-resumed
 		l.keepSweeping(ctx)
 	})
 	l.runPasses(ctx)
 	running.Wait()
 	l.watchers.Wait()
+	l.leave(ctx)
 }
 
 // RunWoken is Run for only the records that it is told to wake, and those that
@@ -100,21 +107,6 @@ func (l *Local) runPasses(ctx context.Context) {
 	l.queue.ShutDown()
 	defer time.AfterFunc(drainTime, cancel).Stop()
 	running.Wait()
-}
-
-func (l *Local) resume(ctx context.Context) {
-	for wait := time.Second; ; wait = min(2*wait, time.Minute) {
-		pending, err := l.Manager.Pending(ctx)
-		for _, next := range pending {
-			l.schedule(ctx, next)
-		}
-		if err != nil && ctx.Err() == nil {
-			l.Log.ErrorContext(ctx, "could not read all that the ledger has due", slog.Any("error", err))
-		}
-		if err == nil || errors.Is(err, ledger.ErrUnreadable) || !sleep(ctx, wait) {
-			return
-		}
-	}
 }
 
 // keepSweeping sweeps at once, and then whenever one is due or requested.
@@ -149,6 +141,8 @@ func (l *Local) work(ctx, passes context.Context) bool {
 		return false
 	}
 	defer l.queue.Done(key)
+	// This worker then asks for a key again, so it finds one that the limit held back.
+	defer l.fair.finish(key)
 	nexts, _, err := l.turn(passes, key)
 	if err != nil {
 		l.Log.ErrorContext(ctx, "pass failed", slog.String("record", key.String()), slog.Any("error", err))

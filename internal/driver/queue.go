@@ -42,7 +42,9 @@ type Tasks interface {
 //
 // A task has a successor only if it ran a pass, and the lease lets one task run
 // the pass for each due time. So a surplus task, whether repeated or sent by a
-// sweep, ends where it lands, and chains of tasks do not multiply.
+// sweep, ends where it lands, and chains of tasks do not multiply. The exception
+// is a task that finds a lease whose holder has missed a renewal: it comes back
+// when that lease ends, since the holder may hang, or have no task to retry.
 type Queue struct {
 	Work
 	tasks Tasks
@@ -71,13 +73,17 @@ func (t task) send(ctx context.Context, tasks Tasks, path string) error {
 }
 
 // Wake asks for a pass.
-func (q *Queue) Wake(ctx context.Context, key ledger.Key) { q.send(ctx, passPath, task{Key: key}) }
+func (q *Queue) Wake(ctx context.Context, key ledger.Key) {
+	_ = q.send(ctx, passPath, task{Key: key}) // It logs its own failure.
+}
 
 // WakeSweep asks for a sweep that the ledger has a request for.
-func (q *Queue) WakeSweep(ctx context.Context) { q.send(ctx, sweepPath, task{}) }
+func (q *Queue) WakeSweep(ctx context.Context) {
+	_ = q.send(ctx, sweepPath, task{}) // It logs its own failure.
+}
 
 // send tries twice, since a repeat costs nothing and a loss waits for a sweep.
-func (q *Queue) send(ctx context.Context, path string, t task) {
+func (q *Queue) send(ctx context.Context, path string, t task) error {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	err := t.send(ctx, q.tasks, path)
@@ -87,11 +93,12 @@ func (q *Queue) send(ctx context.Context, path string, t task) {
 	if err != nil {
 		q.Log.ErrorContext(ctx, "could not create a task", slog.String("path", path), slog.Any("error", err))
 	}
+	return err
 }
 
 // book sends a task for each record's earliest due time, unless a sweep will
 // see that time coming.
-func (q *Queue) book(ctx context.Context, nexts ...preview.Next) {
+func (q *Queue) book(ctx context.Context, nexts ...preview.Next) error {
 	dues := map[ledger.Key]time.Time{}
 	for _, next := range nexts {
 		dues[next.Key] = ledger.Earliest(dues[next.Key], next.Due)
@@ -100,13 +107,10 @@ func (q *Queue) book(ctx context.Context, nexts ...preview.Next) {
 	sending.SetLimit(senders)
 	for key, due := range dues {
 		if !due.IsZero() && time.Until(due) < 2*q.Manager.SweepInterval {
-			sending.Go(func() error {
-				q.send(ctx, passPath, task{Key: key, Due: due})
-				return nil
-			})
+			sending.Go(func() error { return q.send(ctx, passPath, task{Key: key, Due: due}) })
 		}
 	}
-	_ = sending.Wait() // send logs its own failure.
+	return sending.Wait()
 }
 
 // runPass works on a record for as long as there is something to wait for. A
@@ -116,19 +120,25 @@ func (q *Queue) runPass(ctx context.Context, key ledger.Key, retried bool) error
 	leave, ended := time.Now().Add(stayTime), map[string]bool{}
 	for ; ; retried = false {
 		nexts, ran, err := q.turn(ctx, key)
-		if err != nil || !ran && !retried {
+		if err != nil {
 			return err
 		}
-		q.book(ctx, nexts[1:]...)
 		next := nexts[0]
+		if !ran && !retried {
+			if next.Held && time.Until(next.Due) < q.Manager.Lease/2 {
+				return q.book(ctx, next)
+			}
+			return nil
+		}
+		_ = q.book(ctx, nexts[1:]...) // A retry would not know of these. The sweep does.
 		// A read that lags behind an operation must not make us chase it.
 		next.Watch = slices.DeleteFunc(next.Watch, func(name string) bool { return ended[name] })
 		worthStaying := len(next.Watch) > 0 || time.Until(next.Due) < shortWait
 		if next.Due.IsZero() || !worthStaying || !q.wait(ctx, next, leave, ended) {
-			if ctx.Err() == nil {
-				q.book(ctx, next)
+			if ctx.Err() != nil {
+				return ctx.Err()
 			}
-			return ctx.Err()
+			return q.book(ctx, next)
 		}
 	}
 }
@@ -162,13 +172,13 @@ func (q *Queue) wait(ctx context.Context, next preview.Next, leave time.Time, en
 // earns a further task: the schedule brings the rest.
 func (q *Queue) runSweep(ctx context.Context) error {
 	swept, err := q.sweep(ctx, q.Manager.SweepInterval/2)
-	q.book(ctx, swept.Due...)
+	_ = q.book(ctx, swept.Due...) // The next sweep finds them again.
 	if err != nil || swept.Again.IsZero() {
 		return err
 	}
 	requested, err := q.Manager.Ledger.SweepRequested(ctx)
 	if requested && time.Until(swept.Again) < q.Manager.SweepInterval {
-		q.send(ctx, sweepPath, task{Due: swept.Again})
+		return q.send(ctx, sweepPath, task{Due: swept.Again})
 	}
 	return err
 }

@@ -107,12 +107,14 @@ type Next struct {
 	Key ledger.Key
 	// Due is when to run a pass, or zero if none is needed.
 	Due time.Time
+	// Held means that a pass has the lease, which ends at Due.
+	Held bool
 	// Watch holds operations whose end calls for a pass before then.
 	Watch []string
 }
 
 func nextOf(record *ledger.Record) Next {
-	next := Next{Key: record.Key, Due: record.Due()}
+	next := Next{Key: record.Key, Due: record.Due(), Held: record.Lease.Holder != ""}
 	for _, resource := range record.Resources {
 		if resource.Operation != "" && !next.Due.IsZero() {
 			next.Watch = append(next.Watch, resource.Operation)

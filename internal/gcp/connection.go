@@ -16,10 +16,17 @@ import (
 	"google.golang.org/api/option"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+
+	"google.golang.org/grpc/keepalive"
 )
 
 // callTimeout bounds every call. After it, a write's outcome is unknown.
 const callTimeout = 20 * time.Second
+
+// A connection that has been silent for pingAfter is pinged, as by Google's own
+// transports, and closed if pingTimeout passes with no answer. Otherwise one
+// that died in silence would fail every call until the kernel gave it up.
+const pingAfter, pingTimeout = 31 * time.Second, 10 * time.Second
 
 // Connection says how Google is reached.
 type Connection struct {
@@ -35,6 +42,7 @@ type Connection struct {
 func Connect(emulator string) (*Connection, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = 128
+	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout}
 	c := &Connection{emulator: emulator, plain: &http.Client{Transport: transport, Timeout: 2 * callTimeout}}
 	if emulator != "" {
 		transport.Proxy = nil
@@ -55,21 +63,28 @@ func Connect(emulator string) (*Connection, error) {
 // rest returns the options of a REST client of one API, such as "run".
 func (c *Connection) rest(api string) []option.ClientOption {
 	if c.emulator != "" {
-		return []option.ClientOption{option.WithEndpoint("http://" + c.emulator), option.WithHTTPClient(c.plain), option.WithoutAuthentication()}
+		return []option.ClientOption{
+			option.WithEndpoint("http://" + c.emulator), option.WithHTTPClient(bound(c.plain, api)),
+			option.WithoutAuthentication(),
+		}
 	}
-	return []option.ClientOption{option.WithEndpoint("https://" + api + ".googleapis.com"), option.WithHTTPClient(c.signed)}
+	return []option.ClientOption{
+		option.WithEndpoint("https://" + api + ".googleapis.com"), option.WithHTTPClient(bound(c.signed, api)),
+	}
 }
 
 // grpc returns the options of a gRPC client.
 func (c *Connection) grpc() []option.ClientOption {
-	observed := option.WithGRPCDialOption(grpc.WithChainUnaryInterceptor(c.interceptors...))
+	interceptors := append([]grpc.UnaryClientInterceptor{boundCalls()}, c.interceptors...)
+	observed := option.WithGRPCDialOption(grpc.WithChainUnaryInterceptor(interceptors...))
 	if c.emulator != "" {
 		return []option.ClientOption{
 			option.WithEndpoint(c.emulator), option.WithoutAuthentication(), observed,
 			option.WithGRPCDialOption(grpc.WithTransportCredentials(insecure.NewCredentials())), option.WithGRPCDialOption(grpc.WithNoProxy()),
 		}
 	}
-	return []option.ClientOption{option.WithAuthCredentials(c.credentials), observed}
+	pings := grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingTimeout})
+	return []option.ClientOption{option.WithAuthCredentials(c.credentials), observed, option.WithGRPCDialOption(pings)}
 }
 
 // ProjectNumber looks up the number of a project.
@@ -92,5 +107,8 @@ func call[T any](ctx context.Context, do func(context.Context) (T, error)) (T, e
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	result, err := do(ctx)
+	if err == nil && hollow(result) {
+		err = emptyReply()
+	}
 	return result, classify(err)
 }

@@ -77,7 +77,11 @@ func unpack(err error) (code codes.Code, message string, wait time.Duration) {
 	wait = api.Details().RetryInfo.GetRetryDelay().AsDuration()
 	rest, ok := errors.AsType[*googleapi.Error](err)
 	if !ok {
-		return api.GRPCStatus().Code(), api.GRPCStatus().Message(), wait
+		// gRPC makes up a code for an HTTP error, which is a proxy's.
+		if message = api.GRPCStatus().Message(); strings.Contains(message, "unexpected HTTP status code") {
+			return codes.Unknown, message, wait
+		}
+		return api.GRPCStatus().Code(), message, wait
 	}
 	if seconds, err := strconv.Atoi(rest.Header.Get("Retry-After")); err == nil {
 		wait = max(wait, time.Duration(seconds)*time.Second)

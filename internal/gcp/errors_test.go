@@ -139,7 +139,7 @@ func TestNotFoundOnAWrite(t *testing.T) {
 
 func TestAServiceWhoseDeletionHasEndedIsGone(t *testing.T) {
 	live, err := runOn(t, connectTo(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = io.WriteString(w, `{"generation": "2", "observedGeneration": "2", "deleteTime": "2000-01-01T00:00:00Z",
+		_, _ = io.WriteString(w, `{"name": "backend-gh-69", "generation": "2", "observedGeneration": "2", "deleteTime": "2000-01-01T00:00:00Z",
 			"expireTime": "2000-01-31T00:00:00Z", "terminalCondition": {"state": "CONDITION_SUCCEEDED"}}`)
 	})).Get(t.Context(), testRef)
 	if !fault.Is(err, fault.NotFound) {

@@ -50,9 +50,14 @@ func (j *Jobs) Get(ctx context.Context, ref spec.Ref) (*spec.LiveJob, error) {
 	if jobDeleted(job) {
 		return nil, &fault.Error{Kind: fault.NotFound, Message: ref.Name + " was deleted"}
 	}
-	executions, err := listAll[*runpb.Execution](ctx, 100, func(ctx context.Context) iterator.Pageable {
+	list := func(ctx context.Context) iterator.Pageable {
 		return j.executions.ListExecutions(ctx, &runpb.ListExecutionsRequest{Parent: jobName(ref)})
-	})
+	}
+	executions, err := listAll[*runpb.Execution](ctx, 100, list)
+	if err == nil && len(executions) == 0 && !job.GetReconciling() {
+		// That would fail the hook, and an empty listing looks the same as an empty reply.
+		executions, err = listAll[*runpb.Execution](ctx, 100, list)
+	}
 	if err != nil {
 		return nil, err
 	}

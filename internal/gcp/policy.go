@@ -12,7 +12,6 @@ import (
 	secretmanager "cloud.google.com/go/secretmanager/apiv1"
 	"cloud.google.com/go/secretmanager/apiv1/secretmanagerpb"
 	"github.com/googleapis/gax-go/v2"
-	"golang.org/x/sync/semaphore"
 	"google.golang.org/api/iterator"
 
 	"github.com/previewbot/previewbot/internal/fault"
@@ -37,7 +36,7 @@ type Policies struct {
 	run, iap   policyClient
 	secrets    *secretmanager.Client
 	runPacer   *pace.Pacer
-	secretTurn *semaphore.Weighted
+	secretTurn *pace.Bulkhead
 	place      spec.Place
 }
 
@@ -51,7 +50,10 @@ func NewPolicies(ctx context.Context, c *Connection, run *Run, place spec.Place)
 	if err != nil {
 		return nil, err
 	}
-	return &Policies{run: run.services, iap: iap, secrets: secrets, runPacer: run.pacer, secretTurn: semaphore.NewWeighted(1), place: place}, nil
+	return &Policies{
+		run: run.services, iap: iap, secrets: secrets, runPacer: run.pacer, place: place,
+		secretTurn: &pace.Bulkhead{Limit: 1, Patience: 2 * stallTime},
+	}, nil
 }
 
 // target returns where a kind of grant is made, and its role.
@@ -82,10 +84,11 @@ func (p *Policies) Edit(ctx context.Context, kind ledger.Kind, on spec.Ref, add,
 	if kind == ledger.KindSecretReaders {
 		// Many previews share a secret. Taking turns saves them from undoing each
 		// other's reads; other replicas are still kept apart by the etag.
-		if err := p.secretTurn.Acquire(ctx, 1); err != nil {
-			return &fault.Error{Kind: fault.Throttled, Cause: fault.Unavailable, Message: err.Error()}
+		leave, err := p.secretTurn.Enter(ctx, resource)
+		if err != nil {
+			return err
 		}
-		defer p.secretTurn.Release(1)
+		defer leave()
 	}
 	policy, err := readPolicy(ctx, client, resource)
 	if err != nil || !editBindings(policy, role, add, remove) {

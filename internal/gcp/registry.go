@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -13,6 +14,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/pace"
 )
 
 // googleRegistry matches the only hosts that get our Google credentials.
@@ -22,14 +24,17 @@ var googleRegistry = regexp.MustCompile(`^(([a-z]+\.)?gcr\.io|([a-z0-9-]+-)?dock
 type Registry struct {
 	connection *Connection
 	transport  http.RoundTripper
+	calls      pace.Bulkhead
 }
 
 // NewRegistry returns the adapter.
 func NewRegistry(c *Connection) *Registry {
+	r := &Registry{connection: c, transport: c.plain.Transport}
+	r.calls.Limit, r.calls.Patience = callsPerRegistry, stallTime
 	if c.emulator != "" {
-		return &Registry{connection: c, transport: redirected{host: c.emulator, next: c.plain.Transport}}
+		r.transport = redirected{host: c.emulator, next: c.plain.Transport}
 	}
-	return &Registry{connection: c, transport: c.plain.Transport}
+	return r
 }
 
 // redirected sends every request to one host, in plain text.
@@ -50,16 +55,32 @@ func (r *Registry) Digest(ctx context.Context, reference string) (string, error)
 	if err != nil {
 		return "", &fault.Error{Kind: fault.Refused, Cause: fault.ImageHost, Message: err.Error()}
 	}
+	leave, err := r.calls.Enter(ctx, ref.Context().RegistryStr())
+	if err != nil {
+		return "", err
+	}
+	defer leave()
 	return call(ctx, func(ctx context.Context) (string, error) {
 		options, err := r.options(ctx, ref.Context().RegistryStr())
 		if err != nil {
 			return "", err
 		}
-		found, err := remote.Head(ref, options...)
+		puller, err := remote.NewPuller(options...)
 		if err != nil {
-			return "", registryError(reference, err)
+			return "", err
 		}
-		return found.Digest.String(), nil
+		found, err := puller.Head(ctx, ref)
+		if err == nil {
+			return found.Digest.String(), nil
+		}
+		// The answer to a HEAD has no body, and only the body shows who answered.
+		if answer, ok := errors.AsType[*transport.Error](err); ok && unattributed(answer) {
+			var manifest *remote.Descriptor
+			if manifest, err = puller.Get(ctx, ref); err == nil {
+				return digestOfManifest(manifest)
+			}
+		}
+		return "", registryError(reference, err)
 	})
 }
 
@@ -78,12 +99,31 @@ func (r *Registry) options(ctx context.Context, host string) ([]remote.Option, e
 	}, nil
 }
 
+// digestOfManifest does not take any 200 for an image: a GET's digest is only the hash of its body.
+func digestOfManifest(manifest *remote.Descriptor) (string, error) {
+	if !manifest.MediaType.IsImage() && !manifest.MediaType.IsIndex() {
+		return "", fmt.Errorf("the registry's reply is %q, and no manifest", manifest.MediaType)
+	}
+	return manifest.Digest.String(), nil
+}
+
+// unattributed reports whether a refusal lacks a registry's list of errors, and so may be a proxy's.
+func unattributed(answer *transport.Error) bool {
+	refusals := []int{http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound}
+	return len(answer.Errors) == 0 && slices.Contains(refusals, answer.StatusCode)
+}
+
 func registryError(reference string, err error) error {
 	answer, ok := errors.AsType[*transport.Error](err)
 	if !ok {
 		return &fault.Error{Kind: fault.Transient, Cause: fault.Unavailable, Message: err.Error()}
 	}
 	e := &fault.Error{Message: fmt.Sprintf("%s: %d %s", reference, answer.StatusCode, http.StatusText(answer.StatusCode))}
+	if unattributed(answer) {
+		e.Kind, e.Cause = fault.Transient, fault.Unavailable
+		e.Message += ", which is not in a registry's form and may be a proxy's"
+		return e
+	}
 	switch answer.StatusCode {
 	case http.StatusNotFound:
 		e.Kind, e.Cause = fault.NotFound, fault.ImageMissing

@@ -53,6 +53,9 @@ func TestRegistryErrors(t *testing.T) {
 			_, err := NewRegistry(connectTo(func(w http.ResponseWriter, r *http.Request) {
 				if r.URL.String() == "http://google.test/v2/acme/app/manifests/v1" {
 					w.WriteHeader(code)
+					if r.Method == http.MethodGet {
+						_, _ = w.Write([]byte(`{"errors": [{"code": "MANIFEST_UNKNOWN"}]}`))
+					}
 				}
 			})).Digest(t.Context(), "gcr.io/acme/app:v1")
 			if !fault.Is(err, want) || !strings.Contains(err.Error(), "gcr.io/acme/app:v1") {

@@ -59,6 +59,9 @@ func (s *Sources) Put(ctx context.Context, ref spec.Ref, content io.Reader) (gen
 	if err != nil {
 		return 0, noWorkshop(classify(storageError(err)))
 	}
+	if object == nil || object.Generation == 0 {
+		return 0, emptyReply()
+	}
 	return object.Generation, nil
 }
 

@@ -143,7 +143,7 @@ func TestAwaitPollsABuildModestly(t *testing.T) {
 			if polls++; polls == 3 {
 				refuse(w, 503, "UNAVAILABLE", "later")
 			} else {
-				fmt.Fprintf(w, `{"status": %q}`, map[bool]string{true: "WORKING", false: "FAILURE"}[time.Now().Before(ends)])
+				fmt.Fprintf(w, `{"id": "b", "status": %q}`, map[bool]string{true: "WORKING", false: "FAILURE"}[time.Now().Before(ends)])
 			}
 		}))
 		if err == nil {

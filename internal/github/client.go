@@ -15,9 +15,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bradleyfalzon/ghinstallation/v2"
@@ -38,6 +40,9 @@ const (
 	// createsPerHour is GitHub's limit on new content. It goes with a pace of
 	// usualPace writes a minute, and scales with the pace.
 	createsPerHour, usualPace = 500, 60
+	// A slow download holds a worker, so one repository may have only so many. A
+	// further one waits while any has ended within downloadPatience.
+	downloadsPerRepository, downloadPatience = 16, 5 * time.Second
 	// asApp stands in for an installation in calls that the App itself signs.
 	asApp = 0
 )
@@ -62,6 +67,11 @@ type Client struct {
 	// pages holds listings by ETag. An unchanged one costs no quota.
 	pages *lru.Cache[request, cachedPage]
 
+	// walled means that this GitHub lets no outsider read even a public repository.
+	walled atomic.Bool
+	// downloads bounds the sources in flight: those of each repository, and all.
+	downloads, allDownloads pace.Bulkhead
+
 	mu       sync.Mutex
 	sessions map[int64]*session
 }
@@ -74,8 +84,13 @@ func New(options Options) (*Client, error) {
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	// GitHub allows 100 requests at once.
-	transport.MaxIdleConnsPerHost, transport.MaxConnsPerHost = 64, 64
+	transport.MaxIdleConnsPerHost, transport.MaxConnsPerHost = 96, 96
+	// A connection that died in silence would fail every call until the kernel gave it up.
+	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: callTimeout, PingTimeout: 10 * time.Second}
 	c := &Client{options: options, base: base, transport: transport, sessions: map[int64]*session{}}
+	c.walled.Store(walledAddress(base))
+	c.downloads.Limit, c.downloads.Patience = downloadsPerRepository, downloadPatience
+	c.allDownloads.Limit, c.allDownloads.Patience = 2*downloadsPerRepository, downloadPatience
 	if options.Observe != nil {
 		c.transport = options.Observe(transport)
 	}
@@ -173,17 +188,31 @@ func send[T any](ctx context.Context, c *Client, r request) (reply T, nextPage i
 		return same, cached.next, nil
 	}
 	if _, ignored := any(reply).(unread); err == nil && !ignored {
-		// Unlike go-github, this does not take an empty body for an empty list.
-		err = json.Unmarshal(body.Bytes(), &reply)
+		reply, err = decodeReply[T](body.Bytes())
 	}
 	if err != nil {
 		return reply, 0, session.classify(r, response, err)
 	}
 	session.noteQuota(response.Header)
+	if walledReply(c.base, response.Header) {
+		c.walled.Store(true)
+	}
 	if r.cache {
 		c.pages.Add(r, cachedPage{etag: response.Header.Get("ETag"), reply: reply, next: response.NextPage})
 	}
 	return reply, response.NextPage, nil
+}
+
+// emptyReply matches what a proxy may send in GitHub's place. No reply that we read is like it.
+var emptyReply = regexp.MustCompile(`^\s*(null|\{\s*\})\s*$`)
+
+// decodeReply, unlike go-github, does not take an empty reply for an empty list or a zero value.
+func decodeReply[T any](body []byte) (reply T, _ error) {
+	if emptyReply.Match(body) {
+		return reply, errors.New("the reply is empty, which may be a proxy's doing")
+	}
+	err := json.Unmarshal(body, &reply)
+	return reply, err
 }
 
 func fetch[T any](ctx context.Context, c *Client, r request) (T, error) {

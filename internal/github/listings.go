@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 
+	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/preview"
 )
@@ -33,7 +35,8 @@ func (c *Client) Repositories(ctx context.Context, installation int64) ([]previe
 		total = p.Total
 		for _, r := range p.Repositories {
 			all = append(all, preview.Repository{
-				ID: r.ID, Name: r.FullName, Private: r.Private, Archived: r.Archived, NothingOpen: r.OpenIssues != nil && *r.OpenIssues == 0,
+				ID: r.ID, Name: r.FullName, Private: r.Private || c.walled.Load(),
+				Archived: r.Archived, NothingOpen: r.nothingOpen(),
 			})
 		}
 	})
@@ -52,11 +55,24 @@ func (c *Client) OpenPulls(ctx context.Context, repo preview.Target) ([]ledger.P
 	err := eachPage(ctx, c, r, func(page []PullRequest) {
 		for _, pull := range page {
 			if pull.Complete() {
-				all = append(all, pull.Summary())
+				all = append(all, c.summarize(pull))
 			}
 		}
 	})
-	return all, err
+	return all, hidden(err)
+}
+
+// hidden makes NotFound of a refusal that is about one repository, such as one
+// that is disabled or blocked. A missing permission or a refused token is about them all.
+func hidden(err error) error {
+	if !fault.Is(err, fault.Refused) {
+		return err
+	}
+	message := err.Error()
+	if !strings.Contains(message, "not accessible by integration") && !strings.Contains(message, "get a token") {
+		fault.Of(err).Kind = fault.NotFound
+	}
+	return err
 }
 
 type reference struct {
@@ -77,5 +93,5 @@ func (c *Client) QueuedCommits(ctx context.Context, repo preview.Target) ([]stri
 			}
 		}
 	})
-	return commits, err
+	return commits, hidden(err)
 }

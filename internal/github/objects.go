@@ -31,6 +31,14 @@ type Repository struct {
 	DefaultBranch string `json:"default_branch"`
 	// OpenIssues counts open pull requests too.
 	OpenIssues *int `json:"open_issues_count"`
+	// HasPulls is nil from a GitHub on which pull requests cannot be turned off.
+	HasPulls *bool `json:"has_pull_requests"`
+}
+
+func (r Repository) nothingOpen() bool {
+	noIssues := r.OpenIssues != nil && *r.OpenIssues == 0
+	turnedOff := r.HasPulls != nil && !*r.HasPulls
+	return noIssues || turnedOff
 }
 
 // Installation is the App on one account.

@@ -20,7 +20,14 @@ func (c *Client) Pull(ctx context.Context, at preview.Target) (ledger.Pull, erro
 	if err == nil && !pull.Complete() {
 		err = fmt.Errorf("GitHub's reply for %s is not a whole pull request", at.Key)
 	}
-	return pull.Summary(), err
+	return c.summarize(pull), err
+}
+
+// summarize reports a repository as private if outsiders cannot read it.
+func (c *Client) summarize(pull PullRequest) ledger.Pull {
+	summary := pull.Summary()
+	summary.Private = summary.Private || c.walled.Load()
+	return summary
 }
 
 // File reads a file of at most limit bytes, which must be under 1 MB.
@@ -52,6 +59,8 @@ func (c *Client) File(ctx context.Context, at preview.Target, path, commit strin
 		unusable.Message = "this is a " + file.Type + ", and must be a file"
 	case file.Size > limit:
 		unusable.Message = fmt.Sprintf("the file has %d bytes, and the limit is %d KiB", file.Size, limit>>10)
+	case file.Size > 0 && file.Content == "":
+		return nil, fmt.Errorf("GitHub's reply for %s lacks the file's content", path)
 	default:
 		return base64.StdEncoding.DecodeString(file.Content)
 	}

@@ -187,6 +187,10 @@ func (s *session) classify(r request, reply *gogithub.Response, err error) error
 	case status == http.StatusUnauthorized:
 		s.renew()
 		e.Kind = fault.Throttled
+	case strings.TrimSpace(said) == "":
+		// GitHub gives every refusal a message.
+		e.Kind = fault.Transient
+		e.Message += ", which is not in GitHub's form and may be a proxy's"
 	case status == http.StatusNotFound && !minting:
 		e.Kind = fault.NotFound
 	default:

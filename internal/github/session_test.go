@@ -41,7 +41,7 @@ func TestRateLimitsAreObeyed(t *testing.T) {
 					call = func() error { return c.EditComment(t.Context(), target, 1, "text") }
 				}
 				first := call()
-				h.api = answer(200, "null")
+				h.api = answer(200, "[]")
 				time.Sleep(test.wait - 1)
 				for _, err := range []error{first, call()} {
 					if !fault.Is(err, fault.Throttled) || !fault.Of(err).RetryAt.Equal(until) || len(h.calls) != 1 {

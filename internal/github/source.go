@@ -26,7 +26,36 @@ func (c *Client) BuildContext(
 
 // Archive streams a build's source as a .tar.gz.
 func (c *Client) Archive(ctx context.Context, at preview.Target, request preview.SourceRequest) (io.ReadCloser, error) {
-	return source.Archive(ctx, remote{client: c, at: at, name: request.Repository}, request)
+	leaveOwn, err := c.downloads.Enter(ctx, "the download of "+request.Repository)
+	if err != nil {
+		return nil, err
+	}
+	leaveAll, err := c.allDownloads.Enter(ctx, "the download of sources")
+	if err != nil {
+		leaveOwn()
+		return nil, err
+	}
+	leave := func() {
+		leaveAll()
+		leaveOwn()
+	}
+	archive, err := source.Archive(ctx, remote{client: c, at: at, name: request.Repository}, request)
+	if err != nil {
+		leave()
+		return nil, err
+	}
+	return admitted{ReadCloser: archive, leave: leave}, nil
+}
+
+// admitted is a download that gives up its place when it is closed.
+type admitted struct {
+	io.ReadCloser
+	leave func()
+}
+
+func (a admitted) Close() error {
+	defer a.leave()
+	return a.ReadCloser.Close()
 }
 
 // remote is one repository, read with the token of the pull request's installation.

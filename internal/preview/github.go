@@ -47,6 +47,7 @@ type Pulls interface {
 type Listings interface {
 	Installations(ctx context.Context) ([]Installation, error)
 	Repositories(ctx context.Context, installation int64) ([]Repository, error)
+	// OpenPulls is NotFound if GitHub refuses to list this one repository.
 	OpenPulls(ctx context.Context, repo Target) ([]ledger.Pull, error)
 	// QueuedCommits returns the heads of the merge queues' groups.
 	QueuedCommits(ctx context.Context, repo Target) ([]string, error)
@@ -60,7 +61,7 @@ type Repository struct {
 	// Name is OWNER/NAME.
 	Name              string
 	Private, Archived bool
-	// NothingOpen means that it has no open issue or pull request.
+	// NothingOpen means that it has no open issue or pull request, or has pull requests turned off.
 	NothingOpen bool
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"time"
@@ -131,6 +132,11 @@ func (m *Manager) surveyGitHub(ctx context.Context, s *survey) error {
 			listed := listedRepository{Repository: repo, installation: installation.ID}
 			listed.open, err = m.openPulls(ctx, listed)
 			s.listed[repo.ID] = listed
+			if fault.Is(err, fault.NotFound) {
+				m.Log.LogAttrs(ctx, slog.LevelWarn, "GitHub will not list a repository's pull requests",
+					slog.String("repository", repo.Name), slog.Any("error", err))
+				continue
+			}
 			// Once GitHub asks us to wait, every further repository says the same.
 			if err != nil && (!fault.Is(err, fault.Throttled) || !slices.ContainsFunc(errs, func(e error) bool { return fault.Is(e, fault.Throttled) })) {
 				errs = append(errs, err)

@@ -1,0 +1,68 @@
+package gcp
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/previewbot/previewbot/internal/pace"
+)
+
+// Every preview needs Cloud Run. Each other service is needed by only some, so
+// it may take only a part of the workers.
+const (
+	callsPerAPI      = 16
+	callsPerRegistry = 32
+	// stallTime is how long a full service may go without an answer before
+	// further calls are refused.
+	stallTime = 2 * time.Second
+)
+
+// bounded is the transport of one API, behind a bulkhead.
+type bounded struct {
+	calls *pace.Bulkhead
+	api   string
+	next  http.RoundTripper
+}
+
+func (t bounded) RoundTrip(request *http.Request) (*http.Response, error) {
+	leave, err := t.calls.Enter(request.Context(), t.api)
+	if err != nil {
+		if request.Body != nil {
+			_ = request.Body.Close()
+		}
+		return nil, err
+	}
+	defer leave()
+	return t.next.RoundTrip(request)
+}
+
+// bound returns a client with a bulkhead of its own. Uploads to storage are
+// bounded where they are downloaded, and a task that is not sent stalls any preview.
+func bound(client *http.Client, api string) *http.Client {
+	if api == "run" || api == "storage" || api == "cloudtasks" {
+		return client
+	}
+	limited := *client
+	calls := &pace.Bulkhead{Limit: callsPerAPI, Patience: stallTime}
+	limited.Transport = bounded{calls: calls, api: api + ".googleapis.com", next: client.Transport}
+	return &limited
+}
+
+// boundCalls is bound for a gRPC client.
+func boundCalls() grpc.UnaryClientInterceptor {
+	calls := &pace.Bulkhead{Limit: callsPerAPI, Patience: stallTime}
+	return func(
+		ctx context.Context, method string, request, reply any,
+		conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+	) error {
+		leave, err := calls.Enter(ctx, conn.Target())
+		if err != nil {
+			return err
+		}
+		defer leave()
+		return invoke(ctx, method, request, reply, conn, options...)
+	}
+}

@@ -6,7 +6,6 @@ package command
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -112,7 +111,8 @@ func parseLine(line string) (_ ledger.Command, found bool) {
 		if len(extra) > 0 {
 			command.Argument, extra = excerpt(extra[0]), extra[1:]
 		}
-	case ledger.VerbDeploy, ledger.VerbRedeploy, ledger.VerbStop, ledger.VerbExtend, ledger.VerbShare, ledger.VerbUnshare:
+	case ledger.VerbDeploy, ledger.VerbRedeploy, ledger.VerbStop, ledger.VerbExtend,
+		ledger.VerbShare, ledger.VerbUnshare:
 	default:
 		return ledger.Command{Verb: ledger.VerbUnknown, Argument: excerpt(words[0])}, true
 	}
@@ -126,7 +126,7 @@ func parseLine(line string) (_ ledger.Command, found bool) {
 func meaningfulWords(fields []string) (words []string) {
 	for _, field := range fields {
 		word := strings.Trim(field, "`.,;!?()")
-		hasText := slices.ContainsFunc([]rune(word), func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) })
+		hasText := strings.ContainsFunc(word, unicode.IsLetter) || strings.ContainsFunc(word, unicode.IsDigit)
 		if hasText && !courtesy.MatchString(word) {
 			words = append(words, word)
 		}

@@ -65,7 +65,9 @@ func (r *recentComment) UnmarshalJSON(data []byte) error {
 
 // RecentComments lists a repository's comments that were written or edited since
 // a time, oldest first.
-func (c *Client) RecentComments(ctx context.Context, repo preview.Target, since time.Time) ([]preview.RecentComment, error) {
+func (c *Client) RecentComments(
+	ctx context.Context, repo preview.Target, since time.Time,
+) ([]preview.RecentComment, error) {
 	r := inRepo(repo, http.MethodGet, "/issues/comments?since=%s", since.UTC().Format(time.RFC3339))
 	r.cache = true
 	var all []preview.RecentComment

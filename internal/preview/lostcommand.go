@@ -52,7 +52,8 @@ func (m *Manager) surveyComments(ctx context.Context, s *survey) lostCommands {
 		}
 		at := Target{Key: ledger.Key{Repo: id}, Installation: repo.installation}
 		// The bound moves once an hour, so that an unchanged listing keeps its ETag.
-		comments, err := m.GitHub.RecentComments(ctx, at, latest(cursor, s.began.Add(-maxCommandAge).Truncate(time.Hour)))
+		oldest := s.began.Add(-maxCommandAge).Truncate(time.Hour)
+		comments, err := m.GitHub.RecentComments(ctx, at, latest(cursor, oldest))
 		if err != nil {
 			m.Log.LogAttrs(ctx, slog.LevelWarn, "could not look for lost commands",
 				slog.String("repository", repo.Name), slog.Any("error", err))
@@ -120,7 +121,8 @@ func missedCommands(
 		complete = false
 		if record.Admit(*command) {
 			findings = append(findings, Finding{
-				Key: record.Key, Repository: repo.Name, Why: fmt.Sprintf("the command in comment %d never arrived", command.Comment),
+				Key: record.Key, Repository: repo.Name,
+				Why:  fmt.Sprintf("the command in comment %d never arrived", command.Comment),
 				note: ledger.Note{Installation: repo.installation, Command: command},
 			})
 		}

@@ -29,7 +29,8 @@ func reply(p *ledger.Preview) string {
 	case ledger.ReplyUnknown:
 		text = code("/preview "+command.Argument) + " is not a command. Try `deploy`, `redeploy`, `stop`, `extend`, `approve FULL_SHA` or `help`."
 	case ledger.ReplyExtraWords:
-		text = "Nothing was done, because " + typed + " does not take " + code(command.Argument) + ". " + usage(p, command.Verb)
+		text = "Nothing was done, because " + typed + " does not take " + code(command.Argument) + ". " +
+			usage(p, command.Verb)
 	case ledger.ReplyNotFirst:
 		text = "Nothing was done, because " + typed + " was below other text and could be a quotation. " +
 			"If you meant it, put it on the first line of a new comment."

@@ -177,9 +177,11 @@ func TestSweepCallsDoNotGrowWithPreviews(t *testing.T) {
 				listings := []wire.Op{
 					fakegoogle.ListServices, fakegoogle.ListJobs, fakegoogle.ListAccounts,
 					fakegithub.ListInstallations, fakegithub.ListRepos, fakegithub.ListPulls, fakegithub.ListRefs,
+					fakegithub.ListRepoComments,
 				}
 				return !slices.ContainsFunc(calls, func(c wire.Call) bool {
-					return !slices.Contains(listings, c.Op) || c.Op == fakegithub.ListPulls && c.Status != http.StatusNotModified
+					cached := c.Op == fakegithub.ListPulls || c.Op == fakegithub.ListRepoComments
+					return !slices.Contains(listings, c.Op) || cached && c.Status != http.StatusNotModified
 				})
 			})
 			var ops []wire.Op

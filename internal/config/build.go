@@ -75,7 +75,7 @@ func leadsUp(clean string) bool { return clean == ".." || strings.HasPrefix(clea
 
 func parseContext(text string) (string, error) {
 	if clean := path.Clean(text); path.IsAbs(clean) || leadsUp(clean) {
-		return "", errors.New("must stay inside the repository; write a path from there, with no leading / or ..")
+		return "", errors.New("must stay inside the repository; write a path from there, with no .. or / in front")
 	}
 	return parseRelativePath(text)
 }

@@ -9,7 +9,7 @@ func table() []mutant {
 		{"marks are not checked", 2, "4",
 			"preview/resource.go", `case !p.isOurs(marks, uid):`, `case false:`},
 		{"a lost lease still writes", 3, "5",
-			"ledger/lease.go", `!current.Lease.same(s.stored.Lease) || !current.Lease.heldAt(now)`, `false`},
+			"ledger/lease.go", `!current.Lease.same(s.stored.Lease) || !s.stored.Lease.heldAt(now)`, `false`},
 		{"a failed read counts as closed", 4, "open",
 			"preview/pass.go", `case p.stillOver():`, `case true:`},
 		{"a failed read after a reopen counts as closed", 4, "513",

@@ -94,7 +94,8 @@ func (c *cloud) openToAnyone(s *service, siblings []*service) bool {
 // checkMembers looks at the viewers and callers of a service that is not public.
 func (w *world) checkMembers(p *pull, s *service) {
 	for _, b := range w.cloud.bindings {
-		applies := b.kind == ledger.KindInvokers || b.kind == ledger.KindIAPViewers && s.live.Spec.Access == spec.AccessIAP
+		throughIAP := b.kind == ledger.KindIAPViewers && s.live.Spec.Access == spec.AccessIAP
+		applies := b.kind == ledger.KindInvokers || throughIAP
 		switch {
 		case b.on != s.name || !applies || slices.Contains(w.cloud.forgotten, b):
 		case isAccount(b.member) && !w.mayBeCaller(p, b):
@@ -144,7 +145,8 @@ func (w *world) checkShareLinks(p *pull) {
 // noteLinks remembers the links that a comment gives out.
 func (w *world) noteLinks(p *pull, body string) {
 	for _, s := range w.cloud.services {
-		if s.live == nil || keyOf(s.live.Marks) != p.key || s.linkOf == p || !strings.Contains(body, place().URL(s.name)) {
+		own := s.live != nil && keyOf(s.live.Marks) == p.key
+		if !own || s.linkOf == p || !strings.Contains(body, place().URL(s.name)) {
 			continue
 		}
 		if s.linkOf = p; p.links == nil {

@@ -39,7 +39,8 @@ type storage struct {
 }
 
 func (s *storage) search(id string) (int, bool) {
-	return slices.BinarySearchFunc(s.documents, id, func(d *document, id string) int { return strings.Compare(d.ID, id) })
+	byID := func(d *document, id string) int { return strings.Compare(d.ID, id) }
+	return slices.BinarySearchFunc(s.documents, id, byID)
 }
 
 func (s *storage) get(id string) (*document, error) {

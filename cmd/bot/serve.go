@@ -52,7 +52,11 @@ func (c *serveCmd) Run(ctx context.Context) error {
 		app.manager.AnnounceSettings(ctx)
 		return c.routes(app, local)
 	}, log)
-	if _, err := gate.Open(ctx); err != nil && !errors.Is(err, errSecretUnread) {
+	if _, err = gate.Open(ctx); errors.Is(err, errSecretUnread) {
+		// This lets `bot sweep` follow `bot setup` at once.
+		err = book.SetServerSettings(ctx, options.Announcement())
+	}
+	if err != nil {
 		return err
 	}
 	routes := http.NewServeMux()

@@ -20,7 +20,9 @@ const serverFollowsIn = 5 * time.Second
 
 var errOtherSettings = errors.New("this command's settings differ from the server's")
 
-func (m *Manager) identity() string { return fmt.Sprintf("%d-%s", m.App, m.Identity) }
+// Announcement is what a server stores of its settings. The App is 0 while the
+// server waits for `bot setup` to store the credentials.
+func (s Settings) Announcement() string { return fmt.Sprintf("%d-%s", s.App, s.Identity) }
 
 // AnnounceSettings stores which settings the server runs under. A failure is only
 // logged, because the next pass or sweep tries again.
@@ -30,7 +32,7 @@ func (m *Manager) AnnounceSettings(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
 	defer cancel()
-	err := m.Ledger.SetServerSettings(ctx, m.identity())
+	err := m.Ledger.SetServerSettings(ctx, m.Announcement())
 	if m.announced.Store(err == nil); err != nil {
 		m.Log.LogAttrs(ctx, slog.LevelWarn, "could not store the server's settings", slog.Any("error", err))
 	}
@@ -42,7 +44,8 @@ func (m *Manager) MayDeploy(ctx context.Context) (bool, error) {
 		return true, nil
 	}
 	server, err := m.Ledger.ServerSettings(ctx)
-	return server == m.identity(), err
+	beforeSetup := Settings{Identity: m.Identity}
+	return server == m.Announcement() || server == beforeSetup.Announcement(), err
 }
 
 // wantsRemoval reports whether a process that may not deploy has work on a record.

@@ -338,12 +338,12 @@ func (w *world) checkTruthful(p *pull, state ledger.State, held holdings) {
 func (w *world) checkServing(p *pull, held holdings) {
 	services, secrets, wantImage := 1, []string(nil), w.github.commits[p.Head].source
 	config := w.github.commits[p.Head].config
-	switch {
-	case config == twoServices:
+	switch config {
+	case twoServices:
 		services = 2
-	case config == ownAccount || config == everything:
+	case ownAccount, everything:
 		secrets = []string{"preview-a"}
-	case config == ownAccountOtherSecret:
+	case ownAccountOtherSecret:
 		secrets = []string{"preview-b"}
 	}
 	link := func(s *service) string { return place().URL(s.name) }

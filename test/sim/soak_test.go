@@ -141,7 +141,11 @@ func (w *world) accessChanges(p *pull) {
 	case n < 3:
 		p.revisionsFail = true
 	case n < 4:
-		p.cursed, p.onlyConfig = true, w.random.IntN(2) == 0
+		p.cursed = true
+		// The old head's config may be in a replica's cache, so a new head is needed.
+		if p.onlyConfig = w.random.IntN(2) == 0 && p.Open; p.onlyConfig {
+			w.github.push(p, commit{})
+		}
 	case n < 6 && p.Open:
 		w.github.push(p, commit{config: misspelt})
 	case n < 7 && p.Open:

@@ -112,6 +112,9 @@ func (p *pass) stopWithoutConfig(ctx context.Context, next *ledger.Record, trust
 	switch {
 	case next.Engaged && next.Controls.Stopped == next.Pull.Head:
 		conclude(next, ledger.Verdict{Reason: ledger.Stopped}, p.Now())
+		if len(next.Inbox.Commands) > 0 {
+			p.deployIn(time.Minute) // A command may be waiting for the config.
+		}
 	case expired && next.Owns():
 		conclude(next, ledger.Verdict{Reason: ledger.Expired}, p.Now())
 	default:

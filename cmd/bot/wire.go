@@ -22,6 +22,7 @@ import (
 	"github.com/previewbot/previewbot/internal/ledger/sqlite"
 	"github.com/previewbot/previewbot/internal/logging"
 	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/plan"
 	"github.com/previewbot/previewbot/internal/server"
 	"github.com/previewbot/previewbot/internal/settings"
 	"github.com/previewbot/previewbot/internal/telemetry"
@@ -126,7 +127,7 @@ func readCredentials(ctx context.Context, bot *settings.Bot, connection *gcp.Con
 }
 
 // wire takes settings that are loaded, and reads nothing from the ledger.
-func wire(ctx context.Context, bot *settings.Bot, options preview.Settings, book *ledger.Ledger, log *slog.Logger, meter *telemetry.Telemetry) (_ *app, err error) {
+func wire(ctx context.Context, bot *settings.Bot, options plan.Settings, book *ledger.Ledger, log *slog.Logger, meter *telemetry.Telemetry) (_ *app, err error) {
 	a := &app{ledger: book}
 	if a.connection, err = gcp.Connect(bot.EmulatorHost); err != nil {
 		return nil, err

@@ -94,8 +94,8 @@ func record(repo int64, number int, state ledger.State) ledger.Record {
 		service.Failure = &ledger.Failure{Cause: fault.StartupProbe, Revision: "r1", Message: "The probe failed."}
 	}
 	return ledger.Record{Key: ledger.Key{Repo: repo, Number: number}, Preview: ledger.Preview{
-		Pull:    ledger.Pull{Repository: map[int64]string{shop: "acme/shop", vault: "acme/vault"}[repo], Title: fmt.Sprint("Change ", number), Author: "author"},
-		Engaged: true, State: state, StateSince: since, ActiveAt: started, Options: ledger.Options{TTL: 72 * time.Hour},
+		Pull:        ledger.Pull{Repository: map[int64]string{shop: "acme/shop", vault: "acme/vault"}[repo], Title: fmt.Sprint("Change ", number), Author: "author"},
+		HasReported: true, State: state, StateSince: since, ActiveAt: started, Options: ledger.Options{TTL: 72 * time.Hour},
 		Attempt: ledger.Attempt{Seq: 1, Commit: commit, Started: started}, Services: []ledger.Service{service},
 		Resources: []ledger.Resource{{Kind: ledger.KindSlot}, {Kind: ledger.KindService, Ref: ref, Phase: ledger.Present}},
 		History:   []ledger.Event{{At: since, Started: started, Attempt: 1, Commit: commit, State: state}},

@@ -9,7 +9,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/operator"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/plan"
 	"github.com/previewbot/previewbot/internal/report"
 )
 
@@ -94,7 +94,7 @@ func (r *row) Name() string {
 }
 
 // Page is the path of the preview's own page.
-func (r *row) Page() string { return preview.PagePath(r.Key) }
+func (r *row) Page() string { return plan.PagePath(r.Key) }
 
 // Brief is the Headline without what the state beside it says.
 func (r *row) Brief() string { return strings.TrimPrefix(r.Headline, "Preview failed: ") }

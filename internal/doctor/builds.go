@@ -36,8 +36,8 @@ func fixBuildRegion() string {
 }
 
 func checkBuilds(ctx context.Context, w *World, s *sheet) error {
-	workshops := w.Options.Workshops()
-	if len(workshops) == 0 {
+	buildEnvs := w.Options.BuildEnvs()
+	if len(buildEnvs) == 0 {
 		s.ok("Builds are off, so each config must name an image. BOT_BUILD_SERVICE_ACCOUNT turns them on.")
 		return nil
 	}
@@ -48,19 +48,19 @@ func checkBuilds(ctx context.Context, w *World, s *sheet) error {
 	if w.actor == nil || w.Options.Place.Number == "" {
 		return skip("It takes Google credentials and the project's number.")
 	}
-	for _, workshop := range workshops {
-		if workshop.Account == w.Impersonate || workshop.Account == w.Bot.QueueServiceAccount {
-			s.fault("Give builds an account of their own.", "Builds run as %s, which is the bot's own, so their steps have all its rights.", workshop.Account)
+	for _, buildEnv := range buildEnvs {
+		if buildEnv.Account == w.Impersonate || buildEnv.Account == w.Bot.QueueServiceAccount {
+			s.fault("Give builds an account of their own.", "Builds run as %s, which is the bot's own, so their steps have all its rights.", buildEnv.Account)
 		}
-		if accountProject(workshop.Account) != workshop.Project {
-			s.add(Skipped, "", "%s is untested, as it is not in %s.", workshop.Account, workshop.Project)
+		if accountProject(buildEnv.Account) != buildEnv.Project {
+			s.add(Skipped, "", "%s is untested, as it is not in %s.", buildEnv.Account, buildEnv.Project)
 			continue
 		}
-		w.checkScope(ctx, s, access.Builds, access.BuildAccount, accountPlace(workshop.Account, workshop.Project))
-		w.checkBucket(ctx, s, workshop)
-		w.checkRepository(ctx, s, workshop)
+		w.checkScope(ctx, s, access.Builds, access.BuildAccount, accountPlace(buildEnv.Account, buildEnv.Project))
+		w.checkBucket(ctx, s, buildEnv)
+		w.checkRepository(ctx, s, buildEnv)
 	}
-	s.okIfClean("Found %s, each with its bucket and image repository.", plural(len(workshops), "build account"))
+	s.okIfClean("Found %s, each with its bucket and image repository.", plural(len(buildEnvs), "build account"))
 	if w.Bot.ForkServiceAccount != "" && len(w.Options.Policy.ForkBuildAccounts()) == 0 {
 		s.ok("Forks cannot use `build`. To let them, add an account to the module's build_accounts, and name it as a rule's fork_build_account.")
 	}
@@ -69,36 +69,36 @@ func checkBuilds(ctx context.Context, w *World, s *sheet) error {
 
 // checkBucket asks whose it is, since anyone can take a bucket's name and would
 // then be sent the source.
-func (w *World) checkBucket(ctx context.Context, s *sheet, workshop spec.Workshop) {
+func (w *World) checkBucket(ctx context.Context, s *sheet, buildEnv spec.BuildEnv) {
 	const rename = "give the build account another id, from which the bucket's name comes."
-	at := bucketPlace(workshop.Bucket())
+	at := bucketPlace(buildEnv.Bucket())
 	switch owner, err := w.Google.BucketOwner(ctx, at.bucket); {
 	case fault.Is(err, fault.NotFound):
-		s.fault(fixWorkshop(workshop), "%s, the bucket of %s, does not exist.", at.name, workshop.Account)
+		s.fault(fixBuildEnv(buildEnv), "%s, the bucket of %s, does not exist.", at.name, buildEnv.Account)
 	case err != nil:
-		s.fault("Get storage.buckets.get in "+workshop.Project+". If you have it, "+rename, "%s cannot be read, and may be another project's: %v", at.name, err)
-	case owner != workshop.Number:
-		s.fault("Before any build runs, "+rename, "%s belongs to the project %s, and not to %s.", at.name, owner, workshop.Project)
+		s.fault("Get storage.buckets.get in "+buildEnv.Project+". If you have it, "+rename, "%s cannot be read, and may be another project's: %v", at.name, err)
+	case owner != buildEnv.Number:
+		s.fault("Before any build runs, "+rename, "%s belongs to the project %s, and not to %s.", at.name, owner, buildEnv.Project)
 	default:
 		w.checkScope(ctx, s, access.Builds, access.SourceBucket, at)
 	}
 }
 
-func (w *World) checkRepository(ctx context.Context, s *sheet, workshop spec.Workshop) {
-	at := repositoryPlace(workshop.Project, workshop.Region, workshop.Repository())
+func (w *World) checkRepository(ctx context.Context, s *sheet, buildEnv spec.BuildEnv) {
+	at := repositoryPlace(buildEnv.Project, buildEnv.Region, buildEnv.Repository())
 	switch format, err := w.Google.RepositoryFormat(ctx, at.resource); {
 	case fault.Is(err, fault.NotFound):
-		s.fault(fixWorkshop(workshop), "%s, the image repository of %s, does not exist.", at.name, workshop.Account)
+		s.fault(fixBuildEnv(buildEnv), "%s, the image repository of %s, does not exist.", at.name, buildEnv.Account)
 	case err != nil:
-		s.fault("Get roles/artifactregistry.reader in "+workshop.Project+".", "%s cannot be read: %v", at.name, err)
+		s.fault("Get roles/artifactregistry.reader in "+buildEnv.Project+".", "%s cannot be read: %v", at.name, err)
 	case format != "DOCKER":
-		s.fault("Delete it. "+fixWorkshop(workshop), "%s has the format %s, and not DOCKER.", at.name, format)
+		s.fault("Delete it. "+fixBuildEnv(buildEnv), "%s has the format %s, and not DOCKER.", at.name, format)
 	default:
 		w.checkScope(ctx, s, access.Builds, access.BuildRepository, at)
 	}
 }
 
-func fixWorkshop(workshop spec.Workshop) string {
-	id, _, _ := strings.Cut(workshop.Account, "@")
+func fixBuildEnv(buildEnv spec.BuildEnv) string {
+	id, _, _ := strings.Cut(buildEnv.Account, "@")
 	return fmt.Sprintf("Add %q to the module's build_accounts, and apply.", id)
 }

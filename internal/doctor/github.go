@@ -11,7 +11,7 @@ import (
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/github"
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/plan"
 )
 
 func checkApp(ctx context.Context, w *World, s *sheet) error {
@@ -54,7 +54,7 @@ func checkInstallations(ctx context.Context, w *World, s *sheet) error {
 	unasked := w.app.Lacks(github.Needs())
 	for _, g := range grants {
 		owner := g.Account.Login
-		if !preview.Owners(w.Bot.Owners).Allow(owner) {
+		if !plan.Owners(w.Bot.Owners).Allow(owner) {
 			s.add(Note, "If it should have previews, add it to BOT_OWNERS.", "%s has installed the App, and is ignored.", owner)
 			continue
 		}
@@ -73,7 +73,7 @@ func checkInstallations(ctx context.Context, w *World, s *sheet) error {
 			s.fault("Choose some at "+g.URL, "The installation on %s covers no repository.", owner)
 		}
 		for _, repo := range repos {
-			w.repos = append(w.repos, repository{repo.Name, preview.Target{Key: ledger.Key{Repo: repo.ID}, Installation: g.ID}})
+			w.repos = append(w.repos, repository{repo.Name, ledger.Target{Key: ledger.Key{Repo: repo.ID}, Installation: g.ID}})
 		}
 	}
 	s.okIfClean("Repositories with the App: %d.", len(w.repos))

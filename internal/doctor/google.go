@@ -75,7 +75,7 @@ func (w *World) needs() []need {
 	required := map[access.Feature]bool{
 		access.Always: true, access.Operator: false,
 		access.Queued: w.queue() != "", access.Firestore: kind == "firestore", access.StoredCredentials: w.appSecret() != "",
-		access.Builds: len(w.Options.Workshops()) > 0, access.Gateway: w.Options.Gateway.Image != "",
+		access.Builds: len(w.Options.BuildEnvs()) > 0, access.Gateway: w.Options.Gateway.Image != "",
 	}
 	optional := map[access.Feature]string{
 		access.IAP: "`access: iap`", access.Identity: "`identity: per-preview`", access.Logs: "showing the log of a failed start",

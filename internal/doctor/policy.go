@@ -8,7 +8,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/access"
 	"github.com/previewbot/previewbot/internal/config"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/plan"
 )
 
 type rule struct {
@@ -43,7 +43,7 @@ func checkPolicy(ctx context.Context, w *World, s *sheet) error {
 func (w *World) checkOwners(s *sheet, r rule) bool {
 	all := true
 	for _, pattern := range r.Repositories {
-		if owner, _, _ := strings.Cut(pattern, "/"); !strings.ContainsAny(owner, "*?[{") && !preview.Owners(w.Bot.Owners).Allow(owner) {
+		if owner, _, _ := strings.Cut(pattern, "/"); !strings.ContainsAny(owner, "*?[{") && !plan.Owners(w.Bot.Owners).Allow(owner) {
 			all = false
 			s.fault(r.edit, "%s names %s, whose owner is not in BOT_OWNERS.", r.name, pattern)
 		}

@@ -26,17 +26,17 @@ const smokeDockerfile = "FROM scratch\nCOPY --link hello.txt /\n"
 type trialBuild struct {
 	*sheet
 	google   *gcp.Clients
-	workshop spec.Workshop
+	buildEnv spec.BuildEnv
 	record   *smokeRecord
 	request  spec.BuildRequest
 }
 
 func smokeBuild(ctx context.Context, w *World, s *sheet) error {
-	workshop, found := w.smokeWorkshop()
+	buildEnv, found := w.smokeBuildEnv()
 	switch {
 	case !found:
 		return skip("Builds are off.")
-	case w.actor == nil || workshop.Number == "" || workshop.Region == "":
+	case w.actor == nil || buildEnv.Number == "" || buildEnv.Region == "":
 		return skip("It takes Google credentials, BOT_REGION and the project's number.")
 	case w.book == nil || w.Bot.GitHubAppID <= 0:
 		return skip("It takes the ledger and the App's id, so that the bot can remove what an interrupted test leaves.")
@@ -52,28 +52,28 @@ func smokeBuild(ctx context.Context, w *World, s *sheet) error {
 		return fmt.Errorf("record the test in the ledger: %w", err)
 	}
 	owner := spec.Owner{App: w.Bot.GitHubAppID, Repo: record.key.Repo, Number: record.key.Number}
-	t := &trialBuild{sheet: s, google: google, workshop: workshop, record: record}
+	t := &trialBuild{sheet: s, google: google, buildEnv: buildEnv, record: record}
 	defer t.cleanUp(lasting)
 
 	live, err := t.start(ctx, owner)
 	if err != nil && fault.Of(err).Cause == fault.BuildRegion {
-		s.fault(fixBuildRegion(), "Cloud Build does not let %s build in %s: %v", workshop.Project, t.request.Region, err)
+		s.fault(fixBuildRegion(), "Cloud Build does not let %s build in %s: %v", buildEnv.Project, t.request.Region, err)
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	s.ok("Started the build %s in %s, as %s.", live.ID, live.Region, workshop.Account)
+	s.ok("Started the build %s in %s, as %s.", live.ID, live.Region, buildEnv.Account)
 	return t.follow(ctx, live)
 }
 
-// smokeWorkshop prefers the default build account to those of the policy.
-func (w *World) smokeWorkshop() (_ spec.Workshop, found bool) {
-	all := w.Options.Workshops()
+// smokeBuildEnv prefers the default build account to those of the policy.
+func (w *World) smokeBuildEnv() (_ spec.BuildEnv, found bool) {
+	all := w.Options.BuildEnvs()
 	if len(all) == 0 {
-		return spec.Workshop{}, false
+		return spec.BuildEnv{}, false
 	}
-	i := slices.IndexFunc(all, func(workshop spec.Workshop) bool { return workshop.Account == w.Options.BuildAccount })
+	i := slices.IndexFunc(all, func(buildEnv spec.BuildEnv) bool { return buildEnv.Account == w.Options.BuildAccount })
 	return all[max(i, 0)], true
 }
 
@@ -82,10 +82,10 @@ func (w *World) smokeWorkshop() (_ spec.Workshop, found bool) {
 func (t *trialBuild) start(ctx context.Context, owner spec.Owner) (spec.LiveBuild, error) {
 	const id = "smoke"
 	marks, lasting := owner.Mark("doctor"), context.WithoutCancel(ctx)
-	image, cache := t.workshop.Image(marks), t.workshop.Image(owner.Mark("doctor-cache"))
+	image, cache := t.buildEnv.Image(marks), t.buildEnv.Image(owner.Mark("doctor-cache"))
 	t.request = spec.BuildRequest{
-		Ref: t.workshop.Build(marks, id), Marks: marks, Account: t.workshop.Account,
-		Build: spec.Build{Context: ".", Dockerfile: "Dockerfile"}, Source: t.workshop.Source(marks, id),
+		Ref: t.buildEnv.Build(marks, id), Marks: marks, Account: t.buildEnv.Account,
+		Build: spec.Build{Context: ".", Dockerfile: "Dockerfile"}, Source: t.buildEnv.Source(marks, id),
 		Image: spec.ImagePath(image), Tag: id, SharedCache: spec.ImagePath(cache),
 	}
 	archive, err := smokeSource()

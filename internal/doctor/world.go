@@ -8,7 +8,7 @@ import (
 	"github.com/previewbot/previewbot/internal/gcp"
 	"github.com/previewbot/previewbot/internal/github"
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/plan"
 	"github.com/previewbot/previewbot/internal/settings"
 )
 
@@ -18,7 +18,7 @@ const errNoApp skip = "It takes an App that GitHub accepts."
 type World struct {
 	// Bot is loaded, and holds the App's credentials if they could be read.
 	Bot                         *settings.Bot
-	Options                     preview.Settings
+	Options                     plan.Settings
 	SettingsErr, CredentialsErr error
 	// Google has the operator's own credentials.
 	Google    *gcp.Connection
@@ -41,7 +41,7 @@ type World struct {
 
 type repository struct {
 	name string
-	preview.Target
+	ledger.Target
 }
 
 func (w *World) google() (*gcp.Connection, error) {

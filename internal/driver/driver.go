@@ -13,6 +13,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/schedule"
 )
 
 // Operations watches Google's long-running operations.
@@ -28,7 +29,7 @@ type Work struct {
 	Log        *slog.Logger
 }
 
-func (w Work) turn(ctx context.Context, key ledger.Key) (_ []preview.Next, ran bool, err error) {
+func (w Work) turn(ctx context.Context, key ledger.Key) (_ []schedule.Next, ran bool, err error) {
 	defer contain(&err)
 	return w.Manager.Pass(ctx, key)
 }

@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/schedule"
 )
 
 const (
@@ -156,7 +156,7 @@ func (l *Local) work(ctx, passes context.Context) bool {
 	return true
 }
 
-func (l *Local) schedule(ctx context.Context, next preview.Next) {
+func (l *Local) schedule(ctx context.Context, next schedule.Next) {
 	if !next.Due.IsZero() {
 		l.queue.AddAfter(next.Key, time.Until(next.Due))
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/ledger/sqlite"
 	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/plan"
+	"github.com/previewbot/previewbot/internal/preview/source"
 )
 
 // bench drives the real manager. Each pass gets as far as its first read of
@@ -41,12 +43,12 @@ func newBench(t *testing.T) *bench {
 	}
 }
 
-func (b *bench) Locate(ctx context.Context, repo int64) (preview.Installation, error) {
+func (b *bench) Locate(ctx context.Context, repo int64) (source.Installation, error) {
 	b.mu.Lock()
 	b.passes[repo] = append(b.passes[repo], time.Since(b.start))
 	b.mu.Unlock()
 	b.during(ctx, repo)
-	return preview.Installation{}, &fault.Error{Kind: fault.Throttled, RetryAt: time.Now().Add(time.Hour)}
+	return source.Installation{}, &fault.Error{Kind: fault.Throttled, RetryAt: time.Now().Add(time.Hour)}
 }
 
 // Await ends an operation after the duration that is its name.
@@ -84,7 +86,7 @@ func (b *bench) run(span time.Duration) {
 		b.Fatal(err)
 	}
 	log := slog.New(slog.DiscardHandler)
-	manager := preview.NewManager(preview.Settings{Lease: time.Minute, SweepInterval: time.Hour}, preview.World{
+	manager := preview.NewManager(plan.Settings{Lease: time.Minute, SweepInterval: time.Hour}, preview.World{
 		Ledger: b.book, GitHub: b, Replica: "test", Now: time.Now, Random: func() float64 { return 0 }, Repeat: Repeat, Log: log,
 	})
 	ctx, cancel := context.WithTimeout(b.Context(), span)

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/schedule"
 )
 
 const (
@@ -98,7 +98,7 @@ func (q *Queue) send(ctx context.Context, path string, t task) error {
 
 // book sends a task for each record's earliest due time, unless a sweep will
 // see that time coming.
-func (q *Queue) book(ctx context.Context, nexts ...preview.Next) error {
+func (q *Queue) book(ctx context.Context, nexts ...schedule.Next) error {
 	dues := map[ledger.Key]time.Time{}
 	for _, next := range nexts {
 		dues[next.Key] = ledger.Earliest(dues[next.Key], next.Due)
@@ -145,7 +145,7 @@ func (q *Queue) runPass(ctx context.Context, key ledger.Key, retried bool) error
 
 // wait reports whether the record fell due, or one of its operations ended,
 // before it was time to leave. It adds such operations to ended.
-func (q *Queue) wait(ctx context.Context, next preview.Next, leave time.Time, ended map[string]bool) bool {
+func (q *Queue) wait(ctx context.Context, next schedule.Next, leave time.Time, ended map[string]bool) bool {
 	staying, cancel := context.WithDeadline(ctx, leave)
 	defer cancel()
 	waiting, stop := context.WithDeadline(staying, next.Due)

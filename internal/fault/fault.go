@@ -4,6 +4,7 @@ package fault
 
 import (
 	"errors"
+	"slices"
 	"time"
 )
 
@@ -68,8 +69,8 @@ const (
 	Unavailable  Cause = "unavailable"
 )
 
-// Passes reports whether waiting is enough to get past the cause.
-func (c Cause) Passes() bool {
+// Retryable reports whether waiting is enough to get past the cause.
+func (c Cause) Retryable() bool {
 	switch c {
 	case WriteQuota, RegionQuota, AccountRate, AccountQuota, Propagation, GitHubDown, Unavailable:
 		return true
@@ -100,4 +101,12 @@ func Of(err error) *Error {
 // Is reports whether err is an error of the given kind.
 func Is(err error, kind Kind) bool {
 	return err != nil && Of(err).Kind == kind
+}
+
+// Ignore returns err unless it is of one of the kinds.
+func Ignore(err error, kinds ...Kind) error {
+	if err == nil || slices.Contains(kinds, Of(err).Kind) {
+		return nil
+	}
+	return err
 }

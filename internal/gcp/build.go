@@ -64,7 +64,7 @@ func (b *Builds) Start(ctx context.Context, request spec.BuildRequest) (spec.Liv
 		return b.builds.Create(location(request.Ref), buildOf(request)).ProjectId(request.Project).Context(ctx).Do()
 	})
 	if err != nil {
-		return spec.LiveBuild{}, noWorkshop(err)
+		return spec.LiveBuild{}, noBuildEnv(err)
 	}
 	var metadata cloudbuild.BuildOperationMetadata
 	if json.Unmarshal(op.Metadata, &metadata) != nil || metadata.Build == nil || metadata.Build.Id == "" {
@@ -73,9 +73,9 @@ func (b *Builds) Start(ctx context.Context, request spec.BuildRequest) (spec.Liv
 	return liveBuild(request.Ref, metadata.Build), nil
 }
 
-// noWorkshop is for a write that makes something. If that is NotFound, what is
+// noBuildEnv is for a write that makes something. If that is NotFound, what is
 // missing is the operator's account or bucket.
-func noWorkshop(err error) error {
+func noBuildEnv(err error) error {
 	if fault.Is(err, fault.NotFound) {
 		e := fault.Of(err)
 		e.Kind, e.Cause = fault.Refused, fault.NoBuilds
@@ -131,7 +131,7 @@ func liveBuild(in spec.Ref, build *cloudbuild.Build) spec.LiveBuild {
 	}
 	failure := cmp.Or(build.FailureInfo, &cloudbuild.FailureInfo{})
 	broke := func(cause fault.Cause, message string) spec.LiveBuild {
-		live.Progress, live.Cause, live.Message, live.Step = spec.Broke, cause, message, failedStep(build)
+		live.Progress, live.Cause, live.Message, live.Step = spec.Unsuccessful, cause, message, failedStep(build)
 		return live
 	}
 	said := cmp.Or(failure.Detail, build.StatusDetail, "The build ended with the status "+build.Status+".")

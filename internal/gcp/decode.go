@@ -21,7 +21,7 @@ func liveOf(ref spec.Ref, service *runpb.Service) *spec.Live {
 			Ref: ref, Marks: spec.MarksOfLabels(service.GetLabels()), Spec: specOf(service),
 			Stamp: spec.Stamp{
 				Hash: service.GetAnnotations()[annotationHash], Requested: service.GetAnnotations()[annotationRequested] != "",
-				Commit: template.GetAnnotations()[annotationCommit], Token: template.GetAnnotations()[annotationToken],
+				Commit: template.GetAnnotations()[annotationCommit], RevisionNonce: template.GetAnnotations()[annotationToken],
 			},
 		},
 		UID: service.GetUid(), Etag: service.GetEtag(), Generation: service.GetGeneration(), UpdatedAt: service.GetUpdateTime().AsTime(),

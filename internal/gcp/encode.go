@@ -62,7 +62,7 @@ func serviceOf(want spec.Wanted, live *spec.Live) *runpb.Service {
 	}
 	template := &runpb.RevisionTemplate{
 		Labels:                        overlay(live.OnTemplate.Labels, nil),
-		Annotations:                   overlay(live.OnTemplate.Annotations, map[string]string{annotationCommit: stamp.Commit, annotationToken: stamp.Token}),
+		Annotations:                   overlay(live.OnTemplate.Annotations, map[string]string{annotationCommit: stamp.Commit, annotationToken: stamp.RevisionNonce}),
 		Scaling:                       &runpb.RevisionScaling{MinInstanceCount: s.MinInstances, MaxInstanceCount: s.MaxInstances},
 		VpcAccess:                     vpcOf(s.VPC),
 		Timeout:                       durationOf(s.Timeout),

@@ -37,7 +37,7 @@ func drawProbe(t *rapid.T) *spec.Probe {
 func drawWanted(t *rapid.T) spec.Wanted {
 	want := spec.Wanted{
 		Ref: testRef, Marks: spec.Owner{App: 7, Repo: 42, Number: 69}.Mark("backend"),
-		Stamp: spec.Stamp{Hash: "v1:00", Commit: "abc", Token: oneOf(t, "", "again"), Requested: oneOf(t, false, true)},
+		Stamp: spec.Stamp{Hash: "v1:00", Commit: "abc", RevisionNonce: oneOf(t, "", "again"), Requested: oneOf(t, false, true)},
 		Spec: spec.Service{
 			Image: "gcr.io/acme/app@sha256:00", Port: oneOf[int32](t, 0, 5000),
 			Command: oneOf(t, nil, []string{"/app"}), Args: oneOf(t, nil, []string{"b", "", "a"}),
@@ -188,7 +188,7 @@ func TestAnUpdateKeepsNothingOfTheLastSpec(t *testing.T) {
 func TestAnUpdateCarriesTheEtagTheStampAndOthersMetadata(t *testing.T) {
 	theirs := map[string]string{"team": "shop", "run.googleapis.com/operation-id": "1", "serving.knative.dev/creator": "ada"}
 	metadata := spec.Metadata{Labels: theirs, Annotations: theirs}
-	got := serviceOf(spec.Wanted{Stamp: spec.Stamp{Hash: "h", Commit: "c", Token: "t", Requested: true}},
+	got := serviceOf(spec.Wanted{Stamp: spec.Stamp{Hash: "h", Commit: "c", RevisionNonce: "t", Requested: true}},
 		&spec.Live{Etag: `"e"`, OnService: metadata, OnTemplate: metadata})
 	if got.Etag != `"e"` || got.Labels["team"] != "shop" || !maps.Equal(got.Template.Labels, map[string]string{"team": "shop"}) ||
 		!maps.Equal(got.Annotations, map[string]string{"team": "shop", "previewbot/hash": "h", "previewbot/requested": "true"}) ||

@@ -37,7 +37,7 @@ func classify(err error) error {
 		e.Kind = fault.Throttled
 		if e.Cause == fault.SizeQuota {
 			e.Kind = fault.Refused
-		} else if !e.Cause.Passes() {
+		} else if !e.Cause.Retryable() {
 			e.Cause = fault.WriteQuota
 		}
 	case codes.InvalidArgument, codes.FailedPrecondition, codes.PermissionDenied, codes.OutOfRange:
@@ -53,7 +53,7 @@ func refusal(code codes.Code, cause fault.Cause, message string) (fault.Kind, fa
 	switch {
 	case strings.Contains(message, "being deleted"), strings.Contains(message, "marked for deletion"):
 		return fault.Conflict, fault.Unavailable
-	case cause.Passes():
+	case cause.Retryable():
 		return fault.Throttled, cause
 	case cause != fault.Unknown:
 		return fault.Refused, cause

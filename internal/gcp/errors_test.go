@@ -83,7 +83,7 @@ func TestFailedRolloutsAreRecognised(t *testing.T) {
 	} {
 		for _, text := range []string{message, "Revision 'r' is not ready and cannot serve traffic. " + message + "\n\nLogs URL: https://console.test/logs"} {
 			live := liveOf(testRef, &runpb.Service{TerminalCondition: &runpb.Condition{State: runpb.Condition_CONDITION_FAILED, Message: text}})
-			if live.Cause != want || live.Message != text || want.Passes() != (want == fault.Unavailable || want == fault.RegionQuota) {
+			if live.Cause != want || live.Message != text || want.Retryable() != (want == fault.Unavailable || want == fault.RegionQuota) {
 				t.Errorf("%q: cause %q, message %q; want %q", text, live.Cause, live.Message, want)
 			}
 		}

@@ -12,7 +12,7 @@ import (
 // slash is how Artifact Registry writes a slash within a package's id.
 const slash = "%2F"
 
-// Images is the packages in the workshops' repositories. A package holds every
+// Images is the packages in the build environments' repositories. A package holds every
 // image and cached layer of one service.
 type Images struct {
 	packages *artifactregistry.ProjectsLocationsRepositoriesPackagesService
@@ -27,17 +27,17 @@ func NewImages(ctx context.Context, c *Connection) (*Images, error) {
 	return &Images{packages: service.Projects.Locations.Repositories.Packages}, nil
 }
 
-// List returns every package in a workshop's repository.
-func (i *Images) List(ctx context.Context, workshop spec.Workshop) ([]spec.Ref, error) {
-	ref := spec.Ref{Project: workshop.Project, Region: workshop.Region}
-	parent := location(ref) + "/repositories/" + workshop.Repository()
+// List returns every package in a build environment's repository.
+func (i *Images) List(ctx context.Context, buildEnv spec.BuildEnv) ([]spec.Ref, error) {
+	ref := spec.Ref{Project: buildEnv.Project, Region: buildEnv.Region}
+	parent := location(ref) + "/repositories/" + buildEnv.Repository()
 	return allPages(ctx, func(ctx context.Context, token string) (refs []spec.Ref, _ string, _ error) {
 		got, err := i.packages.List(parent).PageSize(1000).PageToken(token).Context(ctx).Do()
 		if err != nil {
 			return nil, "", err
 		}
 		for _, found := range got.Packages {
-			ref.Name = workshop.Repository() + "/" + strings.ReplaceAll(lastSegment(found.Name), slash, "/")
+			ref.Name = buildEnv.Repository() + "/" + strings.ReplaceAll(lastSegment(found.Name), slash, "/")
 			refs = append(refs, ref)
 		}
 		return refs, got.NextPageToken, nil

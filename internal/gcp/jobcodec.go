@@ -24,7 +24,7 @@ const (
 	executionLag = 10 * time.Minute
 )
 
-func executionName(job spec.Ref, stamp spec.JobStamp) string { return job.Name + "-" + stamp.Token }
+func executionName(job spec.Ref, stamp spec.JobStamp) string { return job.Name + "-" + stamp.RunID }
 
 // jobOf writes a job, with no name. Its task is put together as a revision is.
 func jobOf(want spec.WantedJob) *runpb.Job {
@@ -43,7 +43,7 @@ func jobOf(want spec.WantedJob) *runpb.Job {
 			// Left out, it would be 3.
 			Retries: &runpb.TaskTemplate_MaxRetries{MaxRetries: 0},
 		}},
-		CreateExecution: &runpb.Job_StartExecutionToken{StartExecutionToken: want.Stamp.Token},
+		CreateExecution: &runpb.Job_StartExecutionToken{StartExecutionToken: want.Stamp.RunID},
 	}
 }
 
@@ -72,7 +72,7 @@ func noteProgress(live *spec.LiveJob, job *runpb.Job, executions []*runpb.Execut
 	case conditionOf(own, "Completed").GetState() == runpb.Condition_CONDITION_SUCCEEDED:
 		live.Progress = spec.Succeeded
 	case own != nil:
-		live.Progress, live.Cause = spec.Broke, fault.HookFailed
+		live.Progress, live.Cause = spec.Unsuccessful, fault.HookFailed
 		live.Message = cmp.Or(conditionOf(own, "Completed").GetMessage(), "Cloud Run gave no reason.")
 		if cause := causeOf(live.Message); cause != fault.Unknown && neverStarted(own) {
 			live.Cause = cause
@@ -80,10 +80,10 @@ func noteProgress(live *spec.LiveJob, job *runpb.Job, executions []*runpb.Execut
 	case job.GetReconciling():
 		live.Progress = spec.Running
 	case terminal.GetState() == runpb.Condition_CONDITION_FAILED:
-		live.Progress, live.Message = spec.Broke, cmp.Or(terminal.GetMessage(), "Cloud Run gave no reason.")
+		live.Progress, live.Message = spec.Unsuccessful, cmp.Or(terminal.GetMessage(), "Cloud Run gave no reason.")
 		live.Cause = causeOf(live.Message)
 	case now.Sub(live.UpdatedAt) > executionLag:
-		live.Progress, live.Cause, live.Message = spec.Broke, fault.HookFailed, "The job's execution was deleted, so its outcome is unknown."
+		live.Progress, live.Cause, live.Message = spec.Unsuccessful, fault.HookFailed, "The job's execution was deleted, so its outcome is unknown."
 	}
 }
 

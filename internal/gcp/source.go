@@ -21,7 +21,7 @@ import (
 // uploadTimeout is a little over the time for which GitHub's archive is read.
 const uploadTimeout = 6 * time.Minute
 
-// Sources is the workshops' buckets.
+// Sources is the build environments' buckets.
 type Sources struct {
 	objects *storage.ObjectsService
 }
@@ -57,7 +57,7 @@ func (s *Sources) Put(ctx context.Context, ref spec.Ref, content io.Reader) (gen
 		return 0, *failed
 	}
 	if err != nil {
-		return 0, noWorkshop(classify(storageError(err)))
+		return 0, noBuildEnv(classify(storageError(err)))
 	}
 	if object == nil || object.Generation == 0 {
 		return 0, emptyReply()
@@ -79,15 +79,15 @@ func (w *watchedReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// List returns every object in a workshop's bucket.
-func (s *Sources) List(ctx context.Context, workshop spec.Workshop) ([]spec.Ref, error) {
+// List returns every object in a build environment's bucket.
+func (s *Sources) List(ctx context.Context, buildEnv spec.BuildEnv) ([]spec.Ref, error) {
 	return allPages(ctx, func(ctx context.Context, token string) (refs []spec.Ref, _ string, _ error) {
-		got, err := s.objects.List(workshop.Bucket()).PageToken(token).Context(ctx).Do()
+		got, err := s.objects.List(buildEnv.Bucket()).PageToken(token).Context(ctx).Do()
 		if err != nil {
 			return nil, "", storageError(err)
 		}
 		for _, object := range got.Items {
-			refs = append(refs, spec.Ref{Project: workshop.Project, Name: workshop.Bucket() + "/" + object.Name})
+			refs = append(refs, spec.Ref{Project: buildEnv.Project, Name: buildEnv.Bucket() + "/" + object.Name})
 		}
 		return refs, got.NextPageToken, nil
 	})

@@ -33,30 +33,30 @@ func TestHowABuildEnded(t *testing.T) {
 		`"status": "SUCCESS", "finishTime": "2026-01-02T03:04:03Z"`: {Progress: spec.Succeeded, Finished: at(3)},
 
 		`"status": "FAILURE", "steps": [{"id": "prepare", "status": "FAILURE"}]`: {
-			Progress: spec.Broke, Cause: fault.Unavailable, Step: "prepare",
+			Progress: spec.Unsuccessful, Cause: fault.Unavailable, Step: "prepare",
 		},
 		secretFailure("PermissionDenied desc = Permission 'secretmanager.versions.access' denied"): {
-			Progress: spec.Broke, Cause: fault.SecretDenied,
+			Progress: spec.Unsuccessful, Cause: fault.SecretDenied,
 		},
 		secretFailure("NotFound desc = Secret [projects/1/secrets/s] not found or has no versions."): {
-			Progress: spec.Broke, Cause: fault.SecretMissing,
+			Progress: spec.Unsuccessful, Cause: fault.SecretMissing,
 		},
 
 		`"status": "SUCCESS", "images": ["i:1", "i:2"], "results": {"images": [{"name": "i:2", "digest": "b"}, {"name": "i:1", "digest": "a"}]}`: {Progress: spec.Succeeded, Digest: "a"},
-		`"status": "SUCCESS", "images": ["i:1"]`: {Progress: spec.Broke, Cause: fault.BuildFailed},
-		`"status": "FAILURE", "steps": [{"id": "a", "status": "SUCCESS"}, {"id": "b", "status": "FAILURE"}]`: {Progress: spec.Broke, Cause: fault.BuildFailed, Step: "b"},
-		`"status": "FAILURE", "failureInfo": {"type": "LOGGING_FAILURE"}`:                                    {Progress: spec.Broke, Cause: fault.Unavailable},
-		`"status": "TIMEOUT"`:        {Progress: spec.Broke, Cause: fault.BuildFailed},
-		`"status": "CANCELLED"`:      {Progress: spec.Broke, Cause: fault.BuildFailed},
-		`"status": "INTERNAL_ERROR"`: {Progress: spec.Broke, Cause: fault.Unavailable},
-		`"status": "EXPIRED"`:        {Progress: spec.Broke, Cause: fault.Unavailable},
+		`"status": "SUCCESS", "images": ["i:1"]`: {Progress: spec.Unsuccessful, Cause: fault.BuildFailed},
+		`"status": "FAILURE", "steps": [{"id": "a", "status": "SUCCESS"}, {"id": "b", "status": "FAILURE"}]`: {Progress: spec.Unsuccessful, Cause: fault.BuildFailed, Step: "b"},
+		`"status": "FAILURE", "failureInfo": {"type": "LOGGING_FAILURE"}`:                                    {Progress: spec.Unsuccessful, Cause: fault.Unavailable},
+		`"status": "TIMEOUT"`:        {Progress: spec.Unsuccessful, Cause: fault.BuildFailed},
+		`"status": "CANCELLED"`:      {Progress: spec.Unsuccessful, Cause: fault.BuildFailed},
+		`"status": "INTERNAL_ERROR"`: {Progress: spec.Unsuccessful, Cause: fault.Unavailable},
+		`"status": "EXPIRED"`:        {Progress: spec.Unsuccessful, Cause: fault.Unavailable},
 	} {
 		var build cloudbuild.Build
 		if err := json.Unmarshal([]byte("{"+body+"}"), &build); err != nil {
 			t.Fatal(err)
 		}
 		got := liveBuild(spec.Ref{}, &build)
-		if want.Operation, want.Message = got.Operation, got.Message; got != want || (got.Message != "") != (want.Progress == spec.Broke) {
+		if want.Operation, want.Message = got.Operation, got.Message; got != want || (got.Message != "") != (want.Progress == spec.Unsuccessful) {
 			t.Errorf("%s: got %+v", body, got)
 		}
 	}
@@ -89,11 +89,11 @@ func TestHowAJobsExecutionEnded(t *testing.T) {
 		"an older failure shows": {job: failed + `, "reconciling": true`},
 		"succeeded":              {executions: execution("j-t", "SUCCEEDED", "", ""), progress: spec.Succeeded},
 		"one started by hand":    {executions: execution("j-hand", "PENDING", "", "") + "," + execution("j-t", "SUCCEEDED", "", "")},
-		"cancelled early":        {executions: execution("j-t", "FAILED", "Cancelled by user.", ""), progress: spec.Broke, cause: fault.HookFailed},
-		"broke while running":    {executions: execution("j-t", "FAILED", "Internal error.", `, "failedCount": 1`), progress: spec.Broke, cause: fault.HookFailed},
-		"never started":          {executions: execution("j-t", "FAILED", "Internal error.", ""), progress: spec.Broke, cause: fault.Unavailable},
-		"the job failed":         {job: failed, progress: spec.Broke, cause: fault.ImageMissing},
-		"deleted by hand":        {age: time.Hour, progress: spec.Broke, cause: fault.HookFailed},
+		"cancelled early":        {executions: execution("j-t", "FAILED", "Cancelled by user.", ""), progress: spec.Unsuccessful, cause: fault.HookFailed},
+		"broke while running":    {executions: execution("j-t", "FAILED", "Internal error.", `, "failedCount": 1`), progress: spec.Unsuccessful, cause: fault.HookFailed},
+		"never started":          {executions: execution("j-t", "FAILED", "Internal error.", ""), progress: spec.Unsuccessful, cause: fault.Unavailable},
+		"the job failed":         {job: failed, progress: spec.Unsuccessful, cause: fault.ImageMissing},
+		"deleted by hand":        {age: time.Hour, progress: spec.Unsuccessful, cause: fault.HookFailed},
 	} {
 		job, list := new(runpb.Job), new(runpb.ListExecutionsResponse)
 		err := errors.Join(protojson.Unmarshal([]byte(`{"annotations": {"previewbot/stamp": "{\"token\": \"t\"}"}`+test.job+`}`), job),

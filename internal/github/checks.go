@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/publish"
 	"github.com/previewbot/previewbot/internal/report"
 )
 
@@ -38,7 +38,7 @@ func (r CheckRun) Origin() (key ledger.Key, attempt int, ours bool) {
 }
 
 // PutCheck creates a run, or updates the one that it has the id of.
-func (c *Client) PutCheck(ctx context.Context, at preview.Target, run preview.CheckRun) (int64, error) {
+func (c *Client) PutCheck(ctx context.Context, at ledger.Target, run publish.CheckRun) (int64, error) {
 	body := CheckRun{
 		Name: report.CheckName, ExternalID: fmt.Sprintf(externalIDFormat, at.Repo, at.Number, run.Attempt),
 		Status: run.Status, Conclusion: run.Conclusion, DetailsURL: run.DetailsURL,
@@ -53,11 +53,11 @@ func (c *Client) PutCheck(ctx context.Context, at preview.Target, run preview.Ch
 }
 
 // Checks returns every pull request's runs on one commit, newest first.
-func (c *Client) Checks(ctx context.Context, at preview.Target, commit string) ([]preview.CheckRun, error) {
+func (c *Client) Checks(ctx context.Context, at ledger.Target, commit string) ([]publish.CheckRun, error) {
 	type page struct {
 		Runs []CheckRun `json:"check_runs"`
 	}
-	var runs []preview.CheckRun
+	var runs []publish.CheckRun
 	r := inRepo(at, http.MethodGet, "/commits/%s/check-runs?filter=all&check_name=%s&app_id=%d", commit, report.CheckName, c.options.App)
 	err := eachPage(ctx, c, r, func(p page) {
 		for _, run := range p.Runs {
@@ -69,11 +69,11 @@ func (c *Client) Checks(ctx context.Context, at preview.Target, commit string) (
 				Status: run.Status, Conclusion: run.Conclusion, DetailsURL: run.DetailsURL,
 				Title: run.Output.Title, Summary: run.Output.Summary,
 			}
-			runs = append(runs, preview.CheckRun{
+			runs = append(runs, publish.CheckRun{
 				ID: run.ID, Number: key.Number, Commit: commit, Attempt: attempt, Check: check,
 			})
 		}
 	})
-	slices.SortFunc(runs, func(a, b preview.CheckRun) int { return cmp.Compare(b.ID, a.ID) })
+	slices.SortFunc(runs, func(a, b publish.CheckRun) int { return cmp.Compare(b.ID, a.ID) })
 	return runs, err
 }

@@ -28,7 +28,6 @@ import (
 
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/pace"
-	"github.com/previewbot/previewbot/internal/preview"
 )
 
 const (
@@ -148,7 +147,7 @@ type cachedPage struct {
 	next  int
 }
 
-func inRepo(at preview.Target, method, format string, args ...any) request {
+func inRepo(at ledger.Target, method, format string, args ...any) request {
 	path := "repositories/" + strconv.FormatInt(at.Repo, 10) + fmt.Sprintf(format, args...)
 	return request{installation: at.Installation, key: at.Key, method: method, path: path}
 }

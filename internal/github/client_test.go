@@ -17,12 +17,11 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
 )
 
 const testAPI = "https://github.test/api/v3"
 
-var target = preview.Target{Key: ledger.Key{Repo: 42, Number: 69}, Installation: 5}
+var target = ledger.Target{Key: ledger.Key{Repo: 42, Number: 69}, Installation: 5}
 
 var testKey = sync.OnceValue(func() []byte {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)

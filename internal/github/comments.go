@@ -11,7 +11,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/command"
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/sweep"
 	"github.com/previewbot/previewbot/internal/report"
 )
 
@@ -46,7 +46,7 @@ func (c Comment) Command() *ledger.Command {
 }
 
 // recentComment keeps no body, since its listing is cached.
-type recentComment preview.RecentComment
+type recentComment sweep.RecentComment
 
 func (r *recentComment) UnmarshalJSON(data []byte) error {
 	var listed struct {
@@ -66,14 +66,14 @@ func (r *recentComment) UnmarshalJSON(data []byte) error {
 // RecentComments lists a repository's comments that were written or edited since
 // a time, oldest first.
 func (c *Client) RecentComments(
-	ctx context.Context, repo preview.Target, since time.Time,
-) ([]preview.RecentComment, error) {
+	ctx context.Context, repo ledger.Target, since time.Time,
+) ([]sweep.RecentComment, error) {
 	r := inRepo(repo, http.MethodGet, "/issues/comments?since=%s", since.UTC().Format(time.RFC3339))
 	r.cache = true
-	var all []preview.RecentComment
+	var all []sweep.RecentComment
 	err := eachPage(ctx, c, r, func(page []recentComment) {
 		for _, comment := range page {
-			all = append(all, preview.RecentComment(comment))
+			all = append(all, sweep.RecentComment(comment))
 		}
 	})
 	return all, err
@@ -84,7 +84,7 @@ type commentBody struct {
 }
 
 // OwnComments returns the App's comments, oldest first.
-func (c *Client) OwnComments(ctx context.Context, at preview.Target) ([]report.Posted, error) {
+func (c *Client) OwnComments(ctx context.Context, at ledger.Target) ([]report.Posted, error) {
 	var own []report.Posted
 	err := eachPage(ctx, c, inRepo(at, http.MethodGet, "/issues/%d/comments", at.Number), func(page []Comment) {
 		for _, comment := range page {
@@ -97,23 +97,23 @@ func (c *Client) OwnComments(ctx context.Context, at preview.Target) ([]report.P
 }
 
 // CreateComment adds a comment.
-func (c *Client) CreateComment(ctx context.Context, at preview.Target, body string) (int64, error) {
+func (c *Client) CreateComment(ctx context.Context, at ledger.Target, body string) (int64, error) {
 	comment, err := fetch[Comment](ctx, c, inRepo(at, http.MethodPost, "/issues/%d/comments", at.Number).with(commentBody{body}))
 	return comment.ID, err
 }
 
 // EditComment replaces a comment's body.
-func (c *Client) EditComment(ctx context.Context, at preview.Target, id int64, body string) error {
+func (c *Client) EditComment(ctx context.Context, at ledger.Target, id int64, body string) error {
 	return c.do(ctx, inRepo(at, http.MethodPatch, "/issues/comments/%d", id).with(commentBody{body}))
 }
 
 // DeleteComment removes a comment.
-func (c *Client) DeleteComment(ctx context.Context, at preview.Target, id int64) error {
+func (c *Client) DeleteComment(ctx context.Context, at ledger.Target, id int64) error {
 	return c.do(ctx, inRepo(at, http.MethodDelete, "/issues/comments/%d", id))
 }
 
 // React acknowledges a command's comment.
-func (c *Client) React(ctx context.Context, at preview.Target, reaction ledger.Reaction) error {
+func (c *Client) React(ctx context.Context, at ledger.Target, reaction ledger.Reaction) error {
 	body := map[string]string{"content": "confused"}
 	if reaction.Accepted {
 		body["content"] = "+1"

@@ -10,7 +10,6 @@ import (
 	gogithub "github.com/google/go-github/v60/github"
 
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
 )
 
 const (
@@ -22,11 +21,11 @@ const (
 )
 
 // task tells one pull request's deployments from the others'.
-func task(at preview.Target) string { return fmt.Sprintf("deploy:preview-%d", at.Number) }
+func task(at ledger.Target) string { return fmt.Sprintf("deploy:preview-%d", at.Number) }
 
 // CreateDeployment records that a commit was deployed. GitHub's defaults would
 // merge the default branch into it, and wait for every other check.
-func (c *Client) CreateDeployment(ctx context.Context, at preview.Target, commit string) (int64, error) {
+func (c *Client) CreateDeployment(ctx context.Context, at ledger.Target, commit string) (int64, error) {
 	deployment, err := fetch[gogithub.Deployment](ctx, c, inRepo(at, http.MethodPost, "/deployments").with(gogithub.DeploymentRequest{
 		Ref: &commit, Task: new(task(at)), Environment: new(environment), Description: new(fmt.Sprintf("Preview of pull request #%d", at.Number)),
 		Payload:   map[string]int{"pull_request": at.Number},
@@ -36,7 +35,7 @@ func (c *Client) CreateDeployment(ctx context.Context, at preview.Target, commit
 }
 
 // SetDeployment makes a deployment live at link, or inactive if that is empty.
-func (c *Client) SetDeployment(ctx context.Context, at preview.Target, id int64, link string) error {
+func (c *Client) SetDeployment(ctx context.Context, at ledger.Target, id int64, link string) error {
 	status := gogithub.DeploymentStatusRequest{State: new("inactive"), AutoInactive: new(false)}
 	if link != "" {
 		status.State, status.EnvironmentURL = new("success"), &link
@@ -46,7 +45,7 @@ func (c *Client) SetDeployment(ctx context.Context, at preview.Target, id int64,
 
 // Deployments returns those of a pull request's newest that are not inactive,
 // oldest first.
-func (c *Client) Deployments(ctx context.Context, at preview.Target) ([]ledger.Deployment, error) {
+func (c *Client) Deployments(ctx context.Context, at ledger.Target) ([]ledger.Deployment, error) {
 	all, err := fetch[[]gogithub.Deployment](ctx, c, inRepo(at, http.MethodGet,
 		"/deployments?environment=%s&task=%s&per_page=%d", environment, url.QueryEscape(task(at)), auditedDeployments))
 	if err != nil {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/bradleyfalzon/ghinstallation/v2"
 
+	"github.com/previewbot/previewbot/internal/checkout"
 	"github.com/previewbot/previewbot/internal/fault"
-	"github.com/previewbot/previewbot/internal/source"
 )
 
 const (
@@ -26,9 +26,9 @@ const (
 )
 
 type lfsRequest struct {
-	Operation string           `json:"operation"`
-	Transfers []string         `json:"transfers"`
-	Objects   []source.Pointer `json:"objects"`
+	Operation string             `json:"operation"`
+	Transfers []string           `json:"transfers"`
+	Objects   []checkout.Pointer `json:"objects"`
 }
 
 type lfsReply struct {
@@ -50,7 +50,7 @@ type lfsObject struct {
 	}
 }
 
-func (r remote) LFSObjects(ctx context.Context, pointers []source.Pointer) (openers []source.Opener, _ error) {
+func (r remote) LFSObjects(ctx context.Context, pointers []checkout.Pointer) (openers []checkout.Opener, _ error) {
 	objects, err := r.lfsBatch(ctx, pointers)
 	if err != nil {
 		return nil, err
@@ -69,7 +69,7 @@ func (r remote) LFSObjects(ctx context.Context, pointers []source.Pointer) (open
 
 // lfsBatch calls the batch API, which is on GitHub's web host and takes the
 // token as a password. No redirect is followed.
-func (r remote) lfsBatch(ctx context.Context, pointers []source.Pointer) ([]lfsObject, error) {
+func (r remote) lfsBatch(ctx context.Context, pointers []checkout.Pointer) ([]lfsObject, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	token, err := r.client.token(ctx, r.at.Installation)

@@ -8,12 +8,13 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/source"
+	"github.com/previewbot/previewbot/internal/preview/sweep"
 )
 
 // Installations lists the App's installations.
-func (c *Client) Installations(ctx context.Context) ([]preview.Installation, error) {
-	var all []preview.Installation
+func (c *Client) Installations(ctx context.Context) ([]source.Installation, error) {
+	var all []source.Installation
 	err := eachPage(ctx, c, request{installation: asApp, method: http.MethodGet, path: "app/installations"}, func(page []Installation) {
 		for _, installation := range page {
 			all = append(all, installation.summary())
@@ -24,17 +25,17 @@ func (c *Client) Installations(ctx context.Context) ([]preview.Installation, err
 
 // Repositories lists an installation's repositories. Fewer than GitHub counts
 // is an error.
-func (c *Client) Repositories(ctx context.Context, installation int64) ([]preview.Repository, error) {
+func (c *Client) Repositories(ctx context.Context, installation int64) ([]sweep.Repository, error) {
 	type page struct {
 		Total        int          `json:"total_count"`
 		Repositories []Repository `json:"repositories"`
 	}
-	var all []preview.Repository
+	var all []sweep.Repository
 	total := 0
 	err := eachPage(ctx, c, request{installation: installation, method: http.MethodGet, path: "installation/repositories", cache: true}, func(p page) {
 		total = p.Total
 		for _, r := range p.Repositories {
-			all = append(all, preview.Repository{
+			all = append(all, sweep.Repository{
 				ID: r.ID, Name: r.FullName, Private: r.Private || c.walled.Load(),
 				Archived: r.Archived, NothingOpen: r.nothingOpen(),
 			})
@@ -48,7 +49,7 @@ func (c *Client) Repositories(ctx context.Context, installation int64) ([]previe
 
 // OpenPulls lists a repository's open pull requests. Pages shift as they close,
 // so one can be missed.
-func (c *Client) OpenPulls(ctx context.Context, repo preview.Target) ([]ledger.Pull, error) {
+func (c *Client) OpenPulls(ctx context.Context, repo ledger.Target) ([]ledger.Pull, error) {
 	r := inRepo(repo, http.MethodGet, "/pulls?state=open")
 	r.cache = true
 	var all []ledger.Pull
@@ -82,7 +83,7 @@ type reference struct {
 }
 
 // QueuedCommits reads the temporary branches on which GitHub builds merge groups.
-func (c *Client) QueuedCommits(ctx context.Context, repo preview.Target) ([]string, error) {
+func (c *Client) QueuedCommits(ctx context.Context, repo ledger.Target) ([]string, error) {
 	r := inRepo(repo, http.MethodGet, "/git/matching-refs/heads/gh-readonly-queue/")
 	r.cache = true
 	var commits []string

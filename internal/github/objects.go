@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/source"
 )
 
 // These are the fields that we use of objects that webhooks and REST replies
@@ -48,8 +48,8 @@ type Installation struct {
 	SuspendedAt *string `json:"suspended_at"`
 }
 
-func (i Installation) summary() preview.Installation {
-	return preview.Installation{ID: i.ID, Account: i.Account.Login, Suspended: i.SuspendedAt != nil}
+func (i Installation) summary() source.Installation {
+	return source.Installation{ID: i.ID, Account: i.Account.Login, Suspended: i.SuspendedAt != nil}
 }
 
 // Branch is one end of a pull request.

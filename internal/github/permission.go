@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/previewbot/previewbot/internal/fault"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/signin"
 )
 
@@ -21,13 +21,13 @@ func (p permission) writes() bool { return p.Level == "admin" || p.Level == "wri
 
 // CanWrite asks for a person's permission, since what a comment says of its
 // author's association is no authorisation.
-func (c *Client) CanWrite(ctx context.Context, at preview.Target, login string) (bool, error) {
+func (c *Client) CanWrite(ctx context.Context, at ledger.Target, login string) (bool, error) {
 	found, err := c.permission(ctx, at, login)
 	return found.writes(), err
 }
 
 // Access asks what a person may do in a repository.
-func (c *Client) Access(ctx context.Context, at preview.Target, user signin.User) (read, write bool, _ error) {
+func (c *Client) Access(ctx context.Context, at ledger.Target, user signin.User) (read, write bool, _ error) {
 	found, err := c.permission(ctx, at, user.Login)
 	if err != nil || found.User.ID != user.ID {
 		return false, false, err
@@ -37,7 +37,7 @@ func (c *Client) Access(ctx context.Context, at preview.Target, user signin.User
 
 // permission does not take what a new token is refused for an answer about the
 // person, who would be told that they have no access.
-func (c *Client) permission(ctx context.Context, at preview.Target, login string) (permission, error) {
+func (c *Client) permission(ctx context.Context, at ledger.Target, login string) (permission, error) {
 	found, err := fetch[permission](ctx, c, inRepo(at, http.MethodGet, "/collaborators/%s/permission", url.PathEscape(login)))
 	if err == nil {
 		return found, nil

@@ -11,11 +11,11 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/source"
 )
 
 // Pull reads a pull request.
-func (c *Client) Pull(ctx context.Context, at preview.Target) (ledger.Pull, error) {
+func (c *Client) Pull(ctx context.Context, at ledger.Target) (ledger.Pull, error) {
 	pull, err := fetch[PullRequest](ctx, c, inRepo(at, http.MethodGet, "/pulls/%d", at.Number))
 	if err == nil && !pull.Complete() {
 		err = fmt.Errorf("GitHub's reply for %s is not a whole pull request", at.Key)
@@ -31,7 +31,7 @@ func (c *Client) summarize(pull PullRequest) ledger.Pull {
 }
 
 // File reads a file of at most limit bytes, which must be under 1 MB.
-func (c *Client) File(ctx context.Context, at preview.Target, path, commit string, limit int) ([]byte, error) {
+func (c *Client) File(ctx context.Context, at ledger.Target, path, commit string, limit int) ([]byte, error) {
 	r := inRepo(at, http.MethodGet, "/contents/%s", path)
 	if commit != "" {
 		r.path += "?ref=" + url.QueryEscape(commit)
@@ -68,8 +68,8 @@ func (c *Client) File(ctx context.Context, at preview.Target, path, commit strin
 }
 
 // Locate asks, as the App, which installation covers a repository.
-func (c *Client) Locate(ctx context.Context, repo int64) (preview.Installation, error) {
-	at := preview.Target{Key: ledger.Key{Repo: repo}, Installation: asApp}
+func (c *Client) Locate(ctx context.Context, repo int64) (source.Installation, error) {
+	at := ledger.Target{Key: ledger.Key{Repo: repo}, Installation: asApp}
 	installation, err := fetch[Installation](ctx, c, inRepo(at, http.MethodGet, "/installation"))
 	if err == nil && installation.ID == 0 {
 		err = fmt.Errorf("GitHub's reply for repository %d names no installation", repo)

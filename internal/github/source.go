@@ -12,20 +12,21 @@ import (
 
 	gogithub "github.com/google/go-github/v60/github"
 
+	"github.com/previewbot/previewbot/internal/checkout"
 	"github.com/previewbot/previewbot/internal/fault"
-	"github.com/previewbot/previewbot/internal/preview"
-	"github.com/previewbot/previewbot/internal/source"
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/component/image"
 )
 
 // BuildContext looks at a build's source without downloading it.
 func (c *Client) BuildContext(
-	ctx context.Context, at preview.Target, request preview.SourceRequest,
-) (preview.BuildContext, error) {
-	return source.Describe(ctx, remote{client: c, at: at, name: request.Repository}, request)
+	ctx context.Context, at ledger.Target, request image.SourceRequest,
+) (image.BuildContext, error) {
+	return checkout.Describe(ctx, remote{client: c, at: at, name: request.Repository}, request)
 }
 
 // Archive streams a build's source as a .tar.gz.
-func (c *Client) Archive(ctx context.Context, at preview.Target, request preview.SourceRequest) (io.ReadCloser, error) {
+func (c *Client) Archive(ctx context.Context, at ledger.Target, request image.SourceRequest) (io.ReadCloser, error) {
 	leaveOwn, err := c.downloads.Enter(ctx, "the download of "+request.Repository)
 	if err != nil {
 		return nil, err
@@ -39,7 +40,7 @@ func (c *Client) Archive(ctx context.Context, at preview.Target, request preview
 		leaveAll()
 		leaveOwn()
 	}
-	archive, err := source.Archive(ctx, remote{client: c, at: at, name: request.Repository}, request)
+	archive, err := checkout.Archive(ctx, remote{client: c, at: at, name: request.Repository}, request)
 	if err != nil {
 		leave()
 		return nil, err
@@ -61,7 +62,7 @@ func (a admitted) Close() error {
 // remote is one repository, read with the token of the pull request's installation.
 type remote struct {
 	client *Client
-	at     preview.Target
+	at     ledger.Target
 	// name is OWNER/NAME.
 	name string
 	// submodule is set if an author named the commit, which therefore may not exist.
@@ -75,7 +76,7 @@ func (r remote) URL() url.URL {
 	return url.URL{Scheme: scheme, Host: host, Path: "/" + r.name}
 }
 
-func (r remote) Submodule(ctx context.Context, name string) (source.Remote, error) {
+func (r remote) Submodule(ctx context.Context, name string) (checkout.Remote, error) {
 	r.submodule = true
 	if strings.EqualFold(name, r.name) {
 		return r, nil
@@ -91,12 +92,12 @@ func (r remote) Submodule(ctx context.Context, name string) (source.Remote, erro
 	return r, nil
 }
 
-func (r remote) Tree(ctx context.Context, id string, recursive bool) (source.Listing, error) {
+func (r remote) Tree(ctx context.Context, id string, recursive bool) (checkout.Listing, error) {
 	call := inRepo(r.at, http.MethodGet, "/git/trees/%s", url.PathEscape(id))
 	if recursive {
 		call.path += "?recursive=1"
 	}
-	listing, err := fetch[source.Listing](ctx, r.client, call)
+	listing, err := fetch[checkout.Listing](ctx, r.client, call)
 	switch {
 	case err != nil && r.submodule:
 		return listing, r.doubtFreshToken(err)

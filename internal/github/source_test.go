@@ -16,7 +16,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/component/image"
 	"github.com/previewbot/previewbot/internal/sandbox/fakegithub"
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 	"github.com/previewbot/previewbot/internal/spec"
@@ -36,7 +36,7 @@ type sources struct {
 	acme   *fakegithub.Installation
 	shop   *fakegithub.Repo
 	// request is sent with each commit.
-	request preview.SourceRequest
+	request image.SourceRequest
 }
 
 func newSources(t *testing.T) *sources {
@@ -56,13 +56,13 @@ func newSources(t *testing.T) *sources {
 	if s.client, err = New(Options{App: 7, Key: testKey(), APIURL: s.server.URL(), WritesPerMinute: 60}); err != nil {
 		t.Fatal(err)
 	}
-	s.request = preview.SourceRequest{Repository: "acme/shop", Build: spec.Build{Context: "."}}
+	s.request = image.SourceRequest{Repository: "acme/shop", Build: spec.Build{Context: "."}}
 	s.request.Submodules = []string{"acme/*"}
 	return s
 }
 
-func (s *sources) at() preview.Target {
-	return preview.Target{Key: ledger.Key{Repo: s.shop.ID(), Number: 1}, Installation: s.acme.ID()}
+func (s *sources) at() ledger.Target {
+	return ledger.Target{Key: ledger.Key{Repo: s.shop.ID(), Number: 1}, Installation: s.acme.ID()}
 }
 
 // ageToken makes the token old enough for a refusal to be believed.
@@ -73,7 +73,7 @@ func (s *sources) ageToken() {
 	s.client.session(s.acme.ID()).signed = time.Now().Add(-2 * freshToken)
 }
 
-func (s *sources) describe(tree entries) (preview.BuildContext, error) {
+func (s *sources) describe(tree entries) (image.BuildContext, error) {
 	s.request.Commit = s.shop.CommitTree(tree)
 	return s.client.BuildContext(s.t.Context(), s.at(), s.request)
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/ledger"
 )
 
 // maxPullFiles is where GitHub ends its list of a pull request's files.
@@ -12,7 +12,7 @@ const maxPullFiles = 3000
 
 // ChangedFiles returns every path that a pull request touches, a renamed file
 // under both names.
-func (c *Client) ChangedFiles(ctx context.Context, at preview.Target) (paths []string, complete bool, _ error) {
+func (c *Client) ChangedFiles(ctx context.Context, at ledger.Target) (paths []string, complete bool, _ error) {
 	pull, err := fetch[struct {
 		ChangedFiles int `json:"changed_files"`
 	}](ctx, c, inRepo(at, http.MethodGet, "/pulls/%d", at.Number))

@@ -1,6 +1,9 @@
 package ledger
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Published is what the pull request is believed to show. It lets a report
 // skip whatever is unchanged.
@@ -68,4 +71,22 @@ type Deployment struct {
 type Reaction struct {
 	Comment  int64 `json:"comment"`
 	Accepted bool  `json:"accepted,omitempty"`
+}
+
+// maxChecks bounds the runs that are owed while GitHub refuses them.
+const maxChecks = 100
+
+// OweCheck notes that a commit must end in a completed check. A completed run
+// cannot be reopened, so a new attempt after one gets a new run.
+func (p *Published) OweCheck(commit string, attempt int) {
+	i := slices.IndexFunc(p.Checks, func(c Check) bool { return c.Commit == commit })
+	switch {
+	case i < 0:
+		p.Checks = append(p.Checks[max(0, len(p.Checks)+1-maxChecks):], Check{Commit: commit, Attempt: attempt})
+	case p.Checks[i].Attempt == attempt:
+	case p.Checks[i].Conclusion != "":
+		p.Checks[i] = Check{Commit: commit, Attempt: attempt}
+	default:
+		p.Checks[i].Attempt, p.Checks[i].Hash = attempt, ""
+	}
 }

@@ -8,7 +8,6 @@ package ledger
 
 import (
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/previewbot/previewbot/internal/fault"
@@ -21,18 +20,6 @@ const Format = 2
 // tombstoneLife is how long a closed pull request's empty record is kept. It
 // outlasts the time for which GitHub lets a webhook be redelivered.
 const tombstoneLife = 8 * 24 * time.Hour
-
-// Key names a pull request by ids that survive renames and transfers. Number 0
-// stands for the repository itself, with its merge queue and its build caches.
-type Key struct {
-	Repo   int64 `json:"repo"`
-	Number int   `json:"number"`
-}
-
-// String returns the id of the key's record.
-func (k Key) String() string {
-	return "pr-" + strconv.FormatInt(k.Repo, 10) + "-" + strconv.Itoa(k.Number)
-}
 
 // Record is everything known about one pull request.
 type Record struct {
@@ -57,11 +44,11 @@ type Preview struct {
 
 	// Pull is the last read that was believed, and PullChanged is when its
 	// facts last changed.
-	Pull        Pull      `json:"pull,omitzero"`
-	PullChanged time.Time `json:"pullChanged,omitzero"`
-	Config      Sighting  `json:"config,omitzero"`
-	Options     Options   `json:"options,omitzero"`
-	Controls    Controls  `json:"controls,omitzero"`
+	Pull        Pull         `json:"pull,omitzero"`
+	PullChanged time.Time    `json:"pullChanged,omitzero"`
+	Config      ConfigLookup `json:"config,omitzero"`
+	Options     Options      `json:"options,omitzero"`
+	Controls    Controls     `json:"controls,omitzero"`
 
 	// Settings is the fingerprint of the settings that the verdict was made under.
 	Settings string `json:"settings,omitempty"`
@@ -73,9 +60,9 @@ type Preview struct {
 	// Names outlive the services, so that a preview comes back at the same link.
 	Names []ServiceName `json:"names,omitempty"`
 
-	// Engaged means that the pull request has had a config or a resource, so
+	// HasReported means that the pull request has had a config or a resource, so
 	// that it is owed a comment.
-	Engaged bool `json:"engaged,omitempty"`
+	HasReported bool `json:"engaged,omitempty"`
 	// ActiveAt is the last push or command, from which the ttl counts.
 	ActiveAt time.Time `json:"activeAt,omitzero"`
 	Attempt  Attempt   `json:"attempt,omitzero"`
@@ -156,9 +143,9 @@ type Attempt struct {
 	// Own is how much of the attempt went on passes and on waiting for them, as
 	// opposed to waiting for images, builds, hooks and rollouts.
 	Own time.Duration `json:"own,omitempty"`
-	// Token is set when a person asked for the attempt, and names the request.
-	Token  string `json:"token,omitempty"`
-	Timing Timing `json:"timing,omitzero"`
+	// RequestID is set when a person asked for the attempt, and names the request.
+	RequestID string `json:"token,omitempty"`
+	Timing    Timing `json:"timing,omitzero"`
 }
 
 // Timing says where the time of an attempt went. Services are built and rolled
@@ -171,8 +158,8 @@ type Timing struct {
 	Rollout time.Duration `json:"rollout,omitempty"`
 }
 
-// Sighting is whether a commit was found to have a config, and since when.
-type Sighting struct {
+// ConfigLookup is whether a commit was found to have a config, and since when.
+type ConfigLookup struct {
 	Commit string `json:"commit,omitempty"`
 	Found  bool   `json:"found,omitempty"`
 	// Missing means that a second look agreed that it has none, and Expected
@@ -267,4 +254,17 @@ func (r Record) Clone() Record {
 	r.Published.Reactions = slices.Clone(r.Published.Reactions)
 	r.Published.Refusals = slices.Clone(r.Published.Refusals)
 	return r
+}
+
+// BeginAttempt starts a new attempt at the head. requestID names the command that
+// asked for the attempt, and is empty for a push.
+func (r *Record) BeginAttempt(requestID string, now time.Time) {
+	r.Attempt = Attempt{Seq: r.Attempt.Seq + 1, Commit: r.Pull.Head, Started: now, RequestID: requestID}
+	if r.Woken() && r.Inbox.WokenAt.Before(now) {
+		r.Attempt.Started = r.Inbox.WokenAt
+	}
+	r.State = ""
+	if requestID != "" {
+		r.Selection.Head = "" // The changed files are read again.
+	}
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 // Repository is what the pull requests of one repository share.
@@ -82,3 +84,7 @@ func (l *Ledger) UpdateRepository(ctx context.Context, id int64, change func(*Re
 	})
 	return repo, err
 }
+
+// Slot is a place under the repository's max_previews, or in line for one. A
+// record tracks its slot like a cloud resource, so that a crash cannot leak it.
+func Slot() Resource { return Resource{Kind: KindSlot, Ref: spec.Ref{Name: "max_previews"}} }

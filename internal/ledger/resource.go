@@ -137,8 +137,8 @@ type Service struct {
 	Serving  string `json:"serving,omitempty"`
 	Revision string `json:"revision,omitempty"`
 
-	// Token is the stamp's token that the service must carry.
-	Token string `json:"token,omitempty"`
+	// RevisionNonce is the nonce that the service's stamp must carry.
+	RevisionNonce string `json:"token,omitempty"`
 	// Retries counts rollouts that failed for a passing cause, and RetryAt is
 	// when the next is forced.
 	Retries int       `json:"retries,omitempty"`

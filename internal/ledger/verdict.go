@@ -1,5 +1,7 @@
 package ledger
 
+import "github.com/previewbot/previewbot/internal/fault"
+
 // State is the one word by which a preview is announced.
 type State string
 
@@ -64,6 +66,9 @@ type Verdict struct {
 	// Details are the config's problems, the label that is missing, or the
 	// bases that are previewed.
 	Details []string `json:"details,omitempty"`
+	// Cause is GitHubRefuses if the config is bad only because the App may not read
+	// it. The one detail is then GitHub's answer.
+	Cause fault.Cause `json:"cause,omitempty"`
 	// Cap is the repository's max_previews, for AtCap.
 	Cap int `json:"cap,omitempty"`
 }

@@ -15,7 +15,7 @@ import (
 func TestList(t *testing.T) {
 	previews := operator.Previews([]ledger.Record{
 		{Key: ledger.Key{Repo: 42, Number: 69}, Preview: ledger.Preview{
-			Engaged: true, State: ledger.Failed, Pull: ledger.Pull{Repository: "acme/shop"}, Attempt: ledger.Attempt{Seq: 2, Commit: "bbbbbbbbbb"},
+			HasReported: true, State: ledger.Failed, Pull: ledger.Pull{Repository: "acme/shop"}, Attempt: ledger.Attempt{Seq: 2, Commit: "bbbbbbbbbb"},
 			ActiveAt: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC), Options: ledger.Options{TTL: 24 * time.Hour},
 			Services: []ledger.Service{{Name: "web", State: ledger.Failed, URL: "https://web.test", Serving: "a", Revision: "web-1"}},
 			Resources: []ledger.Resource{

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/previewbot/previewbot/internal/config"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/plan"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -27,7 +27,7 @@ func Plan(path string, data []byte, sample Sample) ([]spec.Wanted, error) {
 		return nil, err
 	}
 	place := spec.Place{Project: sample.Project, Number: "123456789012", Region: "us-central1"}
-	naming := preview.Naming{Place: place, NameTemplate: preview.DefaultNameTemplate}
+	naming := plan.Naming{Place: place, NameTemplate: plan.DefaultNameTemplate}
 	owner := spec.Owner{App: 1, Repo: 1, Number: 69}
 	rule := sample.Policy.Rule(sample.Repository)
 	target := config.Target{
@@ -42,10 +42,10 @@ func Plan(path string, data []byte, sample Sample) ([]spec.Wanted, error) {
 	if file.AsksForGateway() {
 		target.Gateway = place.URL("gateway-gh-69")
 	}
-	workshop := spec.Workshop{Place: place, Account: cmp.Or(rule.BuildAccount, "preview-build@"+place.Project+".iam.gserviceaccount.com")}
+	buildEnv := spec.BuildEnv{Place: place, Account: cmp.Or(rule.BuildAccount, "preview-build@"+place.Project+".iam.gserviceaccount.com")}
 	wanted := make([]spec.Wanted, len(file.Services))
 	for i, service := range file.Services {
-		subject := preview.Subject{Marks: owner.Mark(service.Name), Repository: sample.Repository}
+		subject := plan.Subject{Marks: owner.Mark(service.Name), Repository: sample.Repository}
 		name, _ := naming.Name(subject, 0)
 		wanted[i] = spec.Wanted{Ref: spec.Ref{Project: place.Project, Region: place.Region, Name: name}, Marks: subject.Marks}
 		target.URLs[service.Name] = naming.URL(subject, name)
@@ -57,7 +57,7 @@ func Plan(path string, data []byte, sample Sample) ([]spec.Wanted, error) {
 	for i, planned := range plan.Services {
 		wanted[i].Spec = planned.Spec
 		if planned.Build != nil {
-			wanted[i].Spec.Image = spec.ImagePath(workshop.Image(wanted[i].Marks)) + ":to-be-built"
+			wanted[i].Spec.Image = spec.ImagePath(buildEnv.Image(wanted[i].Marks)) + ":to-be-built"
 		}
 	}
 	return wanted, nil

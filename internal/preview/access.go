@@ -144,7 +144,7 @@ func (p *pass) revokeFormerViewers(ctx context.Context, r ledger.Resource, limit
 		p.track(r).Former = nil
 	}
 	if err != nil {
-		return ignoreForeign(ignore(err, fault.NotFound))
+		return ignoreForeign(fault.Ignore(err, fault.NotFound))
 	}
 	tracked := p.track(r)
 	if err := p.editPolicy(ctx, tracked, nil, removed); err != nil {

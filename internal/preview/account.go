@@ -10,6 +10,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/schedule"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -135,7 +136,7 @@ func (p *pass) noteAccount(r ledger.Resource, account spec.Account) ledger.Resou
 		// A revision stays bound to the account that was deleted.
 		for i := range p.rec.Services {
 			if service := &p.rec.Services[i]; service.Profile.Account == r.Name {
-				service.Token = "account-" + account.UID
+				service.RevisionNonce = "account-" + account.UID
 			}
 		}
 	}
@@ -260,7 +261,7 @@ func (p *pass) removeAccount(ctx context.Context, r ledger.Resource) (gone bool,
 		}
 		return neverMade, err
 	case missing && r.Phase != ledger.Deleting && waited < hiddenFor:
-		p.deployIn(pollInterval(waited, 20*time.Second))
+		p.deployIn(schedule.PollInterval(waited, 20*time.Second))
 		return false, nil
 	}
 	if r.Adopted && r.Role == "" {
@@ -274,7 +275,7 @@ func (p *pass) removeAccount(ctx context.Context, r ledger.Resource) (gone bool,
 	// Once the account is gone, only the ledger could lead to its grants.
 	for _, grant := range slices.Clone(p.rec.Resources) {
 		if grant.Kind == ledger.KindSecretReaders && slices.Contains(grant.Members, "serviceAccount:"+r.Name) {
-			if _, err := p.revoke(ctx, grant); ignore(err, fault.Refused) != nil {
+			if _, err := p.revoke(ctx, grant); fault.Ignore(err, fault.Refused) != nil {
 				return false, err
 			}
 		}
@@ -283,7 +284,7 @@ func (p *pass) removeAccount(ctx context.Context, r ledger.Resource) (gone bool,
 	if _, err := p.intend(ctx, r); err != nil {
 		return false, err
 	}
-	if err := ignore(p.Cloud.Accounts.Delete(ctx, r.Ref, account.UID), fault.NotFound); err != nil {
+	if err := fault.Ignore(p.Cloud.Accounts.Delete(ctx, r.Ref, account.UID), fault.NotFound); err != nil {
 		return false, err
 	}
 	p.log(ctx, slog.LevelInfo, "account deleted", slog.String("account", r.Name))
@@ -293,7 +294,7 @@ func (p *pass) removeAccount(ctx context.Context, r ledger.Resource) (gone bool,
 // findGrants tracks the grants of an account that the ledger had lost.
 func (p *pass) findGrants(ctx context.Context, account ledger.Resource) error {
 	secrets, err := p.Cloud.Policies.SecretsReadBy(ctx, account.Ref)
-	if ignore(err, fault.Refused) != nil {
+	if fault.Ignore(err, fault.Refused) != nil {
 		return err
 	}
 	for _, secret := range secrets {

@@ -17,34 +17,18 @@ var buildRefusals = []fault.Cause{
 	fault.BadSource, fault.InvalidSpec, fault.GitHubRefuses, fault.BuildRegion, fault.SecretDenied, fault.SecretMissing,
 }
 
-// workshop returns where a pull request builds. It has no account if the
+// build environment returns where a pull request builds. It has no account if the
 // operator has not set that up.
-func (m *Manager) workshop(pull ledger.Pull) spec.Workshop {
+func (m *Manager) buildEnv(pull ledger.Pull) spec.BuildEnv {
 	rule := m.Policy.Rule(pull.Repository)
 	if pull.Fork {
-		return m.workshopOf(rule.ForkBuildAccount)
+		return m.BuildEnvOf(rule.ForkBuildAccount)
 	}
-	return m.workshopOf(cmp.Or(rule.BuildAccount, m.BuildAccount))
-}
-
-func (s Settings) workshopOf(account string) spec.Workshop {
-	return spec.Workshop{Place: s.Place, Account: account, BuildRegion: s.BuildRegion}
-}
-
-// Workshops returns every place where a build may have left something.
-func (s Settings) Workshops() (workshops []spec.Workshop) {
-	accounts := append(slices.Clone(s.Policy.BuildAccounts()), s.BuildAccount)
-	slices.Sort(accounts)
-	for _, account := range slices.Compact(accounts) {
-		if account != "" {
-			workshops = append(workshops, s.workshopOf(account))
-		}
-	}
-	return workshops
+	return m.BuildEnvOf(cmp.Or(rule.BuildAccount, m.BuildAccount))
 }
 
 func (m *Manager) imageResource(rec *ledger.Record, service string) ledger.Resource {
-	return ledger.Resource{Kind: ledger.KindImage, Ref: m.workshop(rec.Pull).Image(m.owner(rec.Key).Mark(service)), Role: service}
+	return ledger.Resource{Kind: ledger.KindImage, Ref: m.buildEnv(rec.Pull).Image(m.owner(rec.Key).Mark(service)), Role: service}
 }
 
 // buildResources returns those of a service's build in progress.
@@ -57,7 +41,7 @@ func buildResources(service *ledger.Service) (build, source ledger.Resource) {
 // superseded is no longer wanted, and so is cancelled like any such resource.
 func (p *pass) build(ctx context.Context, service *ledger.Service, recipe spec.Build) error {
 	// The settings, or a fork's config, can change within an attempt.
-	asked := fingerprint(fmt.Sprintf("%s %q %s", service.Image.Reference, recipe.Context, describeRecipe(recipe)))
+	asked := spec.Fingerprint(fmt.Sprintf("%s %q %s", service.Image.Reference, recipe.Context, describeRecipe(recipe)))
 	if known := service.Build.Recipe; known != "" && known != asked {
 		service.Build.Attempt, service.Image.Digest, service.Failure = 0, "", nil
 	}
@@ -106,7 +90,7 @@ func (p *pass) sourceRequest(recipe spec.Build) SourceRequest {
 	return request
 }
 
-func (c BuildContext) method() ledger.BuildMethod {
+func methodOf(c BuildContext) ledger.BuildMethod {
 	if c.Dockerfile == "" {
 		return ledger.WithBuildpacks
 	}
@@ -117,7 +101,7 @@ func (c BuildContext) method() ledger.BuildMethod {
 // the image if those inputs were built before.
 func (p *pass) weighInputs(ctx context.Context, service *ledger.Service, recipe spec.Build) error {
 	pull, build := p.rec.Pull, &service.Build
-	if p.workshop(pull).Account == "" {
+	if p.buildEnv(pull).Account == "" {
 		setting := "BOT_BUILD_SERVICE_ACCOUNT, or build_account in the policy,"
 		if pull.Fork {
 			setting = "fork_build_account in the policy"
@@ -137,12 +121,12 @@ func (p *pass) weighInputs(ctx context.Context, service *ledger.Service, recipe 
 		return p.fromGitHub(err)
 	}
 	recipe.Dockerfile = found.Dockerfile
-	inputs := fmt.Sprintf("%s %s %s %s", service.Image.Reference, found.Fingerprint, found.method(), describeRecipe(recipe))
+	inputs := fmt.Sprintf("%s %s %s %s", service.Image.Reference, found.Fingerprint, methodOf(found), describeRecipe(recipe))
 	if pull.Fork {
 		inputs += pull.Head
 	}
-	if key := fingerprint(inputs); key != build.Key {
-		*build = ledger.Build{Key: key, Dockerfile: found.Dockerfile, Method: found.method()}
+	if key := spec.Fingerprint(inputs); key != build.Key {
+		*build = ledger.Build{Key: key, Dockerfile: found.Dockerfile, Method: methodOf(found)}
 	}
 	// Any fork's build can move a tag of the forks' repository, so a fork uses
 	// only the digest that its own build reports. A digest that is known may have
@@ -153,7 +137,7 @@ func (p *pass) weighInputs(ctx context.Context, service *ledger.Service, recipe 
 			reference = spec.Pin(reference, build.Digest)
 		}
 		digest, err := p.Cloud.Registry.Digest(ctx, reference)
-		if err := ignore(err, fault.NotFound, fault.Refused); err != nil {
+		if err := fault.Ignore(err, fault.NotFound, fault.Refused); err != nil {
 			return err
 		}
 		if build.Digest = digest; digest != "" {

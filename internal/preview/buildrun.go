@@ -8,6 +8,8 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/schedule"
+	"github.com/previewbot/previewbot/internal/report"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -28,7 +30,7 @@ func (p *pass) findBuilds(ctx context.Context, tracked ledger.Resource) ([]spec.
 	}
 	live, err := p.Cloud.Builds.Get(ctx, tracked.Ref, tracked.UID)
 	if err != nil {
-		return nil, ignore(err, fault.NotFound)
+		return nil, fault.Ignore(err, fault.NotFound)
 	}
 	return []spec.LiveBuild{live}, nil
 }
@@ -49,7 +51,7 @@ func (p *pass) followBuild(ctx context.Context, service *ledger.Service, recipe 
 	case len(builds) == 0 && waited >= buildShowsWithin:
 		return p.startBuild(ctx, service, recipe)
 	case len(builds) == 0:
-		p.deployIn(pollInterval(waited, 15*time.Second))
+		p.deployIn(schedule.PollInterval(waited, 15*time.Second))
 		return nil
 	}
 	live := builds[0]
@@ -68,7 +70,7 @@ func (p *pass) awaitBuild(service *ledger.Service, tracked *ledger.Resource, liv
 	p.await(*tracked, tracked.WrittenAt)
 	if live.Queued {
 		service.State = ledger.Queued
-		p.deployIn(pollInterval(p.Now().Sub(tracked.WrittenAt), 30*time.Second))
+		p.deployIn(schedule.PollInterval(p.Now().Sub(tracked.WrittenAt), 30*time.Second))
 	}
 }
 
@@ -81,16 +83,16 @@ func (p *pass) finishBuild(ctx context.Context, service *ledger.Service, live sp
 		var err error
 		live.Digest, err = p.Cloud.Registry.Digest(ctx, service.Image.Reference+":"+build.Key)
 		if fault.Is(err, fault.NotFound) {
-			live.Progress, live.Cause, live.Message = spec.Broke, fault.Unavailable, "The registry lacks the built image."
+			live.Progress, live.Cause, live.Message = spec.Unsuccessful, fault.Unavailable, "The registry lacks the built image."
 		} else if err != nil {
 			return err
 		}
 	}
 	if live.Progress == spec.Succeeded && live.Digest == "" {
-		live.Progress, live.Cause, live.Message = spec.Broke, fault.BuildFailed, "The build reported no image."
+		live.Progress, live.Cause, live.Message = spec.Unsuccessful, fault.BuildFailed, "The build reported no image."
 	}
 	failure := ledger.Failure{
-		Cause: live.Cause, Message: live.Message, Build: live.ID, BuildRegion: build.Ref.Region, Step: excerpt(live.Step),
+		Cause: live.Cause, Message: live.Message, Build: live.ID, BuildRegion: build.Ref.Region, Step: report.Excerpt(live.Step),
 	}
 	build.Ref, build.Source, build.SourceGeneration = spec.Ref{}, spec.Ref{}, 0
 	switch {
@@ -99,10 +101,10 @@ func (p *pass) finishBuild(ctx context.Context, service *ledger.Service, live sp
 		p.track(p.imageResource(&p.rec, service.Name)).Phase = ledger.Present
 		p.timePhase(&p.rec.Attempt.Timing.Queue, live.Created, live.Started)
 		p.timePhase(&p.rec.Attempt.Timing.Build, live.Started, live.Finished)
-	case live.Cause.Passes() && service.Retries < maxBuildRetries:
+	case live.Cause.Retryable() && service.Retries < maxBuildRetries:
 		service.RetryAt = time.Time{}
 		return p.retryLater(service, live.Cause, live.Message)
-	case live.Cause.Passes():
+	case live.Cause.Retryable():
 		failure.Cause = fault.BuildFailed
 		p.fail(service, failure)
 	default:
@@ -116,12 +118,12 @@ func (p *pass) startBuild(ctx context.Context, service *ledger.Service, recipe s
 	if service.RetryAt.After(p.Now()) {
 		return p.retryLater(service, fault.Unavailable, "a build is to be tried again")
 	}
-	build, workshop, marks := &service.Build, p.workshop(p.rec.Pull), p.owner(p.at.Key).Mark(service.Name)
+	build, buildEnv, marks := &service.Build, p.buildEnv(p.rec.Pull), p.owner(p.at.Key).Mark(service.Name)
 	recipe.Dockerfile = build.Dockerfile
 	if build.SourceGeneration == 0 {
 		// Each upload has a name of its own, so that a late one replaces nothing.
 		id := strconv.FormatInt(p.Now().UnixMicro(), 36)
-		build.Ref, build.Source = workshop.Build(marks, id), workshop.Source(marks, id)
+		build.Ref, build.Source = buildEnv.Build(marks, id), buildEnv.Source(marks, id)
 		if err := p.upload(ctx, service, recipe); err != nil {
 			return err
 		}
@@ -140,7 +142,7 @@ func (p *pass) startBuild(ctx context.Context, service *ledger.Service, recipe s
 		return err
 	}
 	live, err := p.Cloud.Builds.Start(ctx, spec.BuildRequest{
-		Ref: build.Ref, Marks: marks, Account: workshop.Account, Build: recipe,
+		Ref: build.Ref, Marks: marks, Account: buildEnv.Account, Build: recipe,
 		Source: build.Source, SourceGeneration: build.SourceGeneration,
 		Image: service.Image.Reference, Tag: build.Key, SharedCache: cache,
 	})

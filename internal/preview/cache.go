@@ -23,7 +23,7 @@ func (p *pass) useSharedCache(ctx context.Context, service string) (image string
 		return "", nil
 	}
 	key := ledger.Key{Repo: p.at.Repo}
-	ref := p.workshop(p.rec.Pull).Image(p.owner(key).Mark(service))
+	ref := p.buildEnv(p.rec.Pull).Image(p.owner(key).Mark(service))
 	cache := ledger.Resource{Kind: ledger.KindImage, Ref: ref, Role: service, WrittenAt: p.Now()}
 	note := ledger.Note{Installation: p.at.Installation, Found: []ledger.Resource{cache}}
 	if err := p.Ledger.Wake(ctx, key, note); err != nil {
@@ -74,7 +74,7 @@ func (p *pass) maintainCaches(ctx context.Context) error {
 func (p *pass) keepsCache(r ledger.Resource) bool {
 	// A fork's build can give an image a cache's name, but no build reads it.
 	madeByFork := slices.ContainsFunc(p.Policy.ForkBuildAccounts(), func(account string) bool {
-		return strings.HasPrefix(r.Name, p.workshopOf(account).Repository()+"/")
+		return strings.HasPrefix(r.Name, p.BuildEnvOf(account).Repository()+"/")
 	})
 	expired := r.Phase == ledger.Deleting || p.reached(r.WrittenAt.Add(cacheLife))
 	return r.Kind == ledger.KindImage && !expired && !madeByFork

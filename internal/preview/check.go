@@ -6,25 +6,8 @@ import (
 
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/report"
+	"github.com/previewbot/previewbot/internal/spec"
 )
-
-// maxChecks bounds the runs that are owed while GitHub refuses them.
-const maxChecks = 100
-
-// oweCheck notes that a commit must end in a completed check. A completed run
-// cannot be reopened, so a new attempt after one gets a new run.
-func oweCheck(published *ledger.Published, commit string, attempt int) {
-	i := slices.IndexFunc(published.Checks, func(c ledger.Check) bool { return c.Commit == commit })
-	switch {
-	case i < 0:
-		published.Checks = append(published.Checks[max(0, len(published.Checks)+1-maxChecks):], ledger.Check{Commit: commit, Attempt: attempt})
-	case published.Checks[i].Attempt == attempt:
-	case published.Checks[i].Conclusion != "":
-		published.Checks[i] = ledger.Check{Commit: commit, Attempt: attempt}
-	default:
-		published.Checks[i].Attempt, published.Checks[i].Hash = attempt, ""
-	}
-}
 
 // publishChecks brings the head's check up to date and completes the others.
 func (p *pass) publishChecks(ctx context.Context, audit bool) error {
@@ -111,7 +94,7 @@ func (p *pass) putOwnRun(ctx context.Context, check *ledger.Check, run *CheckRun
 // putRun writes a run that the record does not track.
 func (p *pass) putRun(ctx context.Context, run CheckRun) error {
 	return p.publish(ctx, func() error {
-		_, err := p.GitHub.PutCheck(ctx, p.at.pull(run.Number), run)
+		_, err := p.GitHub.PutCheck(ctx, p.at.WithNumber(run.Number), run)
 		return err
 	})
 }
@@ -141,5 +124,5 @@ func (p *pass) auditCheck(ctx context.Context, check *ledger.Check, runs []Check
 }
 
 func checkHash(check report.Check) string {
-	return fingerprint(check.Status + "\n" + check.Conclusion + "\n" + check.Title + "\n" + check.Summary)
+	return spec.Fingerprint(check.Status + "\n" + check.Conclusion + "\n" + check.Title + "\n" + check.Summary)
 }

@@ -66,7 +66,7 @@ func acknowledge(rec *ledger.Record, command ledger.Command, authorised bool, re
 		rec.Controls.Reply = ledger.Reply{Kind: reply, Command: command}
 	}
 	// A stranger cannot make us speak where we have been silent.
-	rec.Engaged = rec.Engaged || authorised && rec.Pull.Open
+	rec.HasReported = rec.HasReported || authorised && rec.Pull.Open
 	if published := &rec.Published; len(published.Reactions) < ledger.MaxCommands {
 		reaction := ledger.Reaction{Comment: command.Comment, Accepted: reply.Accepts()}
 		published.Reactions = append(published.Reactions, reaction)
@@ -89,7 +89,7 @@ func carryOut(rec *ledger.Record, command ledger.Command, authorised, forksRun b
 		if command.Verb == ledger.VerbStop {
 			controls.Requested, controls.Stopped = false, head
 		} else if command.Verb == ledger.VerbRedeploy || rec.State == ledger.Failed {
-			beginAttempt(rec, command.ID, now)
+			rec.BeginAttempt(command.ID, now)
 		}
 	case ledger.VerbDestroy:
 		controls.Requested, controls.Stopped = false, head
@@ -110,7 +110,7 @@ func carryOut(rec *ledger.Record, command ledger.Command, authorised, forksRun b
 			return ""
 		}
 		controls.Stopped = ""
-		beginAttempt(rec, command.ID, now)
+		rec.BeginAttempt(command.ID, now)
 	case ledger.VerbApprove:
 		if command.Comment < controls.Switched && !controls.Requested {
 			return "" // It was delivered after a later stop, which stands.
@@ -170,7 +170,7 @@ func (p *pass) publishReactions(ctx context.Context, _ bool) error {
 	published := &p.rec.Published
 	for len(published.Reactions) > 0 {
 		err := p.publish(ctx, func() error { return p.GitHub.React(ctx, p.at, published.Reactions[0]) })
-		if err := ignore(err, fault.Refused, fault.NotFound); err != nil {
+		if err := fault.Ignore(err, fault.Refused, fault.NotFound); err != nil {
 			return err
 		}
 		published.Reactions = published.Reactions[1:]

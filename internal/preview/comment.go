@@ -7,12 +7,13 @@ import (
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/report"
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 // publishComment keeps the pull request's one comment true.
 func (p *pass) publishComment(ctx context.Context, audit bool) error {
 	comment := &p.rec.Published.Comment
-	if p.rec.State == "" || !p.rec.Engaged {
+	if p.rec.State == "" || !p.rec.HasReported {
 		return nil
 	}
 	if first := !comment.Sought; audit || first {
@@ -28,7 +29,7 @@ func (p *pass) publishComment(ctx context.Context, audit bool) error {
 		return nil
 	}
 	body := report.Comment(&p.rec.Preview)
-	hash := fingerprint(body)
+	hash := spec.Fingerprint(body)
 	if hash == comment.Hash {
 		return nil
 	}
@@ -86,9 +87,9 @@ func (p *pass) findComment(ctx context.Context) error {
 		body = report.WithoutTiming(body)
 	}
 	body = report.WithoutForgottenUndone(body, &p.rec.Preview)
-	comment.ID, comment.Hash = found[0].ID, fingerprint(body)
+	comment.ID, comment.Hash = found[0].ID, spec.Fingerprint(body)
 	for _, duplicate := range found[1:] {
-		err := p.publish(ctx, func() error { return ignore(p.GitHub.DeleteComment(ctx, p.at, duplicate.ID), fault.NotFound) })
+		err := p.publish(ctx, func() error { return fault.Ignore(p.GitHub.DeleteComment(ctx, p.at, duplicate.ID), fault.NotFound) })
 		if err != nil {
 			return err
 		}
@@ -101,12 +102,12 @@ func (p *pass) findComment(ctx context.Context) error {
 // where our comment is all that remembers it.
 func (p *pass) recallRemoval(ctx context.Context, next *ledger.Record, found configFile) error {
 	event := next.Inbox.Announced
-	if p.rec.Attempt.Seq > 0 || next.Engaged || found.path == "" || event != nil && event.Reopened || !p.Now().Before(next.ExpiresAt()) {
+	if p.rec.Attempt.Seq > 0 || next.HasReported || found.path == "" || event != nil && event.Reopened || !p.Now().Before(next.ExpiresAt()) {
 		return nil
 	}
 	comments, err := p.previewComments(ctx)
 	if err != nil {
-		return ignore(err, fault.Refused)
+		return fault.Ignore(err, fault.Refused)
 	}
 	if len(comments) == 0 {
 		next.Published.Comment.Sought = true

@@ -89,7 +89,7 @@ func (m *Manager) examine(s *survey, key ledger.Key, record *ledger.Record) Find
 		// no such promise: its pass may only be reporting.
 	default:
 		f.Why = cmp.Or(pullDiffers(record, repo), resourcesDiffer(s, record, m.Place.Project, m.Place.Region), m.slotDiffers(s, record))
-		if f.Why == "" && record.Settings != m.Fingerprint && record.Engaged && record.Pull.Open && !record.Verdict.Reason.Final() {
+		if f.Why == "" && record.Settings != m.Fingerprint && record.HasReported && record.Pull.Open && !record.Verdict.Reason.Final() {
 			f.Why = "the settings or the policy changed"
 		}
 	}
@@ -100,7 +100,7 @@ func (m *Manager) examine(s *survey, key ledger.Key, record *ledger.Record) Find
 func untracked(s *survey, key ledger.Key, record *ledger.Record) (found []ledger.Resource) {
 	has := s.marked[key]
 	if repo := s.repositories[key.Repo]; slices.Contains(repo.Slots, key.Number) || slices.Contains(repo.Line, key.Number) {
-		has = append(slices.Clip(has), slot())
+		has = append(slices.Clip(has), ledger.Slot())
 	}
 	for _, r := range has {
 		if record != nil && len(record.Resources) >= maxAdopted && forgeable(r) {
@@ -156,7 +156,7 @@ func resourcesDiffer(s *survey, record *ledger.Record, project, region string) s
 func (m *Manager) slotDiffers(s *survey, record *ledger.Record) string {
 	repo, number := s.repositories[record.Key.Repo], record.Key.Number
 	switch {
-	case record.Resource(slot()) == nil:
+	case record.Resource(ledger.Slot()) == nil:
 		return ""
 	case record.Verdict.Reason != ledger.AtCap:
 		if !slices.Contains(repo.Slots, number) && !record.Verdict.Reason.Removes() {

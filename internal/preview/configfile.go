@@ -9,6 +9,7 @@ import (
 	"github.com/previewbot/previewbot/internal/config"
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/schedule"
 	"github.com/previewbot/previewbot/internal/report"
 	"github.com/previewbot/previewbot/internal/spec"
 )
@@ -27,9 +28,6 @@ const (
 
 	// lastingRefusals is how many tries outlast the refusals of a new token.
 	lastingRefusals = 4
-
-	maxDetails     = 20
-	maxDetailBytes = 1000
 )
 
 type configKey struct {
@@ -79,7 +77,7 @@ func (p *pass) readConfig(ctx context.Context, pull ledger.Pull) (configFile, er
 		if seen.Found {
 			lastFound = seen.Commit
 		}
-		*seen = ledger.Sighting{Commit: pull.Head, Found: exists, Since: p.Now(), LastFound: lastFound}
+		*seen = ledger.ConfigLookup{Commit: pull.Head, Found: exists, Since: p.Now(), LastFound: lastFound}
 	}
 	if exists {
 		return found, nil
@@ -103,7 +101,7 @@ func (p *pass) confirmMissing(ctx context.Context, pull ledger.Pull) error {
 	}
 	if wouldRemove && waited < lastLookToDrop {
 		if missing, err := p.provesMissing(ctx, pull); err != nil || !missing {
-			p.deployIn(pollInterval(waited, maxBackoff))
+			p.deployIn(schedule.PollInterval(waited, schedule.MaxBackoff))
 			return cmp.Or(err, errUndecided)
 		}
 	}
@@ -134,7 +132,7 @@ func (p *pass) provesMissing(ctx context.Context, pull ledger.Pull) (bool, error
 		return false, nil
 	}
 	if found, err := p.fetchConfig(ctx, control); err != nil || found.path == "" {
-		return false, ignore(err, fault.Transient)
+		return false, fault.Ignore(err, fault.Transient)
 	}
 	found, err := p.fetchConfig(ctx, commit)
 	return found.path == "", err
@@ -154,8 +152,8 @@ func (p *pass) fetchConfig(ctx context.Context, commit string) (configFile, erro
 			problem := config.Problem{File: path, Line: 1, Column: 1, Cause: fault.Of(err).Message}
 			return configFile{path: path, problems: []string{problem.String()}}, nil
 		case fault.Is(err, fault.Refused) && p.rec.Delay.Count >= lastingRefusals:
-			p.deployIn(maxBackoff)
-			return configFile{path: path, refused: true, problems: []string{excerpt(path + report.ConfigRefused + err.Error())}}, nil
+			p.deployIn(schedule.MaxBackoff)
+			return configFile{path: path, refused: true, problems: []string{report.Excerpt(err.Error())}}, nil
 		case !fault.Is(err, fault.NotFound):
 			return configFile{}, err
 		}
@@ -227,22 +225,11 @@ func problems(err error) []string {
 	}
 	found, ok := errors.AsType[config.Problems](err)
 	if !ok {
-		return []string{excerpt(err.Error())}
+		return []string{report.Excerpt(err.Error())}
 	}
 	lines := make([]string, len(found))
 	for i, problem := range found {
-		lines[i] = excerpt(problem.String())
+		lines[i] = report.Excerpt(problem.String())
 	}
 	return lines
-}
-
-// excerpt makes outside text fit to be stored: masked, and of bounded size.
-func excerpt(text string) string { return report.Cut(report.Mask(text), maxDetailBytes) }
-
-func excerpts(texts []string) []string {
-	kept := make([]string, min(len(texts), maxDetails))
-	for i := range kept {
-		kept[i] = excerpt(texts[i])
-	}
-	return kept
 }

@@ -8,7 +8,9 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/previewbot/previewbot/internal/config"
+	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/report"
 )
 
 // situation is what a verdict depends on besides the record.
@@ -37,7 +39,7 @@ func decide(rec *ledger.Record, in situation) ledger.Verdict {
 		return because(ledger.Closed)
 	case in.config.path == "":
 		return because(ledger.NoConfig)
-	case !rec.Engaged && (stopped || overdue):
+	case !rec.HasReported && (stopped || overdue):
 		return because(ledger.Idle)
 	case stopped:
 		return because(ledger.Stopped)
@@ -55,6 +57,9 @@ func decide(rec *ledger.Record, in situation) ledger.Verdict {
 	verdict := because(ledger.Deploy)
 	if len(in.config.problems) > 0 {
 		verdict = because(ledger.BadConfig, in.config.problems...)
+		if in.config.refused {
+			verdict.Cause = fault.GitHubRefuses
+		}
 	} else if pull.Fork && controls.Approved != pull.Head {
 		verdict = because(ledger.NeedsApproval)
 	}
@@ -72,13 +77,13 @@ func filter(when config.When, pull ledger.Pull) (ledger.Reason, []string) {
 	matchesBase := func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, pull.Base) }
 	switch {
 	case len(when.Base) > 0 && !slices.ContainsFunc(when.Base, matchesBase):
-		return ledger.OtherBase, excerpts(when.Base)
+		return ledger.OtherBase, report.Excerpts(when.Base)
 	case pull.Bot && !hasName(when.Bots, pull.Author):
 		return ledger.IsBot, nil
 	case pull.Draft && !when.Drafts:
 		return ledger.IsDraft, nil
 	case when.Label != "" && !hasName(pull.Labels, when.Label):
-		return ledger.NeedsLabel, []string{excerpt(when.Label)}
+		return ledger.NeedsLabel, []string{report.Excerpt(when.Label)}
 	}
 	return ledger.Deploy, nil
 }

@@ -20,8 +20,8 @@ func noon() time.Time { return time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC) }
 // openRecord is of an open pull request that was pushed to an hour before noon.
 func openRecord() *ledger.Record {
 	return &ledger.Record{Preview: ledger.Preview{
-		Pull:    ledger.Pull{Facts: ledger.Facts{Head: newHead, Open: true, Base: "main"}, Author: "maya"},
-		Engaged: true, ActiveAt: noon().Add(-time.Hour), Options: ledger.Options{TTL: 2 * time.Hour},
+		Pull:        ledger.Pull{Facts: ledger.Facts{Head: newHead, Open: true, Base: "main"}, Author: "maya"},
+		HasReported: true, ActiveAt: noon().Add(-time.Hour), Options: ledger.Options{TTL: 2 * time.Hour},
 		Attempt: ledger.Attempt{Seq: 1, Commit: newHead},
 	}}
 }
@@ -36,7 +36,7 @@ func TestDecide(t *testing.T) {
 		fork      = func(r *R, _ *S) { r.Pull.Fork = true }
 		bot       = func(r *R, _ *S) { r.Pull.Bot, r.Pull.Author = true, "Renovate[bot]" }
 		requested = func(r *R, _ *S) { r.Controls.Requested = true }
-		unseen    = func(r *R, _ *S) { r.Engaged = false }
+		unseen    = func(r *R, _ *S) { r.HasReported = false }
 		running   = func(r *R, _ *S) { r.Resources = []ledger.Resource{{Kind: ledger.KindService}} }
 		overdue   = func(r *R, s *S) { s.now = r.ExpiresAt() }
 		broken    = func(_ *R, s *S) { s.config.file, s.config.problems = nil, []string{"bad"} }
@@ -84,7 +84,7 @@ func TestStateOf(t *testing.T) {
 		}
 		return all
 	}
-	because := func(reason ledger.Reason) P { return P{Engaged: true, Verdict: ledger.Verdict{Reason: reason}} }
+	because := func(reason ledger.Reason) P { return P{HasReported: true, Verdict: ledger.Verdict{Reason: reason}} }
 	lasting := func(cause fault.Cause) ledger.Delay { return ledger.Delay{Lasting: true, Cause: cause} }
 	closed := ledger.Verdict{Reason: ledger.Closed}
 	for want, cases := range map[ledger.State][]P{
@@ -100,7 +100,7 @@ func TestStateOf(t *testing.T) {
 		},
 		ledger.Queued:  {because(ledger.AtCap), {Delay: lasting(fault.AccountQuota)}},
 		ledger.Skipped: {because(ledger.IsDraft), because(ledger.NoForks), {Verdict: closed}},
-		ledger.Removed: {because(ledger.Stopped), because(ledger.Expired), {Engaged: true, Verdict: closed, Resources: []ledger.Resource{slot()}}},
+		ledger.Removed: {because(ledger.Stopped), because(ledger.Expired), {HasReported: true, Verdict: closed, Resources: []ledger.Resource{ledger.Slot()}}},
 	} {
 		for i, p := range cases {
 			p.Attempt.Seq = 1
@@ -158,7 +158,7 @@ func TestNextStep(t *testing.T) {
 		"serving":               {func(*S, *L) {}, stepReady},
 		"same spec, new commit": {func(_ *S, l *L) { l.Stamp.Commit = oldHead }, stepReady},
 		"new spec":              {func(_ *S, l *L) { l.Stamp.Hash = "old" }, stepUpdate},
-		"redeploy":              {func(_ *S, l *L) { l.Stamp.Token = "old" }, stepUpdate},
+		"redeploy":              {func(_ *S, l *L) { l.Stamp.RevisionNonce = "old" }, stepUpdate},
 		"rolling":               {func(_ *S, l *L) { l.Rollout = spec.Rolling }, stepAwait},
 		"deleting":              {func(_ *S, l *L) { l.Rollout, l.Stamp.Hash = spec.Deleting, "old" }, stepAwait},
 		"young older rollout":   {func(_ *S, l *L) { l.Rollout, l.Stamp.Hash, l.UpdatedAt = spec.Rolling, "old", noon() }, stepYield},

@@ -14,7 +14,7 @@ import (
 // with the repository's secrets.
 func (p *pass) publishDeployments(ctx context.Context, audit bool) error {
 	rec := &p.rec
-	if !rec.Engaged || rec.Pull.Fork && len(rec.Published.Deployments) == 0 {
+	if !rec.HasReported || rec.Pull.Fork && len(rec.Published.Deployments) == 0 {
 		return nil
 	}
 	if audit {
@@ -43,7 +43,7 @@ func (p *pass) publishDeployments(ctx context.Context, audit bool) error {
 		}
 		// GitHub does not do this by itself for a transient environment.
 		err := p.publish(ctx, func() error { return p.GitHub.SetDeployment(ctx, p.at, deployment.ID, "") })
-		if err := ignore(err, fault.NotFound); err != nil {
+		if err := fault.Ignore(err, fault.NotFound); err != nil {
 			return err
 		}
 		rec.Published.Deployments = slices.DeleteFunc(rec.Published.Deployments, func(d ledger.Deployment) bool { return d.ID == deployment.ID })

@@ -6,12 +6,13 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/schedule"
 	"github.com/previewbot/previewbot/internal/report"
 )
 
 // failure makes a failure fit to be stored, and asks for its logs.
 func (p *pass) failure(failure ledger.Failure) *ledger.Failure {
-	failure.Message, failure.At = excerpt(failure.Message), p.Now()
+	failure.Message, failure.At = report.Excerpt(failure.Message), p.Now()
 	if report.HasLogs(&failure) {
 		failure.LogsDue = failure.At.Add(firstLogLook)
 	}
@@ -31,7 +32,7 @@ func (p *pass) refusal(err error, account string) (*ledger.Failure, error) {
 		return nil, err
 	}
 	cause := p.allowForSpread(e.Cause, account)
-	if cause.Passes() {
+	if cause.Retryable() {
 		return nil, &fault.Error{Kind: fault.Throttled, Cause: cause, Message: e.Message}
 	}
 	return p.failure(ledger.Failure{Cause: cause, Message: e.Message}), nil
@@ -41,7 +42,7 @@ func (p *pass) refusal(err error, account string) (*ledger.Failure, error) {
 // passing cause.
 func (p *pass) retryLater(service *ledger.Service, cause fault.Cause, message string) error {
 	if service.RetryAt.IsZero() {
-		service.RetryAt = p.Now().Add(p.backoff(service.Retries, 2*time.Second, 2*maxBackoff))
+		service.RetryAt = p.Now().Add(p.clock().Backoff(service.Retries, 2*time.Second, 2*schedule.MaxBackoff))
 		service.Retries++
 	}
 	return &fault.Error{Kind: fault.Throttled, Cause: cause, Message: message, RetryAt: service.RetryAt}

@@ -3,7 +3,6 @@ package preview
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -17,22 +16,11 @@ import (
 // A gateway is one more service of the plan, with an account of its own. So it
 // is named, tracked, rolled out and removed as the others are.
 
-// GatewaySettings are zero where the operator has not set the gateway up.
-type GatewaySettings struct {
-	Image string
-	// BotURL is where people sign in.
-	BotURL        string
-	ActionsIssuer string
-}
-
 // Gateways asks running gateways.
 type Gateways interface {
 	// Check returns nil if the gateway at an address may call all its services.
 	Check(ctx context.Context, url string) error
 }
-
-// SharePath is the bot's page where someone with write access gets a share link.
-func SharePath(key ledger.Key) string { return fmt.Sprintf("/share/%d/%d", key.Repo, key.Number) }
 
 // gatewayOrigin returns the link that a preview's gateway has or would have.
 func (m *Manager) gatewayOrigin(rec *ledger.Record) string {
@@ -97,7 +85,7 @@ func (p *pass) verifyGateway(ctx context.Context, planned config.Planned) error 
 		facts = append(facts, grant.UID)
 	}
 	pending = pending || failed && len(facts) == 1
-	want := fingerprint(strings.Join(facts, " "))
+	want := spec.Fingerprint(strings.Join(facts, " "))
 	if !pending && gateway.Verified == want {
 		return nil
 	}

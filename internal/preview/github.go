@@ -8,18 +8,6 @@ import (
 	"github.com/previewbot/previewbot/internal/report"
 )
 
-// Target is a pull request, and the installation through which to reach it.
-type Target struct {
-	ledger.Key
-	Installation int64
-}
-
-// pull returns another pull request of the same repository.
-func (t Target) pull(number int) Target {
-	t.Number = number
-	return t
-}
-
 // GitHub is what the manager needs of GitHub. Errors are classified as package
 // fault describes, and any read may lag.
 type GitHub interface {
@@ -55,23 +43,6 @@ type Listings interface {
 	RecentComments(ctx context.Context, repo Target, since time.Time) ([]RecentComment, error)
 }
 
-// Repository is one that an installation covers.
-type Repository struct {
-	ID int64
-	// Name is OWNER/NAME.
-	Name              string
-	Private, Archived bool
-	// NothingOpen means that it has no open issue or pull request, or has pull requests turned off.
-	NothingOpen bool
-}
-
-// Installation is the App on one account.
-type Installation struct {
-	ID        int64
-	Account   string
-	Suspended bool
-}
-
 // Comments keeps the App's comment.
 type Comments interface {
 	// OwnComments returns the comments that the App itself wrote, oldest first.
@@ -88,16 +59,6 @@ type Checks interface {
 	Checks(ctx context.Context, at Target, commit string) ([]CheckRun, error)
 	// PutCheck creates a run if its id is 0. A completed run stays completed.
 	PutCheck(ctx context.Context, at Target, run CheckRun) (id int64, _ error)
-}
-
-// CheckRun is one run of the check.
-type CheckRun struct {
-	ID int64
-	// Number is the pull request that the run is about, or 0 for the merge queue.
-	Number  int
-	Commit  string
-	Attempt int
-	report.Check
 }
 
 // Deployments keeps a pull request's GitHub deployments.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/schedule"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -21,7 +22,7 @@ func (p *pass) grant(ctx context.Context, want ledger.Resource) error {
 		tracked.RecheckAt = late
 	}
 	made := tracked.Phase == ledger.Present && tracked.UID == want.UID && slices.Equal(tracked.Members, want.Members)
-	if made && !p.reached(tracked.RecheckAt) && (attempt.Token == "" || tracked.MadeIn == attempt.Seq) {
+	if made && !p.reached(tracked.RecheckAt) && (attempt.RequestID == "" || tracked.MadeIn == attempt.Seq) {
 		p.deployAt(tracked.RecheckAt)
 		return nil
 	}
@@ -38,7 +39,7 @@ func (p *pass) grant(ctx context.Context, want ledger.Resource) error {
 // noteLateEdits keeps what is known of a grant's edits past the grant itself.
 func (p *pass) noteLateEdits(grant *ledger.Resource) {
 	if grant.Sending {
-		p.rec.LateEdits = p.Now().Add(landsWithin)
+		p.rec.LateEdits = p.Now().Add(schedule.LandsWithin)
 	} else if grant.RecheckAt.After(p.rec.LateEdits) {
 		p.rec.LateEdits = grant.RecheckAt
 	}
@@ -50,7 +51,7 @@ func (p *pass) revoke(ctx context.Context, r ledger.Resource) (final bool, _ err
 	tracked := p.track(r)
 	tracked.Phase = ledger.Deleting
 	if err := p.editPolicy(ctx, tracked, nil, tracked.Members); err != nil {
-		return fault.Is(err, fault.NotFound), ignore(err, fault.NotFound)
+		return fault.Is(err, fault.NotFound), fault.Ignore(err, fault.NotFound)
 	}
 	return tracked.RecheckAt.IsZero(), nil
 }
@@ -61,7 +62,7 @@ func (p *pass) revoke(ctx context.Context, r ledger.Resource) (final bool, _ err
 // can no longer land.
 func (p *pass) editPolicy(ctx context.Context, tracked *ledger.Resource, add, remove []string) error {
 	if tracked.Sending {
-		tracked.RecheckAt = p.Now().Add(landsWithin)
+		tracked.RecheckAt = p.Now().Add(schedule.LandsWithin)
 	}
 	last := p.reached(tracked.RecheckAt)
 	stillWanted := func(member string) bool { return slices.Contains(add, member) }
@@ -147,7 +148,7 @@ func (p *pass) removeViewers(ctx context.Context, r ledger.Resource) (gone bool,
 		// IAP keeps its policies apart from the service, and may answer for a
 		// missing one with a refusal.
 		_, err := p.revoke(ctx, r)
-		err = ignore(err, fault.Refused)
+		err = fault.Ignore(err, fault.Refused)
 		return err == nil, err
 	case missing || errors.Is(err, errForeign):
 		return true, nil

@@ -12,6 +12,7 @@ import (
 	"github.com/previewbot/previewbot/internal/config"
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/schedule"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -115,10 +116,10 @@ func (p *pass) hookJobs(plan config.Plan) map[spec.Hook]*spec.Job {
 func (p *pass) attemptHook(ctx context.Context, resource ledger.Resource, live *spec.LiveJob, hook spec.Hook, job *spec.Job) error {
 	hooks, attempt, try := &p.rec.Hooks, p.rec.Attempt, 1
 	// A first attempt may follow a lost ledger, which counted differently.
-	if live != nil && live.Progress == spec.Broke && live.Stamp.Hook == hook && live.Stamp.Commit == attempt.Commit &&
+	if live != nil && live.Progress == spec.Unsuccessful && live.Stamp.Hook == hook && live.Stamp.Commit == attempt.Commit &&
 		(live.Stamp.Attempt == attempt.Seq || attempt.Seq == 1) {
 		cause := p.allowForSpread(live.Cause, job.Account)
-		if !cause.Passes() {
+		if !cause.Retryable() {
 			hooks.Failure, hooks.FailedIn = p.hookFailure(live, cause), attempt.Seq
 			return nil
 		}
@@ -138,7 +139,7 @@ func (p *pass) attemptHook(ctx context.Context, resource ledger.Resource, live *
 func (p *pass) rested(try int, first time.Duration) bool {
 	hooks := &p.rec.Hooks
 	if hooks.RetryAt.IsZero() {
-		hooks.RetryAt = p.Now().Add(p.backoff(try-2, first, maxBackoff))
+		hooks.RetryAt = p.Now().Add(p.clock().Backoff(try-2, first, schedule.MaxBackoff))
 	}
 	return p.reached(hooks.RetryAt)
 }
@@ -152,7 +153,7 @@ func (p *pass) startHook(ctx context.Context, r ledger.Resource, live *spec.Live
 	}
 	accepted, err := p.Cloud.Jobs.Start(ctx, spec.WantedJob{Ref: r.Ref, Marks: p.owner(p.at.Key).Mark(jobRole), Spec: *job, Stamp: spec.JobStamp{
 		Hook: hook, Commit: attempt.Commit, Image: job.Image, Attempt: attempt.Seq, Try: try, SetUp: hooks.SetUp, Teardown: hooks.Teardown,
-		Token: fingerprint(fmt.Sprint(p.Replica, p.Now().UnixNano()))[:8],
+		RunID: spec.Fingerprint(fmt.Sprint(p.Replica, p.Now().UnixNano()))[:8],
 	}}, live)
 	if err != nil {
 		refusal, err := p.refusal(err, job.Account)
@@ -207,14 +208,14 @@ func (p *pass) observeJob(ctx context.Context, r ledger.Resource) (*spec.LiveJob
 		return nil, err
 	}
 	hooks, stamp := &p.rec.Hooks, live.Stamp
-	if live.Progress == spec.Running || stamp.Token == hooks.Counted {
+	if live.Progress == spec.Running || stamp.RunID == hooks.Counted {
 		return live, nil
 	}
 	succeeded := live.Progress == spec.Succeeded
 	if started := p.track(r).WrittenAt; started.After(p.rec.Attempt.Started) && stamp.Hook != spec.Teardown {
 		p.rec.Attempt.Timing.Hooks += p.Now().Sub(started)
 	}
-	hooks.Counted, hooks.Migrated = stamp.Token, ""
+	hooks.Counted, hooks.Migrated = stamp.RunID, ""
 	hooks.SetUp = stamp.Hook == spec.Setup && succeeded || stamp.Hook == spec.Migrate && stamp.SetUp
 	if hooks.Teardown == nil {
 		hooks.Teardown = stamp.Teardown

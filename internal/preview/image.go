@@ -9,6 +9,7 @@ import (
 	"github.com/previewbot/previewbot/internal/config"
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/schedule"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -17,7 +18,7 @@ import (
 // remembered.
 func (p *pass) nextImage(last ledger.Image, reference string, moving bool) ledger.Image {
 	image := ledger.Image{Reference: reference, Commit: p.rec.Pull.Head, Since: p.Now()}
-	if moving && last.Reference == image.Reference && last.Commit != image.Commit && p.rec.Attempt.Token == "" {
+	if moving && last.Reference == image.Reference && last.Commit != image.Commit && p.rec.Attempt.RequestID == "" {
 		image.Previous, image.Contested = last.Digest, last.Digest == "" || p.mayChange(last)
 		if last.Digest == "" {
 			image.Previous = last.Previous
@@ -105,7 +106,7 @@ func (p *pass) lookUp(ctx context.Context, service *ledger.Service, image *ledge
 		service.State = ledger.Waiting
 	}
 	if image.Digest == "" || p.mayChange(*image) {
-		p.deployIn(pollInterval(waited, 20*time.Second))
+		p.deployIn(schedule.PollInterval(waited, 20*time.Second))
 	}
 	return nil
 }
@@ -115,7 +116,7 @@ func (p *pass) lookUp(ctx context.Context, service *ledger.Service, image *ledge
 // nothing.
 func (p *pass) recallImages(ctx context.Context, service *ledger.Service, planned config.Planned, live *spec.Live) error {
 	attempt := p.rec.Attempt
-	untouched := service.Image.Digest == "" && service.Build.Key == "" && attempt.Seq <= 1 && attempt.Token == ""
+	untouched := service.Image.Digest == "" && service.Build.Key == "" && attempt.Seq <= 1 && attempt.RequestID == ""
 	if !untouched || live == nil || live.Stamp.Commit != attempt.Commit || len(live.Spec.Sidecars) != len(service.Sidecars) {
 		return nil
 	}
@@ -129,11 +130,11 @@ func (p *pass) recallImages(ctx context.Context, service *ledger.Service, planne
 	methods := []ledger.BuildMethod{""}
 	if planned.Build != nil {
 		found, err := p.GitHub.BuildContext(ctx, p.at, p.sourceRequest(*planned.Build))
-		if ignore(err, fault.Refused) != nil {
+		if fault.Ignore(err, fault.Refused) != nil {
 			return p.fromGitHub(err)
 		}
 		if err == nil {
-			methods = slices.Insert(methods, 0, found.method())
+			methods = slices.Insert(methods, 0, methodOf(found))
 		}
 	}
 	for _, recalled.Build.Method = range methods {

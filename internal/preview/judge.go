@@ -8,6 +8,8 @@ import (
 	"github.com/previewbot/previewbot/internal/config"
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/plan"
+	"github.com/previewbot/previewbot/internal/preview/schedule"
 )
 
 // errUndecided means that what was read cannot be acted on yet. Whoever returns
@@ -39,7 +41,7 @@ func (p *pass) judge(ctx context.Context) (*goal, error) {
 	p.noteVisibility(&pull)
 	trust, since := weigh(&p.rec, pull, p.Now())
 	if trust != trusted {
-		p.deployIn(pollInterval(p.Now().Sub(since), 20*time.Second))
+		p.deployIn(schedule.PollInterval(p.Now().Sub(since), 20*time.Second))
 	}
 	if trust == outdated {
 		return nil, errUndecided
@@ -58,8 +60,8 @@ func (p *pass) judge(ctx context.Context) (*goal, error) {
 	p.rec = next
 	// A repository that does not use previews gets no checks, nor does a pull
 	// request that was idle when we came.
-	if next.Engaged || next.Verdict.Reason == ledger.NoConfig && next.Config.Expected && p.Now().Before(next.ExpiresAt()) {
-		oweCheck(&p.rec.Published, next.Attempt.Commit, next.Attempt.Seq)
+	if next.HasReported || next.Verdict.Reason == ledger.NoConfig && next.Config.Expected && p.Now().Before(next.ExpiresAt()) {
+		p.rec.Published.OweCheck(next.Attempt.Commit, next.Attempt.Seq)
 	}
 	return goal, nil
 }
@@ -79,10 +81,10 @@ func (p *pass) deliberate(ctx context.Context, next *ledger.Record, trust trust)
 		}
 		next.Options = options(next.Options, in.config, goal)
 		if next.Options.Page = ""; p.DashboardURL != "" {
-			next.Options.Page = p.DashboardURL + PagePath(next.Key)
+			next.Options.Page = p.DashboardURL + plan.PagePath(next.Key)
 		}
 		if goal.plan.SignIn {
-			next.Options.SharePage = p.Gateway.BotURL + SharePath(next.Key)
+			next.Options.SharePage = p.Gateway.BotURL + plan.SharePath(next.Key)
 		}
 		if err := p.recallRemoval(ctx, next, in.config); err != nil {
 			return nil, err
@@ -110,7 +112,7 @@ func (p *pass) stopWithoutConfig(ctx context.Context, next *ledger.Record, trust
 	// A waiting command may be one that extends the preview.
 	expired := next.Options.TTL > 0 && p.reached(next.ExpiresAt()) && len(next.Inbox.Commands) == 0
 	switch {
-	case next.Engaged && next.Controls.Stopped == next.Pull.Head:
+	case next.HasReported && next.Controls.Stopped == next.Pull.Head:
 		conclude(next, ledger.Verdict{Reason: ledger.Stopped}, p.Now())
 		if len(next.Inbox.Commands) > 0 {
 			p.deployIn(time.Minute) // A command may be waiting for the config.
@@ -188,18 +190,7 @@ func believe(rec *ledger.Record, pull ledger.Pull, trust trust, now time.Time) {
 		rec.ActiveAt = now
 	}
 	if pull.Head != rec.Attempt.Commit && (pull.Open || known.Open || rec.Attempt.Seq == 0) {
-		beginAttempt(rec, "", now)
-	}
-}
-
-func beginAttempt(rec *ledger.Record, token string, now time.Time) {
-	rec.Attempt = ledger.Attempt{Seq: rec.Attempt.Seq + 1, Commit: rec.Pull.Head, Started: now, Token: token}
-	if rec.Woken() && rec.Inbox.WokenAt.Before(now) {
-		rec.Attempt.Started = rec.Inbox.WokenAt
-	}
-	rec.State = ""
-	if token != "" {
-		rec.Selection.Head = ""
+		rec.BeginAttempt("", now)
 	}
 }
 
@@ -210,10 +201,10 @@ func conclude(rec *ledger.Record, verdict ledger.Verdict, now time.Time) {
 		return // Only a slot ends the wait.
 	}
 	if after == ledger.Deploy && before != ledger.Deploy && rec.State != "" {
-		beginAttempt(rec, rec.Attempt.Token, now)
+		rec.BeginAttempt(rec.Attempt.RequestID, now)
 	}
 	if !after.Final() && after != ledger.NoConfig && after != ledger.Idle {
-		rec.Engaged = true
+		rec.HasReported = true
 	}
 	rec.Verdict = verdict
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/schedule"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -32,14 +33,14 @@ func (p *pass) removeBuild(ctx context.Context, r ledger.Resource) (gone bool, _
 		if err := p.save(ctx); err != nil {
 			return false, err
 		}
-		if err := ignore(p.Cloud.Builds.Cancel(ctx, build), fault.Conflict); err != nil {
+		if err := fault.Ignore(p.Cloud.Builds.Cancel(ctx, build), fault.Conflict); err != nil {
 			return false, err
 		}
 		p.track(r).Operation, waited = build.Operation, 0
 		p.log(ctx, slog.LevelInfo, "build cancelled", slog.String("build", build.ID))
 	}
 	if !gone {
-		p.deployIn(pollInterval(waited, 15*time.Second))
+		p.deployIn(schedule.PollInterval(waited, 15*time.Second))
 	}
 	return gone, nil
 }
@@ -62,7 +63,7 @@ func (p *pass) removeStored(ctx context.Context, store Store, r ledger.Resource)
 		if tracked.Phase != ledger.Deleting {
 			tracked.Phase, tracked.WrittenAt = ledger.Deleting, p.Now()
 		}
-		p.deployIn(pollInterval(p.Now().Sub(tracked.WrittenAt), time.Minute))
+		p.deployIn(schedule.PollInterval(p.Now().Sub(tracked.WrittenAt), time.Minute))
 	}
 	// What we were refused leave to make, we may be refused leave to remove.
 	if fault.Is(err, fault.NotFound) || fault.Is(err, fault.Refused) && r.Phase == ledger.Planned && !r.Adopted {
@@ -72,10 +73,10 @@ func (p *pass) removeStored(ctx context.Context, store Store, r ledger.Resource)
 }
 
 func (m *Manager) listBuilds(ctx context.Context) (found []marked, _ error) {
-	if len(m.Workshops()) == 0 {
+	if len(m.BuildEnvs()) == 0 {
 		return nil, nil
 	}
-	builds, err := m.Cloud.Builds.Running(ctx, m.workshopOf("").BuildPlace(), m.App)
+	builds, err := m.Cloud.Builds.Running(ctx, m.BuildEnvOf("").BuildPlace(), m.App)
 	for _, build := range builds {
 		found = append(found, marked{Resource: ledger.Resource{Kind: ledger.KindBuild, Ref: build.Ref, Role: build.Marks.Service}, marks: build.Marks})
 	}
@@ -92,9 +93,9 @@ func (m *Manager) listImages(ctx context.Context) ([]marked, error) {
 
 func (m *Manager) listStored(ctx context.Context, store Store, kind ledger.Kind) (found []marked, _ error) {
 	var errs []error
-	for _, workshop := range m.Workshops() {
-		refs, err := store.List(ctx, workshop)
-		errs = append(errs, ignore(err, fault.NotFound))
+	for _, buildEnv := range m.BuildEnvs() {
+		refs, err := store.List(ctx, buildEnv)
+		errs = append(errs, fault.Ignore(err, fault.NotFound))
 		for _, ref := range refs {
 			_, path, _ := strings.Cut(ref.Name, "/")
 			if marks := spec.MarksOfPath(path); marks.Version <= spec.MarksVersion {

@@ -74,7 +74,7 @@ func (p *pass) noteLogs(ctx context.Context, failure *ledger.Failure, lines []st
 		if cause := fault.Of(err); cause.Kind == fault.Refused || waited > 10*logsDeadline {
 			failure.LogsDue = time.Time{}
 		} else if cause.RetryAt.After(failure.LogsDue) {
-			failure.LogsDue = p.retryTime(cause, 0)
+			failure.LogsDue = p.clock().RetryTime(cause, 0)
 		}
 		return
 	}

@@ -23,14 +23,6 @@ const (
 	commentLag = 10 * time.Minute
 )
 
-// RecentComment is a comment on an issue or a pull request.
-type RecentComment struct {
-	Number           int
-	Created, Updated time.Time
-	// Command is nil if the comment has none.
-	Command *ledger.Command
-}
-
 // lostCommands is what a sweep learnt from the listings of comments.
 type lostCommands struct {
 	findings []Finding
@@ -79,7 +71,7 @@ func recordsTakingCommands(s *survey) map[int64]map[int]*ledger.Record {
 	for _, record := range s.records {
 		key := record.Key
 		_, open := s.listed[key.Repo].open[key.Number]
-		hasConfig := record.Engaged || record.Verdict.Reason == ledger.Idle
+		hasConfig := record.HasReported || record.Verdict.Reason == ledger.Idle
 		if !open || !hasConfig {
 			continue
 		}

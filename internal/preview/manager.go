@@ -9,10 +9,7 @@ package preview
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
-	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -22,46 +19,6 @@ import (
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/spec"
 )
-
-// Settings are the operator's choices.
-type Settings struct {
-	App    int64
-	Owners Owners
-	Naming
-	RuntimeAccount string
-	// ForkAccount is empty when forks are never deployed.
-	ForkAccount string
-	// BuildAccount is for rules that name none. It may be empty.
-	BuildAccount string
-	// BuildRegion is empty if builds run in the previews' region.
-	BuildRegion string
-	Gateway     GatewaySettings
-	// DashboardURL is the bot's address if it serves the dashboard.
-	DashboardURL  string
-	Policy        *config.Policy
-	Lease         time.Duration
-	SweepInterval time.Duration
-	// Fingerprint changes with any setting that previews depend on, so that the
-	// sweep has them looked at again.
-	Fingerprint string
-	// Identity also changes with the settings that only later deploys depend on.
-	Identity string
-	// Operator is set in an operator's command, as opposed to the server.
-	Operator bool
-}
-
-// PagePath is a preview's page in the dashboard.
-func PagePath(key ledger.Key) string { return fmt.Sprintf("/previews/%d/%d", key.Repo, key.Number) }
-
-// Owners are the accounts whose repositories may deploy.
-type Owners []string
-
-// Allow reports whether an account, or a repository given as OWNER/NAME, is one
-// of theirs.
-func (o Owners) Allow(name string) bool {
-	owner, _, _ := strings.Cut(name, "/")
-	return slices.ContainsFunc(o, func(allowed string) bool { return strings.EqualFold(allowed, owner) })
-}
 
 // World is everything outside the manager.
 type World struct {
@@ -99,18 +56,6 @@ func NewManager(settings Settings, world World) *Manager {
 		world.Observer = unobserved{}
 	}
 	return &Manager{Settings: settings, World: world, configs: configs}
-}
-
-// Next is what a driver owes a pull request. Losing it only costs time, for the
-// ledger holds the same.
-type Next struct {
-	Key ledger.Key
-	// Due is when to run a pass, or zero if none is needed.
-	Due time.Time
-	// Held means that a pass has the lease, which ends at Due.
-	Held bool
-	// Watch holds operations whose end calls for a pass before then.
-	Watch []string
 }
 
 func nextOf(record *ledger.Record) Next {

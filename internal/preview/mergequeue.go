@@ -18,7 +18,7 @@ import (
 func (p *pass) admitMergeGroups() {
 	for _, command := range p.rec.Inbox.Commands {
 		if command.Verb == ledger.VerbMergeGroup {
-			oweCheck(&p.rec.Published, command.Argument, 1)
+			p.rec.Published.OweCheck(command.Argument, 1)
 			p.rec.Controls.MarkDone(command)
 		}
 	}
@@ -53,7 +53,7 @@ func (m *Manager) missedMergeGroups(ctx context.Context, repo listedRepository) 
 	key := ledger.Key{Repo: repo.ID}
 	commits, err := m.GitHub.QueuedCommits(ctx, Target{Key: key, Installation: repo.installation})
 	if len(commits) == 0 || err != nil {
-		return nil, ignore(err, fault.NotFound)
+		return nil, fault.Ignore(err, fault.NotFound)
 	}
 	// Between groups the record is a tombstone, which no listing has.
 	record, err := m.Ledger.Get(ctx, key)

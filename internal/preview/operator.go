@@ -3,7 +3,6 @@ package preview
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
@@ -19,10 +18,6 @@ import (
 const serverFollowsIn = 5 * time.Second
 
 var errOtherSettings = errors.New("this command's settings differ from the server's")
-
-// Announcement is what a server stores of its settings. The App is 0 while the
-// server waits for `bot setup` to store the credentials.
-func (s Settings) Announcement() string { return fmt.Sprintf("%d-%s", s.App, s.Identity) }
 
 // AnnounceSettings stores which settings the server runs under. A failure is only
 // logged, because the next pass or sweep tries again.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/report"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -206,9 +207,9 @@ func (p *pass) retry(ctx context.Context, err error, early bool) {
 		*delay = ledger.Delay{Since: p.Now(), Cloud: !reading}
 	}
 	cause := fault.Of(err)
-	delay.Cause, delay.Message = cause.Cause, excerpt(cause.Message)
+	delay.Cause, delay.Message = cause.Cause, report.Excerpt(cause.Message)
 	for _, each := range separate(err) {
-		p.deployAt(p.retryTime(fault.Of(each), delay.Count))
+		p.deployAt(p.clock().RetryTime(fault.Of(each), delay.Count))
 	}
 	if !early || delay.Count == 0 {
 		delay.Count++

@@ -9,6 +9,7 @@ import (
 	"github.com/previewbot/previewbot/internal/config"
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 const (
@@ -31,7 +32,7 @@ func (p *pass) selectServices(
 		next.Selection = ledger.Selection{}
 		return nil, false
 	}
-	rules := fingerprint(file.SelectionRules())
+	rules := spec.Fingerprint(file.SelectionRules())
 	// A fork's config can change while its head does not.
 	rulesChanged := next.Pull.Fork && next.Selection.Rules != rules
 	if !selectedFor(next.Selection, next.Pull) || rulesChanged {
@@ -100,7 +101,7 @@ func (p *pass) readSelection(ctx context.Context, next *ledger.Record, file *con
 		return everyService(file, ledger.TooManyAncestors), nil
 	}
 	for _, number := range numbers {
-		changed, complete, err := p.GitHub.ChangedFiles(ctx, p.at.pull(number))
+		changed, complete, err := p.GitHub.ChangedFiles(ctx, p.at.WithNumber(number))
 		if err != nil || !complete {
 			return everyService(file, ledger.FilesCutShort), err
 		}

@@ -49,7 +49,7 @@ func (p *pass) readPermissions(ctx context.Context, rec *ledger.Record) (canWrit
 		}
 		p.log(ctx, slog.LevelWarn, "could not authorise a command", slog.Any("error", err))
 		commenters.Unanswered = withLast(commenters.Unanswered, author)
-		retry := p.retryTime(fault.Of(err), commenters.Failures/4)
+		retry := p.clock().RetryTime(fault.Of(err), commenters.Failures/4)
 		again = ledger.Earliest(again, retry.Add(permissionRetry-time.Second))
 		if failed++; failed == maxFailedReads {
 			break

@@ -2,14 +2,13 @@ package preview
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/schedule"
 )
 
 const (
@@ -32,7 +31,7 @@ func (p *pass) report(ctx context.Context) {
 	}
 	published := &p.rec.Published
 	if published.Writing || p.rec.Inbox.Audits > published.Audits {
-		published.AuditDue, published.AuditUntil = p.Now(), p.Now().Add(landsWithin)
+		published.AuditDue, published.AuditUntil = p.Now(), p.Now().Add(schedule.LandsWithin)
 		published.Audits, published.Refusals = p.rec.Inbox.Audits, nil
 	}
 	p.auditing = p.reached(published.AuditDue)
@@ -45,7 +44,7 @@ func (p *pass) report(ctx context.Context) {
 		{"deployment", (*pass).publishDeployments}, {"reaction", (*pass).publishReactions},
 	} {
 		if err := p.publishPart(ctx, part); err != nil {
-			retry = ledger.Earliest(retry, p.retryTime(fault.Of(err), published.Failures))
+			retry = ledger.Earliest(retry, p.clock().RetryTime(fault.Of(err), published.Failures))
 			p.log(ctx, slog.LevelWarn, "could not publish the "+part.name, slog.Any("error", err), slog.Time("due", retry))
 		}
 	}
@@ -87,10 +86,10 @@ func (p *pass) publishPart(ctx context.Context, part part) error {
 	}
 	// What happened while it was refused is not known.
 	err := part.publish(p, ctx, p.auditing || refusal.Count > 0)
-	if err == nil || ignore(err, fault.Refused, fault.NotFound) != nil {
+	if err == nil || fault.Ignore(err, fault.Refused, fault.NotFound) != nil {
 		return err
 	}
-	refusal.At, refusal.Until = p.Now().Add(time.Nanosecond), p.Now().Add(p.backoff(refusal.Count, 30*time.Second, 15*time.Minute))
+	refusal.At, refusal.Until = p.Now().Add(time.Nanosecond), p.Now().Add(p.clock().Backoff(refusal.Count, 30*time.Second, 15*time.Minute))
 	if refusal.Count++; refusal.Count > maxFinalRefusals && (p.rec.Verdict.Reason.Final() || p.at.Number == 0) {
 		refusal.Until = time.Time{}
 	}
@@ -103,7 +102,7 @@ func (p *pass) publishPart(ctx context.Context, part part) error {
 // nextAudit returns a time soon after a write of unknown outcome, then the end
 // of the window in which it could land, then never.
 func nextAudit(until, now time.Time) time.Time {
-	for _, due := range []time.Time{until.Add(-landsWithin + 10*time.Second), until.Add(-landsWithin + time.Minute), until} {
+	for _, due := range []time.Time{until.Add(-schedule.LandsWithin + 10*time.Second), until.Add(-schedule.LandsWithin + time.Minute), until} {
 		if due.After(now) {
 			return due
 		}
@@ -149,9 +148,4 @@ func (p *pass) fleeting() bool {
 	}
 	p.reportAt(due)
 	return true
-}
-
-func fingerprint(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:12])
 }

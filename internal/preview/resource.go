@@ -10,6 +10,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/schedule"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -165,7 +166,7 @@ func (p *pass) noteAbsence(r ledger.Resource, err error) error {
 	if tracked := p.rec.Resource(r); tracked != nil && fault.Is(err, fault.NotFound) {
 		tracked.Phase, tracked.UID, tracked.Generation, tracked.Operation = ledger.Planned, "", 0, ""
 	}
-	return ignore(err, fault.NotFound)
+	return fault.Ignore(err, fault.NotFound)
 }
 
 // sendDelete starts the deletion of a resource that was just read.
@@ -177,7 +178,7 @@ func (p *pass) sendDelete(ctx context.Context, r ledger.Resource, send func() (s
 	}
 	accepted, err := send()
 	if err != nil {
-		return fault.Is(err, fault.NotFound), ignore(err, fault.NotFound)
+		return fault.Is(err, fault.NotFound), fault.Ignore(err, fault.NotFound)
 	}
 	tracked.Phase, tracked.Generation, tracked.Operation = ledger.Deleting, max(accepted.Generation, tracked.Generation), accepted.Operation
 	p.log(ctx, slog.LevelInfo, string(r.Kind)+" deleted", slog.String(string(r.Kind), r.Name))
@@ -188,7 +189,7 @@ func (p *pass) sendDelete(ctx context.Context, r ledger.Resource, send func() (s
 // await schedules the next look at a resource that has been changing since a
 // time. With an operation to watch, that look is only a backstop.
 func (p *pass) await(r ledger.Resource, since time.Time) {
-	interval := pollInterval(p.Now().Sub(since), maxBackoff)
+	interval := schedule.PollInterval(p.Now().Sub(since), schedule.MaxBackoff)
 	if tracked := p.rec.Resource(r); tracked != nil && tracked.Operation != "" {
 		interval = max(interval, 15*time.Second)
 	}
@@ -244,7 +245,7 @@ func (p *pass) adopt(ctx context.Context) error {
 			r.Adopted = true
 			p.track(r)
 		}
-		p.rec.Engaged = p.rec.Engaged || slices.ContainsFunc(p.rec.Resources, vouches)
+		p.rec.HasReported = p.rec.HasReported || slices.ContainsFunc(p.rec.Resources, vouches)
 		if err := p.save(ctx); err != nil {
 			return err
 		}
@@ -267,14 +268,6 @@ func (p *pass) adopt(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// ignore returns err unless it is of one of the kinds.
-func ignore(err error, kinds ...fault.Kind) error {
-	if err == nil || slices.Contains(kinds, fault.Of(err).Kind) {
-		return nil
-	}
-	return err
 }
 
 func ignoreForeign(err error) error {

@@ -175,8 +175,8 @@ func (p *pass) takeServices(goal *goal) {
 			service.Image, service.Accepted = p.nextImage(service.Image, planned.Spec.Image, planned.MovingTag), false
 			service.Sidecars = nil
 			endRetries(service)
-			if attempt.Token != "" {
-				service.Token = attempt.Token
+			if attempt.RequestID != "" {
+				service.RevisionNonce = attempt.RequestID
 			}
 		}
 	}

@@ -40,7 +40,7 @@ func nextStep(service *ledger.Service, want spec.Wanted, live *spec.Live, now ti
 		write = stepCreate
 	case live.Rollout == spec.Deleting:
 		return stepAwait
-	case live.Stamp.Hash != want.Stamp.Hash || live.Stamp.Token != want.Stamp.Token || live.Marks != want.Marks:
+	case live.Stamp.Hash != want.Stamp.Hash || live.Stamp.RevisionNonce != want.Stamp.RevisionNonce || live.Marks != want.Marks:
 	case live.Rollout == spec.Failed && live.Stamp.Commit != want.Stamp.Commit:
 		// A push retries a failure even if the spec is the same.
 	case live.Generation != service.Repaired && spec.Drift(want.Spec, live) != "":
@@ -67,7 +67,7 @@ func nextStep(service *ledger.Service, want spec.Wanted, live *spec.Live, now ti
 func (p *pass) advance(ctx context.Context, service *ledger.Service, pinned spec.Service, live *spec.Live) error {
 	resource := serviceResource(service.Ref, service.Name)
 	if live != nil && live.Rollout == spec.Failed && p.reached(service.RetryAt) {
-		service.Token, service.RetryAt = "retry-"+strconv.FormatInt(p.Now().UnixMilli(), 10), time.Time{}
+		service.RevisionNonce, service.RetryAt = "retry-"+strconv.FormatInt(p.Now().UnixMilli(), 10), time.Time{}
 	}
 	want := p.want(service, pinned, live)
 	step := nextStep(service, want, live, p.Now())
@@ -103,9 +103,9 @@ func (p *pass) advance(ctx context.Context, service *ledger.Service, pinned spec
 
 func (p *pass) want(service *ledger.Service, pinned spec.Service, live *spec.Live) spec.Wanted {
 	want := spec.Wanted{Ref: service.Ref, Marks: p.owner(p.at.Key).Mark(service.Name), Spec: pinned}
-	want.Stamp = spec.Stamp{Hash: spec.Hash(want.Spec), Commit: p.rec.Pull.Head, Token: service.Token, Requested: p.rec.Controls.Requested}
-	if service.Token == "" && live != nil {
-		want.Stamp.Token = live.Stamp.Token
+	want.Stamp = spec.Stamp{Hash: spec.Hash(want.Spec), Commit: p.rec.Pull.Head, RevisionNonce: service.RevisionNonce, Requested: p.rec.Controls.Requested}
+	if service.RevisionNonce == "" && live != nil {
+		want.Stamp.RevisionNonce = live.Stamp.RevisionNonce
 	}
 	return want
 }
@@ -165,7 +165,7 @@ func (p *pass) rolloutFailed(service *ledger.Service, live *spec.Live) error {
 			service.Image.Digest, service.Build = "", ledger.Build{}
 		}
 	}
-	if cause.Passes() {
+	if cause.Retryable() {
 		service.State, service.Failure = ledger.Deploying, nil
 		return p.retryLater(service, cause, live.Message)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/schedule"
 	"github.com/previewbot/previewbot/internal/report"
 )
 
@@ -116,13 +117,13 @@ func (p *pass) runCounts(ctx context.Context, run CheckRun) (bool, error) {
 	if run.Number == p.at.Number {
 		return isOpenAt(&p.rec.Preview, run.Commit), nil
 	}
-	other := p.at.pull(run.Number)
+	other := p.at.WithNumber(run.Number)
 	if record, err := p.Ledger.Get(ctx, other.Key); err == nil && record.Pull.Head != "" {
 		return isOpenAt(&record.Preview, run.Commit), nil
 	}
 	// The record has expired, or is lost or damaged.
 	pull, err := p.GitHub.Pull(ctx, other)
-	return err == nil && pull.Open && pull.Head == run.Commit, ignore(err, fault.NotFound)
+	return err == nil && pull.Open && pull.Head == run.Commit, fault.Ignore(err, fault.NotFound)
 }
 
 // putAmongOthers writes due, which may be nil, and leaves the right run newest.
@@ -169,7 +170,7 @@ func (p *pass) repeatOwnRun(ctx context.Context, check *ledger.Check, due *Check
 // repeatOthersRun first asks the run's owner for an audit, from which the owner
 // learns the new run's id even if this process dies.
 func (p *pass) repeatOthersRun(ctx context.Context, run CheckRun) error {
-	owner := p.at.pull(run.Number)
+	owner := p.at.WithNumber(run.Number)
 	if err := p.Ledger.Wake(ctx, owner.Key, ledger.Note{Installation: owner.Installation, Audit: true}); err != nil {
 		return err
 	}
@@ -199,6 +200,6 @@ func (p *pass) completeAbandoned(ctx context.Context, runs []CheckRun) error {
 // auditSoon schedules the audits that follow a write of unknown outcome.
 func (p *pass) auditSoon() {
 	published := &p.rec.Published
-	published.AuditUntil = p.Now().Add(landsWithin)
+	published.AuditUntil = p.Now().Add(schedule.LandsWithin)
 	published.AuditDue = ledger.Earliest(published.AuditDue, nextAudit(published.AuditUntil, p.Now()))
 }

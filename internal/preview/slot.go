@@ -5,22 +5,15 @@ import (
 	"slices"
 
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/spec"
 )
-
-// slot is a place under the repository's max_previews, or in line for one. It
-// is tracked like a cloud resource, so that a crash cannot leak it.
-func slot() ledger.Resource {
-	return ledger.Resource{Kind: ledger.KindSlot, Ref: spec.Ref{Name: "max_previews"}}
-}
 
 func (p *pass) limit() int { return p.Policy.Rule(p.rec.Pull.Repository).MaxPreviews }
 
 // claimSlot reports whether the preview may exist. If not, it is in line, and
 // whoever frees a slot wakes it.
 func (p *pass) claimSlot(ctx context.Context) (granted bool, err error) {
-	if p.rec.Resource(slot()) == nil {
-		if _, err := p.intend(ctx, slot()); err != nil {
+	if p.rec.Resource(ledger.Slot()) == nil {
+		if _, err := p.intend(ctx, ledger.Slot()); err != nil {
 			return false, err
 		}
 	}

@@ -55,7 +55,7 @@ func stateOf(p *ledger.Preview) ledger.State {
 		return ""
 	case reason.Removes() && p.Owns(), reason == ledger.NeedsApproval:
 		return ledger.Waiting
-	case reason.Filtered(), reason == ledger.NoForks, reason.Removes() && !p.Engaged:
+	case reason.Filtered(), reason == ledger.NoForks, reason.Removes() && !p.HasReported:
 		return ledger.Skipped
 	case reason.Removes():
 		return ledger.Removed
@@ -77,7 +77,7 @@ func stateOf(p *ledger.Preview) ledger.State {
 		return ledger.Failed
 	case p.Delay.Lasting && p.Delay.Cause == fault.AccountQuota:
 		return ledger.Queued
-	case p.Delay.Lasting && !p.Delay.Cause.Passes():
+	case p.Delay.Lasting && !p.Delay.Cause.Retryable():
 		// Someone must act. Passes go on, and get through once they have.
 		return ledger.Failed
 	case p.Delay.Lasting, some(ledger.Waiting):

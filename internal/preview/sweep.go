@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/report"
 )
 
 const (
@@ -61,7 +62,7 @@ func (m *Manager) Sweep(ctx context.Context, rest time.Duration) (Swept, error) 
 		return swept, errors.Join(err, repairErr)
 	}()
 	if err != nil && ctx.Err() == nil {
-		result.Error = excerpt(err.Error())
+		result.Error = report.Excerpt(err.Error())
 		m.Log.LogAttrs(ctx, slog.LevelError, "sweep incomplete", slog.Any("error", err))
 	}
 	result.Finished = m.Now()

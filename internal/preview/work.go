@@ -22,26 +22,6 @@ type Trees interface {
 	Archive(ctx context.Context, at Target, request SourceRequest) (io.ReadCloser, error)
 }
 
-// SourceRequest names the source of one build.
-type SourceRequest struct {
-	Commit string
-	// Repository is OWNER/NAME of the pull request's base.
-	Repository string
-	Build      spec.Build
-	Fork       bool
-	// Submodules are lower-case patterns for the other repositories that
-	// submodules may come from. A fork has none.
-	Submodules []string
-}
-
-// BuildContext is what a commit has in a build's context.
-type BuildContext struct {
-	// Fingerprint changes when, and only when, the build's source does.
-	Fingerprint string
-	// Dockerfile is a path from the context, or empty for buildpacks.
-	Dockerfile string
-}
-
 // Builds is Cloud Build. The ledger names a build by its tag, because the id is
 // not known until a reply that may be lost.
 type Builds interface {
@@ -56,10 +36,10 @@ type Builds interface {
 	Cancel(ctx context.Context, build spec.LiveBuild) error
 }
 
-// Store holds a workshop's sources, or its images. Each ref is as the workshop
+// Store holds a build environment's sources, or its images. Each ref is as the build environment
 // names it.
 type Store interface {
-	List(ctx context.Context, workshop spec.Workshop) ([]spec.Ref, error)
+	List(ctx context.Context, buildEnv spec.BuildEnv) ([]spec.Ref, error)
 	// Delete is NotFound once it is gone, and until then may return nil for a
 	// removal that it has only begun.
 	Delete(ctx context.Context, ref spec.Ref) error

@@ -22,8 +22,8 @@ func record(edits ...edit) *ledger.Preview {
 		Pull: ledger.Pull{
 			Facts: ledger.Facts{Head: head, Open: true}, Repository: "acme/shop", Number: 69, Author: "maya", URL: "https://github.com/acme/shop/pull/69",
 		},
-		Options: ledger.Options{Path: ".github/preview.yaml", Primary: "backend", TTL: 7 * 24 * time.Hour},
-		Engaged: true, ActiveAt: time.Date(2026, 3, 2, 9, 30, 0, 0, time.UTC),
+		Options:     ledger.Options{Path: ".github/preview.yaml", Primary: "backend", TTL: 7 * 24 * time.Hour},
+		HasReported: true, ActiveAt: time.Date(2026, 3, 2, 9, 30, 0, 0, time.UTC),
 		Attempt: ledger.Attempt{Seq: 2, Commit: head}, State: ledger.Ready,
 		Services:  []ledger.Service{service("backend")},
 		Resources: []ledger.Resource{{Kind: ledger.KindService}},

@@ -23,7 +23,12 @@ var update = flag.Bool("update", false, "rewrite the golden files in testdata")
 const probeMessage = "Revision 'backend-gh-69-00002-def' is not ready and cannot serve traffic. The user-provided container failed the " +
 	"configured startup probe checks. Logs for this revision might contain more information.\n\nLogs URL: https://console.cloud.google.com/logs/viewer"
 
-const refusedConfig = ".github/preview.yaml" + report.ConfigRefused
+func refusedConfig(answer string) edit {
+	return func(p *ledger.Preview) {
+		because(ledger.Failed, ledger.BadConfig, answer)(p)
+		p.Verdict.Cause = fault.GitHubRefuses
+	}
+}
 
 // scenes are records, by the name of their golden file.
 type scenes map[string][]edit
@@ -99,7 +104,7 @@ func reasons() scenes {
 		"at-cap":          {ownNothing, because(ledger.Queued, ledger.AtCap)},
 		"bad-config":      {servingEarlier, because(ledger.Failed, ledger.BadConfig, problem)},
 		"bad-config-fork": {ownNothing, fork, because(ledger.Failed, ledger.BadConfig, problem)},
-		"config-refused":  {servingEarlier, because(ledger.Failed, ledger.BadConfig, refusedConfig+"403 Resource not accessible by integration")},
+		"config-refused":  {servingEarlier, refusedConfig("403 Resource not accessible by integration")},
 	}
 }
 

@@ -41,7 +41,7 @@ func carriers(text string) scenes {
 		"step":     {buildFailed("x"+text, text)},
 		"hook":     {hookFailed(spec.Migrate, fault.HookFailed, text, "before", text)},
 		"teardown": {ownNothing, because(ledger.Removed, ledger.Closed), givenUp(fault.HookFailed, text, "before", text)},
-		"refusal":  {because(ledger.Failed, ledger.BadConfig, refusedConfig+text)},
+		"refusal":  {refusedConfig(text)},
 		"problem":  {because(ledger.Failed, ledger.BadConfig, text)},
 		"label":    {ownNothing, because(ledger.Skipped, ledger.NeedsLabel, text)},
 		"base":     {ownNothing, because(ledger.Skipped, ledger.OtherBase, text, text)},

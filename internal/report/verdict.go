@@ -11,16 +11,12 @@ import (
 
 const maxProblems = 20
 
-// ConfigRefused stands between the config's path and GitHub's answer, in the one
-// problem of a config that the App may not read.
-const ConfigRefused = ": the operator must let the App read it: "
-
 // configRefusal returns GitHub's answer, if that is all that is wrong with a config.
 func configRefusal(p *ledger.Preview) (answer string, refused bool) {
-	if p.Verdict.Reason != ledger.BadConfig || len(p.Verdict.Details) != 1 {
+	if p.Verdict.Cause != fault.GitHubRefuses || len(p.Verdict.Details) != 1 {
 		return "", false
 	}
-	return strings.CutPrefix(p.Verdict.Details[0], p.Options.Path+ConfigRefused)
+	return p.Verdict.Details[0], true
 }
 
 func verdictHeadline(p *ledger.Preview) string {

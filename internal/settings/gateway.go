@@ -10,7 +10,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/gateway/grant"
 	"github.com/previewbot/previewbot/internal/github"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/plan"
 )
 
 // SignsIn reports whether people can sign in, once the App's credentials are read.
@@ -28,7 +28,7 @@ func (b *Bot) CheckGatewayCredentials() error {
 	return nil
 }
 
-func (b *Bot) loadGateway(m *mistakes) preview.GatewaySettings {
+func (b *Bot) loadGateway(m *mistakes) plan.GatewaySettings {
 	for _, text := range []*string{&b.GatewayImage, &b.GitHubClientID, &b.GitHubClientSecret, &b.GitHubActionsIssuer} {
 		*text = strings.TrimSpace(*text)
 	}
@@ -36,7 +36,7 @@ func (b *Bot) loadGateway(m *mistakes) preview.GatewaySettings {
 		m.add("BOT_GITHUB_CLIENT_ID", "and BOT_GITHUB_CLIENT_SECRET go together; set both or neither")
 	}
 	if b.GatewayImage == "" {
-		return preview.GatewaySettings{}
+		return plan.GatewaySettings{}
 	}
 	if _, err := name.ParseReference(b.GatewayImage, name.StrictValidation); err != nil {
 		m.add("BOT_GATEWAY_IMAGE", "is %q, and must be the bot's image with its registry and a tag or digest", b.GatewayImage)
@@ -50,7 +50,7 @@ func (b *Bot) loadGateway(m *mistakes) preview.GatewaySettings {
 		m.add("BOT_URL", "%v, for people to sign in there", err)
 	}
 	if b.URLTemplate != "" {
-		sample := preview.Naming{URLTemplate: b.URLTemplate}.URL(preview.Subject{Repository: "acme/shop"}, "gateway")
+		sample := plan.Naming{URLTemplate: b.URLTemplate}.URL(plan.Subject{Repository: "acme/shop"}, "gateway")
 		if err := grant.CheckOrigin(strings.TrimSuffix(sample, "/")); err != nil {
 			m.add("BOT_URL_TEMPLATE", "%v, for a gateway to be at its links", err)
 		}
@@ -60,5 +60,5 @@ func (b *Bot) loadGateway(m *mistakes) preview.GatewaySettings {
 	if u, err := url.Parse(issuer); b.GitHubActionsIssuer != "" && (err != nil || grant.CheckOrigin(u.Scheme+"://"+u.Host) != nil) {
 		m.add("BOT_GITHUB_ACTIONS_ISSUER", "is %q, and must be an https address such as https://token.actions.githubusercontent.com/ENTERPRISE", issuer)
 	}
-	return preview.GatewaySettings{Image: b.GatewayImage, BotURL: b.URL, ActionsIssuer: issuer}
+	return plan.GatewaySettings{Image: b.GatewayImage, BotURL: b.URL, ActionsIssuer: issuer}
 }

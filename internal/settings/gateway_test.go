@@ -4,11 +4,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/plan"
 	"github.com/previewbot/previewbot/internal/settings"
 )
 
-func loadGateway(change func(*settings.Bot)) (preview.Settings, error) {
+func loadGateway(change func(*settings.Bot)) (plan.Settings, error) {
 	b := valid()
 	b.GatewayImage, b.URL, b.GitHubClientID, b.GitHubClientSecret = "registry.test/bot:1", "https://bot.test", "Iv23", "FAKE-client"
 	change(&b)

@@ -20,7 +20,7 @@ import (
 	"github.com/golang-jwt/jwt/v4"
 
 	"github.com/previewbot/previewbot/internal/config"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/plan"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -128,17 +128,17 @@ func (s Store) Check() error {
 // Load tidies and checks the settings, reads the files that they name, and
 // returns the manager's part. The project's number may still be empty, and so is
 // the App's id until Use is given what BOT_GITHUB_APP_SECRET holds.
-func (b *Bot) Load() (preview.Settings, error) {
+func (b *Bot) Load() (plan.Settings, error) {
 	b.tidy()
 	var m mistakes
 	b.checkGitHub(&m)
 	b.checkGoogle(&m)
 	b.checkQueue(&m)
 	b.checkPace(&m)
-	if err := preview.CheckNameTemplate(b.NameTemplate); err != nil {
+	if err := plan.CheckNameTemplate(b.NameTemplate); err != nil {
 		m.add("BOT_NAME_TEMPLATE", "is %q: %v", b.NameTemplate, err)
 	}
-	if err := preview.CheckURLTemplate(b.URLTemplate); err != nil && b.URLTemplate != "" {
+	if err := plan.CheckURLTemplate(b.URLTemplate); err != nil && b.URLTemplate != "" {
 		m.add("BOT_URL_TEMPLATE", "is %q: %v", b.URLTemplate, err)
 	}
 	policy, err := ReadPolicy(b.Policy)
@@ -149,12 +149,12 @@ func (b *Bot) Load() (preview.Settings, error) {
 	b.checkAccountsApart(&m, policy)
 	policy = policy.WithReserved(b.reserved())
 	gateway := b.loadGateway(&m)
-	return preview.Settings{
+	return plan.Settings{
 		App: b.GitHubAppID, Owners: b.Owners, RuntimeAccount: b.RuntimeServiceAccount, ForkAccount: b.ForkServiceAccount, Policy: policy,
 		BuildAccount: b.BuildServiceAccount, Lease: b.Lease, SweepInterval: b.SweepInterval, Fingerprint: b.fingerprint(),
 		Identity:    b.identity(),
 		BuildRegion: b.BuildRegion, Gateway: gateway,
-		Naming: preview.Naming{
+		Naming: plan.Naming{
 			Place: spec.Place{Project: b.Project, Number: b.ProjectNumber, Region: b.Region}, NameTemplate: b.NameTemplate, URLTemplate: b.URLTemplate,
 		},
 	}, errors.Join(append(b.unparsed.replace(m), b.Check())...)
@@ -199,7 +199,7 @@ func (b *Bot) tidy() {
 	}
 	b.URL = strings.TrimRight(b.URL, "/")
 	b.Owners = strings.Fields(strings.Join(b.Owners, " "))
-	b.NameTemplate = cmp.Or(b.NameTemplate, preview.DefaultNameTemplate)
+	b.NameTemplate = cmp.Or(b.NameTemplate, plan.DefaultNameTemplate)
 	// Many places that hold a variable hold only one line.
 	b.GitHubPrivateKey = strings.ReplaceAll(b.GitHubPrivateKey, `\n`, "\n")
 }

@@ -15,7 +15,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/gateway/grant"
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/plan"
 	"github.com/previewbot/previewbot/internal/signin"
 )
 
@@ -136,7 +136,7 @@ func TestOnlyAReaderIsToldTheRepositorysName(t *testing.T) {
 	unnamed(guest, r.grantPath(), nil, "503")
 	for range 20 {
 		unnamed(sam, r.grantPath(), nil, "403")
-		unnamed(sam, preview.SharePath(r.rec.Key), nil, "(?:403|429)")
+		unnamed(sam, plan.SharePath(r.rec.Key), nil, "(?:403|429)")
 		r.ahead += 10 * time.Second
 	}
 	for range 3 {

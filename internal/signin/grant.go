@@ -16,7 +16,6 @@ import (
 	"github.com/previewbot/previewbot/internal/gateway/grant"
 	"github.com/previewbot/previewbot/internal/gateway/page"
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -45,7 +44,7 @@ func (s *Service) access(ctx context.Context, rec *ledger.Record, user User) (re
 	if !limiter.AllowN(s.options.Now(), 1) {
 		return false, false, errTooOften
 	}
-	return s.options.GitHub.Access(ctx, preview.Target{Key: rec.Key, Installation: rec.Inbox.Installation}, user)
+	return s.options.GitHub.Access(ctx, ledger.Target{Key: rec.Key, Installation: rec.Inbox.Installation}, user)
 }
 
 // record reads the record that the path names. One that is missing is returned

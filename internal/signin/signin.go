@@ -20,7 +20,6 @@ import (
 	"github.com/previewbot/previewbot/internal/gateway/grant"
 	"github.com/previewbot/previewbot/internal/gateway/page"
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
 )
 
 const (
@@ -53,7 +52,7 @@ type GitHub interface {
 	// TokenRepositories lists those that both the token's owner and the App can read.
 	TokenRepositories(ctx context.Context, token string) ([]int64, error)
 	// Access asks as the App. A login that has passed to another account has none.
-	Access(ctx context.Context, at preview.Target, user User) (read, write bool, _ error)
+	Access(ctx context.Context, at ledger.Target, user User) (read, write bool, _ error)
 }
 
 // Ledger reads previews' records, and keeps sign-outs.

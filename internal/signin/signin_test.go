@@ -22,7 +22,7 @@ import (
 	"github.com/previewbot/previewbot/internal/gateway/grant"
 	"github.com/previewbot/previewbot/internal/github"
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/plan"
 	"github.com/previewbot/previewbot/internal/sandbox/fakegithub"
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 	"github.com/previewbot/previewbot/internal/signin"
@@ -156,7 +156,7 @@ func (r *rig) grant(client *http.Client) url.Values {
 
 func (r *rig) link() url.Values {
 	r.t.Helper()
-	return url.Values{"fragment": {r.expect(r.as(fakegithub.Maintainer), preview.SharePath(r.rec.Key), nil, `200 .*/auth/guest#([^<]+)`)}}
+	return url.Values{"fragment": {r.expect(r.as(fakegithub.Maintainer), plan.SharePath(r.rec.Key), nil, `200 .*/auth/guest#([^<]+)`)}}
 }
 
 func TestAViewerReturnsToTheDeepLinkAndLosesWhatGitHubRevokes(t *testing.T) {
@@ -238,7 +238,7 @@ func TestAStrangerCannotDrainTheInstallationsQuota(t *testing.T) {
 		r.expect(sam, r.grantPath(), nil, "403")
 	}
 	r.expect(sam, r.grantPath(), nil, "429")
-	r.expect(sam, preview.SharePath(r.rec.Key), nil, "429")
+	r.expect(sam, plan.SharePath(r.rec.Key), nil, "429")
 	r.grant(r.as("rita"))
 }
 
@@ -265,7 +265,7 @@ func TestAShareLinkEnds(t *testing.T) {
 
 func TestAShareLinkOpensNothingElse(t *testing.T) {
 	r := newRig(t)
-	r.expect(r.as("rita"), preview.SharePath(r.rec.Key), nil, "403")
+	r.expect(r.as("rita"), plan.SharePath(r.rec.Key), nil, "403")
 	link, guest := r.link().Get("fragment"), r.as("sam")
 	r.rec.Key.Number++
 	bot, err := url.Parse(r.options.URL)

@@ -38,10 +38,10 @@ type Build struct {
 	CPUs int `json:"cpus,omitempty"`
 }
 
-// Workshop is a build account and its storage. Build steps can use the
+// BuildEnv is a build account and its storage. Build steps can use the
 // account's token, so each account has a bucket and an image repository that no
 // other can reach.
-type Workshop struct {
+type BuildEnv struct {
 	Place
 	// Account is an address in the place's project.
 	Account string
@@ -50,38 +50,38 @@ type Workshop struct {
 }
 
 // BuildPlace returns the project and region in which builds run.
-func (w Workshop) BuildPlace() Place {
+func (w BuildEnv) BuildPlace() Place {
 	place := w.Place
 	place.Region = cmp.Or(w.BuildRegion, w.Region)
 	return place
 }
 
-func (w Workshop) id() string {
+func (w BuildEnv) id() string {
 	id, _, _ := strings.Cut(w.Account, "@")
 	return id
 }
 
 // Bucket returns the name of the bucket for sources.
-func (w Workshop) Bucket() string { return "previewbot-" + w.Number + "-" + w.id() }
+func (w BuildEnv) Bucket() string { return "previewbot-" + w.Number + "-" + w.id() }
 
 // Repository returns the id of the Artifact Registry repository for images.
-func (w Workshop) Repository() string { return BuildRepositoryPrefix + w.id() }
+func (w BuildEnv) Repository() string { return BuildRepositoryPrefix + w.id() }
 
 // Image returns where a service's images go. The name is REPOSITORY/PACKAGE,
 // and the package is the marks.
-func (w Workshop) Image(marks Marks) Ref {
+func (w BuildEnv) Image(marks Marks) Ref {
 	return Ref{Project: w.Project, Region: w.Region, Name: w.Repository() + "/" + marks.path("/")}
 }
 
 // Source returns where one build's source goes. The name is BUCKET/OBJECT, and
 // the object is the marks and an id of letters and digits.
-func (w Workshop) Source(marks Marks, id string) Ref {
+func (w BuildEnv) Source(marks Marks, id string) Ref {
 	return Ref{Project: w.Project, Name: w.Bucket() + "/" + marks.path("/") + "/" + id + ".tar.gz"}
 }
 
 // Build returns the name of one build, which is its tag: the marks and an id of
 // letters and digits.
-func (w Workshop) Build(marks Marks, id string) Ref {
+func (w BuildEnv) Build(marks Marks, id string) Ref {
 	return Ref{Project: w.Project, Region: w.BuildPlace().Region, Name: marks.path(".") + "." + id}
 }
 
@@ -115,7 +115,7 @@ func MarksOfPath(path string) Marks {
 
 // BuildRequest is one build to start.
 type BuildRequest struct {
-	// Ref is from Workshop.Build.
+	// Ref is from BuildEnv.Build.
 	Ref
 	Marks   Marks
 	Account string
@@ -139,13 +139,13 @@ type Progress int
 const (
 	Running Progress = iota
 	Succeeded
-	// Broke covers every other ending, a timeout and a cancellation among them.
-	Broke
+	// Unsuccessful covers every other ending, a timeout and a cancellation among them.
+	Unsuccessful
 )
 
 // LiveBuild is a build as it was read from Cloud Build.
 type LiveBuild struct {
-	// Ref is from Workshop.Build.
+	// Ref is from BuildEnv.Build.
 	Ref
 	Marks Marks
 	ID    string
@@ -159,7 +159,7 @@ type LiveBuild struct {
 	// Digest is what a build that Succeeded reports. It is empty if the build
 	// pushed its image by itself.
 	Digest string
-	// Step, Cause and Message explain one that Broke. The cause is BuildFailed,
+	// Step, Cause and Message explain one that was Unsuccessful. The cause is BuildFailed,
 	// or one that passes if the fault was Google's.
 	Step    string
 	Cause   fault.Cause

@@ -122,3 +122,10 @@ func Pin(image, digest string) string {
 	}
 	return image + "@" + digest
 }
+
+// Fingerprint is a short hash of some text. Its values are stored, so it must
+// stay the same in every release.
+func Fingerprint(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:12])
+}

@@ -65,8 +65,8 @@ type JobStamp struct {
 	Attempt int    `json:"attempt,omitempty"`
 	// Try counts the runs of one hook for one purpose, from 1.
 	Try int `json:"try"`
-	// Token is the suffix of the execution's name: lower-case letters and digits.
-	Token string `json:"token"`
+	// RunID is the suffix of the execution's name: lower-case letters and digits.
+	RunID string `json:"token"`
 	// SetUp means that setup had succeeded.
 	SetUp bool `json:"setUp,omitempty"`
 	// Teardown is what to run at removal, should the ledger be lost.
@@ -96,7 +96,7 @@ type LiveJob struct {
 	Progress Progress
 	// Execution is the short name of the stamp's execution, once there is one.
 	Execution string
-	// Cause and Message explain Broke. The cause is HookFailed if the task was
+	// Cause and Message explain Unsuccessful. The cause is HookFailed if the task was
 	// started, and otherwise why the job could not start it.
 	Cause   fault.Cause
 	Message string

@@ -20,9 +20,9 @@ type Stamp struct {
 	Hash string
 	// Commit is the head for which it was written.
 	Commit string
-	// Token changes to force a revision. Unlike Cloud Run's own flag for that,
+	// RevisionNonce changes to force a revision. Unlike Cloud Run's own flag for that,
 	// sending it twice makes one revision.
-	Token string
+	RevisionNonce string
 	// Requested means that a command overrode the config's filters.
 	Requested bool
 }

@@ -83,7 +83,7 @@ func (t *Telemetry) Sweep(ctx context.Context) (context.Context, func(ledger.Swe
 		var overdue, stuck int64
 		for i := range records {
 			record := &records[i]
-			if _, known := states[record.State]; known && record.Engaged {
+			if _, known := states[record.State]; known && record.HasReported {
 				states[record.State]++
 			}
 			if due := record.Due(); !due.IsZero() && result.Started.Sub(due) > overdueAfter {

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/previewbot/previewbot/internal/config"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/plan"
 	"github.com/previewbot/previewbot/internal/sandbox"
 	"github.com/previewbot/previewbot/internal/sandbox/fakegithub"
 	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
@@ -97,8 +97,8 @@ func (s *session) owner() spec.Owner {
 // name returns the name on Cloud Run that the bot will give to a service.
 func (s *session) name(role string) string {
 	place := spec.Place{Project: sandbox.Project, Number: sandbox.ProjectNumber, Region: sandbox.Region}
-	naming := preview.Naming{Place: place, NameTemplate: preview.DefaultNameTemplate}
-	name, _ := naming.Name(preview.Subject{Marks: s.owner().Mark(role), Repository: s.Repository}, 0)
+	naming := plan.Naming{Place: place, NameTemplate: plan.DefaultNameTemplate}
+	name, _ := naming.Name(plan.Subject{Marks: s.owner().Mark(role), Repository: s.Repository}, 0)
 	return name
 }
 

@@ -67,7 +67,7 @@ func (s *session) open(ctx context.Context) (err error) {
 	if name := path.Base(s.Repository); name != sandbox.RepoName {
 		s.world.Repo.Rename(name)
 	}
-	s.world.AddWorkshops()
+	s.world.AddBuildEnvs()
 	s.world.Google.OnBuild(s.build)
 	s.program = sandbox.Program{Binary: s.Binary, Dir: s.dir, Log: s.log, Detach: true, Env: []string{
 		"BOT_LEDGER=sqlite:" + filepath.Join(s.dir, "ledger.db"),

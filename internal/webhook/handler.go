@@ -20,7 +20,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/plan"
 )
 
 // MaxBytes is the largest body that GitHub sends.
@@ -41,7 +41,7 @@ type Options struct {
 	// before.
 	Secrets []string
 	App     int64
-	Owners  preview.Owners
+	Owners  plan.Owners
 	Ledger  *ledger.Ledger
 	Queue   Queue
 	Log     *slog.Logger

@@ -145,7 +145,7 @@ func (r *buildRun) start(ctx context.Context, b *bench, dir, toolchain string) e
 		_ = r.builder.Close()
 		return err
 	}
-	r.AddWorkshops()
+	r.AddBuildEnvs()
 	r.Google.OnBuild(func(ctx context.Context, build fakegoogle.Build) fakegoogle.BuildResult {
 		r.built <- r.time(ctx, build)
 		return fakegoogle.BuildResult{}

@@ -30,7 +30,7 @@ func (b *bench) sourceMemory(ctx context.Context, files int) (float64, error) {
 		return 0, err
 	}
 	defer r.close()
-	r.AddWorkshops()
+	r.AddBuildEnvs()
 	if err := r.serve(ctx); err != nil {
 		return 0, err
 	}

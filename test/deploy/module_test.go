@@ -39,7 +39,7 @@ func TestModule(t *testing.T) {
 
 // target names the resource that stands for a scope, as grantedOn does.
 func (s state) target(scope access.Scope) string {
-	workshop := spec.Workshop{Place: spec.Place{Number: "111"}, Account: "previewbot-build@acme-previews.iam.gserviceaccount.com"}
+	buildEnv := spec.BuildEnv{Place: spec.Place{Number: "111"}, Account: "previewbot-build@acme-previews.iam.gserviceaccount.com"}
 	switch scope {
 	case access.PreviewsProject:
 		return "project " + s.at("google_service_account.runtime").Values.Project
@@ -62,9 +62,9 @@ func (s state) target(scope access.Scope) string {
 	case access.BuildAccount:
 		return "account " + s.at(`google_service_account.build["previewbot-build"]`).Values.Name
 	case access.SourceBucket:
-		return "bucket " + workshop.Bucket()
+		return "bucket " + buildEnv.Bucket()
 	case access.BuildRepository:
-		return "repository " + workshop.Repository()
+		return "repository " + buildEnv.Repository()
 	default:
 		return "unknown scope " + string(scope)
 	}

@@ -19,7 +19,7 @@ import (
 // allowBuilds sets builds up for the bots that start from now on, and checks
 // at the end that no credential reached one.
 func (h *harness) allowBuilds() {
-	h.AddWorkshops()
+	h.AddBuildEnvs()
 	h.program.Env = append(h.program.Env, "BOT_BUILD_SERVICE_ACCOUNT="+sandbox.BuildAccount)
 	h.t.Cleanup(func() {
 		for _, build := range h.Google.Builds() {
@@ -246,7 +246,7 @@ func TestUnusableSourceStartsNoBuild(t *testing.T) {
 	})
 }
 
-func TestForkBuildsInItsOwnWorkshopWithNoCache(t *testing.T) {
+func TestForkBuildsInItsOwnBuildEnvWithNoCache(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		h.allowBuilds()
 		h.policy("rules:\n  - {repositories: [acme/*], fork_build_account: " + sandbox.ForkBuildAccount + "}\n")

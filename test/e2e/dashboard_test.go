@@ -10,7 +10,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/plan"
 	"github.com/previewbot/previewbot/internal/sandbox"
 	"github.com/previewbot/previewbot/internal/sandbox/fakegithub"
 	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
@@ -53,7 +53,7 @@ func newDashboard(t *testing.T) *dashboard {
 }
 
 func (d *dashboard) page(repo *fakegithub.Repo, number int) string {
-	return d.url + preview.PagePath(ledger.Key{Repo: repo.ID(), Number: number})
+	return d.url + plan.PagePath(ledger.Key{Repo: repo.ID(), Number: number})
 }
 
 func checkOmits(t *testing.T, text string, unwanted ...string) {

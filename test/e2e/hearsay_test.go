@@ -23,9 +23,9 @@ func TestForgedImageNamesCauseNoCommentAndAreNotAskedAfterForEver(t *testing.T) 
 		h.dropWebhooks()
 		old := h.open(closed, backend())
 		old.Close()
-		workshop := spec.Workshop{Place: spec.Place{Project: sandbox.Project, Region: sandbox.Region}, Account: sandbox.BuildAccount}
+		buildEnv := spec.BuildEnv{Place: spec.Place{Project: sandbox.Project, Region: sandbox.Region}, Account: sandbox.BuildAccount}
 		forge := func(number int) string {
-			image := workshop.Image(spec.Owner{App: sandbox.AppID, Repo: h.Repo.ID(), Number: number}.Mark("backend"))
+			image := buildEnv.Image(spec.Owner{App: sandbox.AppID, Repo: h.Repo.ID(), Number: number}.Mark("backend"))
 			_, err := h.Google.PushImage(spec.ImagePath(image)+":forged", fakegoogle.Image{})
 			h.must(err)
 			return image.Name

@@ -26,7 +26,7 @@ func table() []mutant {
 		{"an approval covers later commits", 5, "fork",
 			"preview/decide.go", `controls.Approved != pull.Head`, `controls.Approved == ""`},
 		{"a fork builds as the trusted account", 5, "fork builds",
-			"preview/build.go", `m.workshopOf(rule.ForkBuildAccount)`, `m.workshopOf(m.BuildAccount)`},
+			"preview/build.go", `m.buildEnvOf(rule.ForkBuildAccount)`, `m.buildEnvOf(m.BuildAccount)`},
 		{"a wake is not counted", 6, "open",
 			"ledger/inbox.go", `in.Wakes++`, ``},
 		{"the sweep ignores untracked resources", 7, "close mid-create",

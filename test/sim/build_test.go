@@ -10,25 +10,25 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/component/image"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
 // A commit's source is the name of the first commit that had it, and so is the
 // digest of what is built from it.
 
-func (g *github) ChangedFiles(_ context.Context, at preview.Target) ([]string, bool, error) {
+func (g *github) ChangedFiles(_ context.Context, at ledger.Target) ([]string, bool, error) {
 	files, err := onPull(g, atRead, "list files", at, func(*pull, bool) ([]string, error) { return []string{"api/main.go"}, nil })
 	return files, true, err
 }
 
-func (g *github) BuildContext(_ context.Context, at preview.Target, request preview.SourceRequest) (preview.BuildContext, error) {
-	return onPull(g, atRead, "get tree", at, func(*pull, bool) (preview.BuildContext, error) {
-		return preview.BuildContext{Fingerprint: g.commits[request.Commit].source, Dockerfile: "Dockerfile"}, nil
+func (g *github) BuildContext(_ context.Context, at ledger.Target, request image.SourceRequest) (image.BuildContext, error) {
+	return onPull(g, atRead, "get tree", at, func(*pull, bool) (image.BuildContext, error) {
+		return image.BuildContext{Fingerprint: g.commits[request.Commit].source, Dockerfile: "Dockerfile"}, nil
 	})
 }
 
-func (g *github) Archive(_ context.Context, at preview.Target, request preview.SourceRequest) (io.ReadCloser, error) {
+func (g *github) Archive(_ context.Context, at ledger.Target, request image.SourceRequest) (io.ReadCloser, error) {
 	return onPull(g, atRead, "get archive", at, func(*pull, bool) (io.ReadCloser, error) {
 		return io.NopCloser(strings.NewReader(g.commits[request.Commit].source)), nil
 	})
@@ -62,10 +62,10 @@ func (c store) Put(_ context.Context, ref spec.Ref, content io.Reader) (int64, e
 	})
 }
 
-func (c store) List(_ context.Context, workshop spec.Workshop) ([]spec.Ref, error) {
-	prefix := workshop.Repository() + "/"
+func (c store) List(_ context.Context, buildEnv spec.BuildEnv) ([]spec.Ref, error) {
+	prefix := buildEnv.Repository() + "/"
 	if c.kind == ledger.KindSource {
-		prefix = workshop.Bucket() + "/"
+		prefix = buildEnv.Bucket() + "/"
 	}
 	return call(c.world, atRead, "list stored", func(bool) (refs []spec.Ref, _ error) {
 		for _, s := range c.stored {
@@ -137,10 +137,10 @@ func (c builds) Running(context.Context, spec.Place, int64) ([]spec.LiveBuild, e
 }
 
 func (c builds) Start(_ context.Context, request spec.BuildRequest) (spec.LiveBuild, error) {
-	image := spec.Workshop{Place: place(), Account: request.Account}.Image(request.Marks)
+	image := spec.BuildEnv{Place: place(), Account: request.Account}.Image(request.Marks)
 	c.checkIntent(request.Marks, ledger.Resource{Kind: ledger.KindBuild, Ref: request.Ref})
 	c.checkIntent(request.Marks, ledger.Resource{Kind: ledger.KindImage, Ref: image})
-	cache := spec.Workshop{Place: place(), Account: request.Account}.
+	cache := spec.BuildEnv{Place: place(), Account: request.Account}.
 		Image(spec.Owner{App: app, Repo: request.Marks.Repo}.Mark(request.Marks.Service))
 	c.checkMayBuild(request)
 	if request.SharedCache != "" {
@@ -167,9 +167,9 @@ func (c builds) Start(_ context.Context, request spec.BuildRequest) (spec.LiveBu
 			switch {
 			case b.Progress != spec.Running:
 			case c.github.commits[source].breaks == inBuild:
-				b.Progress, b.Cause = spec.Broke, fault.BuildFailed
+				b.Progress, b.Cause = spec.Unsuccessful, fault.BuildFailed
 			case c.faulty && c.random.IntN(30) == 0:
-				b.Progress, b.Cause = spec.Broke, fault.Unavailable
+				b.Progress, b.Cause = spec.Unsuccessful, fault.Unavailable
 			default:
 				b.Progress, b.Finished = spec.Succeeded, c.now()
 				if request.SharedCache == "" {
@@ -194,7 +194,7 @@ func (c builds) Cancel(_ context.Context, live spec.LiveBuild) error {
 		b.cancelled = true
 		c.inFlight(c.between(0, 3*time.Second), func() {
 			if b.Progress == spec.Running {
-				b.Progress, b.Cause = spec.Broke, fault.BuildFailed
+				b.Progress, b.Cause = spec.Unsuccessful, fault.BuildFailed
 			}
 		})
 		return nil

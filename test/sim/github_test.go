@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/publish"
+	"github.com/previewbot/previewbot/internal/preview/source"
+	"github.com/previewbot/previewbot/internal/preview/sweep"
 	"github.com/previewbot/previewbot/internal/report"
 )
 
@@ -15,8 +17,8 @@ import (
 const pullLag = 2 * time.Minute
 
 type repository struct {
-	preview.Repository
-	owner preview.Installation
+	sweep.Repository
+	owner source.Installation
 	// usual is the config on the default branch, which is the one that forks get.
 	usual flavour
 	// Until changed+pullLag, a read may get the other visibility. It is 0 if the
@@ -28,8 +30,8 @@ type repository struct {
 
 func newRepository(id int64, owner, name string) *repository {
 	return &repository{
-		Repository: preview.Repository{ID: id, Name: owner + "/" + name},
-		owner:      preview.Installation{ID: 6 + id, Account: owner}, usual: withSecret,
+		Repository: sweep.Repository{ID: id, Name: owner + "/" + name},
+		owner:      source.Installation{ID: 6 + id, Account: owner}, usual: withSecret,
 	}
 }
 
@@ -51,7 +53,7 @@ type pull struct {
 	updatesRefused, revisionsFail bool
 
 	comments    []*comment
-	checks      []preview.CheckRun
+	checks      []publish.CheckRun
 	deployments []*deployment
 	reacted     []int64
 	expectation
@@ -89,7 +91,7 @@ func (g *github) id() int64 {
 }
 
 // onPull is a call that needs access to a pull request.
-func onPull[T any](g *github, at site, name string, target preview.Target, effect func(p *pull, stale bool) (T, error)) (T, error) {
+func onPull[T any](g *github, at site, name string, target ledger.Target, effect func(p *pull, stale bool) (T, error)) (T, error) {
 	return call(g.world, at, name, func(stale bool) (result T, _ error) {
 		switch p := g.pull(target.Key); {
 		case p.cursed && !p.onlyConfig:
@@ -103,14 +105,14 @@ func onPull[T any](g *github, at site, name string, target preview.Target, effec
 }
 
 // writingTo counts a write, unless it is one of those that are retried for ever.
-func (g *github) writingTo(target preview.Target) site {
+func (g *github) writingTo(target ledger.Target) site {
 	if p := g.pull(target.Key); p.cursed && !p.onlyConfig {
 		return atWrite
 	}
 	return g.writing()
 }
 
-func (g *github) change(name string, target preview.Target, effect func(p *pull) error) error {
+func (g *github) change(name string, target ledger.Target, effect func(p *pull) error) error {
 	_, err := onPull(g, g.writingTo(target), name, target, func(p *pull, _ bool) (struct{}, error) { return struct{}{}, effect(p) })
 	return err
 }
@@ -131,7 +133,7 @@ func (g *github) read(p *pull, stale bool) (_ *ledger.Pull, asOf time.Duration) 
 	return &read, asOf
 }
 
-func (g *github) Pull(_ context.Context, at preview.Target) (ledger.Pull, error) {
+func (g *github) Pull(_ context.Context, at ledger.Target) (ledger.Pull, error) {
 	return onPull(g, atRead, "get pull", at, func(p *pull, stale bool) (ledger.Pull, error) {
 		read, asOf := g.read(p, stale)
 		if read == nil {
@@ -145,7 +147,7 @@ func (g *github) Pull(_ context.Context, at preview.Target) (ledger.Pull, error)
 	})
 }
 
-func (g *github) File(_ context.Context, at preview.Target, path, sha string, _ int) ([]byte, error) {
+func (g *github) File(_ context.Context, at ledger.Target, path, sha string, _ int) ([]byte, error) {
 	return onPull(g, atRead, "get file", at, func(p *pull, stale bool) ([]byte, error) {
 		hidden := g.elapsed < p.hiddenUntil
 		g.current.troubled = g.current.troubled || p.cursed || hidden
@@ -163,10 +165,10 @@ func (g *github) File(_ context.Context, at preview.Target, path, sha string, _ 
 	})
 }
 
-func (g *github) Locate(_ context.Context, repo int64) (preview.Installation, error) {
-	return call(g.world, atRead, "locate", func(bool) (preview.Installation, error) {
+func (g *github) Locate(_ context.Context, repo int64) (source.Installation, error) {
+	return call(g.world, atRead, "locate", func(bool) (source.Installation, error) {
 		if g.repositories[repo-1].removed {
-			return preview.Installation{}, notFound()
+			return source.Installation{}, notFound()
 		}
 		return g.repositories[repo-1].owner, nil
 	})
@@ -174,8 +176,8 @@ func (g *github) Locate(_ context.Context, repo int64) (preview.Installation, er
 
 // A stale listing is a short one.
 
-func (g *github) Installations(context.Context) ([]preview.Installation, error) {
-	return call(g.world, atRead, "list installations", func(stale bool) (all []preview.Installation, _ error) {
+func (g *github) Installations(context.Context) ([]source.Installation, error) {
+	return call(g.world, atRead, "list installations", func(stale bool) (all []source.Installation, _ error) {
 		for _, repo := range g.repositories {
 			if !stale {
 				all = append(all, repo.owner)
@@ -185,8 +187,8 @@ func (g *github) Installations(context.Context) ([]preview.Installation, error) 
 	})
 }
 
-func (g *github) Repositories(_ context.Context, installation int64) ([]preview.Repository, error) {
-	return call(g.world, atRead, "list repositories", func(stale bool) (all []preview.Repository, _ error) {
+func (g *github) Repositories(_ context.Context, installation int64) ([]sweep.Repository, error) {
+	return call(g.world, atRead, "list repositories", func(stale bool) (all []sweep.Repository, _ error) {
 		for _, repo := range g.repositories {
 			if repo.owner.ID != installation || repo.removed || stale {
 				continue
@@ -199,7 +201,7 @@ func (g *github) Repositories(_ context.Context, installation int64) ([]preview.
 	})
 }
 
-func (g *github) OpenPulls(_ context.Context, repo preview.Target) ([]ledger.Pull, error) {
+func (g *github) OpenPulls(_ context.Context, repo ledger.Target) ([]ledger.Pull, error) {
 	return call(g.world, atRead, "list pulls", func(stale bool) (all []ledger.Pull, _ error) {
 		if g.repositories[repo.Repo-1].removed {
 			return nil, notFound()
@@ -214,14 +216,14 @@ func (g *github) OpenPulls(_ context.Context, repo preview.Target) ([]ledger.Pul
 }
 
 // RecentComments finds none: the model keeps only the bot's comments.
-func (*github) RecentComments(context.Context, preview.Target, time.Time) ([]preview.RecentComment, error) {
+func (*github) RecentComments(context.Context, ledger.Target, time.Time) ([]sweep.RecentComment, error) {
 	return nil, nil
 }
 
 // QueuedCommits finds none: the model has no merge queue.
-func (*github) QueuedCommits(context.Context, preview.Target) ([]string, error) { return nil, nil }
+func (*github) QueuedCommits(context.Context, ledger.Target) ([]string, error) { return nil, nil }
 
-func (g *github) OwnComments(_ context.Context, at preview.Target) ([]report.Posted, error) {
+func (g *github) OwnComments(_ context.Context, at ledger.Target) ([]report.Posted, error) {
 	return onPull(g, atRead, "list comments", at, func(p *pull, stale bool) (all []report.Posted, _ error) {
 		for _, c := range p.comments {
 			if (!stale || g.elapsed >= c.created+readLag) && g.bug != hidesComments {
@@ -232,7 +234,7 @@ func (g *github) OwnComments(_ context.Context, at preview.Target) ([]report.Pos
 	})
 }
 
-func (g *github) CreateComment(_ context.Context, at preview.Target, body string) (int64, error) {
+func (g *github) CreateComment(_ context.Context, at ledger.Target, body string) (int64, error) {
 	marker := g.checkComment(g.pull(at.Key), body)
 	return onPull(g, g.writingTo(at), "create comment "+marker, at, func(p *pull, _ bool) (int64, error) {
 		p.comments = append(p.comments, &comment{Posted: report.Posted{ID: g.id(), Body: body}, created: g.elapsed})
@@ -240,7 +242,7 @@ func (g *github) CreateComment(_ context.Context, at preview.Target, body string
 	})
 }
 
-func (g *github) EditComment(_ context.Context, at preview.Target, id int64, body string) error {
+func (g *github) EditComment(_ context.Context, at ledger.Target, id int64, body string) error {
 	return g.change("edit comment "+g.checkComment(g.pull(at.Key), body), at, func(p *pull) error {
 		i := slices.IndexFunc(p.comments, func(c *comment) bool { return c.ID == id })
 		if i < 0 {
@@ -251,7 +253,7 @@ func (g *github) EditComment(_ context.Context, at preview.Target, id int64, bod
 	})
 }
 
-func (g *github) DeleteComment(_ context.Context, at preview.Target, id int64) error {
+func (g *github) DeleteComment(_ context.Context, at ledger.Target, id int64) error {
 	return g.change("delete comment", at, func(p *pull) error {
 		p.comments = slices.DeleteFunc(p.comments, func(c *comment) bool { return c.ID == id })
 		return nil

@@ -303,7 +303,7 @@ func (w *world) checkSettled() {
 
 func (s *storage) engaged(key ledger.Key) bool {
 	record := s.record(key)
-	return record != nil && record.Engaged
+	return record != nil && record.HasReported
 }
 
 // checkTruthful holds the cloud against what the comment says.

@@ -91,9 +91,9 @@ func (c jobs) Start(_ context.Context, want spec.WantedJob, read *spec.LiveJob) 
 		c.operate(next.Etag, c.between(2*time.Second, 40*time.Second), func() {
 			p.hooksRunning--
 			done := *next
-			done.Progress, done.Execution = spec.Succeeded, want.Stamp.Token
+			done.Progress, done.Execution = spec.Succeeded, want.Stamp.RunID
 			if done.Cause = c.execute(p, want); done.Cause != fault.Unknown {
-				done.Progress = spec.Broke
+				done.Progress = spec.Unsuccessful
 			}
 			c.note("%s has ended: %s", want.Stamp.Hook, done.Cause)
 			if j.live == next {

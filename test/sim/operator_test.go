@@ -9,7 +9,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/config"
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/plan"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -38,7 +38,7 @@ func (r rules) viewers() []string { return []string{team, contractor}[:2-r.viewe
 func (r rules) allows(repo *repository) bool { return !r.noLabs || repo.owner.Account != "labs" }
 
 // settings returns the rules as the product takes them.
-func (b *bench) settings(r rules) preview.Settings {
+func (b *bench) settings(r rules) plan.Settings {
 	if settings, known := b.parsed[r]; known {
 		return settings
 	}
@@ -56,12 +56,12 @@ func (b *bench) settings(r rules) preview.Settings {
 	if err != nil {
 		panic(err)
 	}
-	settings := preview.Settings{
-		App: app, Owners: preview.Owners{"acme", "labs"}, Policy: policy,
+	settings := plan.Settings{
+		App: app, Owners: plan.Owners{"acme", "labs"}, Policy: policy,
 		RuntimeAccount: runtimeAccount, ForkAccount: forkAccount, BuildAccount: buildAccount,
-		Gateway: preview.GatewaySettings{Image: gatewayImage, BotURL: "https://bot.example.com"},
+		Gateway: plan.GatewaySettings{Image: gatewayImage, BotURL: "https://bot.example.com"},
 		Lease:   lease, SweepInterval: sweepInterval,
-		Naming:      preview.Naming{Place: place(), NameTemplate: preview.DefaultNameTemplate},
+		Naming:      plan.Naming{Place: place(), NameTemplate: plan.DefaultNameTemplate},
 		Fingerprint: fmt.Sprint(r), Identity: fmt.Sprint(r),
 	}
 	if r.noLabs {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/schedule"
 )
 
 const (
@@ -85,7 +86,7 @@ func (l *life) resume() {
 	})
 }
 
-func (l *life) schedule(next preview.Next) {
+func (l *life) schedule(next schedule.Next) {
 	if !next.Due.IsZero() {
 		l.passAt(next.Key, next.Due.Sub(epoch))
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/publish"
 )
 
 // What a pull request shows besides its comment: checks, deployments and
@@ -16,19 +16,19 @@ type deployment struct {
 	inactive bool
 }
 
-func (g *github) CanWrite(_ context.Context, at preview.Target, login string) (bool, error) {
+func (g *github) CanWrite(_ context.Context, at ledger.Target, login string) (bool, error) {
 	return onPull(g, atRead, "get permission", at, func(*pull, bool) (bool, error) { return login == maintainer || g.bug == trustsStrangers, nil })
 }
 
-func (g *github) React(_ context.Context, at preview.Target, reaction ledger.Reaction) error {
+func (g *github) React(_ context.Context, at ledger.Target, reaction ledger.Reaction) error {
 	return g.change("react", at, func(p *pull) error {
 		p.reacted = append(p.reacted, reaction.Comment)
 		return nil
 	})
 }
 
-func (g *github) Checks(_ context.Context, at preview.Target, commit string) ([]preview.CheckRun, error) {
-	return onPull(g, atRead, "list checks", at, func(p *pull, _ bool) (runs []preview.CheckRun, _ error) {
+func (g *github) Checks(_ context.Context, at ledger.Target, commit string) ([]publish.CheckRun, error) {
+	return onPull(g, atRead, "list checks", at, func(p *pull, _ bool) (runs []publish.CheckRun, _ error) {
 		for _, run := range slices.Backward(p.checks) {
 			if run.Commit == commit {
 				runs = append(runs, run)
@@ -38,7 +38,7 @@ func (g *github) Checks(_ context.Context, at preview.Target, commit string) ([]
 	})
 }
 
-func (g *github) PutCheck(_ context.Context, at preview.Target, run preview.CheckRun) (int64, error) {
+func (g *github) PutCheck(_ context.Context, at ledger.Target, run publish.CheckRun) (int64, error) {
 	if run.Conclusion == "success" && !g.seenServing(run.Commit) {
 		g.violate(5, "%.7s passes its check before it was seen serving", run.Commit)
 	}
@@ -48,7 +48,7 @@ func (g *github) PutCheck(_ context.Context, at preview.Target, run preview.Chec
 			p.checks = append(p.checks, run)
 			return run.ID, nil
 		}
-		stored := &p.checks[slices.IndexFunc(p.checks, func(r preview.CheckRun) bool { return r.ID == run.ID })]
+		stored := &p.checks[slices.IndexFunc(p.checks, func(r publish.CheckRun) bool { return r.ID == run.ID })]
 		if run.Conclusion == "" && stored.Conclusion != "" {
 			run.Status, run.Conclusion = stored.Status, stored.Conclusion
 		}
@@ -57,7 +57,7 @@ func (g *github) PutCheck(_ context.Context, at preview.Target, run preview.Chec
 	})
 }
 
-func (g *github) Deployments(_ context.Context, at preview.Target) ([]ledger.Deployment, error) {
+func (g *github) Deployments(_ context.Context, at ledger.Target) ([]ledger.Deployment, error) {
 	return onPull(g, atRead, "list deployments", at, func(p *pull, _ bool) ([]ledger.Deployment, error) { return p.liveDeployments(), nil })
 }
 
@@ -70,7 +70,7 @@ func (p *pull) liveDeployments() (live []ledger.Deployment) {
 	return live
 }
 
-func (g *github) CreateDeployment(_ context.Context, at preview.Target, commit string) (int64, error) {
+func (g *github) CreateDeployment(_ context.Context, at ledger.Target, commit string) (int64, error) {
 	if g.pull(at.Key).Fork {
 		g.violate(5, "fork %v gets a deployment, which starts workflows that have secrets", at.Key)
 	}
@@ -80,7 +80,7 @@ func (g *github) CreateDeployment(_ context.Context, at preview.Target, commit s
 	})
 }
 
-func (g *github) SetDeployment(_ context.Context, at preview.Target, id int64, link string) error {
+func (g *github) SetDeployment(_ context.Context, at ledger.Target, id int64, link string) error {
 	return g.change("set deployment "+link, at, func(p *pull) error {
 		d := p.deployments[slices.IndexFunc(p.deployments, func(d *deployment) bool { return d.ID == id })]
 		d.URL, d.inactive = link, link == ""
@@ -90,7 +90,7 @@ func (g *github) SetDeployment(_ context.Context, at preview.Target, id int64, l
 
 // checkSignals holds them against what the comment says.
 func (w *world) checkSignals(p *pull, state ledger.State) {
-	var newest preview.CheckRun
+	var newest publish.CheckRun
 	for _, run := range p.checks {
 		if run.Commit == p.Head {
 			newest = run

@@ -9,7 +9,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/config"
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/plan"
 )
 
 const (
@@ -71,11 +71,11 @@ type world struct {
 type bench struct {
 	threads threads
 	parser  *config.Parser
-	parsed  map[rules]preview.Settings
+	parsed  map[rules]plan.Settings
 }
 
 func newBench() *bench {
-	return &bench{parser: config.NewParser(), parsed: map[rules]preview.Settings{}}
+	return &bench{parser: config.NewParser(), parsed: map[rules]plan.Settings{}}
 }
 
 func (b *bench) newWorld(seed uint64, planted bug, tracing bool) *world {

@@ -181,7 +181,7 @@ func (s *Server) fetchSource(b *cloudbuild.Build) ([]byte, error) {
 	from := b.Source.StorageSource
 	stored, ok := s.work.objects[from.Bucket+"/"+from.Object]
 	switch {
-	case s.work.workshops[path.Base(b.ServiceAccount)].bucket != from.Bucket:
+	case s.work.buildEnvs[path.Base(b.ServiceAccount)].bucket != from.Bucket:
 		return nil, status.Errorf(codes.PermissionDenied,
 			"could not resolve source: %s does not have storage.objects.get access", b.ServiceAccount)
 	case !ok || cmp.Or(from.Generation, stored.generation) != stored.generation:

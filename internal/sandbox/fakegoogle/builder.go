@@ -253,6 +253,6 @@ func (s *Server) pushBuilt(b *build, image Image) *cloudbuild.FailureInfo {
 // own repository.
 func (s *Server) writableTag(account, ref string) (name.Tag, bool) {
 	tag, err := name.NewTag(ref)
-	own := fmt.Sprintf("%s-docker.pkg.dev/%s/%s/", s.project.Region, s.project.ID, s.work.workshops[account].repository)
+	own := fmt.Sprintf("%s-docker.pkg.dev/%s/%s/", s.project.Region, s.project.ID, s.work.buildEnvs[account].repository)
 	return tag, err == nil && strings.HasPrefix(ref, own)
 }

@@ -22,7 +22,7 @@ var (
 
 func (s *Server) validateBuild(b *cloudbuild.Build) error {
 	account, named := strings.CutPrefix(b.ServiceAccount, "projects/"+s.project.ID+"/serviceAccounts/")
-	_, exists := s.work.workshops[account]
+	_, exists := s.work.buildEnvs[account]
 	hasSource := b.Source != nil && b.Source.StorageSource != nil
 	switch logging := b.Options.Logging; {
 	case s.life.Err() != nil:

@@ -51,7 +51,7 @@ func (s *Server) testBucketPermissions(ctx context.Context, r request) wire.Repl
 }
 
 func (s *Server) getRepository(r request) (*artifactregistry.Repository, error) {
-	if !s.hasWorkshop(func(w workshop) bool { return w.repository == r.id }) {
+	if !s.hasBuildEnv(func(w buildEnv) bool { return w.repository == r.id }) {
 		return nil, status.Error(codes.NotFound, "Requested entity was not found.")
 	}
 	return &artifactregistry.Repository{Format: "DOCKER"}, nil

@@ -19,20 +19,20 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// workshop is all that one build account can read and write.
-type workshop struct{ bucket, repository string }
+// build environment is all that one build account can read and write.
+type buildEnv struct{ bucket, repository string }
 
 type object struct {
 	content    []byte
 	generation int64
 }
 
-// AddWorkshop makes a bucket and an image repository, and an account whose
+// AddBuildEnv makes a bucket and an image repository, and an account whose
 // builds can use those and no others.
-func (s *Server) AddWorkshop(account, bucket, repository string) {
+func (s *Server) AddBuildEnv(account, bucket, repository string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.work.workshops[account] = workshop{bucket, repository}
+	s.work.buildEnvs[account] = buildEnv{bucket, repository}
 }
 
 // Objects returns every object as BUCKET/NAME, sorted.
@@ -42,13 +42,13 @@ func (s *Server) Objects() []string {
 	return slices.Sorted(maps.Keys(s.work.objects))
 }
 
-// Packages returns what the workshops' repositories hold, as
+// Packages returns what the build environments' repositories hold, as
 // REPOSITORY/PACKAGE, sorted.
 func (s *Server) Packages() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var all []string
-	for _, w := range s.work.workshops {
+	for _, w := range s.work.buildEnvs {
 		for _, id := range s.packagesIn(w.repository) {
 			all = append(all, w.repository+"/"+id)
 		}
@@ -56,8 +56,8 @@ func (s *Server) Packages() []string {
 	return slices.Sorted(slices.Values(all))
 }
 
-func (s *Server) hasWorkshop(match func(workshop) bool) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(s.work.workshops)), match)
+func (s *Server) hasBuildEnv(match func(buildEnv) bool) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(s.work.buildEnvs)), match)
 }
 
 func (s *Server) pageSize() int { return cmp.Or(s.switches.MaxPageSize, 1000) }
@@ -76,7 +76,7 @@ func (s *Server) inBucket(method func(request) wire.Reply) handler {
 	return func(_ context.Context, r request) wire.Reply {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if !s.hasWorkshop(func(w workshop) bool { return w.bucket == r.id }) {
+		if !s.hasBuildEnv(func(w buildEnv) bool { return w.bucket == r.id }) {
 			return storageRefusal(http.StatusNotFound, "notFound", "The specified bucket does not exist.")
 		}
 		return method(r)
@@ -137,7 +137,7 @@ func (s *Server) packagesIn(repository string) (ids []string) {
 }
 
 func (s *Server) listPackages(r request) (*artifactregistry.ListPackagesResponse, error) {
-	if !s.hasWorkshop(func(w workshop) bool { return w.repository == r.id }) {
+	if !s.hasBuildEnv(func(w buildEnv) bool { return w.repository == r.id }) {
 		return nil, status.Error(codes.NotFound, "Requested entity was not found.")
 	}
 	ids, next := pageOf(s.packagesIn(r.id), r.Query.Get("pageToken"), s.pageSize())

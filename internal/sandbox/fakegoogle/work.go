@@ -31,8 +31,8 @@ const (
 
 // work is the state of Cloud Build, its storage, and Cloud Run's jobs.
 type work struct {
-	// workshops is by account, and objects by BUCKET/NAME.
-	workshops map[string]workshop
+	// build environments is by account, and objects by BUCKET/NAME.
+	buildEnvs map[string]buildEnv
 	objects   map[string]object
 	builds    []*build
 	onBuild   func(context.Context, Build) BuildResult
@@ -47,7 +47,7 @@ type work struct {
 
 func newWork() work {
 	return work{
-		workshops: map[string]workshop{}, objects: map[string]object{}, jobs: map[string]*job{},
+		buildEnvs: map[string]buildEnv{}, objects: map[string]object{}, jobs: map[string]*job{},
 		onBuild:     func(_ context.Context, b Build) BuildResult { return b.Result() },
 		onExecution: func(context.Context, Execution) ExecutionResult { return ExecutionResult{} },
 	}

@@ -1,4 +1,4 @@
-package source
+package checkout
 
 import (
 	"archive/tar"
@@ -19,7 +19,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/component/image"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -73,7 +73,7 @@ func (c canned) Tarball(context.Context, string) (io.ReadCloser, int64, error) {
 	return io.NopCloser(strings.NewReader(c.tarball)), -1, nil
 }
 
-var wholeRepository = preview.SourceRequest{Commit: "abc", Build: spec.Build{Context: "."}}
+var wholeRepository = image.SourceRequest{Commit: "abc", Build: spec.Build{Context: "."}}
 
 func file(name string) Entry { return Entry{Path: name, Mode: "100644", SHA: "blob", Size: 4} }
 

@@ -1,4 +1,4 @@
-// Package source assembles what a build gets: the files that
+// Package checkout assembles what a build gets: the files that
 // `git clone --recurse-submodules` with Git LFS has in the build's context, and
 // the Dockerfile.
 //
@@ -6,7 +6,7 @@
 // only the cheap way to get most of their contents. Contents are streamed, and
 // nothing is written to disk. What can never be fetched is Refused with the cause
 // BadSource, and the error names the path.
-package source
+package checkout
 
 import (
 	"context"
@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/previewbot/previewbot/internal/fault"
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/component/image"
 )
 
 // Remote is one repository on GitHub. An error that is NotFound or Refused will
@@ -115,12 +115,12 @@ func (m metered) Read(p []byte) (int, error) {
 
 // checkout is one commit, whose folders are listed as they are needed.
 type checkout struct {
-	request preview.SourceRequest
+	request image.SourceRequest
 	limits  limits
 	base    *repository
 }
 
-func newCheckout(remote Remote, request preview.SourceRequest) *checkout {
+func newCheckout(remote Remote, request image.SourceRequest) *checkout {
 	base := &repository{Remote: remote}
 	base.root = &node{path: ".", mode: modeFolder, id: request.Commit, repo: base}
 	return &checkout{request: request, limits: newLimits(), base: base}
@@ -129,19 +129,19 @@ func newCheckout(remote Remote, request preview.SourceRequest) *checkout {
 // Describe chooses the Dockerfile and works out the source's fingerprint. It
 // opens every submodule that the build needs, so the policy is checked even if
 // an image is reused.
-func Describe(ctx context.Context, remote Remote, request preview.SourceRequest) (preview.BuildContext, error) {
+func Describe(ctx context.Context, remote Remote, request image.SourceRequest) (image.BuildContext, error) {
 	ctx, cancel := withTimeout(ctx)
 	defer cancel()
 	chosen, err := newCheckout(remote, request).choose(ctx)
 	if err != nil {
-		return preview.BuildContext{}, reason(ctx, err)
+		return image.BuildContext{}, reason(ctx, err)
 	}
-	return preview.BuildContext{Fingerprint: chosen.fingerprint(), Dockerfile: chosen.dockerfileName}, nil
+	return image.BuildContext{Fingerprint: chosen.fingerprint(), Dockerfile: chosen.dockerfileName}, nil
 }
 
 // Archive streams the source as a .tar.gz. The stream is a whole archive only if
 // every file was fetched.
-func Archive(ctx context.Context, remote Remote, request preview.SourceRequest) (io.ReadCloser, error) {
+func Archive(ctx context.Context, remote Remote, request image.SourceRequest) (io.ReadCloser, error) {
 	return newCheckout(remote, request).archive(ctx)
 }
 

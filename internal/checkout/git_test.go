@@ -1,4 +1,4 @@
-package source
+package checkout
 
 import (
 	"bytes"
@@ -17,7 +17,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/component/image"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -132,7 +132,7 @@ func TestTheArchiveIsWhatARealCloneHas(t *testing.T) {
 		"README":              "outside",
 	})
 	shop.git("submodule", "add", "../lib", "api/vendor/lib")
-	request := preview.SourceRequest{
+	request := image.SourceRequest{
 		Commit: shop.commit(), Build: spec.Build{Context: "api"}, Submodules: []string{"acme/*"},
 	}
 	home.git("clone", "--recurse-submodules", "file://"+shop.dir(), "clone")

@@ -142,6 +142,7 @@ func TestFiltersAndPages(t *testing.T) {
 func TestTheMostUrgentComesFirst(t *testing.T) {
 	fork, late, failed, stuck := record(shop, 4, ledger.Waiting), record(shop, 3, ledger.Ready), record(shop, 2, ledger.Failed), record(shop, 1, ledger.Waiting)
 	fork.Verdict.Reason, late.DeployDue, stuck.Verdict.Reason = ledger.NeedsApproval, noon().Add(-time.Hour), ledger.Closed
+	stuck.Delay = ledger.Delay{Cloud: true, Since: noon().Add(-time.Hour)}
 	checkPage(t, newSite(fork, late, failed, stuck, record(shop, 5, ledger.Ready)).get("/"), http.StatusOK, "Need attention 4",
 		"acme/shop#1 Its removal is stuck Failed acme/shop#2 web did not pass its startup probe "+
 			"Ready acme/shop#3 Previewbot is late in looking at it Waiting acme/shop#4 Waiting for approval")

@@ -13,8 +13,8 @@ import (
 	"github.com/previewbot/previewbot/internal/report"
 )
 
-// stuckAfter is how late a pass, or how long a removal, calls for attention.
-const stuckAfter = 15 * time.Minute
+// lateAfter is how overdue a pass must be to call for attention.
+const lateAfter = 15 * time.Minute
 
 // urgency orders what needs a person, from nothing up.
 type urgency int
@@ -118,15 +118,14 @@ func moving(record *ledger.Record) bool {
 // triage judges a record as of when it was read.
 func triage(record *ledger.Record, read time.Time) (urgency, string) {
 	headline, due := report.Headline(&record.Preview), record.Due()
-	removing := record.Verdict.Reason.Removes() && record.Owns()
 	switch {
 	case record.Hooks.Left != nil:
 		return leaking, "The teardown hook kept failing, so something may be left"
-	case removing && record.State == ledger.Waiting && read.Sub(record.StateSince) > stuckAfter:
+	case record.Stuck(read):
 		return leaking, "Its removal is stuck"
 	case record.State == ledger.Failed:
 		return broken, headline
-	case !due.IsZero() && read.Sub(due) > stuckAfter:
+	case !due.IsZero() && read.Sub(due) > lateAfter:
 		return delayed, "Previewbot is late in looking at it"
 	case record.Delay.Lasting:
 		return delayed, headline

@@ -51,6 +51,9 @@ type Command struct {
 	Problem ReplyKind `json:"problem,omitempty"`
 }
 
+// Before reports whether the command is in a comment that is older than the given one.
+func (c Command) Before(comment int64) bool { return c.FromComment() && c.Comment < comment }
+
 const commentPrefix = "comment-"
 
 // CommentID returns the id of the command in a comment.

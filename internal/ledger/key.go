@@ -1,6 +1,10 @@
 package ledger
 
-import "strconv"
+import (
+	"strconv"
+
+	"github.com/previewbot/previewbot/internal/spec"
+)
 
 // Key names a pull request by ids that survive renames and transfers. Number 0
 // stands for the repository itself, with its merge queue and its build caches.
@@ -16,6 +20,9 @@ func (k Key) String() string {
 
 // RepositoryKey names a repository's own record.
 func RepositoryKey(repo int64) Key { return Key{Repo: repo} }
+
+// KeyOf returns the key of the record that owns a resource with these marks.
+func KeyOf(marks spec.Marks) Key { return Key{Repo: marks.Repo, Number: marks.Number} }
 
 // IsRepository reports whether the key names a repository's own record.
 func (k Key) IsRepository() bool { return k.Number == 0 }

@@ -21,6 +21,9 @@ const Format = 2
 // outlasts the time for which GitHub lets a webhook be redelivered.
 const tombstoneLife = 8 * 24 * time.Hour
 
+// stuckAfter is how long a teardown may fail before the operator is told.
+const stuckAfter = 30 * time.Minute
+
 // Record is everything known about one pull request.
 type Record struct {
 	Key     Key   `json:"key"`
@@ -57,6 +60,8 @@ type Preview struct {
 	// Resources with the marks of any of them are the preview's.
 	App        int64   `json:"app,omitempty"`
 	FormerApps []int64 `json:"formerApps,omitempty"`
+	// Place is where the preview's resources are created.
+	Place Place `json:"place,omitzero"`
 	// Names outlive the services, so that a preview comes back at the same link.
 	Names []ServiceName `json:"names,omitempty"`
 
@@ -83,6 +88,12 @@ type Preview struct {
 	Published Published `json:"published,omitzero"`
 	// History is the newest changes of state, oldest first.
 	History []Event `json:"history,omitempty"`
+}
+
+// Place is a Google Cloud project and a region in it.
+type Place struct {
+	Project string `json:"project,omitempty"`
+	Region  string `json:"region,omitempty"`
 }
 
 // Facts are the parts of a pull request that decide whether it has a preview,
@@ -229,6 +240,14 @@ func (p *Preview) ExpiresAt() time.Time { return p.ActiveAt.Add(p.Options.TTL) }
 // over, it owns nothing, and nothing is due.
 func (r *Record) Finished() bool {
 	return (r.Verdict.Reason.Final() || r.Key.Number == 0) && len(r.Resources) == 0 && r.Hooks.Left == nil && r.Due().IsZero()
+}
+
+// Stuck reports whether a teardown needs the operator: it has been failing for
+// longer than stuckAfter, or its hook was given up.
+func (r *Record) Stuck(now time.Time) bool {
+	removing := r.Verdict.Reason.Removes() && r.Owns()
+	failing := r.Delay.Cloud && now.Sub(r.Delay.Since) > stuckAfter
+	return removing && failing || r.Hooks.Left != nil
 }
 
 func (r Record) id() string { return r.Key.String() }

@@ -8,6 +8,7 @@ import (
 	"github.com/previewbot/previewbot/internal/config"
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/control"
 	"github.com/previewbot/previewbot/internal/preview/plan"
 	"github.com/previewbot/previewbot/internal/preview/schedule"
 )
@@ -91,7 +92,7 @@ func (p *pass) deliberate(ctx context.Context, next *ledger.Record, trust trust)
 		}
 	}
 	if in.allowed {
-		p.obey(ctx, next, trust)
+		p.applyCommands(ctx, next, trust)
 	}
 	conclude(next, decide(next, in), in.now)
 	if awaitsFiles(next, goal.file) {
@@ -103,11 +104,17 @@ func (p *pass) deliberate(ctx context.Context, next *ledger.Record, trust trust)
 	return goal, nil
 }
 
+func (p *pass) applyCommands(ctx context.Context, next *ledger.Record, trust trust) {
+	commands := control.Commands{GitHub: p.GitHub, Clock: p.clock(), Log: p.Log, ForksRun: p.ForkAccount != ""}
+	headKnown := trust == trusted || next.Inbox.Announced.Head == next.Pull.Head
+	p.deployAt(commands.Apply(ctx, p.at, next, headKnown))
+}
+
 // stopWithoutConfig records the verdicts that need no config: a stop and an
 // expiry. If neither applies, it returns readErr.
 func (p *pass) stopWithoutConfig(ctx context.Context, next *ledger.Record, trust trust, readErr error) error {
 	if next.Inbox.Has(ledger.VerbStop) || next.Inbox.Has(ledger.VerbDestroy) {
-		p.obey(ctx, next, trust)
+		p.applyCommands(ctx, next, trust)
 	}
 	// A waiting command may be one that extends the preview.
 	expired := next.Options.TTL > 0 && p.reached(next.ExpiresAt()) && len(next.Inbox.Commands) == 0

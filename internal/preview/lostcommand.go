@@ -136,17 +136,4 @@ func (m *Manager) saveCursors(ctx context.Context, lost lostCommands) error {
 	return errors.Join(errs...)
 }
 
-// beginRecovery sets the time from which a record knows every command that was
-// carried out. An earlier command may be known only to a ledger that was lost.
-func beginRecovery(rec *ledger.Record, now time.Time) {
-	if !rec.Controls.RecoverFrom.IsZero() {
-		return
-	}
-	rec.Controls.RecoverFrom = now
-	if event := rec.Inbox.Announced; event != nil && event.Opened && rec.Handled == 0 {
-		// A new pull request has no earlier command, and GitHub's times are whole seconds.
-		rec.Controls.RecoverFrom = event.ReceivedAt.Truncate(time.Second)
-	}
-}
-
 func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/control"
 )
 
 // The operator's commands run passes in a process of their own, whose settings
@@ -56,14 +57,7 @@ func (p *pass) removeOnly(ctx context.Context) error {
 	if !wantsRemoval(rec) {
 		return nil
 	}
-	for i, command := range rec.Inbox.Commands {
-		// With no head to stop at, the command waits for the server to read one.
-		if command.Verb == ledger.VerbDestroy && rec.Pull.Head != "" {
-			rec.Controls.Requested, rec.Controls.Stopped = false, rec.Pull.Head
-			rec.Controls.MarkDone(command)
-			overrule(&rec.Controls, rec.Inbox.Commands[:i], p.Now())
-		}
-	}
+	control.ApplyDestroy(rec, p.Now())
 	if !rec.Verdict.Reason.Removes() {
 		rec.Verdict = ledger.Verdict{Reason: ledger.Stopped}
 	}

@@ -102,7 +102,7 @@ func (m *Manager) repair(ctx context.Context, survey *survey, result *ledger.Swe
 		if due := record.Due(); !due.IsZero() && due.Before(survey.began.Add(2*m.SweepInterval)) {
 			swept.Due = append(swept.Due, Next{Key: record.Key, Due: due})
 		}
-		if Stuck(record, survey.began) {
+		if record.Stuck(survey.began) {
 			m.Log.LogAttrs(ctx, slog.LevelError, "teardown is stuck",
 				slog.String("record", record.Key.String()), slog.String("repository", record.Pull.Repository), slog.Int("pr", record.Key.Number))
 		}

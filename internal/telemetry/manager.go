@@ -13,7 +13,6 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview"
 )
 
 // overdueAfter leaves room for a pass that is about to start.
@@ -89,7 +88,7 @@ func (t *Telemetry) Sweep(ctx context.Context) (context.Context, func(ledger.Swe
 			if due := record.Due(); !due.IsZero() && result.Started.Sub(due) > overdueAfter {
 				overdue++
 			}
-			if preview.Stuck(record, result.Started) {
+			if record.Stuck(result.Started) {
 				stuck++
 			}
 		}

@@ -1,4 +1,4 @@
-package preview
+package control
 
 import (
 	"cmp"
@@ -23,17 +23,31 @@ const (
 	permissionRetry = 5 * time.Second
 )
 
+// authorise is the one rule for who may give a command. A commenter needs write
+// access now, and known is false until GitHub has answered. Every other actor was
+// checked before the command was stored: the operator by access to the ledger, and a
+// re-run or a merge queue by GitHub, which signed the webhook.
+func authorise(command ledger.Command, canWrite map[string]bool) (authorised, known bool) {
+	if !command.FromComment() {
+		return true, true
+	}
+	authorised, known = canWrite[command.Author]
+	return authorised, known
+}
+
 // readPermissions says whether the authors of the waiting commands have write
 // access. It leaves out an author about whom that is not known yet, and returns
 // when to ask again.
-func (p *pass) readPermissions(ctx context.Context, rec *ledger.Record) (canWrite map[string]bool, again time.Time) {
+func (c Commands) readPermissions(
+	ctx context.Context, at ledger.Target, rec *ledger.Record,
+) (canWrite map[string]bool, again time.Time) {
 	canWrite = map[string]bool{}
 	controls, commenters := &rec.Controls, &rec.Controls.Commenters
 	failed := 0
 	for _, command := range oneCommandPerAuthor(rec) {
 		author := command.Author
-		endStrangersHour(controls, p.Now())
-		if controls.Mutes(author, p.Now()) {
+		endStrangersHour(controls, c.Clock.Now())
+		if controls.Mutes(author, c.Clock.Now()) {
 			canWrite[author] = false
 			continue
 		}
@@ -41,15 +55,15 @@ func (p *pass) readPermissions(ctx context.Context, rec *ledger.Record) (canWrit
 			again = ledger.Earliest(again, controls.StrangersSince.Add(time.Hour))
 			continue
 		}
-		writes, err := p.GitHub.CanWrite(ctx, p.at, author)
+		writes, err := c.GitHub.CanWrite(ctx, at, author)
 		if err == nil || fault.Is(err, fault.Refused) {
 			canWrite[author] = writes
-			notePermission(controls, author, writes, p.Now())
+			notePermission(controls, author, writes, c.Clock.Now())
 			continue
 		}
-		p.log(ctx, slog.LevelWarn, "could not authorise a command", slog.Any("error", err))
+		c.log(ctx, rec, slog.LevelWarn, "could not authorise a command", slog.Any("error", err))
 		commenters.Unanswered = withLast(commenters.Unanswered, author)
-		retry := p.clock().RetryTime(fault.Of(err), commenters.Failures/4)
+		retry := c.Clock.RetryTime(fault.Of(err), commenters.Failures/4)
 		again = ledger.Earliest(again, retry.Add(permissionRetry-time.Second))
 		if failed++; failed == maxFailedReads {
 			break

@@ -1,14 +1,29 @@
-package preview
+package control
 
 import (
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/previewbot/previewbot/internal/ledger"
 )
 
-func TestCarryOut(t *testing.T) {
+const (
+	oldHead = "1111111111111111111111111111111111111111"
+	newHead = "2222222222222222222222222222222222222222"
+)
+
+func noon() time.Time { return time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC) }
+
+func openRecord() *ledger.Record {
+	rec := &ledger.Record{Key: ledger.Key{Repo: 1, Number: 7}}
+	rec.Pull.Open, rec.Pull.Head = true, newHead
+	rec.Attempt = ledger.Attempt{Seq: 1, Commit: newHead}
+	return rec
+}
+
+func TestApplyCommand(t *testing.T) {
 	type C = ledger.Controls
 	typed := func(verb ledger.Verb) ledger.Command { return ledger.Command{ID: "c", Verb: verb, Comment: 10} }
 	rerun := func(commit string) ledger.Command {
@@ -38,7 +53,7 @@ func TestCarryOut(t *testing.T) {
 	} {
 		rec := openRecord()
 		rec.State, rec.Controls, rec.Pull.Fork = test.state, test.before, test.command.Verb == ledger.VerbApprove
-		reply := carryOut(rec, test.command, true, true, noon())
+		reply := applyCommand(rec, test.command, true, true, noon())
 		if diff := cmp.Diff(test.after, rec.Controls); diff != "" || reply != "" || rec.Attempt.Seq != test.attempt || rec.ActiveAt.Equal(noon()) != test.active {
 			t.Errorf("%s: reply %q, attempt %d, active at %v, controls (-want +got):\n%s", name, reply, rec.Attempt.Seq, rec.ActiveAt, diff)
 		}
@@ -72,9 +87,34 @@ func TestARefusedCommandChangesNothing(t *testing.T) {
 			rec.Verdict.Reason = ledger.Expired
 		}
 		before := rec.Clone()
-		got := carryOut(rec, ledger.Command{Verb: test.verb, Argument: test.argument, Comment: 10}, !test.stranger, !test.noForks, noon())
+		got := applyCommand(rec, ledger.Command{Verb: test.verb, Argument: test.argument, Comment: 10}, !test.stranger, !test.noForks, noon())
 		if diff := cmp.Diff(before.Preview, rec.Preview); got != test.want || diff != "" {
 			t.Errorf("%+v: reply %q, changes:\n%s", test, got, diff)
 		}
+	}
+}
+
+func TestAShareCommandThatIsAppliedAgainRevivesNoLink(t *testing.T) {
+	command := ledger.Command{ID: "comment-7", Comment: 7, Verb: ledger.VerbShare}
+	share := func(now time.Time) string {
+		var rec ledger.Record
+		rec.Pull.Open, rec.Options.SharePage = true, "https://bot.test/share/1/1"
+		applyCommand(&rec, command, true, false, now)
+		return rec.Controls.Share
+	}
+	if first := share(time.Unix(1, 0)); first == share(time.Unix(2, 0)) {
+		t.Errorf("both are %q", first)
+	}
+}
+
+func TestDestroyOverrulesEarlierComments(t *testing.T) {
+	deploy := ledger.Command{ID: "comment-10", Verb: ledger.VerbDeploy, Comment: 10}
+	rec := openRecord()
+	rec.Inbox.Commands = []ledger.Command{deploy, {ID: "operator-1", Verb: ledger.VerbDestroy}}
+	ApplyDestroy(rec, noon())
+	applyCommand(rec, deploy, true, false, noon())
+	want := ledger.Controls{Stopped: newHead, Switched: 11, Done: []string{"operator-1"}, RecoverFrom: noon()}
+	if diff := cmp.Diff(want, rec.Controls); diff != "" {
+		t.Errorf("controls (-want +got):\n%s", diff)
 	}
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/publish"
 )
 
 const testAPI = "https://github.test/api/v3"
@@ -90,7 +91,7 @@ func TestARedirectKeepsTheTokenOnGitHub(t *testing.T) {
 				answer(307, "", "Location", location)(w, r)
 			}
 		})
-		err := c.EditComment(t.Context(), target, 1, "text")
+		err := c.EditComment(t.Context(), target, 1, "text", publish.Progress)
 		last := h.calls[len(h.calls)-1]
 		if (err == nil) != follow || (len(h.calls) == 2) != follow || last.Method != http.MethodPatch || last.Header.Get("Authorization") != "token fake-1" {
 			t.Errorf("to %s: %v after %d calls; want it followed: %t", location, err, len(h.calls), follow)
@@ -101,7 +102,7 @@ func TestARedirectKeepsTheTokenOnGitHub(t *testing.T) {
 func TestAWriteThatHangsHasAnUnknownOutcome(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, h := clientOf(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
-		if _, err := c.CreateComment(t.Context(), target, "text"); !fault.Is(err, fault.Transient) || len(h.calls) != 1 {
+		if _, err := c.CreateComment(t.Context(), target, "text", publish.Progress); !fault.Is(err, fault.Transient) || len(h.calls) != 1 {
 			t.Errorf("got %#v after %d calls, want Transient after 1", err, len(h.calls))
 		}
 	})

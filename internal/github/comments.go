@@ -11,6 +11,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/command"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/publish"
 	"github.com/previewbot/previewbot/internal/preview/sweep"
 	"github.com/previewbot/previewbot/internal/report"
 )
@@ -81,6 +82,8 @@ func (c *Client) RecentComments(
 
 type commentBody struct {
 	Body string `json:"body"`
+	// urgency orders the write among those that wait. It is not sent.
+	urgency publish.Urgency
 }
 
 // OwnComments returns the App's comments, oldest first.
@@ -97,14 +100,19 @@ func (c *Client) OwnComments(ctx context.Context, at ledger.Target) ([]report.Po
 }
 
 // CreateComment adds a comment.
-func (c *Client) CreateComment(ctx context.Context, at ledger.Target, body string) (int64, error) {
-	comment, err := fetch[Comment](ctx, c, inRepo(at, http.MethodPost, "/issues/%d/comments", at.Number).with(commentBody{body}))
+func (c *Client) CreateComment(
+	ctx context.Context, at ledger.Target, body string, urgency publish.Urgency,
+) (int64, error) {
+	r := inRepo(at, http.MethodPost, "/issues/%d/comments", at.Number).with(commentBody{body, urgency})
+	comment, err := fetch[Comment](ctx, c, r)
 	return comment.ID, err
 }
 
 // EditComment replaces a comment's body.
-func (c *Client) EditComment(ctx context.Context, at ledger.Target, id int64, body string) error {
-	return c.do(ctx, inRepo(at, http.MethodPatch, "/issues/comments/%d", id).with(commentBody{body}))
+func (c *Client) EditComment(
+	ctx context.Context, at ledger.Target, id int64, body string, urgency publish.Urgency,
+) error {
+	return c.do(ctx, inRepo(at, http.MethodPatch, "/issues/comments/%d", id).with(commentBody{body, urgency}))
 }
 
 // DeleteComment removes a comment.

@@ -1,27 +1,27 @@
 package github
 
 import (
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/preview/publish"
 )
 
 // say asks for a turn to edit a pull request's comment.
-func say(t *testing.T, c *Client, number int, state string) error {
+func say(t *testing.T, c *Client, number int, urgency publish.Urgency) error {
 	at := target
 	at.Number = number
-	body := commentBody{"<!-- previewbot state=" + state + " sha=" + strings.Repeat("a", 40) + " -->\n"}
+	body := commentBody{"text", urgency}
 	return c.session(at.Installation).admitWrite(t.Context(), inRepo(at, "PATCH", "").with(body))
 }
 
 // lastTurn has many pull requests ask at once, and returns when the last may return.
-func lastTurn(t *testing.T, c *Client, pulls int, state string) (last time.Time) {
+func lastTurn(t *testing.T, c *Client, pulls int, urgency publish.Urgency) (last time.Time) {
 	answers := make(chan error)
 	for number := range pulls {
-		go func() { answers <- say(t, c, number, state) }()
+		go func() { answers <- say(t, c, number, urgency) }()
 	}
 	for range pulls {
 		if err := <-answers; err != nil && fault.Of(err).RetryAt.After(last) {
@@ -35,7 +35,7 @@ func TestADeploymentWaitsBehindACommentThatWasTurnedAway(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, _ := clientOf(t, answer(201, `{"id": 1}`))
 		c.options.WritesPerMinute = 60
-		last := lastTurn(t, c, 30, "deploying")
+		last := lastTurn(t, c, 30, publish.Progress)
 		// The line has cleared, but its last comment may still be on its way.
 		time.Sleep(time.Until(last) + time.Second)
 		_, err := c.CreateDeployment(t.Context(), target, "abc")
@@ -53,16 +53,16 @@ func TestNewsOfProgressWaitsBehindALinkThatWasTurnedAway(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, _ := clientOf(t, answer(201, `{"id": 1}`))
 		c.options.WritesPerMinute = 60
-		time.Sleep(time.Until(lastTurn(t, c, 30, "ready")) + time.Second)
-		if err := say(t, c, 100, "failed"); err != nil {
-			t.Errorf("a failure got %v", err)
+		time.Sleep(time.Until(lastTurn(t, c, 30, publish.Outcome)) + time.Second)
+		if err := say(t, c, 100, publish.Outcome); err != nil {
+			t.Errorf("an outcome got %v", err)
 		}
-		err := say(t, c, 101, "deploying")
+		err := say(t, c, 101, publish.Progress)
 		if !fault.Is(err, fault.Throttled) {
 			t.Fatalf("news of progress went ahead: %v", err)
 		}
 		time.Sleep(time.Until(fault.Of(err).RetryAt))
-		if err := say(t, c, 101, "deploying"); err != nil {
+		if err := say(t, c, 101, publish.Progress); err != nil {
 			t.Errorf("at the time that it was given: %v", err)
 		}
 	})
@@ -72,8 +72,8 @@ func TestALinkDoesNotStandInLineBehindNewsOfProgress(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, _ := clientOf(t, answer(201, `{"id": 1}`))
 		c.options.WritesPerMinute = 60
-		lastTurn(t, c, 200, "deploying")
-		if err := say(t, c, 199, "ready"); err != nil {
+		lastTurn(t, c, 200, publish.Progress)
+		if err := say(t, c, 199, publish.Outcome); err != nil {
 			t.Errorf("the link got %v", err)
 		}
 	})
@@ -83,7 +83,7 @@ func TestTheHoursRenewalGoesToAWaitingComment(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, _ := clientOf(t, answer(201, `{"id": 1}`))
 		c.session(target.Installation).creates.Limit = 1
-		comment := func() error { _, err := c.CreateComment(t.Context(), target, "text"); return err }
+		comment := func() error { _, err := c.CreateComment(t.Context(), target, "text", publish.Progress); return err }
 		first, second := comment(), comment()
 		if first != nil || !fault.Is(second, fault.Throttled) {
 			t.Fatalf("got %v, then %v", first, second)

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/preview/publish"
 )
 
 func TestARefusedTokenKeepsGitHubsWords(t *testing.T) {
@@ -21,7 +22,7 @@ func TestARefusedTokenKeepsGitHubsWords(t *testing.T) {
 
 func TestAnEmptyReplyIsNoCommentAndNoListing(t *testing.T) {
 	c, _ := clientOf(t, answer(200, ""))
-	if id, err := c.CreateComment(t.Context(), target, "text"); err == nil {
+	if id, err := c.CreateComment(t.Context(), target, "text", publish.Progress); err == nil {
 		t.Errorf("created comment %d", id)
 	}
 	if _, err := c.OwnComments(t.Context(), target); err == nil {

@@ -15,9 +15,8 @@ import (
 	gogithub "github.com/google/go-github/v60/github"
 
 	"github.com/previewbot/previewbot/internal/fault"
-	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/pace"
-	"github.com/previewbot/previewbot/internal/report"
+	"github.com/previewbot/previewbot/internal/preview/publish"
 )
 
 const (
@@ -69,15 +68,14 @@ func (s *session) admit(ctx context.Context, r request) (http.RoundTripper, erro
 }
 
 func (s *session) admitWrite(ctx context.Context, r request) error {
-	comment, urgent := r.body.(commentBody)
-	state, _, _ := report.Marker(comment.Body)
-	outcome := state == ledger.Ready || state == ledger.Failed
+	comment, isComment := r.body.(commentBody)
+	outcome := comment.urgency == publish.Outcome
 	creates := r.method == http.MethodPost
 	mayGo := func() error {
 		switch {
 		case outcome:
 			return s.limited(r)
-		case urgent:
+		case isComment:
 			return cmp.Or(s.limited(r), s.outcomesFirst.Yield())
 		case creates:
 			return cmp.Or(s.limited(r), s.createsFirst.Yield(), s.paceFirst.Yield())
@@ -93,7 +91,7 @@ func (s *session) admitWrite(ctx context.Context, r request) error {
 		pacer = s.outcomes
 	}
 	err := pacer.Admit(ctx, r.key)
-	if urgent {
+	if isComment {
 		s.paceFirst.Note(err)
 	}
 	if outcome {
@@ -103,7 +101,7 @@ func (s *session) admitWrite(ctx context.Context, r request) error {
 	if err := cmp.Or(err, mayGo()); err != nil || !creates {
 		return err
 	}
-	if err = s.creates.Admit(); urgent {
+	if err = s.creates.Admit(); isComment {
 		s.createsFirst.Note(err)
 	}
 	return err
@@ -117,7 +115,8 @@ func (s *session) limited(r request) error {
 		until = s.noWritesUntil
 	}
 	if time.Now().Before(until) {
-		return &fault.Error{Kind: fault.Throttled, Cause: fault.WriteQuota, Message: "waiting for GitHub's rate limit", RetryAt: until}
+		const message = "waiting for GitHub's rate limit"
+		return &fault.Error{Kind: fault.Throttled, Cause: fault.WriteQuota, Message: message, RetryAt: until}
 	}
 	return nil
 }
@@ -177,7 +176,8 @@ func (s *session) classify(r request, reply *gogithub.Response, err error) error
 	}
 
 	status := response.StatusCode
-	e := &fault.Error{Cause: fault.Unavailable, Message: strings.TrimSpace(fmt.Sprintf("GitHub: %s: %d %s", what, status, said))}
+	message := strings.TrimSpace(fmt.Sprintf("GitHub: %s: %d %s", what, status, said))
+	e := &fault.Error{Cause: fault.Unavailable, Message: message}
 	e.RetryAt = s.retryTime(r, response, said)
 	switch {
 	case status >= http.StatusInternalServerError || status == http.StatusRequestTimeout:
@@ -224,7 +224,9 @@ func (s *session) retryTime(r request, response *http.Response, message string) 
 
 func isLimit(message string) bool {
 	message = strings.ToLower(message)
-	return strings.Contains(message, "rate limit") || strings.Contains(message, "abuse detection") || strings.Contains(message, "too quickly")
+	return strings.Contains(message, "rate limit") ||
+		strings.Contains(message, "abuse detection") ||
+		strings.Contains(message, "too quickly")
 }
 
 // messageOf returns GitHub's own words.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/preview/publish"
 )
 
 func quota(remaining string) []string {
@@ -38,7 +39,7 @@ func TestRateLimitsAreObeyed(t *testing.T) {
 				read := func() error { _, err := c.OwnComments(t.Context(), target); return err }
 				call, until := read, time.Now().Add(test.wait)
 				if writing {
-					call = func() error { return c.EditComment(t.Context(), target, 1, "text") }
+					call = func() error { return c.EditComment(t.Context(), target, 1, "text", publish.Progress) }
 				}
 				first := call()
 				h.api = answer(200, "[]")
@@ -78,12 +79,12 @@ func TestNewCommentsStayUnderTheHourlyLimit(t *testing.T) {
 		c, h := clientOf(t, answer(201, `{"id": 1}`))
 		var err error
 		for range 501 {
-			_, err = c.CreateComment(t.Context(), target, "text")
+			_, err = c.CreateComment(t.Context(), target, "text", publish.Progress)
 		}
 		if n := len(h.calls); n < 450 || n > 500 || !fault.Is(err, fault.Throttled) {
 			t.Errorf("%d creates, then %v", n, err)
 		}
-		if err := c.EditComment(t.Context(), target, 1, "text"); err != nil {
+		if err := c.EditComment(t.Context(), target, 1, "text", publish.Progress); err != nil {
 			t.Errorf("an edit meanwhile: %v", err)
 		}
 	})
@@ -112,7 +113,7 @@ func TestFailuresOfCallsAndOfTokens(t *testing.T) {
 
 func TestAMissingPermissionIsNamed(t *testing.T) {
 	c, _ := clientOf(t, answer(403, `{"message": "Resource not accessible by integration"}`, "X-Accepted-GitHub-Permissions", "pull_requests=write"))
-	if err := c.EditComment(t.Context(), target, 1, "text"); !fault.Is(err, fault.Refused) || !strings.Contains(err.Error(), "pull_requests=write") {
+	if err := c.EditComment(t.Context(), target, 1, "text", publish.Progress); !fault.Is(err, fault.Refused) || !strings.Contains(err.Error(), "pull_requests=write") {
 		t.Errorf("got %#v", err)
 	}
 }

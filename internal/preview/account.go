@@ -10,13 +10,12 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/component"
 	"github.com/previewbot/previewbot/internal/preview/schedule"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
 const (
-	// hiddenFor is how long a new account may read as missing.
-	hiddenFor = 5 * time.Minute
 	// spreadsWithin is how long a new account or grant may be refused elsewhere.
 	spreadsWithin = 10 * time.Minute
 )
@@ -90,7 +89,7 @@ func (p *pass) claimAccount(ctx context.Context, role string) (ledger.Resource, 
 	for n := range maxCandidates {
 		account, err := p.Cloud.Accounts.Get(ctx, r.Ref)
 		switch {
-		case fault.Is(err, fault.NotFound) && r.Phase == ledger.Present && p.Now().Sub(r.WrittenAt) < hiddenFor:
+		case fault.Is(err, fault.NotFound) && r.Phase == ledger.Present && p.Now().Sub(r.WrittenAt) < ledger.AccountHiddenFor:
 			// Forgetting it now is how other tools come to a 409 at every retry.
 			return r, nil
 		case fault.Is(err, fault.NotFound):
@@ -159,7 +158,7 @@ func (p *pass) lookAtAccounts(ctx context.Context, which func(ledger.Resource) b
 		account, err := p.Cloud.Accounts.Get(ctx, r.Ref)
 		switch {
 		case fault.Is(err, fault.NotFound):
-			if p.Now().Sub(r.WrittenAt) >= hiddenFor {
+			if p.Now().Sub(r.WrittenAt) >= ledger.AccountHiddenFor {
 				p.track(r).Phase = ledger.Planned
 			}
 		case err != nil:
@@ -260,7 +259,7 @@ func (p *pass) removeAccount(ctx context.Context, r ledger.Resource) (gone bool,
 			err = nil
 		}
 		return neverMade, err
-	case missing && r.Phase != ledger.Deleting && waited < hiddenFor:
+	case missing && r.Phase != ledger.Deleting && waited < ledger.AccountHiddenFor:
 		p.deployIn(schedule.PollInterval(waited, 20*time.Second))
 		return false, nil
 	}
@@ -317,11 +316,11 @@ func (p *pass) removeSecretGrant(ctx context.Context, r ledger.Resource) (gone b
 	return final || err == nil && !slices.ContainsFunc(p.rec.Resources, isAccount), err
 }
 
-func (m *Manager) listAccounts(ctx context.Context) ([]marked, error) {
+func (m *Manager) listAccounts(ctx context.Context) ([]component.Marked, error) {
 	accounts, err := m.Cloud.Accounts.List(ctx, m.Place.Project)
-	found := make([]marked, len(accounts))
+	found := make([]component.Marked, len(accounts))
 	for i, account := range accounts {
-		found[i] = marked{Resource: m.accountResource(account.Email), marks: account.Marks}
+		found[i] = component.Marked{Resource: m.accountResource(account.Email), Marks: account.Marks}
 		found[i].UID, found[i].Role = account.UID, account.Marks.Service
 	}
 	return found, err

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/publish"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -14,7 +15,7 @@ type Cloud struct {
 	Registry Registry
 	Policies Policies
 	Accounts Accounts
-	Logs     Logs
+	Logs     publish.Logs
 	Builds   Builds
 	Sources  Sources
 	Images   Store
@@ -60,11 +61,4 @@ type Accounts interface {
 	// Create is a Conflict if the name is taken.
 	Create(ctx context.Context, ref spec.Ref, marks spec.Marks) (spec.Account, error)
 	Delete(ctx context.Context, ref spec.Ref, uid string) error
-}
-
-// Logs reads what containers wrote, which arrives late.
-type Logs interface {
-	WorkLogs
-	// Tail returns a revision's last entries, oldest first.
-	Tail(ctx context.Context, ref spec.Ref, revision string, entries int) ([]string, error)
 }

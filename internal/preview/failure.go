@@ -6,6 +6,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/publish"
 	"github.com/previewbot/previewbot/internal/preview/schedule"
 	"github.com/previewbot/previewbot/internal/report"
 )
@@ -14,7 +15,7 @@ import (
 func (p *pass) failure(failure ledger.Failure) *ledger.Failure {
 	failure.Message, failure.At = report.Excerpt(failure.Message), p.Now()
 	if report.HasLogs(&failure) {
-		failure.LogsDue = failure.At.Add(firstLogLook)
+		failure.LogsDue = failure.At.Add(publish.FirstLogLook)
 	}
 	return &failure
 }

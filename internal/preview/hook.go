@@ -12,6 +12,7 @@ import (
 	"github.com/previewbot/previewbot/internal/config"
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/component"
 	"github.com/previewbot/previewbot/internal/preview/schedule"
 	"github.com/previewbot/previewbot/internal/spec"
 )
@@ -288,11 +289,11 @@ func (p *pass) runTeardown(ctx context.Context, r ledger.Resource, live *spec.Li
 	return err
 }
 
-func (m *Manager) listJobs(ctx context.Context) ([]marked, error) {
+func (m *Manager) listJobs(ctx context.Context) ([]component.Marked, error) {
 	lives, err := m.Cloud.Jobs.List(ctx, m.Place.Project, m.Place.Region)
-	found := make([]marked, len(lives))
+	found := make([]component.Marked, len(lives))
 	for i, live := range lives {
-		found[i] = marked{marks: live.Marks, Resource: ledger.Resource{
+		found[i] = component.Marked{Marks: live.Marks, Resource: ledger.Resource{
 			Kind: ledger.KindJob, Ref: live.Ref, Role: jobRole, UID: live.UID, Generation: live.Generation,
 		}}
 	}

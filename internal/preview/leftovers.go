@@ -9,6 +9,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/component"
 	"github.com/previewbot/previewbot/internal/preview/schedule"
 	"github.com/previewbot/previewbot/internal/spec"
 )
@@ -72,26 +73,26 @@ func (p *pass) removeStored(ctx context.Context, store Store, r ledger.Resource)
 	return false, err
 }
 
-func (m *Manager) listBuilds(ctx context.Context) (found []marked, _ error) {
+func (m *Manager) listBuilds(ctx context.Context) (found []component.Marked, _ error) {
 	if len(m.BuildEnvs()) == 0 {
 		return nil, nil
 	}
 	builds, err := m.Cloud.Builds.Running(ctx, m.BuildEnvOf("").BuildPlace(), m.App)
 	for _, build := range builds {
-		found = append(found, marked{Resource: ledger.Resource{Kind: ledger.KindBuild, Ref: build.Ref, Role: build.Marks.Service}, marks: build.Marks})
+		found = append(found, component.Marked{Resource: ledger.Resource{Kind: ledger.KindBuild, Ref: build.Ref, Role: build.Marks.Service}, Marks: build.Marks})
 	}
 	return found, err
 }
 
-func (m *Manager) listSources(ctx context.Context) ([]marked, error) {
+func (m *Manager) listSources(ctx context.Context) ([]component.Marked, error) {
 	return m.listStored(ctx, m.Cloud.Sources, ledger.KindSource)
 }
 
-func (m *Manager) listImages(ctx context.Context) ([]marked, error) {
+func (m *Manager) listImages(ctx context.Context) ([]component.Marked, error) {
 	return m.listStored(ctx, m.Cloud.Images, ledger.KindImage)
 }
 
-func (m *Manager) listStored(ctx context.Context, store Store, kind ledger.Kind) (found []marked, _ error) {
+func (m *Manager) listStored(ctx context.Context, store Store, kind ledger.Kind) (found []component.Marked, _ error) {
 	var errs []error
 	for _, buildEnv := range m.BuildEnvs() {
 		refs, err := store.List(ctx, buildEnv)
@@ -99,7 +100,7 @@ func (m *Manager) listStored(ctx context.Context, store Store, kind ledger.Kind)
 		for _, ref := range refs {
 			_, path, _ := strings.Cut(ref.Name, "/")
 			if marks := spec.MarksOfPath(path); marks.Version <= spec.MarksVersion {
-				found = append(found, marked{Resource: ledger.Resource{Kind: kind, Ref: ref, Role: marks.Service}, marks: marks})
+				found = append(found, component.Marked{Resource: ledger.Resource{Kind: kind, Ref: ref, Role: marks.Service}, Marks: marks})
 			}
 		}
 	}

@@ -20,6 +20,8 @@ type (
 	Settings      = plan.Settings
 	Repository    = sweep.Repository
 	RecentComment = sweep.RecentComment
+	Finding       = sweep.Finding
+	Swept         = sweep.Swept
 	Next          = schedule.Next
 	Naming        = plan.Naming
 	Owners        = plan.Owners

@@ -63,27 +63,3 @@ func (p *pass) removeOnly(ctx context.Context) error {
 	}
 	return p.tearDown(ctx)
 }
-
-// AdoptAll makes the ledger name every resource that carries this App's marks. It
-// returns the services that carry another App's marks and that no record names.
-func (m *Manager) AdoptAll(ctx context.Context) (strays []string, _ error) {
-	s := &survey{}
-	listErr := m.surveyCloud(ctx, s)
-	for _, key := range sortedKeys(s.marked, s.markedByOthers) {
-		record, err := m.Ledger.Get(ctx, key)
-		if err != nil && !errors.Is(err, ledger.ErrNotFound) && !errors.Is(err, ledger.ErrUnreadable) {
-			return nil, err
-		}
-		for _, r := range s.markedByOthers[key] {
-			if isService(r) && record.Resource(r) == nil {
-				strays = append(strays, r.Name)
-			}
-		}
-		if found := untracked(s, key, &record); len(found) > 0 {
-			if err := m.Ledger.Wake(ctx, key, ledger.Note{Found: found}); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return strays, listErr
-}

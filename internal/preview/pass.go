@@ -25,11 +25,8 @@ type pass struct {
 	at  Target
 	// others are pull requests that this pass made due.
 	others []Next
-	// wrote and unsure say whether the pass wrote to GitHub, and whether such a
-	// write had an unknown outcome.
-	wrote, unsure bool
-	// auditing means that GitHub is read before the record is believed.
-	auditing bool
+	// wrote means that the pass wrote to GitHub.
+	wrote bool
 	// mayDeploy is false in an operator's command that lacks the server's settings.
 	mayDeploy bool
 	// read is this pass's read of the pull request, even if it was not acted on.
@@ -93,7 +90,6 @@ func (p *pass) run(ctx context.Context) {
 	}
 	rec.ReportDue = time.Time{}
 	p.summarize(ctx)
-	p.fetchLogs(ctx)
 	p.report(ctx)
 }
 
@@ -171,7 +167,7 @@ func (p *pass) withoutVerdict(ctx context.Context, err error, destroyed bool) er
 	case destroyed:
 		// The command stays in the inbox, to be tied to the head once that is read.
 		rec.Verdict = ledger.Verdict{Reason: ledger.Stopped}
-	case hearsay(rec) && fault.Is(err, fault.NotFound) && !rec.Delay.Since.IsZero() && p.Now().Sub(rec.Delay.Since) > hearsayLife:
+	case rec.Unverified() && fault.Is(err, fault.NotFound) && !rec.Delay.Since.IsZero() && p.Now().Sub(rec.Delay.Since) > ledger.UnverifiedLife:
 		// If it is open after all, the sweep's listing brings it back.
 		rec.Verdict, again = ledger.Verdict{Reason: ledger.Closed}, nil
 	default:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/component"
 	"github.com/previewbot/previewbot/internal/preview/schedule"
 	"github.com/previewbot/previewbot/internal/spec"
 )
@@ -30,7 +31,7 @@ type kind struct {
 	remove func(*pass, context.Context, ledger.Resource) (gone bool, _ error)
 	// list is set for a kind that carries marks of its own. An optional kind's
 	// listing may be refused.
-	list     func(*Manager, context.Context) ([]marked, error)
+	list     func(*Manager, context.Context) ([]component.Marked, error)
 	optional bool
 	// watched means that the sweep also looks for changes to what is tracked.
 	watched bool
@@ -245,7 +246,7 @@ func (p *pass) adopt(ctx context.Context) error {
 			r.Adopted = true
 			p.track(r)
 		}
-		p.rec.HasReported = p.rec.HasReported || slices.ContainsFunc(p.rec.Resources, vouches)
+		p.rec.HasReported = p.rec.HasReported || slices.ContainsFunc(p.rec.Resources, ledger.Resource.ProvesOwnership)
 		if err := p.save(ctx); err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/component"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -240,11 +241,11 @@ func (p *pass) removeService(ctx context.Context, r ledger.Resource) (gone bool,
 	return gone, err
 }
 
-func (m *Manager) listServices(ctx context.Context) ([]marked, error) {
+func (m *Manager) listServices(ctx context.Context) ([]component.Marked, error) {
 	lives, err := m.Cloud.Services.List(ctx, m.Place.Project, m.Place.Region)
-	found := make([]marked, len(lives))
+	found := make([]component.Marked, len(lives))
 	for i, live := range lives {
-		found[i] = marked{Resource: serviceResource(live.Ref, live.Marks.Service), marks: live.Marks}
+		found[i] = component.Marked{Resource: serviceResource(live.Ref, live.Marks.Service), Marks: live.Marks}
 		found[i].UID, found[i].Generation = live.UID, live.Generation
 	}
 	return found, err

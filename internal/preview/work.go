@@ -64,9 +64,3 @@ type Jobs interface {
 	Start(ctx context.Context, want spec.WantedJob, live *spec.LiveJob) (spec.Accepted, error)
 	Delete(ctx context.Context, live *spec.LiveJob) (spec.Accepted, error)
 }
-
-// WorkLogs reads what builds and jobs wrote, oldest first.
-type WorkLogs interface {
-	BuildTail(ctx context.Context, project, id string, entries int) ([]string, error)
-	ExecutionTail(ctx context.Context, job spec.Ref, execution string, entries int) ([]string, error)
-}

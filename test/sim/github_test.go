@@ -234,7 +234,7 @@ func (g *github) OwnComments(_ context.Context, at ledger.Target) ([]report.Post
 	})
 }
 
-func (g *github) CreateComment(_ context.Context, at ledger.Target, body string) (int64, error) {
+func (g *github) CreateComment(_ context.Context, at ledger.Target, body string, _ publish.Urgency) (int64, error) {
 	marker := g.checkComment(g.pull(at.Key), body)
 	return onPull(g, g.writingTo(at), "create comment "+marker, at, func(p *pull, _ bool) (int64, error) {
 		p.comments = append(p.comments, &comment{Posted: report.Posted{ID: g.id(), Body: body}, created: g.elapsed})
@@ -242,7 +242,7 @@ func (g *github) CreateComment(_ context.Context, at ledger.Target, body string)
 	})
 }
 
-func (g *github) EditComment(_ context.Context, at ledger.Target, id int64, body string) error {
+func (g *github) EditComment(_ context.Context, at ledger.Target, id int64, body string, _ publish.Urgency) error {
 	return g.change("edit comment "+g.checkComment(g.pull(at.Key), body), at, func(p *pull) error {
 		i := slices.IndexFunc(p.comments, func(c *comment) bool { return c.ID == id })
 		if i < 0 {

@@ -1,8 +1,48 @@
-// Package publish makes a pull request show its record: the comment, the check,
-// the deployment and the reactions.
 package publish
 
-import "github.com/previewbot/previewbot/internal/report"
+import (
+	"context"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/report"
+)
+
+// GitHub is what the publisher needs of GitHub. Errors are classified as package
+// fault describes, and any read may lag.
+type GitHub interface {
+	Comments
+	Checks
+	Deployments
+	Pull(ctx context.Context, at ledger.Target) (ledger.Pull, error)
+}
+
+// Comments keeps the App's comment.
+type Comments interface {
+	// OwnComments returns the comments that the App itself wrote, oldest first.
+	OwnComments(ctx context.Context, at ledger.Target) ([]report.Posted, error)
+	CreateComment(ctx context.Context, at ledger.Target, body string, urgency Urgency) (id int64, _ error)
+	EditComment(ctx context.Context, at ledger.Target, id int64, body string, urgency Urgency) error
+	DeleteComment(ctx context.Context, at ledger.Target, id int64) error
+	React(ctx context.Context, at ledger.Target, reaction ledger.Reaction) error
+}
+
+// Urgency orders comments that wait for GitHub's rate limits.
+type Urgency int
+
+const (
+	// Progress is any comment that is not an Outcome.
+	Progress Urgency = iota
+	// Outcome is a comment that brings a link or a failure. It goes first.
+	Outcome
+)
+
+// Checks keeps the Preview check.
+type Checks interface {
+	// Checks returns the runs on a commit, newest first. They include those of other pull requests.
+	Checks(ctx context.Context, at ledger.Target, commit string) ([]CheckRun, error)
+	// PutCheck creates a run if its id is 0. A completed run stays completed.
+	PutCheck(ctx context.Context, at ledger.Target, run CheckRun) (id int64, _ error)
+}
 
 // CheckRun is one run of the check.
 type CheckRun struct {
@@ -12,4 +52,17 @@ type CheckRun struct {
 	Commit  string
 	Attempt int
 	report.Check
+}
+
+func (r CheckRun) forMergeQueue() bool { return r.Number == 0 }
+
+func (r CheckRun) completed() bool { return r.Conclusion != "" }
+
+// Deployments keeps a pull request's GitHub deployments.
+type Deployments interface {
+	// Deployments returns the deployments that are not inactive, oldest first.
+	Deployments(ctx context.Context, at ledger.Target) ([]ledger.Deployment, error)
+	CreateDeployment(ctx context.Context, at ledger.Target, commit string) (id int64, _ error)
+	// SetDeployment makes a deployment live at link, or inactive if link is empty.
+	SetDeployment(ctx context.Context, at ledger.Target, id int64, link string) error
 }

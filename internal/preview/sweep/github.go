@@ -1,12 +1,24 @@
-// Package sweep compares GitHub, the cloud and the ledger, and marks whatever
-// disagrees as due. It changes nothing outside the ledger.
 package sweep
 
 import (
+	"context"
 	"time"
 
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/source"
 )
+
+// Listings are what the sweep reads from GitHub. Each returns every page, or an error.
+type Listings interface {
+	Installations(ctx context.Context) ([]source.Installation, error)
+	Repositories(ctx context.Context, installation int64) ([]Repository, error)
+	// OpenPulls is NotFound if GitHub refuses to list this one repository.
+	OpenPulls(ctx context.Context, repo ledger.Target) ([]ledger.Pull, error)
+	// QueuedCommits returns the heads of the merge queues' groups.
+	QueuedCommits(ctx context.Context, repo ledger.Target) ([]string, error)
+	// RecentComments returns the comments written or edited since a time, oldest first.
+	RecentComments(ctx context.Context, repo ledger.Target, since time.Time) ([]RecentComment, error)
+}
 
 // Repository is one that an installation covers.
 type Repository struct {

@@ -1,4 +1,4 @@
-package preview
+package sweep
 
 import (
 	"context"
@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
 )
 
@@ -32,7 +31,7 @@ type lostCommands struct {
 
 // surveyComments costs one listing for each repository that uses previews. The
 // read is optional, so a failure is only logged.
-func (m *Manager) surveyComments(ctx context.Context, s *survey) lostCommands {
+func (w Sweeper) surveyComments(ctx context.Context, s *survey) lostCommands {
 	lost := lostCommands{cursors: map[int64]time.Time{}}
 	records := recordsTakingCommands(s)
 	for _, id := range slices.Sorted(maps.Keys(records)) {
@@ -42,14 +41,13 @@ func (m *Manager) surveyComments(ctx context.Context, s *survey) lostCommands {
 			cursor = firstCursor(records[id], s.began)
 			lost.cursors[id] = cursor
 		}
-		at := Target{Key: ledger.Key{Repo: id}, Installation: repo.installation}
 		// The bound moves once an hour, so that an unchanged listing keeps its ETag.
 		oldest := s.began.Add(-maxCommandAge).Truncate(time.Hour)
-		comments, err := m.GitHub.RecentComments(ctx, at, latest(cursor, oldest))
+		comments, err := w.GitHub.RecentComments(ctx, repo.target(), latest(cursor, oldest))
 		if err != nil {
-			m.Log.LogAttrs(ctx, slog.LevelWarn, "could not look for lost commands",
+			w.Log.WarnContext(ctx, "could not look for lost commands",
 				slog.String("repository", repo.Name), slog.Any("error", err))
-			if fault.Is(err, fault.Throttled) {
+			if throttled(err) {
 				break
 			}
 			continue
@@ -70,9 +68,8 @@ func recordsTakingCommands(s *survey) map[int64]map[int]*ledger.Record {
 	records := map[int64]map[int]*ledger.Record{}
 	for _, record := range s.records {
 		key := record.Key
-		_, open := s.listed[key.Repo].open[key.Number]
 		hasConfig := record.HasReported || record.Verdict.Reason == ledger.Idle
-		if !open || !hasConfig {
+		if !s.isOpen(key) || !hasConfig {
 			continue
 		}
 		if records[key.Repo] == nil {
@@ -83,8 +80,8 @@ func recordsTakingCommands(s *survey) map[int64]map[int]*ledger.Record {
 	return records
 }
 
-// firstCursor is never earlier than the ledger, or than the version that began
-// to recover commands.
+// firstCursor returns the earliest time from which any record knows which commands
+// were carried out. An earlier command may be known only to a ledger that was lost.
 func firstCursor(records map[int]*ledger.Record, now time.Time) time.Time {
 	for _, record := range records {
 		now = ledger.Earliest(now, record.Controls.RecoverFrom)
@@ -123,10 +120,10 @@ func missedCommands(
 }
 
 // saveCursors stores how far each repository's comments have been read.
-func (m *Manager) saveCursors(ctx context.Context, lost lostCommands) error {
+func (w Sweeper) saveCursors(ctx context.Context, lost lostCommands) error {
 	var errs []error
 	for _, id := range slices.Sorted(maps.Keys(lost.cursors)) {
-		_, err := m.Ledger.UpdateRepository(ctx, id, func(repo *ledger.Repository) bool {
+		_, err := w.Ledger.UpdateRepository(ctx, id, func(repo *ledger.Repository) bool {
 			moves := lost.cursors[id].After(repo.CommentsRead)
 			repo.CommentsRead = latest(repo.CommentsRead, lost.cursors[id])
 			return moves

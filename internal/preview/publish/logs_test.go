@@ -1,4 +1,4 @@
-package preview
+package publish
 
 import (
 	"slices"
@@ -19,7 +19,8 @@ func TestLogTail(t *testing.T) {
 		"cut between runes": {[]string{strings.Repeat("é", 200)}, []string{strings.Repeat("é", 148) + "…"}},
 		"masked before cut": {[]string{x(285) + " ghp_" + x(36)}, []string{x(285) + " ***"}},
 		"a key over entries": {
-			[]string{"key:", "-----BEGIN PRIVATE" + " KEY-----", "abc", "-----END PRIVATE KEY-----", "done"}, []string{"key:", "***", "done"},
+			[]string{"key:", "-----BEGIN PRIVATE" + " KEY-----", "abc", "-----END PRIVATE KEY-----", "done"},
+			[]string{"key:", "***", "done"},
 		},
 	} {
 		if diff := cmp.Diff(test.want, logTail(test.entries)); diff != "" {

@@ -1,4 +1,4 @@
-package preview
+package sweep
 
 import (
 	"testing"
@@ -6,6 +6,8 @@ import (
 
 	"github.com/previewbot/previewbot/internal/ledger"
 )
+
+func noon() time.Time { return time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC) }
 
 func TestWhichCommentsAreRecovered(t *testing.T) {
 	type controls = ledger.Controls
@@ -27,13 +29,12 @@ func TestWhichCommentsAreRecovered(t *testing.T) {
 		"over a day old":      {age: 25 * time.Hour, cursor: 48 * time.Hour},
 		"by a muted stranger": {controls: muted, age: minute, cursor: time.Hour},
 	} {
-		record := openRecord()
-		record.Controls = test.controls
+		records := map[int]*ledger.Record{1: {Preview: ledger.Preview{Controls: test.controls}}}
 		comments := []RecentComment{
 			{Number: 1, Created: ago(test.age), Updated: ago(test.age - test.edited), Command: &command},
 			{Number: 2, Created: noon(), Updated: noon(), Command: &command},
 		}
-		found, complete := missedCommands(listedRepository{}, map[int]*ledger.Record{1: record}, comments, ago(test.cursor), noon())
+		found, complete := missedCommands(listedRepository{}, records, comments, ago(test.cursor), noon())
 		if len(found) != test.want || complete != (test.want == 0) {
 			t.Errorf("%s: %d findings, and complete is %t", name, len(found), complete)
 		}

@@ -1,4 +1,4 @@
-package preview
+package publish
 
 import (
 	"cmp"
@@ -7,13 +7,13 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview/schedule"
 	"github.com/previewbot/previewbot/internal/report"
 )
 
-// GitHub shows every pull request the newest run on its commit, whoever's that
-// is. So among the open pull requests that share a head, the run of the highest
-// rank is kept newest. Whoever would hide that run, or finds it hidden, repeats it.
+// GitHub shows a pull request the newest run on its commit, even if that run is about
+// another pull request. So among the open pull requests that share a head, the run of
+// the highest rank is kept newest. A report that would hide that run, or finds it
+// hidden, creates the run again. The code calls that repeating the run.
 
 // rank orders the runs of different pull requests.
 type rank int
@@ -30,13 +30,13 @@ const (
 
 func rankOf(run CheckRun) rank {
 	switch {
-	case run.Conclusion == "":
+	case !run.completed():
 		return rankRunning
 	case run.Conclusion == "failure":
 		return rankFailure
 	case run.Conclusion == "action_required":
 		return rankApproval
-	case run.Conclusion == "success" && run.Number != 0:
+	case run.Conclusion == "success" && !run.forMergeQueue():
 		return rankSuccess
 	default:
 		return rankNoPreview
@@ -48,7 +48,8 @@ func (r rank) passes() bool { return r == rankNoPreview || r == rankSuccess }
 // hides reports whether showing newest misleads the pull request of run.
 func hides(newest, run CheckRun) bool {
 	shown, wanted := rankOf(newest), rankOf(run)
-	return shown != wanted && (!shown.passes() || !wanted.passes())
+	bothPass := shown.passes() && wanted.passes()
+	return shown != wanted && !bothPass
 }
 
 // isOpenAt reports whether a pull request is open with commit as its head.
@@ -64,7 +65,8 @@ func mayAffectOthers(p *ledger.Preview, check *ledger.Check, due *CheckRun) bool
 		blocks := check.Conclusion == "failure" || check.Conclusion == "action_required"
 		return blocks && !isOpenAt(p, check.Commit)
 	}
-	// The run that a push starts lets nothing merge, so it saves the read until it ends.
+	// A run that is in progress lets nothing merge, so after a push the read can wait
+	// until the run ends.
 	return due.Status != "in_progress" || due.Attempt == 1
 }
 
@@ -86,7 +88,8 @@ func byRank(runs []CheckRun) (newest []CheckRun) {
 	seen := map[int]bool{}
 	for _, run := range runs {
 		if !seen[run.Number] {
-			seen[run.Number], newest = true, append(newest, run)
+			seen[run.Number] = true
+			newest = append(newest, run)
 		}
 	}
 	slices.SortStableFunc(newest, func(a, b CheckRun) int { return cmp.Compare(rankOf(b), rankOf(a)) })
@@ -94,112 +97,109 @@ func byRank(runs []CheckRun) (newest []CheckRun) {
 }
 
 // hiddenRun returns the run that should be the newest, if the newest hides it.
-func (p *pass) hiddenRun(ctx context.Context, runs []CheckRun) (*CheckRun, error) {
+func (w checkWriter) hiddenRun(ctx context.Context, runs []CheckRun) (*CheckRun, error) {
 	for _, run := range byRank(runs) {
-		counts, err := p.runCounts(ctx, run)
+		current, err := w.isCurrent(ctx, run)
 		switch {
 		case err != nil:
 			return nil, err
-		case counts && hides(runs[0], run):
+		case current && hides(runs[0], run):
 			return &run, nil
-		case counts:
+		case current:
 			return nil, nil
 		}
 	}
 	return nil, nil
 }
 
-// runCounts reports whether a run's pull request is still open at the run's commit.
-func (p *pass) runCounts(ctx context.Context, run CheckRun) (bool, error) {
-	if run.Number == 0 {
+// isCurrent reports whether a run's pull request is still open at the run's commit.
+func (w checkWriter) isCurrent(ctx context.Context, run CheckRun) (bool, error) {
+	if run.forMergeQueue() {
 		return true, nil
 	}
-	if run.Number == p.at.Number {
-		return isOpenAt(&p.rec.Preview, run.Commit), nil
+	if run.Number == w.at.Number {
+		return isOpenAt(&w.rec.Preview, run.Commit), nil
 	}
-	other := p.at.WithNumber(run.Number)
-	if record, err := p.Ledger.Get(ctx, other.Key); err == nil && record.Pull.Head != "" {
+	other := w.at.WithNumber(run.Number)
+	if record, err := w.Ledger.Get(ctx, other.Key); err == nil && record.Pull.Head != "" {
 		return isOpenAt(&record.Preview, run.Commit), nil
 	}
 	// The record has expired, or is lost or damaged.
-	pull, err := p.GitHub.Pull(ctx, other)
-	return err == nil && pull.Open && pull.Head == run.Commit, fault.Ignore(err, fault.NotFound)
+	pull, err := w.GitHub.Pull(ctx, other)
+	if err != nil {
+		return false, fault.Ignore(err, fault.NotFound)
+	}
+	return pull.Open && pull.Head == run.Commit, nil
 }
 
 // putAmongOthers writes due, which may be nil, and leaves the right run newest.
 // The hidden run is repeated before due is completed, so that the commit never
 // passes in between.
-func (p *pass) putAmongOthers(ctx context.Context, check *ledger.Check, due *CheckRun, runs []CheckRun) error {
-	hidden, err := p.hiddenRun(ctx, withRun(runs, due))
+func (w checkWriter) putAmongOthers(ctx context.Context, check *ledger.Check, due *CheckRun, runs []CheckRun) error {
+	hidden, err := w.hiddenRun(ctx, withRun(runs, due))
 	if err != nil {
 		return err
 	}
 	if hidden == nil {
-		return p.putOwnRun(ctx, check, due)
+		return w.putOwnRun(ctx, check, due)
 	}
 	// The other pull request holds its own lease, and may be changing its run right now.
-	p.auditSoon()
+	w.auditSoon()
 	hidden.ID = 0
-	if hidden.Number == p.at.Number {
-		return p.repeatOwnRun(ctx, check, due, *hidden)
+	if hidden.Number == w.at.Number {
+		return w.repeatOwnRun(ctx, check, due, *hidden)
 	}
 	if due != nil && due.ID == 0 {
 		placeholder := *due
 		placeholder.Check = report.Placeholder()
-		if err := p.putOwnRun(ctx, check, &placeholder); err != nil {
+		if err := w.putOwnRun(ctx, check, &placeholder); err != nil {
 			return err
 		}
 		due = &CheckRun{ID: check.ID, Number: due.Number, Commit: due.Commit, Attempt: due.Attempt, Check: due.Check}
 	}
-	if err := p.repeatOthersRun(ctx, *hidden); err != nil {
+	if err := w.repeatOthersRun(ctx, *hidden); err != nil {
 		return err
 	}
-	return p.putOwnRun(ctx, check, due)
+	return w.putOwnRun(ctx, check, due)
 }
 
-func (p *pass) repeatOwnRun(ctx context.Context, check *ledger.Check, due *CheckRun, run CheckRun) error {
-	if err := p.putOwnRun(ctx, check, due); err != nil {
+// repeatOwnRun writes due, and then creates run again as the newest.
+func (w checkWriter) repeatOwnRun(ctx context.Context, check *ledger.Check, due *CheckRun, run CheckRun) error {
+	if err := w.putOwnRun(ctx, check, due); err != nil {
 		return err
 	}
 	if check.ID == 0 {
 		return nil // The run of a new attempt is about to go on top.
 	}
-	return p.putOwnRun(ctx, check, &run)
+	return w.putOwnRun(ctx, check, &run)
 }
 
 // repeatOthersRun first asks the run's owner for an audit, from which the owner
 // learns the new run's id even if this process dies.
-func (p *pass) repeatOthersRun(ctx context.Context, run CheckRun) error {
-	owner := p.at.WithNumber(run.Number)
-	if err := p.Ledger.Wake(ctx, owner.Key, ledger.Note{Installation: owner.Installation, Audit: true}); err != nil {
+func (w checkWriter) repeatOthersRun(ctx context.Context, run CheckRun) error {
+	owner := w.at.WithNumber(run.Number)
+	if err := w.Ledger.Wake(ctx, owner.Key, ledger.Note{Installation: owner.Installation, Audit: true}); err != nil {
 		return err
 	}
-	p.others = append(p.others, Next{Key: owner.Key, Due: p.Now()})
-	return p.putRun(ctx, run)
+	w.result.Woken = append(w.result.Woken, owner.Key)
+	return w.putUntrackedRun(ctx, run)
 }
 
 // completeAbandoned completes the runs of pull requests that have left the commit.
 // A run can be repeated just after its owner has stopped tracking the commit.
-func (p *pass) completeAbandoned(ctx context.Context, runs []CheckRun) error {
+func (w checkWriter) completeAbandoned(ctx context.Context, runs []CheckRun) error {
 	for _, run := range runs {
-		if run.Conclusion != "" || run.Number == p.at.Number {
+		if run.completed() || run.Number == w.at.Number {
 			continue
 		}
-		counts, err := p.runCounts(ctx, run)
-		if err == nil && !counts {
+		current, err := w.isCurrent(ctx, run)
+		if err == nil && !current {
 			run.Check = report.Superseded()
-			err = p.putRun(ctx, run)
+			err = w.putUntrackedRun(ctx, run)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// auditSoon schedules the audits that follow a write of unknown outcome.
-func (p *pass) auditSoon() {
-	published := &p.rec.Published
-	published.AuditUntil = p.Now().Add(schedule.LandsWithin)
-	published.AuditDue = ledger.Earliest(published.AuditDue, nextAudit(published.AuditUntil, p.Now()))
 }

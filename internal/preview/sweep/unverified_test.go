@@ -1,4 +1,4 @@
-package preview
+package sweep
 
 import (
 	"fmt"
@@ -18,26 +18,30 @@ func images(n int) (found []ledger.Resource) {
 func TestForgedNumbersMakeFewRecordsAndHideNothingReal(t *testing.T) {
 	const forged, open, leaked, waiting = 500, 1000, 1001, 5
 	key := func(number int) ledger.Key { return ledger.Key{Repo: 1, Number: number} }
-	s := &survey{marked: map[ledger.Key][]ledger.Resource{}, listed: map[int64]listedRepository{1: {open: map[int]ledger.Pull{open: {}}}}}
+	s := &survey{
+		marked: map[ledger.Key][]ledger.Resource{},
+		listed: map[int64]listedRepository{1: {open: map[int]ledger.Pull{open: {}}}},
+	}
 	for number := 1; number <= forged; number++ {
 		s.marked[key(number)] = images(1)
 		if number <= waiting {
 			s.records = append(s.records, ledger.Record{Key: key(number), Preview: ledger.Preview{Resources: images(1)}})
 		}
 	}
-	s.marked[key(open)], s.marked[key(leaked)] = images(1), append(images(1), serviceResource(spec.Ref{Name: "web"}, "web"))
+	s.marked[key(open)], s.marked[key(leaked)] = images(1), append(images(1), service("web"))
 
-	findings := NewManager(Settings{}, World{}).compare(s)
-	if n, want := len(findings), maxHearsay-waiting+2; n != want || findings[n-2].Key != key(open) || findings[n-1].Key != key(leaked) {
+	findings := s.compare()
+	n, want := len(findings), maxUnverified-waiting+2
+	if n != want || findings[n-2].Key != key(open) || findings[n-1].Key != key(leaked) {
 		t.Errorf("got %v, want %d that end in the open and the leaked one", findings, want)
 	}
 }
 
 func TestAFullRecordIsGivenAServiceButNoMoreImages(t *testing.T) {
 	record := &ledger.Record{Preview: ledger.Preview{Resources: images(maxAdopted)}}
-	service := serviceResource(spec.Ref{Name: "web"}, "web")
-	s := &survey{marked: map[ledger.Key][]ledger.Resource{{}: append(images(2*maxAdopted), service)}}
-	if found := untracked(s, record.Key, record); len(found) != 1 || !found[0].Same(service) {
+	web := service("web")
+	s := &survey{marked: map[ledger.Key][]ledger.Resource{{}: append(images(2*maxAdopted), web)}}
+	if found := s.untracked(record.Key, record); len(found) != 1 || !found[0].Same(web) {
 		t.Errorf("found %d resources, want only the service", len(found))
 	}
 }

@@ -1,0 +1,62 @@
+package preview
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/component"
+	"github.com/previewbot/previewbot/internal/preview/sweep"
+)
+
+// Sweep marks as due whatever GitHub, the ledger and the cloud disagree about, as
+// [sweep.Sweeper.Sweep] describes. It needs the server's settings.
+func (m *Manager) Sweep(ctx context.Context, rest time.Duration) (sweep.Swept, error) {
+	m.AnnounceSettings(ctx)
+	if mayDeploy, err := m.MayDeploy(ctx); !mayDeploy {
+		return sweep.Swept{}, cmp.Or(err, errOtherSettings)
+	}
+	return m.sweeper().Sweep(ctx, rest)
+}
+
+// Differences returns what a sweep would mark as due, and writes nothing.
+func (m *Manager) Differences(ctx context.Context) ([]sweep.Finding, error) {
+	return m.sweeper().Differences(ctx)
+}
+
+// AdoptAll makes the ledger name every resource that carries this App's marks. It
+// returns the services that carry another App's marks and that no record names.
+func (m *Manager) AdoptAll(ctx context.Context) (strays []string, _ error) {
+	return m.sweeper().AdoptAll(ctx)
+}
+
+func (m *Manager) sweeper() sweep.Sweeper {
+	return sweep.Sweeper{
+		Settings: m.Settings, Ledger: m.Ledger, GitHub: m.GitHub, Cloud: m.listings(), Clock: m.clock(), Log: m.Log,
+		Replica: m.Replica, KeepAlive: m.keepAlive, Observe: m.Observer.Sweep,
+	}
+}
+
+func (m *Manager) listings() (listings []component.Listing) {
+	for _, kind := range kinds() {
+		if kind.list == nil {
+			continue
+		}
+		listings = append(listings, component.Listing{
+			Kind: kind.name, Optional: kind.optional, Watched: kind.watched,
+			List: func(ctx context.Context) ([]component.Marked, error) { return kind.list(m, ctx) },
+		})
+	}
+	return listings
+}
+
+// rediscover finds what a rebuilt record owned, by the marks in the cloud.
+func (p *pass) rediscover(ctx context.Context) ([]ledger.Resource, error) {
+	if !p.rec.Rebuilt {
+		return nil, nil
+	}
+	found, err := p.sweeper().Untracked(ctx, &p.rec)
+	p.rec.Rebuilt = err != nil
+	return found, err
+}

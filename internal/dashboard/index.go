@@ -162,7 +162,7 @@ func (x *index) seenBy(viewer signin.Viewer) seen {
 	// A sweep's total and the text of its error are of every repository.
 	s.sweep = ledger.SweepResult{Started: x.sweep.Started, Finished: x.sweep.Finished}
 	for _, repair := range x.sweep.Repairs {
-		if viewer.Repositories[repair.Key.Repo] && repair.Key.Number > 0 {
+		if viewer.Repositories[repair.Key.Repo] && !repair.Key.IsRepository() {
 			s.sweep.Repairs = append(s.sweep.Repairs, repair)
 		}
 	}

@@ -45,7 +45,7 @@ func checkRecords(ctx context.Context, w *World, s *sheet) error {
 
 func reportStuck(s *sheet, record *ledger.Record, why string) {
 	repository := cmp.Or(record.Pull.Repository, fmt.Sprint(record.Key.Repo))
-	if record.Key.Number == 0 {
+	if record.Key.IsRepository() {
 		s.fault("Fix the cause, then run `bot sweep`.",
 			"The build cache or merge queue of the repository %s is stuck: %s", repository, why)
 		return

@@ -42,6 +42,7 @@ func (c Comment) Command() *ledger.Command {
 		return nil
 	}
 	parsed.ID, parsed.Comment, parsed.Author = ledger.CommentID(c.ID), c.ID, c.User.Login
+	parsed.Actor = ledger.ActorCommenter
 	parsed.Member = slices.Contains([]string{"OWNER", "MEMBER", "COLLABORATOR"}, c.Association)
 	return &parsed
 }

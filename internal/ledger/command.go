@@ -34,22 +34,43 @@ const (
 	VerbMergeGroup Verb = "merge-group"
 )
 
+// Actor is the kind of sender that a command came from.
+type Actor string
+
+// The actors.
+const (
+	// ActorCommenter wrote a comment, and may or may not have write access.
+	ActorCommenter Actor = "commenter"
+	// ActorOperator runs the bot, and can write to the ledger.
+	ActorOperator Actor = "operator"
+	// ActorRerun pressed a check's Re-run button.
+	ActorRerun Actor = "rerun"
+	// ActorMergeQueue is GitHub's merge queue.
+	ActorMergeQueue Actor = "merge-queue"
+)
+
 // Command is a request from a person. Unlike other events, it must act only once.
 type Command struct {
 	// ID is the same for every delivery of the request.
 	ID       string `json:"id"`
+	Actor    Actor  `json:"actor,omitempty"`
 	Verb     Verb   `json:"verb"`
 	Argument string `json:"argument,omitempty"`
-	// Comment is the id of the comment that holds it. Only such a command has
-	// yet to be authorised.
+	// Comment is the id of the comment that holds a commenter's command.
 	Comment int64  `json:"comment,omitempty"`
 	Author  string `json:"author,omitempty"`
 	// Member means that GitHub calls the author an owner, a member or a
-	// collaborator. That earns a place in the inbox, and authorises nothing.
+	// collaborator. Such a command has priority in a full inbox, but is not yet authorised.
 	Member bool `json:"member,omitempty"`
 	// Problem is set on a near miss, which gets this reply and has no effect.
 	Problem ReplyKind `json:"problem,omitempty"`
 }
+
+// FromOperator reports whether the operator gave the command.
+func (c Command) FromOperator() bool { return c.Actor == ActorOperator }
+
+// FromComment reports whether the command was in a comment.
+func (c Command) FromComment() bool { return c.Actor == ActorCommenter }
 
 // Before reports whether the command is in a comment that is older than the given one.
 func (c Command) Before(comment int64) bool { return c.FromComment() && c.Comment < comment }
@@ -73,10 +94,10 @@ func (c *Controls) MarkDone(command Command) {
 	c.Done = append(slices.Clip(c.Done[excess:]), command.ID)
 }
 
-// MergeGroup is the request for a check on a merge queue's commit, however that
-// was learnt of.
+// MergeGroup is the request for a check on a merge queue's commit. The webhook and
+// the sweep both make it, with the same id.
 func MergeGroup(commit string) Command {
-	return Command{ID: "queue-" + commit, Verb: VerbMergeGroup, Argument: commit}
+	return Command{ID: "queue-" + commit, Actor: ActorMergeQueue, Verb: VerbMergeGroup, Argument: commit}
 }
 
 // Received reports whether a command is waiting, or may have been carried out.
@@ -84,7 +105,8 @@ func (r *Record) Received(c Command) bool {
 	if c.FromComment() && c.Comment <= r.Controls.Forgotten {
 		return true
 	}
-	return slices.Contains(r.Controls.Done, c.ID) || slices.ContainsFunc(r.Inbox.Commands, func(waiting Command) bool { return waiting.ID == c.ID })
+	same := func(waiting Command) bool { return waiting.ID == c.ID }
+	return slices.Contains(r.Controls.Done, c.ID) || slices.ContainsFunc(r.Inbox.Commands, same)
 }
 
 // Controls are the lasting effects of commands.
@@ -115,8 +137,10 @@ type Controls struct {
 	// from StrangersSince.
 	Strangers      int       `json:"strangers,omitempty"`
 	StrangersSince time.Time `json:"strangersSince,omitzero"`
-	// Reply answers the last command, if that needs words.
+	// Reply answers the last command, if a reaction is not enough.
 	Reply Reply `json:"reply,omitzero"`
+
+	Unknown UnknownFields `json:",inline"`
 }
 
 // ReplyKind says why a command got a reply.

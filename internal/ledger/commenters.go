@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -43,12 +42,6 @@ func (r *Record) LikelyWriter(c Command) bool {
 	return c.Member || pushedTheBranch || slices.Contains(r.Controls.Commenters.Writers, c.Author)
 }
 
-// FromOperator reports whether the command came from the operator's command line.
-func (c Command) FromOperator() bool { return strings.HasPrefix(c.ID, "operator-") }
-
-// FromComment reports whether the command has yet to be authorised.
-func (c Command) FromComment() bool { return c.Comment != 0 }
-
 func (c Command) fromEvent() bool { return !c.FromOperator() && !c.FromComment() }
 
 // Admit puts a new command in the inbox, and reports whether there was room.
@@ -61,28 +54,28 @@ func (r *Record) Admit(c Command) bool {
 	} else if c.FromComment() {
 		sameSource = Command.FromComment
 	}
-	rivals := slices.DeleteFunc(slices.Clone(r.Inbox.Commands), func(w Command) bool { return !sameSource(w) })
-	leaving := Command{}
+	waiting := slices.DeleteFunc(slices.Clone(r.Inbox.Commands), func(w Command) bool { return !sameSource(w) })
+	dropped := Command{}
 	switch {
-	case len(rivals) < limit:
+	case len(waiting) < limit:
 		r.Inbox.Commands = append(slices.Clip(r.Inbox.Commands), c)
 		return true
 	case c.FromOperator():
-		leaving = rivals[0]
+		dropped = waiting[0]
 	case c.FromComment():
-		leaving = r.leastDeserving(append(rivals, c))
+		dropped = r.lowestPriority(append(waiting, c))
 	default:
-		leaving = c
+		dropped = c
 	}
 	r.Inbox.Commands = slices.DeleteFunc(append(slices.Clone(r.Inbox.Commands), c), func(w Command) bool {
-		return w.ID == leaving.ID
+		return w.ID == dropped.ID
 	})
-	return leaving.ID != c.ID
+	return dropped.ID != c.ID
 }
 
-// leastDeserving picks a stranger's command before a likely writer's, then one
-// by the author who has the most, then the last.
-func (r *Record) leastDeserving(commands []Command) (least Command) {
+// lowestPriority picks the command to drop from a full inbox. It picks a stranger's
+// command before a likely writer's, then one by the author who has the most, then the last.
+func (r *Record) lowestPriority(commands []Command) (least Command) {
 	counts := map[string]int{}
 	for _, c := range commands {
 		counts[c.Author]++

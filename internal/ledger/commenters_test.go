@@ -8,7 +8,7 @@ import (
 )
 
 func said(comment int, author string) ledger.Command {
-	return ledger.Command{ID: ledger.CommentID(int64(comment)), Comment: int64(comment), Author: author}
+	return ledger.Command{ID: ledger.CommentID(int64(comment)), Actor: ledger.ActorCommenter, Comment: int64(comment), Author: author}
 }
 
 func TestStrangersCrowdNobodyOut(t *testing.T) {
@@ -23,8 +23,8 @@ func TestStrangersCrowdNobodyOut(t *testing.T) {
 		"a member":                     {crowd, member},
 		"a known writer":               {crowd, said(900, "wendy")},
 		"the branch's author":          {crowd, said(900, "dev")},
-		"the operator":                 {crowd, ledger.Command{ID: "operator-1"}},
-		"a Re-run":                     {crowd, ledger.Command{ID: "check-1"}},
+		"the operator":                 {crowd, ledger.Command{ID: "operator-1", Actor: ledger.ActorOperator}},
+		"a Re-run":                     {crowd, ledger.Command{ID: "check-1", Actor: ledger.ActorRerun}},
 	} {
 		var record ledger.Record
 		record.Pull.Author, record.Controls.Commenters.Writers = "dev", []string{"wendy"}
@@ -43,7 +43,8 @@ func TestStrangersCrowdNobodyOut(t *testing.T) {
 func TestTheOperatorsNewestCommandAlwaysGetsIn(t *testing.T) {
 	var record ledger.Record
 	for n := range 300 {
-		if command := (ledger.Command{ID: "operator-" + strconv.Itoa(n)}); !record.Admit(command) || !record.Received(command) {
+		command := ledger.Command{ID: "operator-" + strconv.Itoa(n), Actor: ledger.ActorOperator}
+		if !record.Admit(command) || !record.Received(command) {
 			t.Fatalf("command %d was refused", n)
 		}
 	}

@@ -138,13 +138,7 @@ func (l *Ledger) startOver(ctx context.Context, doc Document) error {
 	now := l.now()
 	// A pass that still runs under the old record's lease must not take a later lease for its own.
 	record := Record{Key: key, Lease: Claim{Epoch: now.UnixMilli()}, Inbox: Inbox{Wakes: 1, WokenAt: now}}
-	record.Rebuilt = key.Number > 0
+	record.Rebuilt = !key.IsRepository()
 	_, err := l.tables.Records.Put(ctx, doc.ID, record, doc.Version)
 	return err
-}
-
-func parseKey(id string) (key Key, ok bool) {
-	_, err := fmt.Sscanf(id, "pr-%d-%d", &key.Repo, &key.Number)
-	possible := key.Repo > 0 && key.Number >= 0
-	return key, err == nil && possible && key.String() == id
 }

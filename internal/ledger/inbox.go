@@ -40,6 +40,8 @@ type Inbox struct {
 	// Found holds marked resources that the record did not name. An entry with a
 	// WrittenAt is a shared build cache that a build is about to write to.
 	Found []Resource `json:"found,omitempty"`
+
+	Unknown UnknownFields `json:",inline"`
 }
 
 // Listing is what a sweep's listing said about a repository.
@@ -135,7 +137,8 @@ func (r *Record) receive(note Note, now time.Time) error {
 // order, and their times are whole seconds.
 func (in *Inbox) announce(next Announcement, now time.Time) {
 	if last := in.Announced; last != nil {
-		if next.UpdatedAt.Before(last.UpdatedAt) || next.UpdatedAt.Equal(last.UpdatedAt) && next.precedes(last) {
+		sameSecond := next.UpdatedAt.Equal(last.UpdatedAt)
+		if next.UpdatedAt.Before(last.UpdatedAt) || sameSecond && next.precedes(last) {
 			if next.Head == last.Head && last.Before == "" {
 				completed := *last
 				completed.Before = next.Before
@@ -146,7 +149,9 @@ func (in *Inbox) announce(next Announcement, now time.Time) {
 		if next.Head == last.Head && next.Before == "" {
 			next.Before = last.Before
 		}
-		next.Reopened = next.Reopened || next.Open && last.Reopened && next.UpdatedAt.Equal(last.UpdatedAt)
+		if next.Open && last.Reopened && sameSecond {
+			next.Reopened = true
+		}
 	}
 	next.ReceivedAt, next.Seq = now, in.Wakes
 	in.Announced = &next
@@ -154,12 +159,12 @@ func (in *Inbox) announce(next Announcement, now time.Time) {
 
 // precedes reports whether a must be the earlier of two events of one second.
 func (a *Announcement) precedes(other *Announcement) bool {
-	return a.Opened ||
-		a.Open && !a.Reopened && !other.Open ||
-		a.Head == other.Before && a.Before != other.Head
+	closedAfter := a.Open && !a.Reopened && !other.Open
+	pushedOver := a.Head == other.Before && a.Before != other.Head
+	return a.Opened || closedAfter || pushedOver
 }
 
-// without returns the inbox less what p has taken over.
+// without returns the inbox without the commands that p has applied and the resources that p tracks.
 func (in Inbox) without(p *Preview) Inbox {
 	in.Commands = slices.DeleteFunc(slices.Clone(in.Commands), func(c Command) bool {
 		return slices.Contains(p.Controls.Done, c.ID)

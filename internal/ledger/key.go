@@ -1,31 +1,85 @@
 package ledger
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"regexp"
 	"strconv"
 
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// Key names a pull request by ids that survive renames and transfers. Number 0
-// stands for the repository itself, with its merge queue and its build caches.
+// KeyKind is the kind of thing that a Key names.
+type KeyKind int
+
+// The kinds of key.
+const (
+	KeyPull KeyKind = iota
+	// KeyRepository names a repository's own record, which holds its merge queue and its build caches.
+	KeyRepository
+	KeyBranch
+)
+
+// Key names a record by ids that survive a repository's renames and transfers.
+// Key{Repo, Number} names a pull request. RepositoryKey and BranchKey make the other kinds.
 type Key struct {
 	Repo   int64 `json:"repo"`
 	Number int   `json:"number"`
-}
-
-// String returns the id of the key's record.
-func (k Key) String() string {
-	return "pr-" + strconv.FormatInt(k.Repo, 10) + "-" + strconv.Itoa(k.Number)
+	// BranchHash stands for a branch's name, which is an author's text and not safe in an id.
+	BranchHash string `json:"branchHash,omitempty"`
 }
 
 // RepositoryKey names a repository's own record.
 func RepositoryKey(repo int64) Key { return Key{Repo: repo} }
 
+// BranchKey names a branch.
+func BranchKey(repo int64, branch string) Key {
+	sum := sha256.Sum256([]byte(branch))
+	return Key{Repo: repo, BranchHash: hex.EncodeToString(sum[:16])}
+}
+
 // KeyOf returns the key of the record that owns a resource with these marks.
 func KeyOf(marks spec.Marks) Key { return Key{Repo: marks.Repo, Number: marks.Number} }
 
+// Kind says what the key names. The kind is derived and not stored, so two keys
+// for one record are always equal.
+func (k Key) Kind() KeyKind {
+	switch {
+	case k.BranchHash != "":
+		return KeyBranch
+	case k.Number == 0:
+		return KeyRepository
+	default:
+		return KeyPull
+	}
+}
+
 // IsRepository reports whether the key names a repository's own record.
-func (k Key) IsRepository() bool { return k.Number == 0 }
+func (k Key) IsRepository() bool { return k.Kind() == KeyRepository }
+
+// String returns the id of the key's record.
+func (k Key) String() string {
+	repo := strconv.FormatInt(k.Repo, 10)
+	if k.Kind() == KeyBranch {
+		return "branch-" + repo + "-" + k.BranchHash
+	}
+	return "pr-" + repo + "-" + strconv.Itoa(k.Number)
+}
+
+var recordID = regexp.MustCompile(`^(?:pr-([1-9]\d*)-(\d+)|branch-([1-9]\d*)-([0-9a-f]{32}))$`)
+
+// parseKey reads what String wrote.
+func parseKey(id string) (key Key, ok bool) {
+	parts := recordID.FindStringSubmatch(id)
+	if parts == nil {
+		return Key{}, false
+	}
+	// A number that is out of range fails the comparison below.
+	key.Repo, _ = strconv.ParseInt(parts[1]+parts[3], 10, 64)
+	key.Number, _ = strconv.Atoi(parts[2])
+	key.BranchHash = parts[4]
+	return key, key.String() == id
+}
 
 // Target is what a key names, and the installation through which to reach it.
 type Target struct {
@@ -33,8 +87,8 @@ type Target struct {
 	Installation int64
 }
 
-// WithNumber returns another pull request of the same repository.
+// WithNumber returns a pull request of the same repository.
 func (t Target) WithNumber(number int) Target {
-	t.Number = number
+	t.Key = Key{Repo: t.Repo, Number: number}
 	return t
 }

@@ -41,7 +41,7 @@ func reservationID(ref spec.Ref) string {
 // has it. With force, the name is taken from that other pull request.
 func (l *Ledger) ReserveName(ctx context.Context, ref spec.Ref, key Key, force bool) (reserved bool, _ error) {
 	stored, _, err := update(ctx, l, l.tables.Names, reservationID(ref), func(r *Reservation) (bool, error) {
-		if r.For == key || r.For != (Key{}) && !force {
+		if taken := r.For != (Key{}); r.For == key || taken && !force {
 			return false, nil
 		}
 		*r = Reservation{Ref: ref, For: key, Since: l.now()}

@@ -15,9 +15,9 @@ type Published struct {
 	Reactions []Reaction `json:"reactions,omitempty"`
 
 	// Writing is stored before a write to GitHub and cleared once its outcome
-	// is known. A pass that finds it set cannot trust the rest.
+	// is known. A pass that finds it set cannot trust the other fields.
 	Writing bool `json:"writing,omitempty"`
-	// AuditDue is when GitHub is next read to correct the rest, and AuditUntil
+	// AuditDue is when GitHub is next read to correct the other fields, and AuditUntil
 	// is how long a write of unknown outcome could still land.
 	AuditDue   time.Time `json:"auditDue,omitzero"`
 	AuditUntil time.Time `json:"auditUntil,omitzero"`
@@ -27,10 +27,12 @@ type Published struct {
 	Failures int `json:"failures,omitempty"`
 	// Refusals holds the parts of a report that GitHub refuses.
 	Refusals []Refusal `json:"refusals,omitempty"`
+
+	Unknown UnknownFields `json:",inline"`
 }
 
-// Refusal is a part of the report that a lock, an archive or a missing
-// permission stands in the way of.
+// Refusal is a part of the report that GitHub refuses because of a lock, an archive
+// or a missing permission.
 type Refusal struct {
 	Part  string `json:"part"`
 	Count int    `json:"count"`

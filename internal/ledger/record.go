@@ -13,10 +13,6 @@ import (
 	"github.com/previewbot/previewbot/internal/fault"
 )
 
-// Format is the version of the stored form. Raise it whenever a field is
-// added, since an older replica would drop that field when it writes.
-const Format = 2
-
 // tombstoneLife is how long a closed pull request's empty record is kept. It
 // outlasts the time for which GitHub lets a webhook be redelivered.
 const tombstoneLife = 8 * 24 * time.Hour
@@ -24,12 +20,14 @@ const tombstoneLife = 8 * 24 * time.Hour
 // stuckAfter is how long a teardown may fail before the operator is told.
 const stuckAfter = 30 * time.Minute
 
-// Record is everything known about one pull request.
+// Record is everything known about what one Key names, which is usually a pull request.
 type Record struct {
 	Key     Key   `json:"key"`
 	Lease   Claim `json:"lease"`
 	Inbox   Inbox `json:"inbox"`
 	Preview `json:"preview"`
+
+	Unknown UnknownFields `json:",inline"`
 }
 
 // Preview is the part of a record that only the lease's holder writes.
@@ -39,13 +37,13 @@ type Preview struct {
 	// Rebuilt means that the record replaced a damaged one, and that no pass has
 	// yet looked in the cloud for what it owned.
 	Rebuilt bool `json:"rebuilt,omitempty"`
-	// Confirmed is the Seq of the last announcement that a read bore out.
+	// Confirmed is the Seq of the last announcement that a read confirmed.
 	Confirmed int64 `json:"confirmed,omitempty"`
 	// DeployDue and ReportDue are when each half of a pass must next run.
 	DeployDue time.Time `json:"deployDue,omitzero"`
 	ReportDue time.Time `json:"reportDue,omitzero"`
 
-	// Pull is the last read that was believed, and PullChanged is when its
+	// Pull is the last read that was accepted, and PullChanged is when its
 	// facts last changed.
 	Pull        Pull         `json:"pull,omitzero"`
 	PullChanged time.Time    `json:"pullChanged,omitzero"`
@@ -88,6 +86,8 @@ type Preview struct {
 	Published Published `json:"published,omitzero"`
 	// History is the newest changes of state, oldest first.
 	History []Event `json:"history,omitempty"`
+
+	Unknown UnknownFields `json:",inline"`
 }
 
 // Place is a Google Cloud project and a region in it.
@@ -107,7 +107,7 @@ type Facts struct {
 	Labels []string `json:"labels,omitempty"`
 }
 
-// Equal reports whether both say the same.
+// Equal reports whether all the facts are the same.
 func (f Facts) Equal(other Facts) bool {
 	return f.Head == other.Head && f.Open == other.Open && f.Draft == other.Draft &&
 		f.Base == other.Base && slices.Equal(f.Labels, other.Labels)
@@ -174,7 +174,7 @@ type ConfigLookup struct {
 	Commit string `json:"commit,omitempty"`
 	Found  bool   `json:"found,omitempty"`
 	// Missing means that a second look agreed that it has none, and Expected
-	// that the default branch has one all the same.
+	// means that the default branch does have one.
 	Missing  bool      `json:"missing,omitempty"`
 	Expected bool      `json:"expected,omitempty"`
 	Since    time.Time `json:"since,omitzero"`
@@ -212,8 +212,8 @@ type Event struct {
 // Woken reports whether the inbox holds something that no pass has finished.
 func (r *Record) Woken() bool { return r.Inbox.Wakes > r.Handled }
 
-// Due returns when a pass is next needed, or zero if none is. A lease that was
-// never released stands for a pass that died, so its end is a due time.
+// Due returns when a pass is next needed, or zero if none is. If a lease is
+// never released, its pass has died, so the lease's end is a due time.
 func (r *Record) Due() time.Time {
 	switch {
 	case r.Lease.Holder != "":
@@ -233,13 +233,15 @@ func Earliest(a, b time.Time) time.Time {
 	return a
 }
 
-// ExpiresAt returns when the preview is removed for want of activity.
+// ExpiresAt returns when the preview is removed if there is no more activity.
 func (p *Preview) ExpiresAt() time.Time { return p.ActiveAt.Add(p.Options.TTL) }
 
 // Finished reports whether the record is only a tombstone: its pull request is
 // over, it owns nothing, and nothing is due.
 func (r *Record) Finished() bool {
-	return (r.Verdict.Reason.Final() || r.Key.Number == 0) && len(r.Resources) == 0 && r.Hooks.Left == nil && r.Due().IsZero()
+	over := r.Verdict.Reason.Final() || r.Key.IsRepository()
+	empty := len(r.Resources) == 0 && r.Hooks.Left == nil
+	return over && empty && r.Due().IsZero()
 }
 
 // Stuck reports whether a teardown needs the operator: it has been failing for
@@ -259,9 +261,9 @@ func (r Record) index() (group string, expires time.Time) {
 	return "previews", time.Time{}
 }
 
-// Clone returns a copy that can be changed without affecting r. Other slices
-// than those copied here, and whatever a pointer refers to, are shared: replace
-// those, never edit them in place.
+// Clone returns a copy that can be changed without affecting r. The copy shares
+// maps, whatever a pointer refers to, and the slices that are not copied here:
+// replace those, and never edit them in place.
 func (r Record) Clone() Record {
 	r.Inbox.Commands = slices.Clone(r.Inbox.Commands)
 	r.Inbox.Found = slices.Clone(r.Inbox.Found)

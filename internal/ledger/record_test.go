@@ -24,6 +24,10 @@ func fill(t *rapid.T, v reflect.Value) {
 		if nanos := rapid.Int64Min(0).Draw(t, "time"); nanos > 0 {
 			v.Set(reflect.ValueOf(time.Unix(0, nanos).UTC()))
 		}
+	case v.Type() == reflect.TypeFor[ledger.UnknownFields]():
+		if rapid.Bool().Draw(t, "has a newer field") {
+			v.Set(reflect.ValueOf(ledger.UnknownFields{"newer": []byte(`{"n":[1]}`)}))
+		}
 	case v.Kind() == reflect.Struct:
 		for i := range v.NumField() {
 			fill(t, v.Field(i))

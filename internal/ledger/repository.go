@@ -20,6 +20,8 @@ type Repository struct {
 	Line  []int `json:"line,omitempty"`
 	// CommentsRead is the time from which the sweep looks for lost commands.
 	CommentsRead time.Time `json:"commentsRead,omitzero"`
+
+	Unknown UnknownFields `json:",inline"`
 }
 
 // Claim gives a pull request a slot if it is its turn, or else a place in

@@ -25,13 +25,13 @@ type Attendance struct {
 	First bool
 	// Joined means that the roster lacked this replica.
 	Joined bool
-	// Inherited means that this replica struck another off, and now owes its work.
+	// Inherited means that this replica removed another from the roster, and must take over its work.
 	Inherited bool
 	// Next is when the first of the other replicas' leases ends, if there is one.
 	Next time.Time
 }
 
-// Attend renews a replica's place in the roster for term, and strikes off the
+// Attend renews a replica's place in the roster for term, and removes the
 // replicas whose leases have ended.
 func (l *Ledger) Attend(ctx context.Context, replica string, term time.Duration) (Attendance, error) {
 	var seen Attendance

@@ -19,6 +19,8 @@ type Sweep struct {
 	Probe    Probe       `json:"probe,omitzero"`
 	// Settings identifies the settings that the server runs under.
 	Settings string `json:"settings,omitempty"`
+
+	Unknown UnknownFields `json:",inline"`
 }
 
 // SweepResult is what one sweep did.
@@ -81,21 +83,22 @@ type SweepLease struct {
 }
 
 // AcquireSweep takes the sweep's lease for term, if a sweep was requested or
-// the last one began at least rest ago. Otherwise it returns a nil lease, and
+// the last one began at least interval ago. Otherwise it returns a nil lease, and
 // when to ask again.
-func (l *Ledger) AcquireSweep(ctx context.Context, holder string, term, rest time.Duration) (*SweepLease, time.Time, error) {
+func (l *Ledger) AcquireSweep(ctx context.Context, holder string, term, interval time.Duration) (*SweepLease, time.Time, error) {
 	var again time.Time
 	taken, _, err := update(ctx, l, l.tables.Sweeps, sweepID, func(sweep *Sweep) (bool, error) {
-		now, rested := l.now(), sweep.Last.Started.Add(rest)
+		now, due := l.now(), sweep.Last.Started.Add(interval)
 		if farAhead(sweep.Last.Started, now) {
-			rested = now
+			due = now
 		}
+		requested := sweep.Requests != sweep.Handled
 		rewound := sweep.Lease.rewind(now, term)
 		switch {
 		case sweep.Lease.heldAt(now):
 			again = sweep.Lease.Until
-		case sweep.Requests == sweep.Handled && rest > 0 && now.Before(rested):
-			again = rested
+		case !requested && interval > 0 && now.Before(due):
+			again = due
 		default:
 			again = time.Time{}
 			sweep.Lease = sweep.Lease.next(holder, now, term)

@@ -2,13 +2,15 @@ package ledger
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/maphash"
 	"regexp"
 	"strconv"
 	"time"
+
+	// This is encoding/json with the "inline" option, which UnknownFields needs.
+	json "github.com/go-json-experiment/json/v1"
 )
 
 // ErrUnreadable marks a document of a newer format, which this build never
@@ -128,6 +130,9 @@ func decode[T indexed](doc Document) (T, error) {
 	case stored.Value.id() != doc.ID:
 		return none, &DamageError{doc: doc, cause: fmt.Sprintf("it holds the value of %.200q", stored.Value.id())}
 	}
+	if record, ok := any(&stored.Value).(*Record); ok && stored.Format == 1 {
+		record.openFormat1()
+	}
 	return stored.Value, nil
 }
 
@@ -180,9 +185,9 @@ func (d *documents[T]) Turn(ctx context.Context, id string) (func(), error) {
 	}
 }
 
-// update reads a value, or starts from the zero one, and stores what change
-// makes of it. It starts again for as long as others write in between; each
-// such round means that one of them got through. It first rebuilds a damaged document.
+// update reads a value, or starts from the zero one, and stores it after change
+// has edited it. It tries again after each conflict, with no limit, because a conflict
+// means that another writer made progress. It first rebuilds a damaged document.
 func update[T any](
 	ctx context.Context, l *Ledger, table Table[T], id string, change func(*T) (write bool, _ error),
 ) (value T, _ Version, _ error) {

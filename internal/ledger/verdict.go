@@ -52,7 +52,7 @@ func (r Reason) Removes() bool {
 	return r != Deploy && r != BadConfig && r != NeedsApproval && r != AtCap
 }
 
-// Final reports whether the pull request is over, as far as we are concerned.
+// Final reports whether the pull request is closed or out of the bot's reach.
 func (r Reason) Final() bool { return r == Closed || r == Uninstalled || r == NotOwner }
 
 // Filtered reports whether the config's `when` or `paths` leave the pull request out.

@@ -15,7 +15,7 @@ import (
 // hasCache reports whether a record is a repository's own, and names a cache.
 // A cache that was reported to the record is in the inbox until the next pass.
 func hasCache(record *ledger.Record) bool {
-	return record.Key.Number == 0 && (record.Owns() || len(record.Inbox.Found) > 0)
+	return record.Key.IsRepository() && (record.Owns() || len(record.Inbox.Found) > 0)
 }
 
 func withCaches(records []ledger.Record) (found []ledger.Record) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/driver"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/control"
 )
 
 // Console makes an operator's changes. Each is first stored in the ledger, so
@@ -125,7 +126,7 @@ func (c Console) DestroyAll(ctx context.Context, confirm func(previews int) erro
 	}
 	caches := withCaches(records)
 	gone := func(r ledger.Record) bool {
-		return r.Key.Number == 0 || r.Verdict.Reason.Removes() && !r.Owns() && len(r.Inbox.Found) == 0
+		return r.Key.IsRepository() || r.Verdict.Reason.Removes() && !r.Owns() && len(r.Inbox.Found) == 0
 	}
 	remaining := errors.Join(unread, unlisted)
 	for i := range records {
@@ -202,7 +203,8 @@ func Confirm(ctx context.Context, in io.Reader, out io.Writer, previews int) err
 func (c Console) submit(ctx context.Context, verb ledger.Verb, records ...ledger.Record) (string, error) {
 	command := ledger.Command{ID: "operator-" + rand.Text(), Verb: verb}
 	for i := range records {
-		if err := c.Ledger.Wake(ctx, records[i].Key, ledger.Note{Command: &command}); err != nil {
+		err := control.Submit(ctx, c.Ledger, ledger.ActorOperator, records[i].Key, command, control.Via{})
+		if err != nil {
 			return "", fmt.Errorf("store the command for %s, after %d of %d: %w", PreviewOf(&records[i]).Name(), i, len(records), err)
 		}
 	}

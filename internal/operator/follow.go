@@ -69,7 +69,7 @@ func (c Console) follow(ctx context.Context, keys []ledger.Key, judge outcome) e
 }
 
 func progress(record *ledger.Record) string {
-	if record.Key.Number == 0 {
+	if record.Key.IsRepository() {
 		return cacheProgress(record)
 	}
 	p := PreviewOf(record)

@@ -83,7 +83,7 @@ func Previews(records []ledger.Record) []Preview {
 
 // Listed reports whether Previews includes a record.
 func Listed(record *ledger.Record) bool {
-	return record.Key.Number > 0 && (record.HasReported || record.Owns() || record.Hooks.Left != nil || record.Attempt.Seq == 0)
+	return !record.Key.IsRepository() && (record.HasReported || record.Owns() || record.Hooks.Left != nil || record.Attempt.Seq == 0)
 }
 
 // PreviewOf summarises one record.

@@ -89,12 +89,12 @@ func TestEventsThatWakeARecord(t *testing.T) {
 		number      int
 		command     *ledger.Command
 	}{
-		"command":      {"issue_comment", comment("/preview stop"), 69, &ledger.Command{ID: "comment-900", Verb: ledger.VerbStop, Comment: 900, Author: "ada"}},
+		"command":      {"issue_comment", comment("/preview stop"), 69, &ledger.Command{ID: "comment-900", Actor: ledger.ActorCommenter, Verb: ledger.VerbStop, Comment: 900, Author: "ada"}},
 		"ours deleted": {"issue_comment", comment("/preview stop", "created", "deleted", person, ourApp), 69, nil},
 		"ours edited":  {"issue_comment", comment("", "created", "edited", person, ourApp), 69, nil},
-		"re-run":       {"check_run", event("rerequested", checkRun), 69, &ledger.Command{ID: "check-31", Verb: ledger.VerbRerun, Argument: head}},
+		"re-run":       {"check_run", event("rerequested", checkRun), 69, &ledger.Command{ID: "check-31", Actor: ledger.ActorRerun, Verb: ledger.VerbRerun, Argument: head}},
 		"merge queue": {"merge_group", event("checks_requested", `"merge_group": {"head_sha": "`+head+`"}`), 0,
-			&ledger.Command{ID: "queue-" + head, Verb: ledger.VerbMergeGroup, Argument: head}},
+			&ledger.Command{ID: "queue-" + head, Actor: ledger.ActorMergeQueue, Verb: ledger.VerbMergeGroup, Argument: head}},
 	} {
 		want := webhook.Hint{
 			Owner: "acme/shop", Key: ledger.Key{Repo: 42, Number: test.number},

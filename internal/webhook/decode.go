@@ -21,7 +21,7 @@ type Delivery struct {
 
 // Hint is what a delivery means for the ledger.
 type Hint struct {
-	// Ignored says why it means nothing.
+	// Ignored says why the delivery has no effect.
 	Ignored string
 	// Owner is the account, or OWNER/NAME, that must be allowed.
 	Owner string
@@ -49,7 +49,8 @@ type event struct {
 func events() map[string]event {
 	return map[string]event{
 		"pull_request": {[]string{
-			"opened", "reopened", "synchronize", "closed", "ready_for_review", "converted_to_draft", "labeled", "unlabeled", "edited", "unlocked",
+			"opened", "reopened", "synchronize", "closed", "ready_for_review", "converted_to_draft",
+			"labeled", "unlabeled", "edited", "unlocked",
 		}, decodePull},
 		"issue_comment":             {[]string{"created", "edited", "deleted"}, decodeComment},
 		"check_run":                 {[]string{"rerequested"}, decodeCheckRun},
@@ -57,7 +58,9 @@ func events() map[string]event {
 		"merge_group":               {[]string{"checks_requested"}, decodeMergeGroup},
 		"installation":              {[]string{"created", "deleted", "unsuspend"}, decodeInstallation},
 		"installation_repositories": {[]string{"added", "removed"}, decodeInstallation},
-		"repository":                {[]string{"renamed", "transferred", "privatized", "publicized", "unarchived", "deleted"}, decodeRepository},
+		"repository": {[]string{
+			"renamed", "transferred", "privatized", "publicized", "unarchived", "deleted",
+		}, decodeRepository},
 	}
 }
 
@@ -90,13 +93,19 @@ func parse[T any](d Delivery) (payload T, _ error) {
 	return payload, nil
 }
 
+func (e envelope) pullKey(number int) ledger.Key {
+	return ledger.Key{Repo: e.Repository.ID, Number: number}
+}
+
+func (e envelope) repositoryKey() ledger.Key { return ledger.RepositoryKey(e.Repository.ID) }
+
 // wake returns the hint that makes one record of the event's repository due.
-func (e envelope) wake(number int, note ledger.Note) (Hint, error) {
-	if e.Repository.ID <= 0 || number < 0 {
+func (e envelope) wake(key ledger.Key, note ledger.Note) (Hint, error) {
+	if key.Repo <= 0 || key.Number < 0 {
 		return Hint{}, errors.New("the payload names no repository or pull request")
 	}
 	note.Installation = e.Installation.ID
-	return Hint{Owner: e.Repository.FullName, Key: ledger.Key{Repo: e.Repository.ID, Number: number}, Note: note}, nil
+	return Hint{Owner: e.Repository.FullName, Key: key, Note: note}, nil
 }
 
 func decodePull(d Delivery, e envelope, _ int64) (Hint, error) {
@@ -111,8 +120,9 @@ func decodePull(d Delivery, e envelope, _ int64) (Hint, error) {
 		return Hint{}, errors.New("the payload has no whole pull request")
 	}
 	pull := payload.Pull.Summary()
-	return e.wake(pull.Number, ledger.Note{Audit: e.Action == "unlocked", Announced: &ledger.Announcement{
-		Facts: pull.Facts, UpdatedAt: pull.UpdatedAt, Before: payload.Before, Opened: e.Action == "opened", Reopened: e.Action == "reopened",
+	return e.wake(e.pullKey(pull.Number), ledger.Note{Audit: e.Action == "unlocked", Announced: &ledger.Announcement{
+		Facts: pull.Facts, UpdatedAt: pull.UpdatedAt, Before: payload.Before,
+		Opened: e.Action == "opened", Reopened: e.Action == "reopened",
 	}})
 }
 
@@ -121,7 +131,7 @@ func decodeInstallation(_ Delivery, e envelope, _ int64) (Hint, error) {
 }
 
 func decodeRepository(_ Delivery, e envelope, _ int64) (Hint, error) {
-	return Hint{Sweep: true, Owner: e.Repository.FullName, Key: ledger.Key{Repo: e.Repository.ID}}, nil
+	return Hint{Sweep: true, Owner: e.Repository.FullName, Key: e.repositoryKey()}, nil
 }
 
 func decodeComment(d Delivery, e envelope, app int64) (Hint, error) {
@@ -134,14 +144,15 @@ func decodeComment(d Delivery, e envelope, app int64) (Hint, error) {
 		Sender  github.User    `json:"sender"`
 	}](d)
 	comment := payload.Comment
+	ours := comment.App.ID == app && comment.User.IsBot()
 	switch {
 	case err != nil:
 		return Hint{}, err
 	case payload.Issue.Pull == nil || payload.Issue.Number <= 0:
 		return Hint{Ignored: "the comment is not on a pull request"}, nil
-	case e.Action != "created" && comment.App.ID == app && comment.User.IsBot() && !payload.Sender.IsBot():
+	case e.Action != "created" && ours && !payload.Sender.IsBot():
 		// Someone edited or deleted our comment.
-		return e.wake(payload.Issue.Number, ledger.Note{Audit: true})
+		return e.wake(e.pullKey(payload.Issue.Number), ledger.Note{Audit: true})
 	case e.Action != "created":
 		return Hint{Ignored: "only a new comment can be a command"}, nil
 	}
@@ -149,11 +160,15 @@ func decodeComment(d Delivery, e envelope, app int64) (Hint, error) {
 	if command == nil {
 		return Hint{Ignored: "the comment has no command from a person"}, nil
 	}
-	return e.wake(payload.Issue.Number, ledger.Note{Command: command})
+	return e.wake(e.pullKey(payload.Issue.Number), ledger.Note{Command: command})
 }
 
-// GitHub offers Re-run only to people with write access, and tells only the App
-// that made the check. Its sender can be a placeholder, so none is asked about.
+// rerun returns the command of a Re-run button. GitHub offers the button only to people
+// with write access, and tells only the App that made the check. The event's sender can
+// be a placeholder, so the sender's permission is not checked.
+func rerun(id, commit string) ledger.Command {
+	return ledger.Command{ID: id, Actor: ledger.ActorRerun, Verb: ledger.VerbRerun, Argument: commit}
+}
 
 func decodeCheckRun(d Delivery, e envelope, _ int64) (Hint, error) {
 	payload, err := parse[struct {
@@ -167,42 +182,42 @@ func decodeCheckRun(d Delivery, e envelope, _ int64) (Hint, error) {
 		return Hint{Ignored: "the check is not ours"}, nil
 	}
 	// Each re-run makes a new run, so a run's id names one request.
-	return e.command(key.Number, ledger.Command{ID: "check-" + strconv.FormatInt(payload.Run.ID, 10), Verb: ledger.VerbRerun, Argument: payload.Run.HeadSHA})
+	return e.command(key, rerun("check-"+strconv.FormatInt(payload.Run.ID, 10), payload.Run.HeadSHA))
 }
 
 func decodeCheckSuite(d Delivery, e envelope, _ int64) (Hint, error) {
 	payload, err := parse[struct {
-		Suite headed `json:"check_suite"`
+		Suite headCommit `json:"check_suite"`
 	}](d)
 	if err != nil {
 		return Hint{}, err
 	}
-	// A suite keeps its id. The payload has the time of its last change, and is
-	// the same when it is redelivered.
+	// A suite keeps its id across re-runs, so the payload's hash names the request. The
+	// payload holds the time of the suite's last change, and is the same when redelivered.
 	sum := sha256.Sum256(d.Body)
-	hint, err := e.command(0, ledger.Command{ID: "suite-" + hex.EncodeToString(sum[:8]), Verb: ledger.VerbRerun, Argument: payload.Suite.Head})
+	hint, err := e.command(e.repositoryKey(), rerun("suite-"+hex.EncodeToString(sum[:8]), payload.Suite.Head))
 	hint.Head = payload.Suite.Head
 	return hint, err
 }
 
 func decodeMergeGroup(d Delivery, e envelope, _ int64) (Hint, error) {
 	payload, err := parse[struct {
-		Group headed `json:"merge_group"`
+		Group headCommit `json:"merge_group"`
 	}](d)
 	if err != nil {
 		return Hint{}, err
 	}
-	return e.command(0, ledger.MergeGroup(payload.Group.Head))
+	return e.command(e.repositoryKey(), ledger.MergeGroup(payload.Group.Head))
 }
 
-type headed struct {
+type headCommit struct {
 	Head string `json:"head_sha"`
 }
 
-// command takes one whose argument is a commit.
-func (e envelope) command(number int, command ledger.Command) (Hint, error) {
+// command returns the hint for a command whose argument must be a commit.
+func (e envelope) command(key ledger.Key, command ledger.Command) (Hint, error) {
 	if !github.IsCommit(command.Argument) {
 		return Hint{}, errors.New("the payload names no commit")
 	}
-	return e.wake(number, ledger.Note{Command: &command})
+	return e.wake(key, ledger.Note{Command: &command})
 }

@@ -20,6 +20,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/control"
 	"github.com/previewbot/previewbot/internal/preview/plan"
 )
 
@@ -64,10 +65,14 @@ func NewHandler(options Options) (*Handler, error) {
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	event, delivery := header(r, "X-GitHub-Event"), header(r, "X-GitHub-Delivery")
 	status, outcome, err := h.receive(w, r, event, delivery)
-	attrs := []slog.Attr{slog.String("event", event), slog.String("delivery", delivery), slog.Int("status", status), slog.String("outcome", outcome)}
+	attrs := []slog.Attr{
+		slog.String("event", event), slog.String("delivery", delivery),
+		slog.Int("status", status), slog.String("outcome", outcome),
+	}
 	switch {
 	case err != nil:
-		h.options.Log.LogAttrs(r.Context(), slog.LevelError, "webhook refused", append(attrs, slog.Any("error", err))...)
+		attrs = append(attrs, slog.Any("error", err))
+		h.options.Log.LogAttrs(r.Context(), slog.LevelError, "webhook refused", attrs...)
 	case status != http.StatusAccepted:
 		h.options.Log.LogAttrs(r.Context(), slog.LevelWarn, "webhook refused", attrs...)
 	default:
@@ -83,7 +88,9 @@ func header(r *http.Request, name string) string {
 	return strings.ToValidUTF8(value[:min(len(value), 64)], "")
 }
 
-func (h *Handler) receive(w http.ResponseWriter, r *http.Request, event, delivery string) (status int, outcome string, _ error) {
+func (h *Handler) receive(
+	w http.ResponseWriter, r *http.Request, event, delivery string,
+) (status int, outcome string, _ error) {
 	tooLarge := fmt.Sprintf("the body is over %d MB", MaxBytes>>20)
 	digest, hasDigest := strings.CutPrefix(r.Header.Get("X-Hub-Signature-256"), "sha256=")
 	if !hasDigest {
@@ -102,10 +109,12 @@ func (h *Handler) receive(w http.ResponseWriter, r *http.Request, event, deliver
 	}
 	body, signed := verify(chunks, digest, h.options.Secrets)
 	if !signed {
-		return http.StatusUnauthorized, "wrong signature: the App's webhook secret differs from BOT_GITHUB_WEBHOOK_SECRET", nil
+		const wrong = "wrong signature: the App's webhook secret differs from BOT_GITHUB_WEBHOOK_SECRET"
+		return http.StatusUnauthorized, wrong, nil
 	}
 
-	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind == "application/x-www-form-urlencoded" {
+	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	if mediaType == "application/x-www-form-urlencoded" {
 		form, err := url.ParseQuery(string(body))
 		if err != nil || !form.Has("payload") {
 			return http.StatusBadRequest, "the form has no payload", nil
@@ -119,7 +128,8 @@ func (h *Handler) receive(w http.ResponseWriter, r *http.Request, event, deliver
 	carrier := propagation.MapCarrier{}
 	propagation.TraceContext{}.Inject(r.Context(), carrier)
 	hint.Note.Delivery = ledger.Delivery{ID: delivery, Trace: carrier["traceparent"]}
-	trace.SpanFromContext(r.Context()).SetAttributes(attribute.String("event", event), attribute.String("delivery", delivery))
+	span := trace.SpanFromContext(r.Context())
+	span.SetAttributes(attribute.String("event", event), attribute.String("delivery", delivery))
 	// The write goes on if GitHub hangs up: the event will not come again.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), storeTimeout)
 	defer cancel()
@@ -138,7 +148,7 @@ func (h *Handler) store(ctx context.Context, hint Hint) (outcome string, _ error
 	}
 	allowed := h.options.Owners.Allow(hint.Owner)
 	if !allowed && hint.Sweep && hint.Key.Repo != 0 {
-		// One of ours may have been transferred to a stranger.
+		// A repository with previews may have been transferred to an owner that is not allowed.
 		_, err := h.options.Ledger.Repository(ctx, hint.Key.Repo)
 		if allowed = err == nil; !allowed && !errors.Is(err, ledger.ErrNotFound) {
 			return "", err
@@ -160,13 +170,21 @@ func (h *Handler) store(ctx context.Context, hint Hint) (outcome string, _ error
 	}
 	outcome = "ignored: no open pull request has that head"
 	for _, key := range keys {
-		if err := h.options.Ledger.Wake(ctx, key, hint.Note); err != nil {
+		if err := h.storeNote(ctx, key, hint.Note); err != nil {
 			return "", err
 		}
 		h.options.Queue.Wake(ctx, key)
 		outcome = "marked " + key.String() + " as due"
 	}
 	return outcome, nil
+}
+
+func (h *Handler) storeNote(ctx context.Context, key ledger.Key, note ledger.Note) error {
+	if command := note.Command; command != nil {
+		via := control.Via{Installation: note.Installation, Delivery: note.Delivery}
+		return control.Submit(ctx, h.options.Ledger, command.Actor, key, *command, via)
+	}
+	return h.options.Ledger.Wake(ctx, key, note)
 }
 
 // keysOf finds a commit's pull requests in the ledger, since GitHub's own list
@@ -180,7 +198,8 @@ func (h *Handler) keysOf(ctx context.Context, hint Hint) (keys []ledger.Key, _ e
 		return nil, err
 	}
 	for i := range records {
-		if record := &records[i]; record.Key.Repo == hint.Key.Repo && record.Pull.Head == hint.Head {
+		record := &records[i]
+		if record.Key.Repo == hint.Key.Repo && record.Pull.Head == hint.Head {
 			keys = append(keys, record.Key)
 		}
 	}

@@ -122,7 +122,7 @@ func (w *world) laptop(r rules, command string, body func(context.Context, *life
 // command is `bot destroy` or `bot redeploy`. Unlike the real commands, it asks
 // for passes under any settings, so that the manager's own guard is all there is.
 func (w *world) command(r rules, p *pull, verb ledger.Verb) {
-	command := &ledger.Command{ID: fmt.Sprint("operator-", w.github.id()), Verb: verb}
+	command := &ledger.Command{ID: fmt.Sprint("operator-", w.github.id()), Actor: ledger.ActorOperator, Verb: verb}
 	w.laptop(r, string(verb)+" "+p.key.String(), func(ctx context.Context, l *life) {
 		if _, err := l.manager.Ledger.Get(ctx, p.key); err != nil {
 			return

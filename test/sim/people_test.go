@@ -270,7 +270,7 @@ const maintainer, stranger = "maintainer", "stranger"
 // say comments a command. An approval is of the head as it is now.
 func (g *github) say(p *pull, author string, verb ledger.Verb) {
 	id := g.id()
-	command := &ledger.Command{ID: fmt.Sprint("comment-", id), Verb: verb, Comment: id, Author: author}
+	command := &ledger.Command{ID: fmt.Sprint("comment-", id), Actor: ledger.ActorCommenter, Verb: verb, Comment: id, Author: author}
 	g.note("%s says %s on %v", author, verb, p.key)
 	if verb == ledger.VerbApprove {
 		command.Argument = p.Head

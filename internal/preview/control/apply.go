@@ -72,7 +72,7 @@ func ApplyDestroy(rec *ledger.Record, now time.Time) {
 		return
 	}
 	for i, command := range rec.Inbox.Commands {
-		if command.Verb == ledger.VerbDestroy {
+		if authorised, _ := authorise(command, nil); authorised && command.Verb == ledger.VerbDestroy {
 			stop(rec)
 			rec.Controls.MarkDone(command)
 			overrule(&rec.Controls, rec.Inbox.Commands[:i], now)

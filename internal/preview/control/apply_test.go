@@ -25,11 +25,13 @@ func openRecord() *ledger.Record {
 
 func TestApplyCommand(t *testing.T) {
 	type C = ledger.Controls
-	typed := func(verb ledger.Verb) ledger.Command { return ledger.Command{ID: "c", Verb: verb, Comment: 10} }
+	typed := func(verb ledger.Verb) ledger.Command {
+		return ledger.Command{ID: "c", Verb: verb, Actor: ledger.ActorCommenter, Comment: 10}
+	}
 	rerun := func(commit string) ledger.Command {
 		return ledger.Command{ID: "c", Verb: ledger.VerbRerun, Argument: commit}
 	}
-	approve := ledger.Command{Verb: ledger.VerbApprove, Argument: newHead, Comment: 10}
+	approve := ledger.Command{Verb: ledger.VerbApprove, Argument: newHead, Actor: ledger.ActorCommenter, Comment: 10}
 	pinned := []ledger.Image{{Digest: "sha256:1"}}
 	for name, test := range map[string]struct {
 		command       ledger.Command
@@ -87,7 +89,7 @@ func TestARefusedCommandChangesNothing(t *testing.T) {
 			rec.Verdict.Reason = ledger.Expired
 		}
 		before := rec.Clone()
-		got := applyCommand(rec, ledger.Command{Verb: test.verb, Argument: test.argument, Comment: 10}, !test.stranger, !test.noForks, noon())
+		got := applyCommand(rec, ledger.Command{Verb: test.verb, Argument: test.argument, Actor: ledger.ActorCommenter, Comment: 10}, !test.stranger, !test.noForks, noon())
 		if diff := cmp.Diff(before.Preview, rec.Preview); got != test.want || diff != "" {
 			t.Errorf("%+v: reply %q, changes:\n%s", test, got, diff)
 		}
@@ -95,7 +97,7 @@ func TestARefusedCommandChangesNothing(t *testing.T) {
 }
 
 func TestAShareCommandThatIsAppliedAgainRevivesNoLink(t *testing.T) {
-	command := ledger.Command{ID: "comment-7", Comment: 7, Verb: ledger.VerbShare}
+	command := ledger.Command{ID: "comment-7", Actor: ledger.ActorCommenter, Comment: 7, Verb: ledger.VerbShare}
 	share := func(now time.Time) string {
 		var rec ledger.Record
 		rec.Pull.Open, rec.Options.SharePage = true, "https://bot.test/share/1/1"
@@ -108,9 +110,9 @@ func TestAShareCommandThatIsAppliedAgainRevivesNoLink(t *testing.T) {
 }
 
 func TestDestroyOverrulesEarlierComments(t *testing.T) {
-	deploy := ledger.Command{ID: "comment-10", Verb: ledger.VerbDeploy, Comment: 10}
+	deploy := ledger.Command{ID: "comment-10", Verb: ledger.VerbDeploy, Actor: ledger.ActorCommenter, Comment: 10}
 	rec := openRecord()
-	rec.Inbox.Commands = []ledger.Command{deploy, {ID: "operator-1", Verb: ledger.VerbDestroy}}
+	rec.Inbox.Commands = []ledger.Command{deploy, {ID: "operator-1", Actor: ledger.ActorOperator, Verb: ledger.VerbDestroy}}
 	ApplyDestroy(rec, noon())
 	applyCommand(rec, deploy, true, false, noon())
 	want := ledger.Controls{Stopped: newHead, Switched: 11, Done: []string{"operator-1"}, RecoverFrom: noon()}

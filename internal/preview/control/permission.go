@@ -23,18 +23,6 @@ const (
 	permissionRetry = 5 * time.Second
 )
 
-// authorise is the one rule for who may give a command. A commenter needs write
-// access now, and known is false until GitHub has answered. Every other actor was
-// checked before the command was stored: the operator by access to the ledger, and a
-// re-run or a merge queue by GitHub, which signed the webhook.
-func authorise(command ledger.Command, canWrite map[string]bool) (authorised, known bool) {
-	if !command.FromComment() {
-		return true, true
-	}
-	authorised, known = canWrite[command.Author]
-	return authorised, known
-}
-
 // readPermissions says whether the authors of the waiting commands have write
 // access. It leaves out an author about whom that is not known yet, and returns
 // when to ask again.

@@ -106,7 +106,7 @@ func (c *serveCmd) routes(app *app, local chan<- *driver.Local) (http.Handler, e
 	pages := dashboard.Options{Ledger: app.ledger, Policy: app.manager.Policy, Now: now, Log: app.manager.Log}
 	if signIn != nil {
 		signIn.Register(routes)
-		pages.Door = signIn.Require
+		pages.RequireSignIn = signIn.Require
 	}
 	routes.Handle("GET /", dashboard.New(pages))
 	if passes, ok := queue.(*driver.Local); ok {

@@ -41,7 +41,7 @@ func Parse(comment string) (_ ledger.Command, found bool) {
 		return ledger.Command{}, false
 	}
 	comment = strings.NewReplacer("\r\n", "\n", "\ufeff", "", "\u200b", "").Replace(comment)
-	own, doubtful := report.SplitAtEcho(withoutQuotations(comment))
+	own, maybeQuoted := report.SplitAtEcho(withoutQuotations(comment))
 	own = own[:min(len(own), maxCommentBytes)]
 
 	for _, line := range paragraphLines(own) {
@@ -58,7 +58,7 @@ func Parse(comment string) (_ ledger.Command, found bool) {
 	if command, found := parseFormatted(own); found {
 		return command, true
 	}
-	for line := range strings.Lines(doubtful[:min(len(doubtful), maxCommentBytes)]) {
+	for line := range strings.Lines(maybeQuoted[:min(len(maybeQuoted), maxCommentBytes)]) {
 		if command, found := parseLine(line); found && command.Problem == "" {
 			command.Problem = ledger.ReplyNotFirst
 			return command, true
@@ -76,7 +76,8 @@ func parseFormatted(text string) (_ ledger.Command, found bool) {
 	first, rest, _ := strings.Cut(strings.TrimLeft(text, "\n"), "\n")
 	if span := codeSpan.FindString(first); span != "" {
 		command, found := parseLine(strings.ReplaceAll(first, "`", " "))
-		if after := first[len(span):]; len(meaningfulWords(strings.Fields(strings.ToLower(after)))) > 0 {
+		after := strings.Fields(strings.ToLower(first[len(span):]))
+		if len(meaningfulWords(after)) > 0 {
 			return ledger.Command{}, false // It is a sentence about the command.
 		}
 		if strings.Trim(rest, ">\n ") != "" {

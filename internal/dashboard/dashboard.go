@@ -26,18 +26,18 @@ type Ledger interface {
 	LastSweep(ctx context.Context) (ledger.SweepResult, error)
 }
 
-// Door serves a page only to someone who has signed in, and answers anyone else
-// itself.
-type Door func(page func(http.ResponseWriter, *http.Request, signin.Viewer)) http.Handler
+// Middleware serves a page only to someone who has signed in. It answers anyone
+// else itself.
+type Middleware func(page func(http.ResponseWriter, *http.Request, signin.Viewer)) http.Handler
 
 // Options are what a dashboard needs.
 type Options struct {
-	// Door is nil when sign-in is not set up, which turns the dashboard off.
-	Door   Door
-	Ledger Ledger
-	Policy *config.Policy
-	Now    func() time.Time
-	Log    *slog.Logger
+	// RequireSignIn is nil when sign-in is not set up, which turns the dashboard off.
+	RequireSignIn Middleware
+	Ledger        Ledger
+	Policy        *config.Policy
+	Now           func() time.Time
+	Log           *slog.Logger
 }
 
 type dashboard struct {
@@ -51,7 +51,10 @@ func Patterns() []string { return []string{"GET /{$}", "GET /previews/", "GET /a
 
 // New returns the dashboard's handler.
 func New(options Options) http.Handler {
-	d := &dashboard{Options: options, renderer: newRenderer(options.Now, options.Log), index: newIndex(options.Ledger, options.Now)}
+	d := &dashboard{
+		Options: options, renderer: newRenderer(options.Now, options.Log),
+		index: newIndex(options.Ledger, options.Now),
+	}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /assets/{name}", d.asset)
 	routes.Handle("GET /{$}", d.guard(d.overview))
@@ -61,8 +64,8 @@ func New(options Options) http.Handler {
 }
 
 func (d *dashboard) guard(page func(http.ResponseWriter, *http.Request, signin.Viewer)) http.Handler {
-	if d.Door != nil {
-		return d.Door(page)
+	if d.RequireSignIn != nil {
+		return d.RequireSignIn(page)
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		d.notice(w, r, http.StatusNotFound, signin.Viewer{}, "The dashboard is off",
@@ -86,21 +89,24 @@ func (d *dashboard) overview(w http.ResponseWriter, r *http.Request, viewer sign
 		return
 	}
 	page := overviewOf(seen, filter, d.Policy)
-	if moving := page.moving(); live && len(moving) > 0 {
-		if err := d.index.follow(r.Context(), moving); err != nil {
+	if changing := page.changing(); live && len(changing) > 0 {
+		if err := d.index.follow(r.Context(), changing); err != nil {
 			d.Log.WarnContext(r.Context(), "the dashboard could not read a record", slog.Any("error", err))
 			d.unavailable(w, r, viewer)
 			return
 		}
 		page = overviewOf(d.index.seenBy(viewer), filter, d.Policy)
 	}
-	d.render(w, r, http.StatusOK, "overview", frame{Title: "Previews", Login: viewer.Login, Live: len(page.moving()) > 0, Overview: page})
+	d.render(w, r, http.StatusOK, "overview", frame{
+		Title: "Previews", Login: viewer.Login, Live: len(page.changing()) > 0, Overview: page,
+	})
 }
 
 func (d *dashboard) preview(w http.ResponseWriter, r *http.Request, viewer signin.Viewer) {
 	repo, badRepo := strconv.ParseInt(r.PathValue("repo"), 10, 64)
 	number, badNumber := strconv.Atoi(r.PathValue("number"))
-	if badRepo != nil || badNumber != nil || number < 1 || !viewer.Repositories[repo] {
+	valid := badRepo == nil && badNumber == nil && number > 0
+	if !valid || !viewer.Repositories[repo] {
 		d.missing(w, r, viewer)
 		return
 	}
@@ -116,19 +122,22 @@ func (d *dashboard) preview(w http.ResponseWriter, r *http.Request, viewer signi
 		d.Log.WarnContext(r.Context(), "the dashboard could not read a record", slog.Any("error", err))
 		d.unavailable(w, r, viewer)
 	default:
-		d.render(w, r, http.StatusOK, "preview", frame{Title: page.Name(), Login: viewer.Login, Live: page.Moving, Detail: page})
+		d.render(w, r, http.StatusOK, "preview", frame{
+			Title: page.Name(), Login: viewer.Login, Live: page.Changing, Detail: page,
+		})
 	}
 }
 
 // missing is also the answer for a preview that is someone else's.
 func (d *dashboard) missing(w http.ResponseWriter, r *http.Request, viewer signin.Viewer) {
 	d.notice(w, r, http.StatusNotFound, viewer, "No such preview",
-		"It does not exist, or your GitHub account has no role in its repository. The pull request's comment has the same diagnosis. "+
-			"A closed pull request's page is kept for 8 days.")
+		"It does not exist, or your GitHub account has no role in its repository. "+
+			"The pull request's comment has the same diagnosis. A closed pull request's page is kept for 8 days.")
 }
 
 // unavailable does not quote the error, which may name other people's records.
 func (d *dashboard) unavailable(w http.ResponseWriter, r *http.Request, viewer signin.Viewer) {
 	d.notice(w, r, http.StatusServiceUnavailable, viewer, "The ledger cannot be read",
-		"Running previews are not affected. Try again in a moment. If it lasts, the bot's log has the cause, and so has bot doctor.")
+		"Running previews are not affected. Try again in a moment. "+
+			"If it lasts, the bot's log has the cause, and so has bot doctor.")
 }

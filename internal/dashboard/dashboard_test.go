@@ -20,8 +20,8 @@ import (
 func TestNothingIsReadWithoutAViewer(t *testing.T) {
 	s := newSite(record(shop, 1, ledger.Ready))
 	off, closed := s.options(), s.options()
-	off.Door = nil
-	closed.Door = func(func(http.ResponseWriter, *http.Request, signin.Viewer)) http.Handler {
+	off.RequireSignIn = nil
+	closed.RequireSignIn = func(func(http.ResponseWriter, *http.Request, signin.Viewer)) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) })
 	}
 	for _, path := range []string{"/", "/previews/11/1", "/previews/11"} {
@@ -38,11 +38,22 @@ func TestNothingIsReadWithoutAViewer(t *testing.T) {
 func TestAnotherRepositoryChangesNoByte(t *testing.T) {
 	own := []ledger.Record{record(shop, 1, ledger.Ready), record(shop, 2, ledger.Failed)}
 	alone := newSite(own...)
-	alone.sweep = ledger.SweepResult{Finished: noon(), Woken: 1, Error: "timed out", Repairs: []ledger.Repair{{Key: own[0].Key, Why: "it changed"}}}
-	shared := newSite(append(own, record(vault, 1, ledger.Ready), record(vault, 2, ledger.Failed), record(vault, 3, ledger.Deploying))...)
+	alone.sweep = ledger.SweepResult{
+		Finished: noon(),
+		Woken:    1,
+		Error:    "timed out",
+		Repairs:  []ledger.Repair{{Key: own[0].Key, Why: "it changed"}},
+	}
+	shared := newSite(
+		append(own, record(vault, 1, ledger.Ready), record(vault, 2, ledger.Failed), record(vault, 3, ledger.Deploying))...)
 	shared.sweep = ledger.SweepResult{
-		Finished: noon(), Woken: 2, Error: "acme/vault timed out",
-		Repairs: append(alone.sweep.Repairs, ledger.Repair{Key: ledger.Key{Repo: vault, Number: 1}, Why: "its service is missing"}),
+		Finished: noon(),
+		Woken:    2,
+		Error:    "acme/vault timed out",
+		Repairs: append(
+			alone.sweep.Repairs,
+			ledger.Repair{Key: ledger.Key{Repo: vault, Number: 1}, Why: "its service is missing"},
+		),
 	}
 	for _, path := range []string{"/", "/?q=vault", "/?repo=22", "/?state=attention", "/previews/22/1", "/previews/11/1"} {
 		want, got := alone.get(path), shared.get(path)
@@ -50,8 +61,20 @@ func TestAnotherRepositoryChangesNoByte(t *testing.T) {
 			t.Errorf("%s answers %d, not %d, or differs:\n%s", path, got.Code, want.Code, diff)
 		}
 	}
-	checkPage(t, shared.get("/"), http.StatusOK, "Need attention 1", "In progress 0", "Ready 1", "a month est. $9.86", "2 of 100 places",
-		"40s median of the last 1", "acme/shop#1 was rechecked, because it changed", "could not list everything", "Started 61m ago Expires in 3d")
+	checkPage(
+		t,
+		shared.get("/"),
+		http.StatusOK,
+		"Need attention 1",
+		"In progress 0",
+		"Ready 1",
+		"a month est. $9.86",
+		"2 of 100 places",
+		"40s median of the last 1",
+		"acme/shop#1 was rechecked, because it changed",
+		"could not list everything",
+		"Started 61m ago Expires in 3d",
+	)
 	theirs := shared.get("/previews/22/1")
 	checkPage(t, theirs, http.StatusNotFound)
 	if diff := cmp.Diff(shared.get("/previews/11/9").Body.String(), theirs.Body.String()); diff != "" {
@@ -59,7 +82,15 @@ func TestAnotherRepositoryChangesNoByte(t *testing.T) {
 	}
 
 	shared.viewer.Repositories[vault] = true
-	checkPage(t, shared.get("/"), http.StatusOK, "Need attention 2", "In progress 1", "a month est. $19.71", "acme/vault#1 was rechecked")
+	checkPage(
+		t,
+		shared.get("/"),
+		http.StatusOK,
+		"Need attention 2",
+		"In progress 1",
+		"a month est. $19.71",
+		"acme/vault#1 was rechecked",
+	)
 	shared.viewer.Repositories = nil
 	checkPage(t, shared.get("/"), http.StatusOK, "No repositories to show")
 	checkLacks(t, shared.get("/"), "acme", "sweep")
@@ -81,7 +112,9 @@ func TestHostileTextStaysText(t *testing.T) {
 		if !strings.Contains(html.UnescapeString(w.Body.String()), hostile) {
 			t.Errorf("%s has lost the text:\n%s", path, w.Body)
 		}
-		if policy := w.Header().Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+		if policy := w.Header().
+			Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") ||
+			strings.Contains(policy, "unsafe") {
 			t.Errorf("%s has the policy %q", path, policy)
 		}
 	}
@@ -121,7 +154,8 @@ func TestFiltersAndPages(t *testing.T) {
 		checkPage(t, s.get("/?"+query), http.StatusOK, want)
 	}
 	for query, want := range map[string]string{
-		"page=0": "page must be", "repo=shop": "repo must be", "state=fine": "state must be", "q=" + strings.Repeat("x", 201): "longer than 200",
+		"page=0": "page must be", "repo=shop": "repo must be", "state=fine": "state must be",
+		"q=" + strings.Repeat("x", 201): "longer than 200",
 	} {
 		checkPage(t, s.get("/?"+query), http.StatusBadRequest, want)
 	}
@@ -140,12 +174,33 @@ func TestFiltersAndPages(t *testing.T) {
 }
 
 func TestTheMostUrgentComesFirst(t *testing.T) {
-	fork, late, failed, stuck := record(shop, 4, ledger.Waiting), record(shop, 3, ledger.Ready), record(shop, 2, ledger.Failed), record(shop, 1, ledger.Waiting)
+	fork, late, failed, stuck := record(
+		shop,
+		4,
+		ledger.Waiting,
+	), record(
+		shop,
+		3,
+		ledger.Ready,
+	), record(
+		shop,
+		2,
+		ledger.Failed,
+	), record(
+		shop,
+		1,
+		ledger.Waiting,
+	)
 	fork.Verdict.Reason, late.DeployDue, stuck.Verdict.Reason = ledger.NeedsApproval, noon().Add(-time.Hour), ledger.Closed
 	stuck.Delay = ledger.Delay{Cloud: true, Since: noon().Add(-time.Hour)}
-	checkPage(t, newSite(fork, late, failed, stuck, record(shop, 5, ledger.Ready)).get("/"), http.StatusOK, "Need attention 4",
+	checkPage(
+		t,
+		newSite(fork, late, failed, stuck, record(shop, 5, ledger.Ready)).get("/"),
+		http.StatusOK,
+		"Need attention 4",
 		"acme/shop#1 Its removal is stuck Failed acme/shop#2 web did not pass its startup probe "+
-			"Ready acme/shop#3 Previewbot is late in looking at it Waiting acme/shop#4 Waiting for approval")
+			"Ready acme/shop#3 Previewbot is late in looking at it Waiting acme/shop#4 Waiting for approval",
+	)
 }
 
 func TestWhatReadsCost(t *testing.T) {
@@ -188,11 +243,11 @@ func TestALedgerThatFails(t *testing.T) {
 		checkPage(t, s.get(path), http.StatusServiceUnavailable, "The ledger cannot be read")
 		checkLacks(t, s.get(path), "pr-22-1")
 	}
-	s.now, s.err = s.now.Add(failureRest), fmt.Errorf("%w: pr-22-1", ledger.ErrUnreadable)
+	s.now, s.err = s.now.Add(failureBackoff), fmt.Errorf("%w: pr-22-1", ledger.ErrUnreadable)
 	checkPage(t, s.get("/"), http.StatusOK, "may be incomplete", "Change 1")
 	s.err = errors.New("timed out")
 	checkPage(t, s.get("/"), http.StatusOK, "the last listing that worked", "Change 1")
-	s.now, s.err, s.records = s.now.Add(failureRest), nil, nil
+	s.now, s.err, s.records = s.now.Add(failureBackoff), nil, nil
 	checkPage(t, s.get("/"), http.StatusOK, "No previews yet")
 	checkLacks(t, s.get("/"), "warning")
 }
@@ -200,13 +255,27 @@ func TestALedgerThatFails(t *testing.T) {
 func TestTimeline(t *testing.T) {
 	at := func(seconds int) time.Time { return noon().Add(time.Duration(seconds) * time.Second) }
 	event := func(attempt, started, seconds int, state ledger.State) ledger.Event {
-		return ledger.Event{Attempt: attempt, Commit: fmt.Sprint("c", attempt), Started: at(started), At: at(seconds), State: state}
+		return ledger.Event{
+			Attempt: attempt,
+			Commit:  fmt.Sprint("c", attempt),
+			Started: at(started),
+			At:      at(seconds),
+			State:   state,
+		}
 	}
 	s := newSite(record(shop, 1, ledger.Deploying))
 	s.now = at(500)
 	s.records[0].Attempt = ledger.Attempt{Seq: 4, Commit: "c4", Started: at(480)}
 	s.records[0].History = []ledger.Event{
-		event(1, 0, 2, ledger.Building), event(2, 30, 95, ledger.Deploying), event(2, 30, 110, ledger.Ready), event(3, 400, 400, ledger.Deploying),
+		event(
+			1,
+			0,
+			2,
+			ledger.Building,
+		),
+		event(2, 30, 95, ledger.Deploying),
+		event(2, 30, 110, ledger.Ready),
+		event(3, 400, 400, ledger.Deploying),
 	}
 	checkPage(t, s.get("/previews/11/1"), http.StatusOK, "c4 Attempt 4 just now Deploying 20s so far "+
 		"c3 Attempt 3 2m ago Deploying 1m 20s Superseded "+
@@ -220,7 +289,13 @@ func TestThePlotKeepsTheNewest(t *testing.T) {
 		event := &records[i].History[0]
 		event.At = event.Started.Add(time.Duration(i+1) * 2 * time.Second)
 	}
-	checkPage(t, newSite(records...).get("/"), http.StatusOK, "51s median of the last 30 acme/shop#11: 22s", "The slowest took 1m 20s")
+	checkPage(
+		t,
+		newSite(records...).get("/"),
+		http.StatusOK,
+		"51s median of the last 30 acme/shop#11: 22s",
+		"The slowest took 1m 20s",
+	)
 }
 
 // BenchmarkOverview leaves out the ledger's own time: its records are in memory.
@@ -229,7 +304,7 @@ func BenchmarkOverview(b *testing.B) {
 	for _, c := range []struct {
 		name, path string
 		wait       time.Duration
-	}{{"listing", "/", longestRest}, {"page", "/?page=100", 0}, {"search", "/?q=change+99", 0}} {
+	}{{"listing", "/", maxKeep}, {"page", "/?page=100", 0}, {"search", "/?q=change+99", 0}} {
 		b.Run(c.name, func(b *testing.B) {
 			s.get("/")
 			for b.Loop() {

@@ -10,6 +10,7 @@ import (
 	"github.com/yuin/goldmark/extension"
 
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/control"
 	"github.com/previewbot/previewbot/internal/report"
 )
 
@@ -32,10 +33,12 @@ type resource struct {
 
 func detailOf(record *ledger.Record, now time.Time) (*detail, error) {
 	// Goldmark drops raw HTML and script links unless it is told otherwise. A
-	// cell's alignment would be an inline style.
-	markdown := goldmark.New(goldmark.WithExtensions(extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignNone))))
+	// cell's alignment would be an inline style, which the content policy forbids.
+	tables := extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignNone))
+	markdown := goldmark.New(goldmark.WithExtensions(tables))
+	view := control.ViewOf(record)
 	var story strings.Builder
-	if err := markdown.Convert([]byte(report.Story(record.Preview)), &story); err != nil {
+	if err := markdown.Convert([]byte(view.Story()), &story); err != nil {
 		return nil, fmt.Errorf("render %s: %w", record.Key, err)
 	}
 	d := &detail{
@@ -43,10 +46,8 @@ func detailOf(record *ledger.Record, now time.Time) (*detail, error) {
 		Story: template.HTML(story.String()), Attempts: timeline(&record.Preview, now),
 		Timing: report.Timing(record.Attempt.Timing),
 	}
-	for _, r := range record.Resources {
-		if r.Kind != ledger.KindSlot {
-			d.Resources = append(d.Resources, resource{r, report.ConsoleURL(r)})
-		}
+	for _, r := range view.Resources {
+		d.Resources = append(d.Resources, resource{r, report.ConsoleURL(r)})
 	}
 	return d, nil
 }

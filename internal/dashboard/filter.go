@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/control"
 )
 
 const maxSearch = 200
@@ -27,8 +28,9 @@ type choice struct{ Value, Label string }
 // States lists what the state filter takes.
 func (filter) States() []choice {
 	return []choice{
-		{"", "Any state"}, {"attention", "Needs attention"}, {"progress", "In progress"}, {"ready", "Ready"}, {"failed", "Failed"},
-		{"deploying", "Deploying"}, {"building", "Building"}, {"waiting", "Waiting"}, {"queued", "Queued"}, {"skipped", "Skipped"}, {"removed", "Removed"},
+		{"", "Any state"}, {"attention", "Needs attention"}, {"progress", "In progress"},
+		{"ready", "Ready"}, {"failed", "Failed"}, {"deploying", "Deploying"}, {"building", "Building"},
+		{"waiting", "Waiting"}, {"queued", "Queued"}, {"skipped", "Skipped"}, {"removed", "Removed"},
 	}
 }
 
@@ -59,13 +61,26 @@ func (f filter) Narrows() bool { return f.Search != "" || f.State != "" || f.Rep
 func (f filter) apply(rows []*row) (kept []*row) {
 	terms := strings.Fields(strings.ToLower(f.Search))
 	for _, r := range rows {
-		inState := f.State == "" || r.State == ledger.State(f.State) || f.State == "attention" && r.Urgency != calm || f.State == "progress" && r.Working()
+		inRepository := f.Repo == 0 || f.Repo == r.Key.Repo
 		lacks := func(term string) bool { return !strings.Contains(r.words, term) }
-		if inState && (f.Repo == 0 || f.Repo == r.Key.Repo) && !slices.ContainsFunc(terms, lacks) {
+		if inRepository && f.matchesState(r) && !slices.ContainsFunc(terms, lacks) {
 			kept = append(kept, r)
 		}
 	}
 	return kept
+}
+
+func (f filter) matchesState(r *row) bool {
+	switch f.State {
+	case "":
+		return true
+	case "attention":
+		return r.Urgency != control.NotUrgent
+	case "progress":
+		return r.Working()
+	default:
+		return r.State == ledger.State(f.State)
+	}
 }
 
 // address returns the link to a page of the same results.

@@ -39,7 +39,11 @@ type site struct {
 
 // newSite has a viewer who can read the shop, and not the vault.
 func newSite(records ...ledger.Record) *site {
-	s := &site{records: records, now: noon(), viewer: signin.Viewer{User: signin.User{Login: "reader"}, Repositories: map[int64]bool{shop: true}}}
+	s := &site{
+		records: records,
+		now:     noon(),
+		viewer:  signin.Viewer{User: signin.User{Login: "reader"}, Repositories: map[int64]bool{shop: true}},
+	}
 	s.Handler = New(s.options())
 	return s
 }
@@ -47,7 +51,7 @@ func newSite(records ...ledger.Record) *site {
 func (s *site) options() Options {
 	return Options{
 		Ledger: s, Now: func() time.Time { return s.now }, Log: slog.New(slog.DiscardHandler),
-		Door: func(page func(http.ResponseWriter, *http.Request, signin.Viewer)) http.Handler {
+		RequireSignIn: func(page func(http.ResponseWriter, *http.Request, signin.Viewer)) http.Handler {
 			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { page(w, r, s.viewer) })
 		},
 	}
@@ -94,11 +98,20 @@ func record(repo int64, number int, state ledger.State) ledger.Record {
 		service.Failure = &ledger.Failure{Cause: fault.StartupProbe, Revision: "r1", Message: "The probe failed."}
 	}
 	return ledger.Record{Key: ledger.Key{Repo: repo, Number: number}, Preview: ledger.Preview{
-		Pull:        ledger.Pull{Repository: map[int64]string{shop: "acme/shop", vault: "acme/vault"}[repo], Title: fmt.Sprint("Change ", number), Author: "author"},
-		HasReported: true, State: state, StateSince: since, ActiveAt: started, Options: ledger.Options{TTL: 72 * time.Hour},
-		Attempt: ledger.Attempt{Seq: 1, Commit: commit, Started: started}, Services: []ledger.Service{service},
-		Resources: []ledger.Resource{{Kind: ledger.KindSlot}, {Kind: ledger.KindService, Ref: ref, Phase: ledger.Present}},
-		History:   []ledger.Event{{At: since, Started: started, Attempt: 1, Commit: commit, State: state}},
+		Pull: ledger.Pull{
+			Repository: map[int64]string{shop: "acme/shop", vault: "acme/vault"}[repo],
+			Title:      fmt.Sprint("Change ", number),
+			Author:     "author",
+		},
+		HasReported: true,
+		State:       state,
+		StateSince:  since,
+		ActiveAt:    started,
+		Options:     ledger.Options{TTL: 72 * time.Hour},
+		Attempt:     ledger.Attempt{Seq: 1, Commit: commit, Started: started},
+		Services:    []ledger.Service{service},
+		Resources:   []ledger.Resource{{Kind: ledger.KindSlot}, {Kind: ledger.KindService, Ref: ref, Phase: ledger.Present}},
+		History:     []ledger.Event{{At: since, Started: started, Attempt: 1, Commit: commit, State: state}},
 	}}
 }
 

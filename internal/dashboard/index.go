@@ -15,17 +15,17 @@ import (
 )
 
 const (
-	// A listing is kept for restPerRecord for each record beyond freeRecords, up
-	// to longestRest. After one that failed, none is tried for failureRest.
-	freeRecords   = 25
-	restPerRecord = 200 * time.Millisecond
-	longestRest   = 15 * time.Minute
-	failureRest   = 5 * time.Second
-	listTimeout   = 30 * time.Second
+	// A listing is kept for keepPerRecord for each record beyond freeRecords, up
+	// to maxKeep. After one that failed, none is tried for failureBackoff.
+	freeRecords    = 25
+	keepPerRecord  = 200 * time.Millisecond
+	maxKeep        = 15 * time.Minute
+	failureBackoff = 5 * time.Second
+	listTimeout    = 30 * time.Second
 	// One live update reads at most maxFollowed records, and none that was read
-	// less than followRest ago.
-	maxFollowed = 20
-	followRest  = time.Second
+	// less than followInterval ago.
+	maxFollowed    = 20
+	followInterval = time.Second
 )
 
 // index is the one copy of the ledger's listing that all viewers share. Its rows
@@ -62,16 +62,17 @@ type seen struct {
 	SweepIncomplete bool
 }
 
-func newIndex(book Ledger, now func() time.Time) *index {
-	return &index{ledger: book, now: now, rows: map[ledger.Key]*row{}}
+func newIndex(store Ledger, now func() time.Time) *index {
+	return &index{ledger: store, now: now, rows: map[ledger.Key]*row{}}
 }
 
-func rest(records int) time.Duration {
-	return min(time.Duration(max(0, records-freeRecords))*restPerRecord, longestRest)
+// keepFor returns how long a listing is kept.
+func keepFor(records int) time.Duration {
+	return min(time.Duration(max(0, records-freeRecords))*keepPerRecord, maxKeep)
 }
 
-// renew lists the ledger if the last listing has had its rest, or with
-// onlyFirst, if there has been none. Callers that overlap share one listing.
+// renew lists the ledger if the last listing is too old. With onlyFirst, it lists
+// only if there has been no listing. Callers that overlap share one listing.
 func (x *index) renew(ctx context.Context, onlyFirst bool) error {
 	x.mu.RLock()
 	kept := x.now().Before(x.keepUntil) || onlyFirst && !x.Listed.IsZero()
@@ -80,7 +81,7 @@ func (x *index) renew(ctx context.Context, onlyFirst bool) error {
 		return nil
 	}
 	_, err, _ := x.listing.Do("", func() (any, error) {
-		// Others wait for it, so it outlives a viewer who leaves.
+		// Other requests share the listing, so it goes on if this viewer leaves.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), listTimeout)
 		defer cancel()
 		return nil, x.list(ctx)
@@ -102,7 +103,7 @@ func (x *index) list(ctx context.Context) error {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if failed(listErr) || failed(sweepErr) {
-		x.Stale, x.keepUntil = true, x.now().Add(max(failureRest, rest(len(records))))
+		x.Stale, x.keepUntil = true, x.now().Add(max(failureBackoff, keepFor(len(records))))
 		return err
 	}
 	for key, row := range x.rows {
@@ -110,7 +111,7 @@ func (x *index) list(ctx context.Context) error {
 			rows[key] = row
 		}
 	}
-	x.rows, x.keepUntil = rows, x.now().Add(rest(len(records)))
+	x.rows, x.keepUntil = rows, x.now().Add(keepFor(len(records)))
 	x.status = status{Listed: began, Partial: err != nil, sweep: sweep}
 	return err
 }
@@ -131,12 +132,12 @@ func (x *index) read(ctx context.Context, key ledger.Key) (ledger.Record, error)
 	return record, err
 }
 
-// follow reads again those of the rows that were read longest ago.
+// follow reads the oldest of the rows again.
 func (x *index) follow(ctx context.Context, rows []*row) error {
 	slices.SortStableFunc(rows, func(a, b *row) int { return a.read.Compare(b.read) })
 	var reads errgroup.Group
 	for _, row := range rows[:min(len(rows), maxFollowed)] {
-		if x.now().Sub(row.read) < followRest {
+		if x.now().Sub(row.read) < followInterval {
 			break
 		}
 		reads.Go(func() error {
@@ -155,11 +156,11 @@ func (x *index) seenBy(viewer signin.Viewer) seen {
 	defer x.mu.RUnlock()
 	s := seen{status: x.status, Outsider: len(viewer.Repositories) == 0, SweepIncomplete: x.sweep.Error != ""}
 	for key, row := range x.rows {
-		if row.listed && viewer.Repositories[key.Repo] {
+		if row.shown && viewer.Repositories[key.Repo] {
 			s.rows = append(s.rows, row)
 		}
 	}
-	// A sweep's total and the text of its error are of every repository.
+	// A sweep's total and the text of its error cover every repository, so they are left out.
 	s.sweep = ledger.SweepResult{Started: x.sweep.Started, Finished: x.sweep.Finished}
 	for _, repair := range x.sweep.Repairs {
 		if viewer.Repositories[repair.Key.Repo] && !repair.Key.IsRepository() {

@@ -10,11 +10,12 @@ import (
 
 	"github.com/previewbot/previewbot/internal/config"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/control"
 )
 
 const (
 	pageSize = 50
-	// maxUrgent is how many of those that need attention head the page.
+	// maxUrgent is how many previews that need attention are shown at the top of the page.
 	maxUrgent = 5
 )
 
@@ -61,10 +62,14 @@ func overviewOf(s seen, f filter, policy *config.Policy) *overview {
 	o := &overview{seen: s, Filter: f, Total: len(s.rows), Plot: plotOf(s.rows), Swept: s.sweep.Finished}
 	repositories := o.count(policy)
 	urgentFirst := func(a, b *row) int {
-		return cmp.Or(cmp.Compare(b.Urgency, a.Urgency), cmp.Compare(b.Key.Number, a.Key.Number), cmp.Compare(a.Key.Repo, b.Key.Repo))
+		return cmp.Or(
+			cmp.Compare(b.Urgency, a.Urgency),
+			cmp.Compare(b.Key.Number, a.Key.Number), cmp.Compare(a.Key.Repo, b.Key.Repo),
+		)
 	}
 	slices.SortFunc(o.Urgent, urgentFirst)
-	if o.Urgent = o.Urgent[:min(len(o.Urgent), maxUrgent)]; f.Narrows() || f.Page > 1 {
+	o.Urgent = o.Urgent[:min(len(o.Urgent), maxUrgent)]
+	if f.Narrows() || f.Page > 1 {
 		o.Urgent = nil
 	}
 	matches := f.apply(s.rows)
@@ -74,7 +79,7 @@ func overviewOf(s seen, f filter, policy *config.Policy) *overview {
 		}
 		return urgentFirst(a, b)
 	})
-	for _, r := range o.turnTo(matches) {
+	for _, r := range o.paginate(matches) {
 		if len(o.Groups) == 0 || o.Groups[len(o.Groups)-1].ID != r.Key.Repo {
 			o.Groups = append(o.Groups, group{repository: repositories[r.Key.Repo]})
 		}
@@ -82,7 +87,7 @@ func overviewOf(s seen, f filter, policy *config.Policy) *overview {
 		last.Rows = append(last.Rows, r)
 	}
 	for _, found := range s.sweep.Repairs {
-		r := row{Key: found.Key}
+		r := row{Summary: control.Summary{Key: found.Key}}
 		if repo := repositories[found.Key.Repo]; repo != nil {
 			r.Repository = repo.Name
 		}
@@ -109,7 +114,7 @@ func (o *overview) count(policy *config.Policy) map[int64]*repository {
 		o.Ready += one(r.State == ledger.Ready)
 		o.Working += one(r.Working())
 		o.IdleCost += r.idleCost
-		if r.Urgency != calm {
+		if r.Urgency != control.NotUrgent {
 			o.Urgent = append(o.Urgent, r)
 		}
 	}
@@ -130,8 +135,8 @@ func one(counts bool) int {
 	return 0
 }
 
-// turnTo returns the page that was asked for, or the last if there are fewer.
-func (o *overview) turnTo(matches []*row) []*row {
+// paginate returns the page that was asked for, or the last if there are fewer.
+func (o *overview) paginate(matches []*row) []*row {
 	pages := max(1, (len(matches)+pageSize-1)/pageSize)
 	page := min(o.Filter.Page, pages)
 	o.First, o.Last, o.Matches = (page-1)*pageSize+1, min(page*pageSize, len(matches)), len(matches)
@@ -144,14 +149,14 @@ func (o *overview) turnTo(matches []*row) []*row {
 	return matches[o.First-1 : o.Last]
 }
 
-// moving returns the rows on the page that are expected to change.
-func (o *overview) moving() (rows []*row) {
+// changing returns the rows on the page that are expected to change.
+func (o *overview) changing() (rows []*row) {
 	shown := slices.Clone(o.Urgent)
 	for _, g := range o.Groups {
 		shown = append(shown, g.Rows...)
 	}
 	for _, r := range shown {
-		if r.Moving && !slices.Contains(rows, r) {
+		if r.Changing && !slices.Contains(rows, r) {
 			rows = append(rows, r)
 		}
 	}

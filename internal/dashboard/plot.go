@@ -28,7 +28,9 @@ type bar struct {
 
 func plotOf(rows []*row) (p plot) {
 	order := func(a, b ready) int {
-		return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.of.Key.Repo, b.of.Key.Repo), cmp.Compare(a.of.Key.Number, b.of.Key.Number))
+		return cmp.Or(
+			a.at.Compare(b.at), cmp.Compare(a.of.Key.Repo, b.of.Key.Repo), cmp.Compare(a.of.Key.Number, b.of.Key.Number),
+		)
 	}
 	var newest []ready
 	for _, r := range rows {
@@ -52,7 +54,9 @@ func plotOf(rows []*row) (p plot) {
 	p.BarWidth = pitch * 3 / 4
 	for i, attempt := range newest {
 		h := height(attempt.took)
-		p.Bars = append(p.Bars, bar{X: i * pitch, Y: plotHeight - h, Height: h, Name: attempt.of.Name(), Took: attempt.took})
+		p.Bars = append(p.Bars, bar{
+			X: i * pitch, Y: plotHeight - h, Height: h, Name: attempt.of.Name(), Took: attempt.took,
+		})
 	}
 	return p
 }

@@ -92,7 +92,13 @@ func (v *renderer) render(w http.ResponseWriter, r *http.Request, status int, na
 	_, _ = page.WriteTo(w) // The viewer may have left.
 }
 
-func (v *renderer) notice(w http.ResponseWriter, r *http.Request, status int, viewer signin.Viewer, title, text string) {
+func (v *renderer) notice(
+	w http.ResponseWriter,
+	r *http.Request,
+	status int,
+	viewer signin.Viewer,
+	title, text string,
+) {
 	v.render(w, r, status, "notice", frame{Title: title, Login: viewer.Login, Text: text})
 }
 

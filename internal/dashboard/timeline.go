@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/control"
 )
 
 // attempt is one try at one commit.
@@ -34,10 +35,12 @@ type step struct {
 // timeline returns a preview's attempts, newest first.
 func timeline(p *ledger.Preview, now time.Time) []attempt {
 	events := p.History
-	// The history has only changes of state, which a new attempt need not be.
-	if n := len(events); n > 0 && events[n-1].Attempt != p.Attempt.Seq && (transient(p.State, p.Verdict.Reason) || p.Verdict.Reason != ledger.Deploy) {
+	// The history has only changes of state, and a new attempt may start in the same state.
+	unrecorded := len(events) > 0 && events[len(events)-1].Attempt != p.Attempt.Seq
+	if unrecorded && (control.Transient(p.State, p.Verdict.Reason) || p.Verdict.Reason != ledger.Deploy) {
 		events = append(slices.Clone(events), ledger.Event{
-			At: p.Attempt.Started, Started: p.Attempt.Started, Attempt: p.Attempt.Seq, Commit: p.Attempt.Commit, State: p.State, Reason: p.Verdict.Reason,
+			At: p.Attempt.Started, Started: p.Attempt.Started, Attempt: p.Attempt.Seq, Commit: p.Attempt.Commit,
+			State: p.State, Reason: p.Verdict.Reason,
 		})
 	}
 	var attempts []attempt
@@ -47,7 +50,8 @@ func timeline(p *ledger.Preview, now time.Time) []attempt {
 			first := step{State: ledger.Queued, Label: "Starting", At: next.Started, Phase: true}
 			if i > 0 {
 				attempts[len(attempts)-1].end(next.Started, false)
-				if before := events[i-1]; before.Reason == ledger.Deploy && transient(before.State, before.Reason) {
+				before := events[i-1]
+				if before.Reason == ledger.Deploy && control.Transient(before.State, before.Reason) {
 					first = stepOf(ledger.Event{State: before.State, At: next.Started})
 				}
 			}
@@ -70,7 +74,7 @@ func stepOf(event ledger.Event) step {
 	s := step{
 		State: event.State, Label: capital(event.State), At: event.At,
 		Note:  strings.ReplaceAll(cmp.Or(string(event.Reason), string(event.Cause)), "-", " "),
-		Phase: event.State == ledger.Queued || transient(event.State, ledger.Deploy),
+		Phase: inProgress(event.State),
 	}
 	if event.State == ledger.Waiting && event.Reason.Removes() {
 		s.Label = "Removing"
@@ -78,7 +82,7 @@ func stepOf(event ledger.Event) step {
 	return s
 }
 
-// end times the phases, of which the last goes on until at.
+// end sets how long each phase took. The last phase lasts until at.
 func (a *attempt) end(at time.Time, running bool) {
 	var total time.Duration
 	for i := len(a.Steps) - 1; i >= 0; i-- {

@@ -8,7 +8,12 @@ import (
 )
 
 func said(comment int, author string) ledger.Command {
-	return ledger.Command{ID: ledger.CommentID(int64(comment)), Actor: ledger.ActorCommenter, Comment: int64(comment), Author: author}
+	return ledger.Command{
+		ID:      ledger.CommentID(int64(comment)),
+		Actor:   ledger.ActorCommenter,
+		Comment: int64(comment),
+		Author:  author,
+	}
 }
 
 func TestStrangersCrowdNobodyOut(t *testing.T) {

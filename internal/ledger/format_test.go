@@ -98,7 +98,11 @@ func checkSetsEveryField[T any](t *testing.T, name string) {
 		t.Fatal(err)
 	}
 	for _, path := range unset(reflect.ValueOf(stored.Value), name) {
-		t.Errorf("the fixture of format %d has no %s: see ledger.Format for whether it needs a new format", ledger.Format, path)
+		t.Errorf(
+			"the fixture of format %d has no %s: see ledger.Format for whether it needs a new format",
+			ledger.Format,
+			path,
+		)
 	}
 }
 

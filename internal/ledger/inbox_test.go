@@ -16,8 +16,10 @@ func TestTheNewerAnnouncementWinsInEitherOrder(t *testing.T) {
 	onEachBackend(t, func(s *store) {
 		at := key
 		for name, pair := range map[string][2]event{
-			"closed, reopened later":   {{Facts: closed, UpdatedAt: start}, {Facts: open("a"), Reopened: true, UpdatedAt: later}},
-			"reopened, closed later":   {{Facts: open("a"), Reopened: true, UpdatedAt: start}, {Facts: closed, UpdatedAt: later}},
+			"closed, reopened later": {{Facts: closed, UpdatedAt: start},
+				{Facts: open("a"), Reopened: true, UpdatedAt: later}},
+			"reopened, closed later": {{Facts: open("a"), Reopened: true, UpdatedAt: start},
+				{Facts: closed, UpdatedAt: later}},
 			"opened, pushed at once":   {{Facts: open("a"), Opened: true}, {Facts: open("c"), Before: "b"}},
 			"two pushes at once":       {{Facts: open("b"), Before: "a"}, {Facts: open("c"), Before: "b"}},
 			"labelled, pushed at once": {{Facts: open("a")}, {Facts: open("b"), Before: "a"}},
@@ -59,7 +61,10 @@ func TestACommandIsKeptOnceAndTheInboxIsBounded(t *testing.T) {
 
 func TestAFoundResourceWaitsUntilItIsTracked(t *testing.T) {
 	onEachBackend(t, func(s *store) {
-		found := []ledger.Resource{{Kind: ledger.KindService, Ref: spec.Ref{Name: "a"}}, {Kind: ledger.KindService, Ref: spec.Ref{Name: "b"}}}
+		found := []ledger.Resource{
+			{Kind: ledger.KindService, Ref: spec.Ref{Name: "a"}},
+			{Kind: ledger.KindService, Ref: spec.Ref{Name: "b"}},
+		}
 		s.wake(key, ledger.Note{Found: found})
 		s.wake(key, ledger.Note{Found: found})
 		s.pass(key, ledger.Preview{Resources: found[:1]})

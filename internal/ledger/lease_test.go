@@ -28,7 +28,11 @@ func TestOneOfManyReplicasGetsTheLeaseAndNoWakeIsLost(t *testing.T) {
 			})
 		}
 		replicas.Wait()
-		s.equal("leases, epoch and wakes", []int64{leases.Load(), s.get(key).Lease.Epoch, s.get(key).Inbox.Wakes}, []int64{1, 1, 4})
+		s.equal(
+			"leases, epoch and wakes",
+			[]int64{leases.Load(), s.get(key).Lease.Epoch, s.get(key).Inbox.Wakes},
+			[]int64{1, 1, 4},
+		)
 	})
 }
 
@@ -74,7 +78,11 @@ func TestAWakeDuringAPassSurvivesIt(t *testing.T) {
 		record, err := lease.Finish(s.Context(), ledger.Preview{Handled: 1, DeployDue: start.Add(time.Hour)})
 		s.is(err, nil)
 		s.equal("returned record", &record, s.get(key))
-		s.equal("inbox", record.Inbox, ledger.Inbox{Wakes: 2, WokenAt: start, Installation: 5, Commands: []ledger.Command{{ID: "late"}}})
+		s.equal(
+			"inbox",
+			record.Inbox,
+			ledger.Inbox{Wakes: 2, WokenAt: start, Installation: 5, Commands: []ledger.Command{{ID: "late"}}},
+		)
 		s.equal("due", record.Due(), start)
 		s.acquire(key, "b", true)
 	})

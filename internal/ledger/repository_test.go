@@ -38,7 +38,11 @@ func TestSlotsGoToTheHeadOfTheLine(t *testing.T) {
 			s.is(err, nil)
 			stored, err := s.book.Repositories(s.Context())
 			s.is(err, nil)
-			s.equal(fmt.Sprint(step), []any{granted, stored}, []any{step.granted, []ledger.Repository{{ID: 42, Slots: step.slots, Line: step.line}}})
+			s.equal(
+				fmt.Sprint(step),
+				[]any{granted, stored},
+				[]any{step.granted, []ledger.Repository{{ID: 42, Slots: step.slots, Line: step.line}}},
+			)
 		}
 	})
 }

@@ -85,7 +85,11 @@ type SweepLease struct {
 // AcquireSweep takes the sweep's lease for term, if a sweep was requested or
 // the last one began at least interval ago. Otherwise it returns a nil lease, and
 // when to ask again.
-func (l *Ledger) AcquireSweep(ctx context.Context, holder string, term, interval time.Duration) (*SweepLease, time.Time, error) {
+func (l *Ledger) AcquireSweep(
+	ctx context.Context,
+	holder string,
+	term, interval time.Duration,
+) (*SweepLease, time.Time, error) {
 	var again time.Time
 	taken, _, err := update(ctx, l, l.tables.Sweeps, sweepID, func(sweep *Sweep) (bool, error) {
 		now, due := l.now(), sweep.Last.Started.Add(interval)

@@ -64,7 +64,10 @@ func TestANewerFormatIsLeftAlone(t *testing.T) {
 			`{"format": 99999999999999999999, "value": {}}`,
 		} {
 			at := ledger.Key{Repo: 1, Number: i + 1}
-			version, err := s.backend.Put(s.Context(), ledger.Document{ID: at.String(), Group: "previews", Expires: start.Add(-time.Hour), Body: []byte(body)})
+			version, err := s.backend.Put(
+				s.Context(),
+				ledger.Document{ID: at.String(), Group: "previews", Expires: start.Add(-time.Hour), Body: []byte(body)},
+			)
 			s.is(err, nil)
 			s.is(s.book.Wake(s.Context(), at, ledger.Note{}), ledger.ErrUnreadable)
 			_, _, err = s.book.Acquire(s.Context(), at, "a", term)

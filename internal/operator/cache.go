@@ -10,7 +10,7 @@ import (
 )
 
 // A repository's shared build cache belongs to no preview. The repository's
-// record number 0 tracks it.
+// own record tracks it.
 
 // hasCache reports whether a record is a repository's own, and names a cache.
 // A cache that was reported to the record is in the inbox until the next pass.

@@ -28,7 +28,8 @@ const (
 	nothingLeft   = "Nothing is left."
 	noSettings    = "This command has only the ledger's settings"
 	noServer      = "No server has stored its settings in this ledger yet"
-	otherSettings = "This command's App, owners, project, region, accounts, names, URLs, gateway or policy differ from the server's"
+	otherSettings = "This command's App, owners, project, region, accounts, names, URLs, gateway or policy " +
+		"differ from the server's"
 )
 
 // Redeploy starts a new attempt at a pull request's head, and follows it. It
@@ -39,9 +40,9 @@ func (c Console) Redeploy(ctx context.Context, target string) error {
 		return err
 	}
 	if record.Verdict.Reason.Final() {
-		return fmt.Errorf("%s cannot be redeployed. %s", PreviewOf(&record).Name(), explain(&record))
+		return fmt.Errorf("%s cannot be redeployed. %s", nameOf(&record), control.ViewOf(&record).Verdict())
 	}
-	excuse, err := c.excuse(ctx)
+	cannotAct, err := c.cannotActReason(ctx)
 	if err != nil {
 		return err
 	}
@@ -49,15 +50,18 @@ func (c Console) Redeploy(ctx context.Context, target string) error {
 	if err != nil {
 		return err
 	}
-	if excuse != "" {
-		return c.leaveToSweep(excuse)
+	if cannotAct != "" {
+		return c.leaveToSweep(cannotAct)
 	}
 	return c.follow(ctx, []ledger.Key{record.Key}, func(r *ledger.Record) (bool, error) {
-		switch decided := r.Verdict.Reason != ledger.Deploy; {
-		case !slices.Contains(r.Controls.Done, id) && r.Verdict.Reason != ledger.NotOwner && r.Verdict.Reason != ledger.Uninstalled:
+		reason := r.Verdict.Reason
+		// A pass applies no command in a repository that it may not act on.
+		outOfReach := reason == ledger.NotOwner || reason == ledger.Uninstalled
+		switch {
+		case !slices.Contains(r.Controls.Done, id) && !outOfReach:
 			return false, nil
-		case decided || r.State == ledger.Failed:
-			return true, fmt.Errorf("%s is not ready", PreviewOf(r).Name())
+		case reason != ledger.Deploy || r.State == ledger.Failed:
+			return true, fmt.Errorf("%s is not ready", nameOf(r))
 		default:
 			return r.State == ledger.Ready, nil
 		}
@@ -67,21 +71,23 @@ func (c Console) Redeploy(ctx context.Context, target string) error {
 // Destroy removes a preview, and follows it until it owns nothing. It fails if
 // the teardown hook is given up. Asking again then clears that notice.
 func (c Console) Destroy(ctx context.Context, record ledger.Record) error {
-	last := nothingLeft
+	result := nothingLeft
 	if record.Hooks.Left != nil && !record.Owns() {
-		last = "The notice is cleared. The teardown hook was not run again, so what it was to remove is left unless you removed it."
+		result = "The notice is cleared. The teardown hook was not run again, " +
+			"so what it was to remove is left unless you removed it."
 	}
 	if err := c.destroy(ctx, record); err != nil {
 		return err
 	}
-	return c.conclude(last)
+	return c.printResult(result)
 }
 
 func leftover(record *ledger.Record) error {
 	if record.Hooks.Left == nil {
 		return nil
 	}
-	return fmt.Errorf("the teardown hook of %s was given up. %s", PreviewOf(record).Name(), leftAdvice(record))
+	return fmt.Errorf("the teardown hook of %s was given up. %s",
+		nameOf(record), control.ViewOf(record).LeftoverAdvice())
 }
 
 // destroy stores the command and, if this process can work, follows the teardowns.
@@ -93,7 +99,7 @@ func (c Console) destroy(ctx context.Context, records ...ledger.Record) error {
 	return c.follow(ctx, keysOf(records), func(r *ledger.Record) (bool, error) {
 		removes := r.Verdict.Reason.Removes()
 		if !removes && slices.Contains(r.Controls.Done, id) {
-			return true, fmt.Errorf("a push or a command has brought %s back", PreviewOf(r).Name())
+			return true, fmt.Errorf("a push or a command has brought %s back", nameOf(r))
 		}
 		return removes && !r.Owns(), leftover(r)
 	})
@@ -106,12 +112,12 @@ func keysOf(records []ledger.Record) (keys []ledger.Key) {
 	return keys
 }
 
-// conclude prints last, unless the work was left to the server.
-func (c Console) conclude(last string) error {
+// printResult prints the result, unless the work was left to the server.
+func (c Console) printResult(result string) error {
 	if c.Work == nil {
 		return c.leaveToSweep(noSettings)
 	}
-	_, err := fmt.Fprintln(c.Out, last)
+	_, err := fmt.Fprintln(c.Out, result)
 	return err
 }
 
@@ -119,14 +125,15 @@ func (c Console) conclude(last string) error {
 // confirm agrees to their number. It then removes the repositories' build
 // caches. It reports earlier notices, and clears none.
 func (c Console) DestroyAll(ctx context.Context, confirm func(previews int) error) error {
-	last, unlisted := c.adoptAll(ctx)
+	result, unlisted := c.adoptAll(ctx)
 	records, unread := listToChange(ctx, c.Ledger)
 	if unread != nil && !errors.Is(unread, ledger.ErrUnreadable) {
 		return unread
 	}
 	caches := withCaches(records)
 	gone := func(r ledger.Record) bool {
-		return r.Key.IsRepository() || r.Verdict.Reason.Removes() && !r.Owns() && len(r.Inbox.Found) == 0
+		empty := !r.Owns() && len(r.Inbox.Found) == 0
+		return r.Key.IsRepository() || r.Verdict.Reason.Removes() && empty
 	}
 	remaining := errors.Join(unread, unlisted)
 	for i := range records {
@@ -154,15 +161,15 @@ func (c Console) DestroyAll(ctx context.Context, confirm func(previews int) erro
 		return errors.Join(remaining, err)
 	}
 	if remaining != nil {
-		return errors.Join(remaining, c.conclude("Those previews are gone."))
+		return errors.Join(remaining, c.printResult("Those previews are gone."))
 	}
-	return c.conclude(last)
+	return c.printResult(result)
 }
 
-// adoptAll has the ledger name whatever carries our marks, in case it was lost. It
+// adoptAll records every resource with our marks, in case the ledger was lost. It
 // prints the services that this App cannot remove, and returns the sentence that
 // is true once the rest is gone.
-func (c Console) adoptAll(ctx context.Context) (last string, _ error) {
+func (c Console) adoptAll(ctx context.Context) (result string, _ error) {
 	if c.Work == nil {
 		return nothingLeft, nil
 	}
@@ -205,16 +212,17 @@ func (c Console) submit(ctx context.Context, verb ledger.Verb, records ...ledger
 	for i := range records {
 		err := control.Submit(ctx, c.Ledger, ledger.ActorOperator, records[i].Key, command, control.Via{})
 		if err != nil {
-			return "", fmt.Errorf("store the command for %s, after %d of %d: %w", PreviewOf(&records[i]).Name(), i, len(records), err)
+			return "", fmt.Errorf("store the command for %s, after %d of %d: %w",
+				nameOf(&records[i]), i, len(records), err)
 		}
 	}
 	return command.ID, nil
 }
 
-// excuse says why this process must not deploy, if there is a reason. Under
-// other settings than the server's, a pass could break the policy or remove
+// cannotActReason says why this process must not deploy, or returns "". Under
+// settings that differ from the server's, a pass could break the policy or remove
 // previews that should stay.
-func (c Console) excuse(ctx context.Context) (string, error) {
+func (c Console) cannotActReason(ctx context.Context) (string, error) {
 	if c.Work == nil {
 		return noSettings, nil
 	}
@@ -228,7 +236,8 @@ func (c Console) excuse(ctx context.Context) (string, error) {
 	return otherSettings, err
 }
 
-func (c Console) leaveToSweep(excuse string) error {
-	_, err := fmt.Fprintf(c.Out, "The request is in the ledger. %s, so the server's next sweep will act on it.\n", excuse)
+func (c Console) leaveToSweep(cannotAct string) error {
+	const format = "The request is in the ledger. %s, so the server's next sweep will act on it.\n"
+	_, err := fmt.Fprintf(c.Out, format, cannotAct)
 	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/driver"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/control"
 )
 
 // pollGap is the time between reads of one record, and pollCost is what each
@@ -25,7 +26,7 @@ type outcome func(*ledger.Record) (over bool, _ error)
 
 // follow runs the records' passes as one more replica, and prints each change,
 // until all are over. It reads the ledger, since the server may run any pass.
-func (c Console) follow(ctx context.Context, keys []ledger.Key, judge outcome) error {
+func (c Console) follow(ctx context.Context, keys []ledger.Key, check outcome) error {
 	passes := driver.NewLocal(*c.Work)
 	working, stop := context.WithCancel(ctx)
 	var running sync.WaitGroup
@@ -34,7 +35,7 @@ func (c Console) follow(ctx context.Context, keys []ledger.Key, judge outcome) e
 	defer stop()
 
 	var failures []error
-	said := map[ledger.Key]string{}
+	printed := map[ledger.Key]string{}
 	for len(keys) > 0 && ctx.Err() == nil {
 		var left []ledger.Key
 		for _, key := range keys {
@@ -44,11 +45,12 @@ func (c Console) follow(ctx context.Context, keys []ledger.Key, judge outcome) e
 			if err == nil {
 				line = progress(&record)
 				if !record.Woken() && record.Lease.Holder == "" {
-					over, failure = judge(&record)
+					over, failure = check(&record)
 				}
 			}
-			if line != said[key] && ctx.Err() == nil && (over || record.Lease.Holder == "") {
-				said[key] = line
+			settled := over || record.Lease.Holder == ""
+			if settled && line != printed[key] && ctx.Err() == nil {
+				printed[key] = line
 				_, _ = fmt.Fprintln(c.Out, plain(line)) // The work matters more than its progress.
 			}
 			if over {
@@ -63,7 +65,8 @@ func (c Console) follow(ctx context.Context, keys []ledger.Key, judge outcome) e
 		}
 	}
 	if len(keys) > 0 {
-		failures = append(failures, fmt.Errorf("stopped waiting with %d unfinished (%w); the server's next sweep carries on", len(keys), context.Cause(ctx)))
+		failures = append(failures, fmt.Errorf(
+			"stopped waiting with %d unfinished (%w); the server's next sweep carries on", len(keys), context.Cause(ctx)))
 	}
 	return errors.Join(failures...)
 }
@@ -72,8 +75,8 @@ func progress(record *ledger.Record) string {
 	if record.Key.IsRepository() {
 		return cacheProgress(record)
 	}
-	p := PreviewOf(record)
-	return fmt.Sprintf("%s: %s. %s", p.Name(), p.State, strings.Join(why(record), " "))
+	view := control.ViewOf(record)
+	return fmt.Sprintf("%s: %s. %s", view.Name(), view.State, strings.Join(view.Why(), " "))
 }
 
 func pause(ctx context.Context, d time.Duration) {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/control"
 	"github.com/previewbot/previewbot/internal/spec"
 	"github.com/previewbot/previewbot/internal/terminal"
 )
@@ -42,9 +43,6 @@ type Leftover struct {
 	Logs []string `json:"logs,omitempty"`
 }
 
-// removing is the state of a Service whose removal has begun.
-const removing ledger.State = "removing"
-
 // Service is one service of a Preview.
 type Service struct {
 	Name  string       `json:"name"`
@@ -71,64 +69,41 @@ type Resource struct {
 func Previews(records []ledger.Record) []Preview {
 	previews := []Preview{}
 	for i := range records {
-		if record := &records[i]; Listed(record) {
-			previews = append(previews, PreviewOf(record))
+		if view := control.ViewOf(&records[i]); view.Listed {
+			previews = append(previews, previewOf(view))
 		}
 	}
 	slices.SortFunc(previews, func(a, b Preview) int {
-		return cmp.Or(cmp.Compare(a.Repository, b.Repository), cmp.Compare(a.RepositoryID, b.RepositoryID), cmp.Compare(a.Number, b.Number))
+		return cmp.Or(
+			cmp.Compare(a.Repository, b.Repository), cmp.Compare(a.RepositoryID, b.RepositoryID),
+			cmp.Compare(a.Number, b.Number),
+		)
 	})
 	return previews
 }
 
-// Listed reports whether Previews includes a record.
-func Listed(record *ledger.Record) bool {
-	return !record.Key.IsRepository() && (record.HasReported || record.Owns() || record.Hooks.Left != nil || record.Attempt.Seq == 0)
-}
-
-// PreviewOf summarises one record.
-func PreviewOf(record *ledger.Record) Preview {
+// previewOf gives a view the form that --json prints.
+func previewOf(view control.View) Preview {
 	p := Preview{
-		Repository: record.Pull.Repository, RepositoryID: record.Key.Repo, Number: record.Key.Number,
-		State: record.State, Reason: record.Verdict.Reason, Commit: record.Attempt.Commit, Services: []Service{}, Resources: []Resource{},
+		Repository: view.Repository, RepositoryID: view.Key.Repo, Number: view.Key.Number,
+		State: view.State, Reason: view.Reason, Commit: view.Commit, ExpiresAt: view.ExpiresAt, Link: view.Link,
+		Services: []Service{}, Resources: []Resource{},
 	}
-	switch {
-	case p.State == "" && record.Owns():
-		p.State = ledger.Deploying // Its first pass is under way.
-	case p.State == "":
-		p.State = ledger.Queued
-	}
-	if record.Owns() && !p.Reason.Removes() && !record.ActiveAt.IsZero() {
-		p.ExpiresAt = record.ExpiresAt().UTC().Truncate(time.Second)
-	}
-	if !p.Reason.Removes() {
-		p.Link = record.MainLink()
-	}
-	if left := record.Hooks.Left; left != nil {
+	if left := view.Left; left != nil {
 		p.Left = &Leftover{Message: left.Message, Logs: left.Logs}
 	}
-	for i := range record.Services {
-		p.Services = append(p.Services, serviceOf(record, &record.Services[i]))
+	for _, service := range view.Services {
+		p.Services = append(p.Services, Service(service))
 	}
-	for _, r := range record.Resources {
-		if r.Kind != ledger.KindSlot {
-			p.Resources = append(p.Resources, Resource{Kind: r.Kind, Project: r.Project, Region: r.Region, Name: r.Name, Phase: r.Phase, Role: r.Role})
-		}
+	for _, r := range view.Resources {
+		p.Resources = append(p.Resources, Resource{
+			Kind: r.Kind, Project: r.Project, Region: r.Region, Name: r.Name, Phase: r.Phase, Role: r.Role,
+		})
 	}
 	return p
 }
 
-func serviceOf(record *ledger.Record, s *ledger.Service) Service {
-	tracked := record.Resource(ledger.Resource{Kind: ledger.KindService, Ref: s.Ref})
-	switch removes := record.Verdict.Reason.Removes(); {
-	case removes && tracked == nil:
-		return Service{Name: s.Name, State: ledger.Removed}
-	case removes, tracked != nil && tracked.Phase == ledger.Deleting:
-		return Service{Name: s.Name, State: removing}
-	default:
-		return Service{Name: s.Name, State: s.State, URL: s.URL, Link: record.Link(s), Serving: s.Serving}
-	}
-}
+func nameOf(record *ledger.Record) string { return control.Name(record.Pull.Repository, record.Key) }
 
 // label returns a service's name for a person to read.
 func label(name string) string {
@@ -140,7 +115,7 @@ func label(name string) string {
 
 // Name returns OWNER/NAME#NUMBER, with the repository's id until it was read.
 func (p Preview) Name() string {
-	return fmt.Sprintf("%s#%d", cmp.Or(p.Repository, fmt.Sprint(p.RepositoryID)), p.Number)
+	return control.Name(p.Repository, ledger.Key{Repo: p.RepositoryID, Number: p.Number})
 }
 
 // WriteJSON writes a value as every command's --json does.
@@ -170,7 +145,8 @@ func WriteTable(w io.Writer, previews []Preview) error {
 				names = append(names, r.Name)
 			}
 		}
-		fmt.Fprintf(&text, "%s\t%s\t%.7s\t%s\t%s\n", p.Name(), state, p.Commit, cmp.Or(strings.Join(names, ","), "-"), cmp.Or(p.Link, "-"))
+		services := cmp.Or(strings.Join(names, ","), "-")
+		fmt.Fprintf(&text, "%s\t%s\t%.7s\t%s\t%s\n", p.Name(), state, p.Commit, services, cmp.Or(p.Link, "-"))
 	}
 	return writeColumns(w, text.String())
 }

@@ -15,14 +15,26 @@ import (
 func TestList(t *testing.T) {
 	previews := operator.Previews([]ledger.Record{
 		{Key: ledger.Key{Repo: 42, Number: 69}, Preview: ledger.Preview{
-			HasReported: true, State: ledger.Failed, Pull: ledger.Pull{Repository: "acme/shop"}, Attempt: ledger.Attempt{Seq: 2, Commit: "bbbbbbbbbb"},
-			ActiveAt: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC), Options: ledger.Options{TTL: 24 * time.Hour},
-			Services: []ledger.Service{{Name: "web", State: ledger.Failed, URL: "https://web.test", Serving: "a", Revision: "web-1"}},
+			HasReported: true,
+			State:       ledger.Failed,
+			Pull:        ledger.Pull{Repository: "acme/shop"},
+			Attempt:     ledger.Attempt{Seq: 2, Commit: "bbbbbbbbbb"},
+			ActiveAt:    time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC),
+			Options:     ledger.Options{TTL: 24 * time.Hour},
+			Services: []ledger.Service{
+				{Name: "web", State: ledger.Failed, URL: "https://web.test", Serving: "a", Revision: "web-1"},
+			},
 			Resources: []ledger.Resource{
-				{Kind: ledger.KindSlot}, {Kind: ledger.KindService, Ref: spec.Ref{Project: "p", Region: "l", Name: "web-gh-69"}, Phase: ledger.Present},
+				{
+					Kind: ledger.KindSlot,
+				},
+				{Kind: ledger.KindService, Ref: spec.Ref{Project: "p", Region: "l", Name: "web-gh-69"}, Phase: ledger.Present},
 			},
 		}},
-		{Key: ledger.Key{Repo: 42, Number: 70}, Preview: ledger.Preview{Attempt: ledger.Attempt{Seq: 1}, Verdict: ledger.Verdict{Reason: ledger.NoConfig}}},
+		{
+			Key:     ledger.Key{Repo: 42, Number: 70},
+			Preview: ledger.Preview{Attempt: ledger.Attempt{Seq: 1}, Verdict: ledger.Verdict{Reason: ledger.NoConfig}},
+		},
 		{Key: ledger.Key{Repo: 43, Number: 1}},
 	})
 	var table strings.Builder
@@ -34,9 +46,12 @@ acme/shop#69  failed  bbbbbbb  web-gh-69  https://web.test
 		t.Fatalf("got %v\n%s\nwant\n%s", err, table.String(), want)
 	}
 	got, err := json.Marshal(previews[1])
-	if want := `{"repository":"acme/shop","repository_id":42,"number":69,"state":"failed","commit":"bbbbbbbbbb","expires_at":"2026-01-03T03:04:05Z",` +
+	if want := `{"repository":"acme/shop","repository_id":42,"number":69,"state":"failed","commit":"bbbbbbbbbb",` +
+		`"expires_at":"2026-01-03T03:04:05Z",` +
 		`"services":[{"name":"web","state":"failed","url":"https://web.test","link":"https://web.test","serving":"a"}],` +
-		`"resources":[{"kind":"service","project":"p","region":"l","name":"web-gh-69","phase":"present"}],"link":"https://web.test"}`; err != nil || string(got) != want {
+		`"resources":[{"kind":"service","project":"p","region":"l","name":"web-gh-69","phase":"present"}],` +
+		`"link":"https://web.test"}`; err != nil ||
+		string(got) != want {
 		t.Errorf("got %v\n%s\nwant\n%s", err, got, want)
 	}
 }
@@ -45,8 +60,23 @@ func TestLinksAreThoseThatWork(t *testing.T) {
 	web, gateway := spec.Ref{Name: "web-gh-1"}, spec.Ref{Name: "gateway-gh-1"}
 	record := ledger.Record{Key: ledger.Key{Repo: 1, Number: 1}, Preview: ledger.Preview{
 		Services: []ledger.Service{
-			{Name: "web", Ref: web, State: ledger.Ready, URL: "https://web.test", Revision: "1", Route: "/app", Profile: ledger.Profile{Access: spec.AccessReviewers}},
-			{Name: spec.GatewayRole, Ref: gateway, State: ledger.Ready, URL: "https://gateway.test", Revision: "1", Verified: "yes"},
+			{
+				Name:     "web",
+				Ref:      web,
+				State:    ledger.Ready,
+				URL:      "https://web.test",
+				Revision: "1",
+				Route:    "/app",
+				Profile:  ledger.Profile{Access: spec.AccessReviewers},
+			},
+			{
+				Name:     spec.GatewayRole,
+				Ref:      gateway,
+				State:    ledger.Ready,
+				URL:      "https://gateway.test",
+				Revision: "1",
+				Verified: "yes",
+			},
 		},
 		Resources: []ledger.Resource{{Kind: ledger.KindService, Ref: gateway, Role: spec.GatewayRole, Phase: ledger.Present}},
 	}}

@@ -30,11 +30,13 @@ func Plan(path string, data []byte, sample Sample) ([]spec.Wanted, error) {
 	naming := plan.Naming{Place: place, NameTemplate: plan.DefaultNameTemplate}
 	owner := spec.Owner{App: 1, Repo: 1, Number: 69}
 	rule := sample.Policy.Rule(sample.Repository)
+	accountDomain := "@" + place.Project + ".iam.gserviceaccount.com"
 	target := config.Target{
-		Project: place.Project, ProjectNumber: place.Number, Region: place.Region, Rule: rule, NoPolicy: sample.Policy == nil,
-		Account: cmp.Or(rule.RuntimeAccount, "preview-runtime@"+place.Project+".iam.gserviceaccount.com"), Private: !sample.Public,
-		SHA: strings.Repeat("0123456789abcdef", 3)[:40], Repo: sample.Repository, Branch: "feature/sample", ID: owner.ID(), Number: owner.Number,
-		URLs: map[string]string{},
+		Project: place.Project, ProjectNumber: place.Number, Region: place.Region,
+		Rule: rule, NoPolicy: sample.Policy == nil,
+		Account: cmp.Or(rule.RuntimeAccount, "preview-runtime"+accountDomain), Private: !sample.Public,
+		SHA: strings.Repeat("0123456789abcdef", 3)[:40], Repo: sample.Repository, Branch: "feature/sample",
+		ID: owner.ID(), Number: owner.Number, URLs: map[string]string{},
 	}
 	if file.PerPreviewIdentity {
 		target.Account = place.AccountEmail(owner, 0)
@@ -42,12 +44,13 @@ func Plan(path string, data []byte, sample Sample) ([]spec.Wanted, error) {
 	if file.AsksForGateway() {
 		target.Gateway = place.URL("gateway-gh-69")
 	}
-	buildEnv := spec.BuildEnv{Place: place, Account: cmp.Or(rule.BuildAccount, "preview-build@"+place.Project+".iam.gserviceaccount.com")}
+	buildEnv := spec.BuildEnv{Place: place, Account: cmp.Or(rule.BuildAccount, "preview-build"+accountDomain)}
 	wanted := make([]spec.Wanted, len(file.Services))
 	for i, service := range file.Services {
 		subject := plan.Subject{Marks: owner.Mark(service.Name), Repository: sample.Repository}
 		name, _ := naming.Name(subject, 0)
-		wanted[i] = spec.Wanted{Ref: spec.Ref{Project: place.Project, Region: place.Region, Name: name}, Marks: subject.Marks}
+		ref := spec.Ref{Project: place.Project, Region: place.Region, Name: name}
+		wanted[i] = spec.Wanted{Ref: ref, Marks: subject.Marks}
 		target.URLs[service.Name] = naming.URL(subject, name)
 	}
 	plan, err := file.Render(target)

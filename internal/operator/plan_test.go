@@ -57,7 +57,8 @@ func TestThePlanIsCloudRunsJSON(t *testing.T) {
 		`[{"name":"projects/acme-previews/locations/us-central1/services/backend-gh-69"`, `/services/web-gh-69"`,
 		`"ingress":"INGRESS_TRAFFIC_INTERNAL_ONLY"`, `"type":"TRAFFIC_TARGET_ALLOCATION_TYPE_LATEST"`, `/backend:0123456"`,
 		`"memory":"1Gi"`, `"cpuIdle":true`, `"maxInstanceCount":2`, `"value":"1.10"`, `"value":"héllo 🌍\nagain\n"`,
-		`"secretKeyRef":{"secret":"production-db","version":"latest"}`, `"value":"https://backend-gh-69-123456789012.us-central1.run.app"`,
+		`"secretKeyRef":{"secret":"production-db","version":"latest"}`,
+		`"value":"https://backend-gh-69-123456789012.us-central1.run.app"`,
 	} {
 		if !strings.Contains(compact.String(), want) {
 			t.Errorf("no %s in\n%s", want, text)
@@ -89,10 +90,18 @@ func TestThePlanIsTheSameHoweverTheFileWasSaved(t *testing.T) {
 func TestAPolicyAppliesWhenGiven(t *testing.T) {
 	bounded := sample
 	var err error
-	if bounded.Policy, err = config.ParsePolicy("policy.yaml", []byte("rules: [{repositories: [acme/*], secrets: [preview-*]}]")); err != nil {
+	if bounded.Policy, err = config.ParsePolicy(
+		"policy.yaml",
+		[]byte("rules: [{repositories: [acme/*], secrets: [preview-*]}]"),
+	); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := operator.Plan("a/preview.yaml", []byte(sampleConfig), bounded); err == nil || !strings.HasPrefix(err.Error(), "a/preview.yaml:6:") {
+	if _, err := operator.Plan(
+		"a/preview.yaml",
+		[]byte(sampleConfig),
+		bounded,
+	); err == nil ||
+		!strings.HasPrefix(err.Error(), "a/preview.yaml:6:") {
 		t.Errorf("got %v, want the secret on line 6 refused", err)
 	}
 }
@@ -104,7 +113,8 @@ func TestThePlanOfAFullStackHasOnlyItsServices(t *testing.T) {
 		if err != nil || len(wanted) != 1 {
 			t.Fatalf("Plan = %v, %v", wanted, err)
 		}
-		const image = "us-central1-docker.pkg.dev/acme-previews/previewbot-builds-preview-build/m1-app1-repo1-pr69/web:to-be-built"
+		const image = "us-central1-docker.pkg.dev/acme-previews/previewbot-builds-preview-build/" +
+			"m1-app1-repo1-pr69/web:to-be-built"
 		if got := wanted[0].Spec; got.Image != image || !strings.HasPrefix(got.Args[0], url) {
 			t.Errorf("with %q, the image is %s and the URL %s", routes, got.Image, got.Args[0])
 		}

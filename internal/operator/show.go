@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/control"
 )
 
 // Detail is what `bot show --json` prints.
@@ -18,7 +19,7 @@ type Detail struct {
 	URL   string `json:"url"`
 	// Why explains the state, in sentences that may change.
 	Why []string `json:"why"`
-	// NextPass is when the bot next looks at it unprompted.
+	// NextPass is when a pass is next due if no event comes first.
 	NextPass time.Time `json:"next_pass,omitzero"`
 	History  []Event   `json:"history"`
 }
@@ -33,12 +34,15 @@ type Event struct {
 
 // DetailOf describes one record.
 func DetailOf(record *ledger.Record) Detail {
+	view := control.ViewOf(record)
 	d := Detail{
-		Preview: PreviewOf(record), Title: record.Pull.Title, URL: record.Pull.URL, Why: why(record),
+		Preview: previewOf(view), Title: record.Pull.Title, URL: record.Pull.URL, Why: view.Why(),
 		NextPass: record.Due().UTC().Truncate(time.Second), History: []Event{},
 	}
 	for _, event := range record.History {
-		d.History = append(d.History, Event{At: event.At.UTC().Truncate(time.Second), State: event.State, Reason: event.Reason, Commit: event.Commit})
+		d.History = append(d.History, Event{
+			At: event.At.UTC().Truncate(time.Second), State: event.State, Reason: event.Reason, Commit: event.Commit,
+		})
 	}
 	return d
 }
@@ -64,8 +68,10 @@ func WriteDetail(w io.Writer, d Detail) error {
 	row("On GitHub", d.URL)
 	row("Link", d.Link)
 	row("State", stateOf(d.State, d.Reason))
-	for i, sentence := range d.Why {
-		row([]string{"Why", ""}[min(i, 1)], sentence)
+	first := "Why"
+	for _, sentence := range d.Why {
+		row(first, sentence)
+		first = ""
 	}
 	row("Commit", d.Commit)
 	row("Expires", timeOf(d.ExpiresAt))
@@ -76,7 +82,8 @@ func WriteDetail(w io.Writer, d Detail) error {
 	}
 	heading("Resources", len(d.Resources))
 	for _, r := range d.Resources {
-		row("", string(r.Kind), label(r.Role), r.Name, string(r.Phase), strings.TrimSuffix(r.Project+"/"+r.Region, "/"))
+		place := strings.TrimSuffix(r.Project+"/"+r.Region, "/")
+		row("", string(r.Kind), label(r.Role), r.Name, string(r.Phase), place)
 	}
 	if d.Left != nil {
 		heading("Log of the teardown hook", len(d.Left.Logs))
@@ -105,7 +112,7 @@ func timeOf(t time.Time) string {
 	return t.Format(time.RFC3339)
 }
 
-// plain keeps an author's text on one line, and from steering the terminal.
+// plain keeps an author's text on one line, and removes what could control the terminal.
 func plain(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsGraphic(r) {

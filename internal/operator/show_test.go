@@ -16,13 +16,16 @@ func TestAnAuthorsTextCannotSteerTheTerminal(t *testing.T) {
 	if err := operator.WriteDetail(&out, operator.DetailOf(&record)); err != nil {
 		t.Fatal(err)
 	}
-	if text := out.String(); strings.ContainsAny(text, "\x1b\u009b\u202e\r") || strings.Count(text, "\nState") != 1 || strings.Count(text, "[2J") != 2 {
+	if text := out.String(); strings.ContainsAny(text, "\x1b\u009b\u202e\r") || strings.Count(text, "\nState") != 1 ||
+		strings.Count(text, "[2J") != 2 {
 		t.Errorf("got %q", text)
 	}
 }
 
 func TestOnlyYesConfirms(t *testing.T) {
-	for answer, want := range map[string]bool{"yes\n": true, " YES\r\n": true, "y\n": false, "\n": false, "": false, "no\nyes\n": false} {
+	for answer, want := range map[string]bool{
+		"yes\n": true, " YES\r\n": true, "y\n": false, "\n": false, "": false, "no\nyes\n": false,
+	} {
 		if err := operator.Confirm(t.Context(), strings.NewReader(answer), new(strings.Builder), 3); (err == nil) != want {
 			t.Errorf("%q: got %v", answer, err)
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/control"
 )
 
 // Difference is one pull request in `bot sweep --dry-run --json`.
@@ -31,8 +32,10 @@ func DrySweep(ctx context.Context, w io.Writer, manager *preview.Manager, asJSON
 	differences, text := []Difference{}, "PULL REQUEST\tDIFFERENCE\n"
 	var rows strings.Builder
 	for _, f := range findings {
-		differences = append(differences, Difference{Repository: f.Repository, RepositoryID: f.Key.Repo, Number: f.Key.Number, Why: f.Why})
-		fmt.Fprintf(&rows, "%s\t%s\n", Preview{Repository: f.Repository, RepositoryID: f.Key.Repo, Number: f.Key.Number}.Name(), plain(f.Why))
+		differences = append(differences, Difference{
+			Repository: f.Repository, RepositoryID: f.Key.Repo, Number: f.Key.Number, Why: f.Why,
+		})
+		fmt.Fprintf(&rows, "%s\t%s\n", control.Name(f.Repository, f.Key), plain(f.Why))
 	}
 	switch {
 	case len(findings) == 0 && err != nil:
@@ -48,15 +51,15 @@ func DrySweep(ctx context.Context, w io.Writer, manager *preview.Manager, asJSON
 // Sweep sweeps now, and follows the pull requests that are then due until their
 // rollouts and teardowns end.
 func (c Console) Sweep(ctx context.Context) error {
-	excuse, err := c.excuse(ctx)
+	cannotAct, err := c.cannotActReason(ctx)
 	if err != nil {
 		return err
 	}
-	if excuse != "" {
+	if cannotAct != "" {
 		if err := c.Ledger.RequestSweep(ctx); err != nil {
 			return err
 		}
-		return c.leaveToSweep(excuse)
+		return c.leaveToSweep(cannotAct)
 	}
 	swept, result, err := c.sweepInTurn(ctx)
 	if err != nil {
@@ -73,7 +76,8 @@ func (c Console) Sweep(ctx context.Context) error {
 	}
 	err = c.follow(ctx, keys, func(r *ledger.Record) (bool, error) {
 		due := r.Due()
-		busy := r.State == ledger.Deploying || r.Verdict.Reason.Removes() && r.Owns() || time.Until(due) < 2*time.Second
+		removing := r.Verdict.Reason.Removes() && r.Owns()
+		busy := r.State == ledger.Deploying || removing || time.Until(due) < 2*time.Second
 		return due.IsZero() || !busy, nil
 	})
 	if result.Error != "" {
@@ -82,7 +86,7 @@ func (c Console) Sweep(ctx context.Context) error {
 	return err
 }
 
-// sweepInTurn waits out a sweep that another replica has begun.
+// sweepInTurn sweeps, and first waits for the end of a sweep that another replica has begun.
 func (c Console) sweepInTurn(ctx context.Context) (preview.Swept, ledger.SweepResult, error) {
 	for ; ; pause(ctx, pollGap) {
 		began := c.Work.Manager.Now()

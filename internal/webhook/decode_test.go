@@ -44,11 +44,13 @@ func TestPullRequestEvents(t *testing.T) {
 		body string
 		want func(*announced)
 	}{
-		"opened":             {payload(), opened},
-		"reopened":           {payload("opened", "reopened"), func(a *announced) { a.Reopened = true }},
-		"closed":             {payload("opened", "closed", `"open"`, `"closed"`), func(a *announced) { a.Open = false }},
-		"pushed":             {payload(`"opened"`, `"synchronize", "before": "`+before+`"`), func(a *announced) { a.Before = before }},
-		"made a draft":       {payload("opened", "converted_to_draft", "false", "true"), func(a *announced) { a.Draft = true }},
+		"opened":   {payload(), opened},
+		"reopened": {payload("opened", "reopened"), func(a *announced) { a.Reopened = true }},
+		"closed":   {payload("opened", "closed", `"open"`, `"closed"`), func(a *announced) { a.Open = false }},
+		"pushed": {payload(`"opened"`, `"synchronize", "before": "`+before+`"`),
+			func(a *announced) { a.Before = before }},
+		"made a draft": {payload("opened", "converted_to_draft", "false", "true"),
+			func(a *announced) { a.Draft = true }},
 		"ready":              {payload("opened", "ready_for_review"), plain},
 		"labeled, no label":  {payload("opened", "labeled"), plain},
 		"unlabeled":          {payload("opened", "unlabeled"), plain},
@@ -59,11 +61,21 @@ func TestPullRequestEvents(t *testing.T) {
 		"organization, text": {payload(`{"id": 43}`, `{"id": 43, "organization": "acme", "pushed_at": 1767323045}`), opened},
 	} {
 		want := &announced{
-			Facts: ledger.Facts{Head: head, Open: true, Base: "main", Labels: []string{"a", "z"}}, UpdatedAt: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC),
+			Facts: ledger.Facts{
+				Head:   head,
+				Open:   true,
+				Base:   "main",
+				Labels: []string{"a", "z"},
+			},
+			UpdatedAt: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC),
 		}
 		test.want(want)
 		got, err := decode("pull_request", test.body)
-		if diff := cmp.Diff(webhook.Hint{Owner: "acme/shop", Key: key, Note: ledger.Note{Installation: 5, Announced: want}}, got); err != nil || diff != "" {
+		if diff := cmp.Diff(
+			webhook.Hint{Owner: "acme/shop", Key: key, Note: ledger.Note{Installation: 5, Announced: want}},
+			got,
+		); err != nil ||
+			diff != "" {
 			t.Errorf("%s: %v (-want +got):\n%s", name, err, diff)
 		}
 	}
@@ -71,7 +83,8 @@ func TestPullRequestEvents(t *testing.T) {
 
 func TestAnIncompletePullRequestIsAnError(t *testing.T) {
 	for _, body := range []string{
-		"", "[]", payload()[:100], payload(head, "main"), payload(`"state": "open",`, ""), payload("69", "0"), payload(`"id": 42`, `"id": 0`),
+		"", "[]", payload()[:100], payload(head, "main"), payload(`"state": "open",`, ""), payload("69", "0"),
+		payload(`"id": 42`, `"id": 0`),
 	} {
 		if hint, err := decode("pull_request", body); err == nil {
 			t.Errorf("%s\ngives %+v, want an error", body, hint)

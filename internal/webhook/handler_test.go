@@ -40,7 +40,15 @@ func newReceiver(t *testing.T) *receiver {
 	t.Cleanup(func() { _ = backend.Close() })
 	r := &receiver{t: t, backend: backend, book: ledger.New(ledger.TablesOn(backend), time.Now)}
 	r.handler, err = webhook.NewHandler(webhook.Options{
-		Secrets: []string{secret, oldSecret}, App: 7, Owners: []string{"other", "Acme"}, Ledger: r.book, Queue: r, Log: slog.New(slog.DiscardHandler),
+		Secrets: []string{
+			secret,
+			oldSecret,
+		},
+		App:    7,
+		Owners: []string{"other", "Acme"},
+		Ledger: r.book,
+		Queue:  r,
+		Log:    slog.New(slog.DiscardHandler),
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -122,7 +130,15 @@ func TestDeliveries(t *testing.T) {
 			status := r.serve(test.request)
 			records, err := r.book.List(t.Context())
 			if err != nil || status != test.status || len(records) != test.stored || r.woken != test.stored {
-				t.Fatalf("status %d, %d stored, %d woken, %v; want %d and %d", status, len(records), r.woken, err, test.status, test.stored)
+				t.Fatalf(
+					"status %d, %d stored, %d woken, %v; want %d and %d",
+					status,
+					len(records),
+					r.woken,
+					err,
+					test.status,
+					test.stored,
+				)
 			}
 			if test.stored == 1 && (records[0].Key != key || records[0].Inbox.Announced.Head != head) {
 				t.Errorf("stored %+v", records[0])

@@ -151,7 +151,14 @@ func TestOptionsApplyWithoutTheEmulator(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	b, err := firestore.Open(t.Context(), "previewbot-test", "", "ledger", option.WithGRPCConn(conn), option.WithoutAuthentication())
+	b, err := firestore.Open(
+		t.Context(),
+		"previewbot-test",
+		"",
+		"ledger",
+		option.WithGRPCConn(conn),
+		option.WithoutAuthentication(),
+	)
 	if err != nil {
 		t.Fatal(err)
 	}

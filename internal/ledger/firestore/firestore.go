@@ -154,8 +154,18 @@ func (b *Backend) commit(ctx context.Context, write *pb.Write, version ledger.Ve
 
 // query returns the documents whose field compares to value; all of them if
 // limit is nil.
-func (b *Backend) query(ctx context.Context, field string, op pb.StructuredQuery_FieldFilter_Operator, value *pb.Value, limit *wrapperspb.Int32Value) ([]ledger.Document, error) {
-	filter := &pb.StructuredQuery_FieldFilter{Field: &pb.StructuredQuery_FieldReference{FieldPath: field}, Op: op, Value: value}
+func (b *Backend) query(
+	ctx context.Context,
+	field string,
+	op pb.StructuredQuery_FieldFilter_Operator,
+	value *pb.Value,
+	limit *wrapperspb.Int32Value,
+) ([]ledger.Document, error) {
+	filter := &pb.StructuredQuery_FieldFilter{
+		Field: &pb.StructuredQuery_FieldReference{FieldPath: field},
+		Op:    op,
+		Value: value,
+	}
 	request := &pb.RunQueryRequest{
 		Parent: b.database + "/documents",
 		QueryType: &pb.RunQueryRequest_StructuredQuery{StructuredQuery: &pb.StructuredQuery{
@@ -174,10 +184,17 @@ func (b *Backend) query(ctx context.Context, field string, op pb.StructuredQuery
 }
 
 // read runs attempt, and again from its start after a passing failure.
-func (b *Backend) read(ctx context.Context, timeout time.Duration, attempt func(context.Context) ([]ledger.Document, error)) ([]ledger.Document, error) {
+func (b *Backend) read(
+	ctx context.Context,
+	timeout time.Duration,
+	attempt func(context.Context) ([]ledger.Document, error),
+) ([]ledger.Document, error) {
 	ctx, cancel := b.callContext(ctx, timeout)
 	defer cancel()
-	retryer := gax.OnCodes([]codes.Code{codes.Unavailable, codes.Internal}, gax.Backoff{Initial: 100 * time.Millisecond, Max: time.Second})
+	retryer := gax.OnCodes(
+		[]codes.Code{codes.Unavailable, codes.Internal},
+		gax.Backoff{Initial: 100 * time.Millisecond, Max: time.Second},
+	)
 	for attempts := 1; ; attempts++ {
 		docs, err := attempt(ctx)
 		if err == nil {
@@ -191,7 +208,10 @@ func (b *Backend) read(ctx context.Context, timeout time.Duration, attempt func(
 }
 
 // collect reads a stream to its end. Not every response holds a document.
-func collect[Response any](receive func() (Response, error), document func(Response) *pb.Document) ([]ledger.Document, error) {
+func collect[Response any](
+	receive func() (Response, error),
+	document func(Response) *pb.Document,
+) ([]ledger.Document, error) {
 	var docs []ledger.Document
 	for {
 		response, err := receive()

@@ -61,7 +61,14 @@ func TestOpenNamesABadSetting(t *testing.T) {
 	} {
 		_, err := firestore.Open(t.Context(), test.project, test.database, test.collection)
 		if err == nil || !strings.Contains(err.Error(), test.want) {
-			t.Errorf("Open(%q, %q, %q) = %v, want an error about %s", test.project, test.database, test.collection, err, test.want)
+			t.Errorf(
+				"Open(%q, %q, %q) = %v, want an error about %s",
+				test.project,
+				test.database,
+				test.collection,
+				err,
+				test.want,
+			)
 		}
 	}
 }

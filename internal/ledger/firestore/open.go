@@ -26,7 +26,9 @@ func Open(ctx context.Context, project, database, collection string, opts ...opt
 	if database == "" {
 		database = "(default)"
 	}
-	if err := errors.Join(checkName("project", project), checkName("database", database), checkName("collection", collection)); err != nil {
+	if err := errors.Join(
+		checkName("project", project), checkName("database", database), checkName("collection", collection),
+	); err != nil {
 		return nil, fmt.Errorf("open the Firestore ledger: %w", err)
 	}
 	b := &Backend{database: "projects/" + project + "/databases/" + database, collection: collection}

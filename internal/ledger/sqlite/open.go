@@ -162,7 +162,11 @@ func inspect(row *sql.Row) (empty bool, err error) {
 	case application != applicationID:
 		return false, errors.New("the file is another program's database; choose another path")
 	case version > schemaVersion:
-		return false, fmt.Errorf("its schema is version %d, newer than this program's %d; upgrade the bot", version, schemaVersion)
+		return false, fmt.Errorf(
+			"its schema is version %d, newer than this program's %d; upgrade the bot",
+			version,
+			schemaVersion,
+		)
 	}
 	return false, nil
 }

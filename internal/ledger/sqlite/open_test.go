@@ -24,7 +24,8 @@ func TestAnyPathIsAPrivateFile(t *testing.T) {
 		t.Skip("needs Unix file names and modes")
 	}
 	for _, path := range []string{
-		"ledger.db", "new/folders/ledger.db", "a b/c d.db", "what?mode=memory", "a#b", "100%25 %.db", "日本語.db", ":memory:", "file:a.db",
+		"ledger.db", "new/folders/ledger.db", "a b/c d.db", "what?mode=memory", "a#b", "100%25 %.db", "日本語.db",
+		":memory:", "file:a.db",
 	} {
 		t.Run(path, func(t *testing.T) {
 			t.Chdir(t.TempDir())
@@ -73,7 +74,8 @@ func TestOtherFilesAreRefusedAndLeftAlone(t *testing.T) {
 			}
 			before := read(t, path)
 			_, err := sqlite.Open(t.Context(), path)
-			if err == nil || !strings.Contains(err.Error(), test.want) || !strings.Contains(err.Error(), fmt.Sprintf("%q", path)) {
+			if err == nil || !strings.Contains(err.Error(), test.want) ||
+				!strings.Contains(err.Error(), fmt.Sprintf("%q", path)) {
 				t.Errorf("Open = %v, want the path and %q", err, test.want)
 			}
 			if !bytes.Equal(before, read(t, path)) {

@@ -40,24 +40,39 @@ func TestApplyCommand(t *testing.T) {
 		attempt       int
 		active        bool
 	}{
-		"stop":               {typed(ledger.VerbStop), ledger.Ready, C{Requested: true}, C{Stopped: newHead, Switched: 10}, 1, true},
-		"deploy":             {typed(ledger.VerbDeploy), ledger.Removed, C{Stopped: newHead}, C{Requested: true, Switched: 10}, 1, true},
-		"deploy, ready":      {typed(ledger.VerbDeploy), ledger.Ready, C{}, C{Requested: true, Switched: 10}, 1, true},
-		"deploy, failed":     {typed(ledger.VerbDeploy), ledger.Failed, C{}, C{Requested: true, Switched: 10}, 2, true},
-		"redeploy":           {typed(ledger.VerbRedeploy), ledger.Ready, C{}, C{Requested: true, Switched: 10}, 2, true},
-		"stop, overtaken":    {typed(ledger.VerbStop), ledger.Ready, C{Switched: 11}, C{Switched: 11}, 1, false},
-		"extend":             {typed(ledger.VerbExtend), ledger.Ready, C{}, C{}, 1, true},
-		"re-run":             {rerun(newHead), ledger.Removed, C{Stopped: newHead}, C{}, 2, true},
-		"re-run, old":        {rerun(oldHead), ledger.Ready, C{}, C{}, 1, false},
-		"approve":            {approve, ledger.Waiting, C{Approved: oldHead, Pinned: pinned}, C{Approved: newHead}, 1, true},
-		"approve, overtaken": {approve, ledger.Removed, C{Stopped: newHead, Switched: 11}, C{Stopped: newHead, Switched: 11}, 1, false},
-		"approve once more":  {approve, ledger.Ready, C{Approved: newHead, Pinned: pinned}, C{Approved: newHead, Pinned: pinned}, 1, true},
+		"stop": {typed(ledger.VerbStop), ledger.Ready, C{Requested: true},
+			C{Stopped: newHead, Switched: 10}, 1, true},
+		"deploy": {typed(ledger.VerbDeploy), ledger.Removed, C{Stopped: newHead},
+			C{Requested: true, Switched: 10}, 1, true},
+		"deploy, ready":   {typed(ledger.VerbDeploy), ledger.Ready, C{}, C{Requested: true, Switched: 10}, 1, true},
+		"deploy, failed":  {typed(ledger.VerbDeploy), ledger.Failed, C{}, C{Requested: true, Switched: 10}, 2, true},
+		"redeploy":        {typed(ledger.VerbRedeploy), ledger.Ready, C{}, C{Requested: true, Switched: 10}, 2, true},
+		"stop, overtaken": {typed(ledger.VerbStop), ledger.Ready, C{Switched: 11}, C{Switched: 11}, 1, false},
+		"extend":          {typed(ledger.VerbExtend), ledger.Ready, C{}, C{}, 1, true},
+		"re-run":          {rerun(newHead), ledger.Removed, C{Stopped: newHead}, C{}, 2, true},
+		"re-run, old":     {rerun(oldHead), ledger.Ready, C{}, C{}, 1, false},
+		"approve":         {approve, ledger.Waiting, C{Approved: oldHead, Pinned: pinned}, C{Approved: newHead}, 1, true},
+		"approve, overtaken": {approve, ledger.Removed, C{Stopped: newHead, Switched: 11},
+			C{Stopped: newHead, Switched: 11}, 1, false},
+		"approve once more": {approve, ledger.Ready, C{Approved: newHead, Pinned: pinned},
+			C{Approved: newHead, Pinned: pinned}, 1, true},
 	} {
 		rec := openRecord()
 		rec.State, rec.Controls, rec.Pull.Fork = test.state, test.before, test.command.Verb == ledger.VerbApprove
 		reply := applyCommand(rec, test.command, true, true, noon())
-		if diff := cmp.Diff(test.after, rec.Controls); diff != "" || reply != "" || rec.Attempt.Seq != test.attempt || rec.ActiveAt.Equal(noon()) != test.active {
-			t.Errorf("%s: reply %q, attempt %d, active at %v, controls (-want +got):\n%s", name, reply, rec.Attempt.Seq, rec.ActiveAt, diff)
+		if diff := cmp.Diff(
+			test.after,
+			rec.Controls,
+		); diff != "" || reply != "" || rec.Attempt.Seq != test.attempt ||
+			rec.ActiveAt.Equal(noon()) != test.active {
+			t.Errorf(
+				"%s: reply %q, attempt %d, active at %v, controls (-want +got):\n%s",
+				name,
+				reply,
+				rec.Attempt.Seq,
+				rec.ActiveAt,
+				diff,
+			)
 		}
 	}
 }
@@ -89,7 +104,13 @@ func TestARefusedCommandChangesNothing(t *testing.T) {
 			rec.Verdict.Reason = ledger.Expired
 		}
 		before := rec.Clone()
-		got := applyCommand(rec, ledger.Command{Verb: test.verb, Argument: test.argument, Actor: ledger.ActorCommenter, Comment: 10}, !test.stranger, !test.noForks, noon())
+		got := applyCommand(
+			rec,
+			ledger.Command{Verb: test.verb, Argument: test.argument, Actor: ledger.ActorCommenter, Comment: 10},
+			!test.stranger,
+			!test.noForks,
+			noon(),
+		)
 		if diff := cmp.Diff(before.Preview, rec.Preview); got != test.want || diff != "" {
 			t.Errorf("%+v: reply %q, changes:\n%s", test, got, diff)
 		}
@@ -112,7 +133,10 @@ func TestAShareCommandThatIsAppliedAgainRevivesNoLink(t *testing.T) {
 func TestDestroyOverrulesEarlierComments(t *testing.T) {
 	deploy := ledger.Command{ID: "comment-10", Verb: ledger.VerbDeploy, Actor: ledger.ActorCommenter, Comment: 10}
 	rec := openRecord()
-	rec.Inbox.Commands = []ledger.Command{deploy, {ID: "operator-1", Actor: ledger.ActorOperator, Verb: ledger.VerbDestroy}}
+	rec.Inbox.Commands = []ledger.Command{
+		deploy,
+		{ID: "operator-1", Actor: ledger.ActorOperator, Verb: ledger.VerbDestroy},
+	}
 	ApplyDestroy(rec, noon())
 	applyCommand(rec, deploy, true, false, noon())
 	want := ledger.Controls{Stopped: newHead, Switched: 11, Done: []string{"operator-1"}, RecoverFrom: noon()}

@@ -1,19 +1,21 @@
-package operator
+package control
 
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// why explains a record's state, most important first. It is never empty.
-func why(record *ledger.Record) (sentences []string) {
+// Why explains the state to the operator in plain text, most important first. It is never empty.
+func (v View) Why() (sentences []string) {
+	record := v.record
 	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
 	switch {
 	case record.Verdict.Reason != ledger.Deploy:
-		say("%s", explain(record))
+		say("%s", v.Verdict())
 	case record.Attempt.Seq == 0:
 		say("No pass has read the pull request yet.")
 	case record.State == ledger.Ready:
@@ -33,13 +35,13 @@ func why(record *ledger.Record) (sentences []string) {
 	}
 	if left := record.Hooks.Left; left != nil {
 		say("The teardown hook was given up: %s", causeOf(left))
-		say("%s", leftAdvice(record))
+		say("%s", v.LeftoverAdvice())
 	}
 	if record.Verdict.Reason.Removes() && record.Owns() {
-		say("Resources left to remove: %d.", len(PreviewOf(record).Resources))
+		say("Resources left to remove: %d.", len(v.Resources))
 	}
 	if delay := record.Delay; delay.Message != "" {
-		say("Retrying since %s: %s", timeOf(delay.Since.UTC()), delay.Message)
+		say("Retrying since %s: %s", delay.Since.UTC().Format(time.RFC3339), delay.Message)
 	}
 	for _, command := range record.Inbox.Commands {
 		say("The command %s waits for a pass.", command.Verb)
@@ -71,11 +73,15 @@ func causeOf(failure *ledger.Failure) string {
 	return strings.Trim(string(failure.Cause)+": "+failure.Message, ": ")
 }
 
-func leftAdvice(record *ledger.Record) string {
-	return fmt.Sprintf("What it was to remove, such as a database, may be left. Remove that by hand, then clear this notice with `bot destroy '%s'`.", PreviewOf(record).Name())
+// LeftoverAdvice tells the operator what to do after a teardown hook was given up.
+func (v View) LeftoverAdvice() string {
+	return fmt.Sprintf("What it was to remove, such as a database, may be left. "+
+		"Remove that by hand, then clear this notice with `bot destroy '%s'`.", v.Name())
 }
 
-func explain(record *ledger.Record) string {
+// Verdict says in one sentence why the head is not being deployed.
+func (v View) Verdict() string {
+	record := v.record
 	details := strings.Join(record.Verdict.Details, "; ")
 	if sentence, known := map[ledger.Reason]string{
 		ledger.BadConfig:     "The config has mistakes: " + details,

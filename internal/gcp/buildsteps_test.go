@@ -127,3 +127,17 @@ func TestALogKeepsTheFailedInstruction(t *testing.T) {
 		t.Errorf("a log with no final error (-want +got):\n%s", diff)
 	}
 }
+
+func TestALogWithNoFailedInstructionKeepsTheExcerptAndTheFinalError(t *testing.T) {
+	progress := []string{
+		"#4 ERROR: failed to configure registry cache importer: own:cache: not found",
+		"#8 [2/2] COPY absent /", "#8 CANCELED", "------", " > importing cache manifest from own:cache:", "------",
+	}
+	excerpt := []string{"Dockerfile:2", "--------------------", "   2 | >>> COPY absent /", "--------------------"}
+	final := []string{`ERROR: failed to build: failed to solve: "/absent": not found`}
+	for _, want := range [][]string{slices.Concat(excerpt, final), final} {
+		if diff := cmp.Diff(want, failedInstruction(slices.Concat(progress, want, []string{"ERROR"}))); diff != "" {
+			t.Errorf("(-want +got):\n%s", diff)
+		}
+	}
+}

@@ -85,7 +85,9 @@ func sdkCalls(t *testing.T, patterns ...string) map[string]string {
 		for ident, object := range info.Uses {
 			if used, ok := object.(*types.Func); ok {
 				for _, fn := range implementations(used, byFile) {
-					if at := fset.Position(ident.Pos()); isRemote(fn) || isHandMade(fn) && !slices.Contains([]string{"inspect.go", "inspectstorage.go"}, filepath.Base(at.Filename)) {
+					at := fset.Position(ident.Pos())
+					forDoctor := slices.Contains([]string{"inspect.go", "inspectstorage.go"}, filepath.Base(at.Filename))
+					if isRemote(fn) || isHandMade(fn) && !forDoctor {
 						calls[methodName(fn)] = at.String()
 					}
 				}
@@ -97,7 +99,8 @@ func sdkCalls(t *testing.T, patterns ...string) map[string]string {
 
 func list(t *testing.T, patterns []string) map[string]listedPackage {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), "go", append([]string{"list", "-export", "-deps", "-json=ImportPath,Dir,Export,GoFiles,DepOnly"}, patterns...)...)
+	args := append([]string{"list", "-export", "-deps", "-json=ImportPath,Dir,Export,GoFiles,DepOnly"}, patterns...)
+	cmd := exec.CommandContext(t.Context(), "go", args...)
 	cmd.Stderr = t.Output()
 	out, err := cmd.Output()
 	if err != nil {
@@ -135,7 +138,8 @@ func implementations(fn *types.Func, byFile map[*token.File][]types.Type) []*typ
 	}
 	var found []*types.Func
 	for _, all := range byFile {
-		if !slices.ContainsFunc(all, func(t types.Type) bool { return strings.Contains(t.String(), receiver.Type().String()) }) {
+		mentionsReceiver := func(t types.Type) bool { return strings.Contains(t.String(), receiver.Type().String()) }
+		if !slices.ContainsFunc(all, mentionsReceiver) {
 			continue
 		}
 		for _, t := range all {
@@ -149,12 +153,22 @@ func implementations(fn *types.Func, byFile map[*token.File][]types.Type) []*typ
 }
 
 // Whatever sends a request ends in its library's options for one.
-var callOptions = regexp.MustCompile(`^\[\].*/(gax-go/v2\.CallOption|googleapi\.CallOption|grpc\.CallOption|remote\.Option)$`)
+var callOptions = regexp.MustCompile(
+	`^\[\].*/(gax-go/v2\.CallOption|googleapi\.CallOption|grpc\.CallOption|remote\.Option)$`)
 
 func isRemote(fn *types.Func) bool {
+	// A registry's Puller takes the options when it is made, and only its methods send requests.
+	if strings.Contains(fn.FullName(), "/remote.Puller).") {
+		return true
+	}
+	if !fn.Signature().Variadic() || strings.HasSuffix(fn.FullName(), "/remote.NewPuller") {
+		return false
+	}
 	params := fn.Signature().Params()
-	return fn.Signature().Variadic() && callOptions.MatchString(params.At(params.Len()-1).Type().String()) &&
-		!strings.HasPrefix(fn.Pkg().Path(), "github.com/previewbot/") && fn.Pkg().Path() != "google.golang.org/grpc"
+	if !callOptions.MatchString(params.At(params.Len() - 1).Type().String()) {
+		return false
+	}
+	return !strings.HasPrefix(fn.Pkg().Path(), "github.com/previewbot/") && fn.Pkg().Path() != "google.golang.org/grpc"
 }
 
 // isHandMade finds requests that use no SDK, and so have no method to look up.

@@ -11,12 +11,11 @@ const (
 
 // gateway has no row for invoker grants, which every installation can make.
 func gateway() []Need {
-	const download, reader = "artifactregistry.repositories.downloadArtifacts", "roles/artifactregistry.reader"
-	needs := append(accounts(Gateway), Need{"artifactregistry.googleapis.com", "remote.Head", download, GatewayRepository, Gateway, reader})
+	needs := append(accounts(Gateway), imageLookups(GatewayRepository, Gateway)...)
 	for _, write := range []string{"run.ServicesClient.CreateService", "run.ServicesClient.UpdateService"} {
 		needs = append(needs, []Need{
-			{"run.googleapis.com", write, "iam.serviceAccounts.actAs", PreviewsProject, Gateway, "roles/iam.serviceAccountUser"},
-			{"run.googleapis.com", write, download, GatewayRepository, Gateway, reader},
+			{"run.googleapis.com", write, "iam.serviceAccounts.actAs", PreviewsProject, Gateway, accountUser},
+			{"run.googleapis.com", write, downloadImages, GatewayRepository, Gateway, imageReader},
 		}...)
 	}
 	return needs

@@ -2,13 +2,22 @@ package access
 
 import "slices"
 
+const (
+	downloadImages = "artifactregistry.repositories.downloadArtifacts"
+	imageReader    = "roles/artifactregistry.reader"
+	accountUser    = "roles/iam.serviceAccountUser"
+)
+
 // All returns the whole table. A call has a row for each permission and scope.
 func All() []Need {
-	return slices.Concat(cloudRun(), builds(), hooks(), registry(), projects(), logging(), firestore(), tasks(), secrets(), iap(), accounts(Identity), gateway())
+	return slices.Concat(
+		cloudRun(), builds(), hooks(), imageLookups(ImageRepository, Always), projects(), logging(),
+		firestore(), tasks(), secrets(), iap(), accounts(Identity), gateway(),
+	)
 }
 
 func cloudRun() []Need {
-	const api, services, admin, user = "run.googleapis.com", "run.ServicesClient.", "roles/run.admin", "roles/iam.serviceAccountUser"
+	const api, services, admin = "run.googleapis.com", "run.ServicesClient.", "roles/run.admin"
 	needs := []Need{
 		{api, services + "GetService", "run.services.get", PreviewsProject, Always, admin},
 		{api, services + "ListServices", "run.services.list", PreviewsProject, Always, admin},
@@ -25,31 +34,35 @@ func cloudRun() []Need {
 		needs = append(needs, []Need{
 			// A public preview sets invoker_iam_disabled.
 			{api, write, "run.services.setIamPolicy", PreviewsProject, Always, admin},
-			{api, write, "artifactregistry.repositories.downloadArtifacts", ImageRepository, Always, "roles/artifactregistry.reader"},
-			{api, write, "iam.serviceAccounts.actAs", RuntimeAccount, Always, user},
-			{api, write, "iam.serviceAccounts.actAs", ForkAccount, Always, user},
-			{api, write, "iam.serviceAccounts.actAs", PreviewsProject, Identity, user},
+			{api, write, downloadImages, ImageRepository, Always, imageReader},
+			{api, write, "iam.serviceAccounts.actAs", RuntimeAccount, Always, accountUser},
+			{api, write, "iam.serviceAccounts.actAs", ForkAccount, Always, accountUser},
+			{api, write, "iam.serviceAccounts.actAs", PreviewsProject, Identity, accountUser},
 		}...)
 	}
 	return needs
 }
 
-func registry() []Need {
+// imageLookups are the calls that find an image's digest. A GET follows a HEAD that was refused.
+func imageLookups(scope Scope, feature Feature) []Need {
+	const api = "artifactregistry.googleapis.com"
 	return []Need{
-		{"artifactregistry.googleapis.com", "remote.Head", "artifactregistry.repositories.downloadArtifacts", ImageRepository, Always, "roles/artifactregistry.reader"},
+		{api, "remote.Puller.Head", downloadImages, scope, feature, imageReader},
+		{api, "remote.Puller.Get", downloadImages, scope, feature, imageReader},
 	}
 }
 
 func projects() []Need {
-	const api = "cloudresourcemanager.googleapis.com"
+	const api, get = "cloudresourcemanager.googleapis.com", "cloudresourcemanager.ProjectsGetCall.Do"
 	return []Need{
-		{api, "cloudresourcemanager.ProjectsGetCall.Do", "resourcemanager.projects.get", PreviewsProject, Always, "roles/browser"},
+		{api, get, "resourcemanager.projects.get", PreviewsProject, Always, "roles/browser"},
 	}
 }
 
 func logging() []Need {
+	const api, list = "logging.googleapis.com", "logging.EntriesListCall.Do"
 	return []Need{
-		{"logging.googleapis.com", "logging.EntriesListCall.Do", "logging.logEntries.list", PreviewsProject, Logs, "roles/logging.viewer"},
+		{api, list, "logging.logEntries.list", PreviewsProject, Logs, "roles/logging.viewer"},
 	}
 }
 
@@ -69,15 +82,16 @@ func tasks() []Need {
 	const api, create = "cloudtasks.googleapis.com", "cloudtasks.ProjectsLocationsQueuesTasksCreateCall.Do"
 	return []Need{
 		{api, create, "cloudtasks.tasks.create", Queue, Queued, "roles/cloudtasks.enqueuer"},
-		{api, create, "iam.serviceAccounts.actAs", QueueAccount, Queued, "roles/iam.serviceAccountUser"},
+		{api, create, "iam.serviceAccounts.actAs", QueueAccount, Queued, accountUser},
 	}
 }
 
 func secrets() []Need {
 	const api, client, admin = "secretmanager.googleapis.com", "secretmanager.Client.", "roles/secretmanager.admin"
+	const accessor, adder = "roles/secretmanager.secretAccessor", "roles/secretmanager.secretVersionAdder"
 	return []Need{
-		{api, client + "AccessSecretVersion", "secretmanager.versions.access", AppSecret, StoredCredentials, "roles/secretmanager.secretAccessor"},
-		{api, client + "AddSecretVersion", "secretmanager.versions.add", AppSecret, Operator, "roles/secretmanager.secretVersionAdder"},
+		{api, client + "AccessSecretVersion", "secretmanager.versions.access", AppSecret, StoredCredentials, accessor},
+		{api, client + "AddSecretVersion", "secretmanager.versions.add", AppSecret, Operator, adder},
 		{api, client + "ListSecrets", "secretmanager.secrets.list", PreviewsProject, Identity, admin},
 		{api, client + "GetIamPolicy", "secretmanager.secrets.getIamPolicy", PreviewsProject, Identity, admin},
 		{api, client + "SetIamPolicy", "secretmanager.secrets.setIamPolicy", PreviewsProject, Identity, admin},

@@ -16,13 +16,17 @@ const (
 
 func builds() []Need {
 	const (
-		api, build, editor          = "cloudbuild.googleapis.com", "cloudbuild.ProjectsLocationsBuilds", "roles/cloudbuild.builds.editor"
-		storage, object, user       = "storage.googleapis.com", "storage.Objects", "roles/storage.objectUser"
-		registry, packages, manager = "artifactregistry.googleapis.com", "artifactregistry.ProjectsLocationsRepositoriesPackages", "roles/artifactregistry.repoAdmin"
+		api, build         = "cloudbuild.googleapis.com", "cloudbuild.ProjectsLocationsBuilds"
+		storage, object    = "storage.googleapis.com", "storage.Objects"
+		registry, packages = "artifactregistry.googleapis.com", "artifactregistry.ProjectsLocationsRepositoriesPackages"
+
+		editor  = "roles/cloudbuild.builds.editor"
+		user    = "roles/storage.objectUser"
+		manager = "roles/artifactregistry.repoAdmin"
 	)
 	return []Need{
 		{api, build + "CreateCall.Do", "cloudbuild.builds.create", PreviewsProject, Builds, editor},
-		{api, build + "CreateCall.Do", "iam.serviceAccounts.actAs", BuildAccount, Builds, "roles/iam.serviceAccountUser"},
+		{api, build + "CreateCall.Do", "iam.serviceAccounts.actAs", BuildAccount, Builds, accountUser},
 		{api, build + "CreateCall.Do", "storage.objects.get", SourceBucket, Builds, user},
 		{api, build + "GetCall.Do", "cloudbuild.builds.get", PreviewsProject, Builds, editor},
 		{api, build + "ListCall.Do", "cloudbuild.builds.list", PreviewsProject, Builds, editor},
@@ -36,13 +40,13 @@ func builds() []Need {
 		{storage, "storage.BucketsTestIamPermissionsCall.Do", "", SourceBucket, Operator, ""},
 		{registry, packages + "ListCall.Do", "artifactregistry.packages.list", BuildRepository, Builds, manager},
 		{registry, packages + "DeleteCall.Do", "artifactregistry.packages.delete", BuildRepository, Builds, manager},
-		{"run.googleapis.com", "run.ServicesClient.CreateService", "artifactregistry.repositories.downloadArtifacts", BuildRepository, Builds, manager},
-		{"run.googleapis.com", "run.ServicesClient.UpdateService", "artifactregistry.repositories.downloadArtifacts", BuildRepository, Builds, manager},
+		{"run.googleapis.com", "run.ServicesClient.CreateService", downloadImages, BuildRepository, Builds, manager},
+		{"run.googleapis.com", "run.ServicesClient.UpdateService", downloadImages, BuildRepository, Builds, manager},
 	}
 }
 
 func hooks() []Need {
-	const api, jobs, admin, user = "run.googleapis.com", "run.JobsClient.", "roles/run.admin", "roles/iam.serviceAccountUser"
+	const api, jobs, admin = "run.googleapis.com", "run.JobsClient.", "roles/run.admin"
 	needs := []Need{
 		{api, jobs + "GetJob", "run.jobs.get", PreviewsProject, Hooks, admin},
 		{api, jobs + "ListJobs", "run.jobs.list", PreviewsProject, Hooks, admin},
@@ -55,7 +59,7 @@ func hooks() []Need {
 		needs = append(needs, []Need{
 			// Each write starts an execution.
 			{api, write, "run.jobs.run", PreviewsProject, Hooks, admin},
-			{api, write, "iam.serviceAccounts.actAs", RuntimeAccount, Hooks, user},
+			{api, write, "iam.serviceAccounts.actAs", RuntimeAccount, Hooks, accountUser},
 		}...)
 	}
 	return needs

@@ -2,7 +2,9 @@ package gcp
 
 import (
 	"context"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -48,7 +50,9 @@ func TestOnlyGooglesRegistriesGetCredentials(t *testing.T) {
 }
 
 func TestRegistryErrors(t *testing.T) {
-	for code, want := range map[int]fault.Kind{404: fault.NotFound, 401: fault.Refused, 403: fault.Refused, 503: fault.Transient} {
+	for code, want := range map[int]fault.Kind{
+		404: fault.NotFound, 401: fault.Refused, 403: fault.Refused, 503: fault.Transient,
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			_, err := NewRegistry(connectTo(func(w http.ResponseWriter, r *http.Request) {
 				if r.URL.String() == "http://google.test/v2/acme/app/manifests/v1" {
@@ -62,5 +66,34 @@ func TestRegistryErrors(t *testing.T) {
 				t.Errorf("HTTP %d: got %#v, want kind %d and the reference", code, err, want)
 			}
 		})
+	}
+}
+
+// A reply to HEAD never has a body, so only the GET that follows can tell a registry's refusal from a proxy's.
+func TestARegistrysRefusalIsToldFromAProxys(t *testing.T) {
+	for _, test := range []struct {
+		status int
+		body   string
+		want   fault.Cause
+	}{
+		{401, `{"errors": [{"code": "UNAUTHORIZED"}]}`, fault.ImageUnreadable},
+		{401, "", fault.ImageUnreadable},
+		{403, `{"errors": [{"code": "DENIED"}]}`, fault.ImageUnreadable},
+		{404, `{"errors": [{"code": "NAME_UNKNOWN"}]}`, fault.ImageMissing},
+		{403, "", fault.Unavailable},
+		{404, "<h1>Not Found</h1>", fault.Unavailable},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path != "/v2/" {
+				w.WriteHeader(test.status)
+				_, _ = io.WriteString(w, test.body) // net/http drops the body of a reply to HEAD.
+			}
+		}))
+		connection := &Connection{emulator: server.Listener.Addr().String(), plain: server.Client()}
+		_, err := NewRegistry(connection).Digest(t.Context(), "registry.test/acme/app:v1")
+		server.Close()
+		if err == nil || fault.Of(err).Cause != test.want {
+			t.Errorf("HTTP %d with %q: got %#v, want the cause %q", test.status, test.body, err, test.want)
+		}
 	}
 }

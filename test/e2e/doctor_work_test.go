@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc/codes"
 
@@ -91,7 +92,8 @@ func TestDoctorNamesTheFaultsOfTheGateway(t *testing.T) {
 	c.exits(0)
 	h.program.Env = append(h.program.Env, "BOT_GITHUB_APP_FILE=app.json")
 	h.Tap.Inject(wire.Fault{Op: fakegoogle.GetRepositoryPolicy, Refuse: &wire.Reply{Status: http.StatusOK, Body: []byte(`{"bindings": [{"members": ["` + agent + `"]}]}`)}})
-	mend := h.Tap.Inject(wire.Fault{Op: fakegoogle.GetManifest, Refuse: &wire.Reply{Status: http.StatusForbidden}})
+	denied := &wire.Reply{Status: http.StatusForbidden, Body: []byte(`{"errors": [{"code": "DENIED"}]}`)}
+	mend := h.Tap.Inject(wire.Fault{Op: fakegoogle.GetManifest, Refuse: denied})
 	h.doctor(1, "--impersonate", doctorAccount).check(t, "fault gateway", "cannot read*--member=serviceAccount:"+doctorAccount+" --role=roles/artifactregistry.reader")
 	mend()
 	d = h.doctor(1, "--impersonate", doctorAccount)
@@ -108,9 +110,13 @@ func TestDoctorPassesAfterTheInstallPage(t *testing.T) {
 	h.Google.AddSecret("app", "")
 	_, err := h.Google.PushImage(doctor.SmokeImage, fakegoogle.Image{Command: []string{binary, "demo-container"}})
 	h.must(err)
-	h.program.Env = append(h.program.Env, "BOT_GITHUB_APP_SECRET="+setupSecret)
+	// The module gives the server and the operator's commands the same settings.
+	h.program.Address, err = wire.FreeAddress(t.Context())
+	h.must(err)
+	h.program.Env = append(h.program.Env, "BOT_GITHUB_APP_SECRET="+setupSecret, "BOT_URL=http://"+h.program.Address)
 	bot := h.serve()
-	h.program.Env = append(h.program.Env, "BOT_URL="+bot.URL)
+	h.unschedule() // That schedule is for sandbox.BotURL.
+	h.Google.Schedule(t.Context(), bot.URL+"/tasks/sweep", fakegoogle.ClaimsOf(sandbox.QueueAccount, bot.URL), time.Hour)
 	h.doctor(1, "--impersonate", doctorAccount).check(t, "fault settings", "bot setup")
 
 	c := h.console("setup", "--url", bot.URL, "--secret", setupSecret, "--org", sandbox.Owner)

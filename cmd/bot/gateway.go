@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/previewbot/previewbot/internal/gateway"
+	"github.com/previewbot/previewbot/internal/gcp"
 	"github.com/previewbot/previewbot/internal/github"
 	"github.com/previewbot/previewbot/internal/logging"
 	"github.com/previewbot/previewbot/internal/settings"
@@ -20,11 +21,17 @@ type gatewayCmd struct {
 }
 
 func (c *gatewayCmd) Run(ctx context.Context) error {
-	told, err := gateway.Parse(c.Settings)
+	preview, err := gateway.Parse(c.Settings)
 	if err != nil {
 		return fmt.Errorf("BOT_GATEWAY %w", err)
 	}
-	proxy, err := gateway.New(gateway.Options{Gateway: told, EmulatorHost: c.EmulatorHost, Now: now, Log: logging.New(os.Stderr, slog.LevelInfo)})
+	proxy, err := gateway.New(gateway.Options{
+		Gateway:      preview,
+		IDTokens:     gcp.NewIDTokens(c.EmulatorHost),
+		EmulatorHost: c.EmulatorHost,
+		Now:          now,
+		Log:          logging.New(os.Stderr, slog.LevelInfo),
+	})
 	if err != nil {
 		return fmt.Errorf("BOT_GATEWAY cannot be used: %w", err)
 	}
@@ -46,7 +53,14 @@ func newSignIn(bot *settings.Bot, app *app) (*signin.Service, error) {
 	}
 	credentials := bot.Credentials()
 	return signin.New(signin.Options{
-		URL: bot.URL, Site: string(site), ClientID: credentials.ClientID, ClientSecret: credentials.ClientSecret, AppKey: []byte(credentials.PrivateKey),
-		GitHub: app.github, Ledger: app.ledger, Now: now, Log: app.manager.Log,
+		URL:          bot.URL,
+		Site:         string(site),
+		ClientID:     credentials.ClientID,
+		ClientSecret: credentials.ClientSecret,
+		AppKey:       []byte(credentials.PrivateKey),
+		GitHub:       app.github,
+		Ledger:       app.ledger,
+		Now:          now,
+		Log:          app.manager.Log,
 	})
 }

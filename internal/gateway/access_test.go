@@ -31,7 +31,8 @@ func check[T any](t *testing.T, what string, got, want T) {
 func TestOnlyThisPreviewsGrantsOpenIt(t *testing.T) {
 	r := newRig(t, greet)
 	check(t, "a reader", r.send("", "/", holding(r.grant()), nil).body, "github:rita")
-	check(t, "a guest", r.send("", "/", holding(r.grant(func(c *grant.Claims) { c.Subject, c.Share = "", "s" })), nil).body, "guest")
+	check(t, "a guest",
+		r.send("", "/", holding(r.grant(func(c *grant.Claims) { c.Subject, c.Share = "", "s" })), nil).body, "guest")
 
 	encode, parts, altered := base64.RawURLEncoding.EncodeToString, strings.Split(r.grant(), "."), r.claims()
 	altered.Subject = "maya"
@@ -81,7 +82,8 @@ func TestRevocationEndsAWebSocket(t *testing.T) {
 	})
 	held := holding(r.grant())
 	r.pass(grant.Trust - 2*time.Second)
-	conn, _, err := websocket.Dial(t.Context(), r.proxy.URL, &websocket.DialOptions{HTTPHeader: held}) //nolint:bodyclose // The connection owns it.
+	conn, _, err := websocket.Dial(t.Context(), r.proxy.URL,
+		&websocket.DialOptions{HTTPHeader: held}) //nolint:bodyclose // The connection owns it.
 	r.must(err)
 	defer func() { _ = conn.CloseNow() }()
 	r.must(conn.Write(t.Context(), websocket.MessageText, []byte("ping")))
@@ -117,18 +119,45 @@ func TestKeysRotate(t *testing.T) {
 	check(t, "fetches for an unknown key, straight after another", r.keyFetches.Load(), before)
 }
 
+func TestKeysThatCannotBeFetchedAreAnOutageAndNoRefusal(t *testing.T) {
+	r := newRig(t, greet)
+	check(t, "a known key", r.status(holding(r.grant())), http.StatusOK)
+	r.keysDown.Store(true)
+	r.pass(time.Minute)
+	unknown := holding(r.sign(*newBotKey(), r.claims()))
+	check(t, "an unknown key", r.status(unknown), http.StatusServiceUnavailable)
+
+	r.pass(-10 * time.Second) // However slowly the test runs, no time has passed since the fetch.
+	before := r.keyFetches.Load()
+	check(t, "the unknown key again", r.status(unknown), http.StatusServiceUnavailable)
+	check(t, "fetches straight after a failure", r.keyFetches.Load(), before)
+	check(t, "the known key after the failure", r.status(holding(r.grant())), http.StatusOK)
+
+	r.pass(5 * time.Minute)
+	check(t, "the known key once it is too old", r.status(holding(r.grant())), http.StatusServiceUnavailable)
+	r.keysDown.Store(false)
+	r.pass(time.Second)
+	check(t, "the known key after the outage", r.status(holding(r.grant())), http.StatusOK)
+}
+
 func TestHandBackIsForTheBrowserThatAskedAndStaysOnTheOrigin(t *testing.T) {
 	r := newRig(t, greet)
 	post := func(secret, to string) answer {
-		header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}, "Cookie": {"__Host-previewbot-binding=" + secret}}
-		return r.send(http.MethodPost, grant.HandBackPath, header, strings.NewReader(url.Values{"grant": {r.grant()}, "to": {to}}.Encode()))
+		header := http.Header{
+			"Content-Type": {"application/x-www-form-urlencoded"},
+			"Cookie":       {"__Host-previewbot-binding=" + secret},
+		}
+		return r.send(http.MethodPost, grant.HandBackPath, header,
+			strings.NewReader(url.Values{"grant": {r.grant()}, "to": {to}}.Encode()))
 	}
 	for _, secret := range []string{"", "theirs"} {
 		got := post(secret, "/")
 		check(t, "the status with the binding "+secret, got.status, http.StatusForbidden)
 		check(t, "its cookies", got.header["Set-Cookie"], nil)
 	}
-	for _, to := range []string{"/a?b=c", "", "//evil.test", "https://evil.test", "@evil.test", ".evil.test", `\evil.test`} {
+	for _, to := range []string{
+		"/a?b=c", "", "//evil.test", "https://evil.test", "@evil.test", ".evil.test", `\evil.test`,
+	} {
 		if got := post("mine", to).header.Get("Location"); !strings.HasPrefix(got, origin+"/") {
 			t.Errorf("%q leads to %q", to, got)
 		}
@@ -164,22 +193,30 @@ func TestActionsTokens(t *testing.T) {
 	r := newRig(t, greet)
 	with := func(claim string, value any) http.Header {
 		claims := map[string]any{
-			"iss": r.world.URL + "/actions", "aud": origin, "exp": r.now().Add(time.Hour).Unix(), "repository_id": "7", "event_name": "deployment_status", "actor": "maya",
+			"iss":           r.world.URL + "/actions",
+			"aud":           origin,
+			"exp":           r.now().Add(time.Hour).Unix(),
+			"repository_id": "7",
+			"event_name":    "deployment_status",
+			"actor":         "maya",
 		}
 		claims[claim] = value
 		return http.Header{gateway.TokenHeader: {r.sign(rsaKey(), claims)}}
 	}
 	check(t, "a good token", r.send("", "/", with("aud", origin+"/"), nil).body, "actions:maya")
 	for _, bad := range [][2]any{
-		{"repository_id", "8"}, {"repository_id", nil}, {"aud", "https://github.test/acme"}, {"iss", "https://other.test"}, {"exp", r.now().Unix() - 1},
-		{"event_name", "pull_request"}, {"event_name", "pull_request_target"}, {"event_name", "workflow_run"}, {"event_name", "issue_comment"}, {"event_name", nil},
+		{"repository_id", "8"}, {"repository_id", nil}, {"aud", "https://github.test/acme"}, {"iss", "https://other.test"},
+		{"exp", r.now().Unix() - 1},
+		{"event_name", "pull_request"}, {"event_name", "pull_request_target"}, {"event_name", "workflow_run"},
+		{"event_name", "issue_comment"}, {"event_name", nil},
 	} {
 		if got := r.status(with(bad[0].(string), bad[1])); got != http.StatusUnauthorized {
 			t.Errorf("%v: %d", bad, got)
 		}
 	}
 	token := with("actor", "maya").Get(gateway.TokenHeader)
-	check(t, "a token in Authorization", r.status(http.Header{"Authorization": {"Bearer " + token}}), http.StatusUnauthorized)
+	check(t, "a token in Authorization", r.status(http.Header{"Authorization": {"Bearer " + token}}),
+		http.StatusUnauthorized)
 	check(t, "a token as a grant", r.status(holding(token)), http.StatusUnauthorized)
 	check(t, "a grant as a token", r.status(http.Header{gateway.TokenHeader: {r.grant()}}), http.StatusUnauthorized)
 }
@@ -192,9 +229,14 @@ func TestUnusableSettingsAreRefused(t *testing.T) {
 		"routes are required":   func(g *spec.Gateway) { g.Routes = nil },
 		"must lead from a path": func(g *spec.Gateway) { g.Routes[0].URL = "web" },
 	} {
-		told := spec.Gateway{Origin: origin, Bot: "http://bot.localhost:1", Repo: 7, Routes: []spec.Route{{Prefix: "/", URL: "https://web.test"}}}
-		change(&told)
-		if _, err := gateway.New(gateway.Options{Gateway: told}); err == nil || !strings.Contains(err.Error(), want) {
+		settings := spec.Gateway{
+			Origin: origin,
+			Bot:    "http://bot.localhost:1",
+			Repo:   7,
+			Routes: []spec.Route{{Prefix: "/", URL: "https://web.test"}},
+		}
+		change(&settings)
+		if _, err := gateway.New(gateway.Options{Gateway: settings}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

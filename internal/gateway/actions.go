@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 
 	"github.com/previewbot/previewbot/internal/gateway/grant"
@@ -41,10 +40,11 @@ func (g *Gateway) verifyWorkflow(ctx context.Context, token string) (run workflo
 	if g.options.ActionsIssuer == "" {
 		return run, fmt.Errorf("%w: this gateway knows no issuer", errRefused)
 	}
-	if err := g.actionsKeys.verify(ctx, g.options.Now, token, jose.RS256, &run); err != nil {
+	if err := g.actionsIssuer.verify(ctx, token, &run); err != nil {
 		return run, err
 	}
-	if err := grant.Validate(run.Claims, g.options.ActionsIssuer, g.options.Now(), g.options.Origin, g.options.Origin+"/"); err != nil {
+	if err := grant.Validate(run.Claims, g.options.ActionsIssuer, g.options.Now(), g.options.Origin,
+		g.options.Origin+"/"); err != nil {
 		return run, fmt.Errorf("%w: %w; ask for a new one with the audience %s", errRefused, err, g.options.Origin)
 	}
 	if run.Repo != strconv.FormatInt(g.options.Repo, 10) {
@@ -56,6 +56,7 @@ func (g *Gateway) verifyWorkflow(ctx context.Context, token string) (run workflo
 	case "deployment_status", "deployment", "push", "workflow_dispatch", "schedule":
 		return run, nil
 	default:
-		return run, fmt.Errorf("%w: the event %q is not accepted, as a fork might start it; use deployment_status", errRefused, run.Event)
+		return run, fmt.Errorf("%w: the event %q is not accepted, as a fork might start it; use deployment_status",
+			errRefused, run.Event)
 	}
 }

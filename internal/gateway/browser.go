@@ -41,11 +41,20 @@ func (g *Gateway) serveBrowser(w http.ResponseWriter, r *http.Request) {
 		// binding must be a cookie of the origin's.
 		page.Redirect(w, g.options.Origin+signInPath+"?"+url.Values{grant.FieldReturn: {r.URL.RequestURI()}}.Encode())
 	case errors.Is(err, errRefused):
-		page.Page{Status: http.StatusUnauthorized, Title: "You are not signed in", Text: "Load the page again to sign in.", Retry: g.options.Origin}.Write(w)
+		page.Page{
+			Status: http.StatusUnauthorized,
+			Title:  "You are not signed in",
+			Text:   "Load the page again to sign in.",
+			Retry:  g.options.Origin,
+		}.Write(w)
 	case err != nil:
 		g.unavailable(w, r, err)
 	case g.fromElsewhere(r):
-		page.Page{Status: http.StatusForbidden, Title: "Another site cannot call this preview", Text: "Use routes to put its services behind one origin."}.Write(w)
+		page.Page{
+			Status: http.StatusForbidden,
+			Title:  "Another site cannot call this preview",
+			Text:   "Use routes to put its services behind one origin.",
+		}.Write(w)
 	default:
 		ctx, end := context.WithCancel(r.Context())
 		defer end()
@@ -94,7 +103,8 @@ func (g *Gateway) admit(ctx context.Context, token string) (v visit, err error) 
 		return v, errRefused
 	}
 	if !now.Before(v.until) {
-		confirmed, err, _ := g.confirming.Do(token, func() (any, error) { return g.confirm(context.WithoutCancel(ctx), token, v) })
+		confirmed, err, _ := g.confirming.Do(token,
+			func() (any, error) { return g.confirm(context.WithoutCancel(ctx), token, v) })
 		if err != nil {
 			return v, err
 		}
@@ -108,7 +118,7 @@ func (g *Gateway) admit(ctx context.Context, token string) (v visit, err error) 
 
 func (g *Gateway) verify(ctx context.Context, token string) (visit, error) {
 	var claims grant.Claims
-	if err := g.botKeys.verify(ctx, g.options.Now, token, grant.Algorithm, &claims); err != nil {
+	if err := g.botIssuer.verify(ctx, token, &claims); err != nil {
 		return visit{}, err
 	}
 	// A later preview can be given the same name, and so the same origin.
@@ -126,7 +136,8 @@ func (g *Gateway) verify(ctx context.Context, token string) (visit, error) {
 func (g *Gateway) confirm(ctx context.Context, token string, v visit) (visit, error) {
 	v.until = ledger.Earliest(v.expires, g.options.Now().Add(grant.Trust))
 	form := url.Values{grant.FieldGrant: {token}}.Encode()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, g.options.Bot+grant.ConfirmPath, strings.NewReader(form))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, g.options.Bot+grant.ConfirmPath,
+		strings.NewReader(form))
 	if err != nil {
 		return v, err
 	}
@@ -136,7 +147,8 @@ func (g *Gateway) confirm(ctx context.Context, token string, v visit) (visit, er
 		return v, err
 	}
 	_ = response.Body.Close()
-	if v.revoked = response.StatusCode == http.StatusForbidden; !v.revoked && response.StatusCode != http.StatusNoContent {
+	v.revoked = response.StatusCode == http.StatusForbidden
+	if !v.revoked && response.StatusCode != http.StatusNoContent {
 		return v, fmt.Errorf("the bot answered %s with %d", grant.ConfirmPath, response.StatusCode)
 	}
 	g.visits.Add(token, v)
@@ -152,7 +164,10 @@ func (g *Gateway) signIn(w http.ResponseWriter, r *http.Request) {
 	cookie := grant.Cookie(bindingCookie, secret, bindingLife)
 	cookie.SameSite = http.SameSiteNoneMode // The hand-back is a POST from another site.
 	http.SetCookie(w, cookie)
-	query := url.Values{grant.FieldBinding: {grant.Bind(secret)}, grant.FieldReturn: {r.URL.Query().Get(grant.FieldReturn)}}
+	query := url.Values{
+		grant.FieldBinding: {grant.Bind(secret)},
+		grant.FieldReturn:  {r.URL.Query().Get(grant.FieldReturn)},
+	}
 	page.Redirect(w, g.options.Bot+grant.RequestPath(g.options.Repo, g.options.Number)+"?"+query.Encode())
 }
 
@@ -166,7 +181,10 @@ func (g *Gateway) handBack(w http.ResponseWriter, r *http.Request) {
 		g.unavailable(w, r, err)
 	case err != nil || secret == "" || v.binding != grant.Bind(secret):
 		page.Page{
-			Status: http.StatusForbidden, Title: "This sign-in has lapsed", Text: "It began in another browser or too long ago, or cookies are blocked.", Retry: back,
+			Status: http.StatusForbidden,
+			Title:  "This sign-in has lapsed",
+			Text:   "It began in another browser or too long ago, or cookies are blocked.",
+			Retry:  back,
 		}.Write(w)
 	default:
 		http.SetCookie(w, grant.Cookie(grantCookie, token, v.expires.Sub(g.options.Now())))

@@ -2,21 +2,16 @@ package gateway
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/go-jose/go-jose/v4"
-	"github.com/go-jose/go-jose/v4/jwt"
-	"golang.org/x/oauth2"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/previewbot/previewbot/internal/gateway/page"
@@ -35,41 +30,22 @@ const (
 
 var errNotInvoker = errors.New("the gateway's ID token was refused by Cloud Run")
 
-// identity asks the metadata server for ID tokens of the gateway's own account.
-type identity struct {
-	client  *http.Client
-	address string
+// IDTokens gives ID tokens for the gateway's own service account.
+type IDTokens interface {
+	// For returns a function that gives a valid token for the audience. For itself makes no call.
+	For(audience string) func(context.Context) (string, error)
 }
 
-func (g *Gateway) idTokens(audience string) oauth2.TokenSource {
-	address := "http://" + cmp.Or(g.options.EmulatorHost, "metadata.google.internal") +
-		"/computeMetadata/v1/instance/service-accounts/default/identity?audience=" + url.QueryEscape(audience)
-	return oauth2.ReuseTokenSourceWithExpiry(nil, identity{client: g.client, address: address}, 3*time.Minute)
-}
-
-func (i identity) Token() (*oauth2.Token, error) {
-	body, err := get(context.Background(), i.client, i.address, http.Header{"Metadata-Flavor": {"Google"}})
-	if err != nil {
-		return nil, err
-	}
-	var claims jwt.Claims
-	parsed, err := jwt.ParseSigned(string(body), []jose.SignatureAlgorithm{jose.RS256})
-	if err != nil || parsed.UnsafeClaimsWithoutVerification(&claims) != nil || claims.Expiry == nil {
-		return nil, errors.New("the metadata server's reply is not an ID token")
-	}
-	return &oauth2.Token{AccessToken: string(body), Expiry: claims.Expiry.Time()}, nil
-}
-
-// credentials returns the headers that get a request past Cloud Run.
-func (r *route) credentials() (http.Header, error) {
-	if r.tokens == nil {
+// credentials returns the headers with which Cloud Run lets a request through.
+func (r *route) credentials(ctx context.Context) (http.Header, error) {
+	if !r.private() {
 		return http.Header{}, nil
 	}
-	token, err := r.tokens.Token()
+	token, err := r.idToken(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return http.Header{googleHeader: {"Bearer " + token.AccessToken}}, nil
+	return http.Header{googleHeader: {"Bearer " + token}}, nil
 }
 
 // emulated sends every request to host, if that is set. The Host header still
@@ -137,7 +113,7 @@ func (g *Gateway) probeAll(ctx context.Context) error {
 	var probes errgroup.Group
 	var answered, absent atomic.Bool
 	for _, to := range g.routes {
-		if to.tokens != nil {
+		if to.private() {
 			probes.Go(func() error {
 				err := g.probe(ctx, to)
 				if errors.Is(err, errAbsent) {
@@ -149,7 +125,8 @@ func (g *Gateway) probeAll(ctx context.Context) error {
 			})
 		}
 	}
-	if g.checked.err = probes.Wait(); absent.Load() && !answered.Load() {
+	g.checked.err = probes.Wait()
+	if absent.Load() && !answered.Load() {
 		g.checked.err = errAbsent
 	}
 	if g.checked.err != nil {
@@ -161,11 +138,12 @@ func (g *Gateway) probeAll(ctx context.Context) error {
 
 // probe takes any answer of the application's as proof that the grant works.
 func (g *Gateway) probe(ctx context.Context, to *route) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, to.target.JoinPath(spec.GatewayCheckPath).String(), nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, to.target.JoinPath(spec.GatewayCheckPath).String(),
+		nil)
 	if err != nil {
 		return err
 	}
-	if request.Header, err = to.credentials(); err != nil {
+	if request.Header, err = to.credentials(ctx); err != nil {
 		return err
 	}
 	response, err := g.upstream.RoundTrip(request)

@@ -45,8 +45,8 @@ const (
 // Options are a gateway's settings and surroundings.
 type Options struct {
 	spec.Gateway
-	// EmulatorHost, if set, is asked for ID tokens and is sent every route's
-	// requests, in plain text.
+	IDTokens IDTokens
+	// EmulatorHost, if set, receives every route's requests, in plain text.
 	EmulatorHost string
 	Now          func() time.Time
 	Log          *slog.Logger
@@ -57,11 +57,11 @@ type Gateway struct {
 	options Options
 	origin  *url.URL
 	routes  []*route
-	// client calls the bot, GitHub and the metadata server. upstream calls routes.
+	// client calls the bot and GitHub. upstream calls routes.
 	client   *http.Client
 	upstream http.RoundTripper
 
-	botKeys, actionsKeys *keyring
+	botIssuer, actionsIssuer *issuer
 	// visits are by grant, as are the calls in confirming.
 	visits     *lru.Cache[string, visit]
 	confirming singleflight.Group
@@ -69,14 +69,14 @@ type Gateway struct {
 }
 
 // Parse reads the value of spec.GatewayVariable.
-func Parse(text string) (told spec.Gateway, _ error) {
+func Parse(text string) (settings spec.Gateway, _ error) {
 	if text == "" {
-		return told, errors.New("is required: the bot sets it on each gateway that it deploys")
+		return settings, errors.New("is required: the bot sets it on each gateway that it deploys")
 	}
-	if err := json.Unmarshal([]byte(text), &told); err != nil {
-		return told, fmt.Errorf("is not the JSON that the bot writes: %w", err)
+	if err := json.Unmarshal([]byte(text), &settings); err != nil {
+		return settings, fmt.Errorf("is not the JSON that the bot writes: %w", err)
 	}
-	return told, nil
+	return settings, nil
 }
 
 // New checks the options, and makes no call.
@@ -95,13 +95,15 @@ func New(options Options) (*Gateway, error) {
 	transport.Proxy, transport.DisableCompression = nil, true
 	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 0, 250
 	g := &Gateway{options: options, upstream: emulated{host: options.EmulatorHost, next: transport}, client: &http.Client{
-		Transport: transport, Timeout: callTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport:     transport,
+		Timeout:       callTimeout,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 	g.origin, _ = url.Parse(options.Origin)          // CheckOrigin has parsed it.
 	g.visits, _ = lru.New[string, visit](remembered) // Only a size below 1 is an error.
-	g.botKeys, g.actionsKeys = &keyring{fetch: g.fetchBotKeys}, &keyring{fetch: g.fetchActionsKeys}
-	for _, told := range options.Routes {
-		r, err := g.newRoute(told)
+	g.botIssuer, g.actionsIssuer = g.newBotIssuer(), g.newActionsIssuer()
+	for _, route := range options.Routes {
+		r, err := g.newRoute(route)
 		if err != nil {
 			return nil, err
 		}
@@ -113,7 +115,10 @@ func New(options Options) (*Gateway, error) {
 // Serve serves until ctx ends. No timeout bounds a body, so that streams last.
 func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
-		Handler: g, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 11 * time.Minute, ErrorLog: slog.NewLogLogger(g.options.Log.Handler(), slog.LevelWarn),
+		Handler:           g,
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       11 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(g.options.Log.Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
@@ -143,7 +148,8 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		g.forward(w, r, viewer{})
 	case r.Header.Get("Service-Worker") != "" && strings.Count(r.URL.EscapedPath(), "/") == 1:
 		// Its scope could cover the hand-back.
-		http.Error(w, "A preview with sign-in cannot have a service worker at its root. Serve it from a folder.", http.StatusForbidden)
+		http.Error(w, "A preview with sign-in cannot have a service worker at its root. Serve it from a folder.",
+			http.StatusForbidden)
 	case r.Header.Get(TokenHeader) != "":
 		g.serveWorkflow(w, r)
 	default:
@@ -165,5 +171,9 @@ func (g *Gateway) pullLink(who viewer) string {
 
 func (g *Gateway) unavailable(w http.ResponseWriter, r *http.Request, err error) {
 	g.options.Log.WarnContext(r.Context(), "access could not be checked", slog.Any("error", err))
-	page.Page{Status: http.StatusServiceUnavailable, Title: "Your access could not be checked", Text: "Try again in a minute. The gateway's log has the cause."}.Write(w)
+	page.Page{
+		Status: http.StatusServiceUnavailable,
+		Title:  "Your access could not be checked",
+		Text:   "Try again in a minute. The gateway's log has the cause.",
+	}.Write(w)
 }

@@ -5,110 +5,83 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"strings"
-	"sync"
 	"time"
 
+	"github.com/coreos/go-oidc/v3/oidc"
 	"github.com/go-jose/go-jose/v4"
-	"github.com/go-jose/go-jose/v4/jwt"
 
 	"github.com/previewbot/previewbot/internal/gateway/grant"
 )
 
-const (
-	// keyLife is how long a key that has been withdrawn may still be believed.
-	keyLife = 5 * time.Minute
-	// keyRest is the least time between fetches, which any visitor can cause.
-	keyRest  = time.Second
-	maxReply = 1 << 20
-)
+// keyLife is how long a gateway may still accept a key that its issuer has withdrawn.
+const keyLife = 5 * time.Minute
 
-// errRefused marks a token that is no good, as opposed to one that could not be checked.
+// errRefused marks an invalid token. Any other error means that the token could not be checked.
 var errRefused = errors.New("refused")
 
-// keyring holds an issuer's public keys.
-type keyring struct {
-	fetch func(context.Context) (jose.JSONWebKeySet, error)
-
-	mu      sync.Mutex
-	keys    jose.JSONWebKeySet
-	fetched time.Time
-	// tried is when the last fetch ended, and err is how.
-	tried time.Time
-	err   error
+// issuer is the bot or GitHub Actions, as a signer of tokens.
+type issuer struct {
+	algorithm jose.SignatureAlgorithm
+	// keysURL returns the address of the issuer's JWKS.
+	keysURL func(context.Context) (string, error)
+	cache   *keyCache
 }
 
-// verify checks a token's signature, and fills claims.
-func (k *keyring) verify(ctx context.Context, now func() time.Time, token string, algorithm jose.SignatureAlgorithm, claims any) error {
+func (g *Gateway) newBotIssuer() *issuer {
+	keysURL := func(context.Context) (string, error) { return g.options.Bot + grant.KeysPath, nil }
+	return &issuer{algorithm: grant.Algorithm, keysURL: keysURL, cache: newKeyCache(g.client, g.options.Now)}
+}
+
+func (g *Gateway) newActionsIssuer() *issuer {
+	return &issuer{algorithm: jose.RS256, keysURL: g.discoverActionsKeys, cache: newKeyCache(g.client, g.options.Now)}
+}
+
+func (g *Gateway) discoverActionsKeys(ctx context.Context) (string, error) {
+	// The discovery document may spell the issuer differently. verifyWorkflow checks the issuer of each token.
+	ctx = oidc.InsecureIssuerURLContext(ctx, g.options.ActionsIssuer)
+	provider, err := oidc.NewProvider(ctx, g.options.ActionsIssuer)
+	if err != nil {
+		return "", err
+	}
+	var config oidc.ProviderConfig
+	err = provider.Claims(&config)
+	return config.JWKSURL, err
+}
+
+// verify checks a token's signature, and decodes the token into claims. The caller must validate the claims.
+func (i *issuer) verify(ctx context.Context, token string, claims any) error {
 	if len(token) > grant.MaxBytes {
 		return fmt.Errorf("%w: the token is over %d bytes", errRefused, grant.MaxBytes)
 	}
-	parsed, err := jwt.ParseSigned(token, []jose.SignatureAlgorithm{algorithm})
-	if err != nil {
-		return fmt.Errorf("%w: the token is not a JWT signed with %s", errRefused, algorithm)
+	if _, err := jose.ParseSignedCompact(token, []jose.SignatureAlgorithm{i.algorithm}); err != nil {
+		return fmt.Errorf("%w: the token is not a JWT signed with %s", errRefused, i.algorithm)
 	}
-	keys, err := k.holding(ctx, now, parsed.Headers[0].KeyID)
+	payload, err := i.verifySignature(ctx, token, keyLife)
+	if errors.Is(err, errRefused) {
+		// The issuer may have a new key.
+		payload, err = i.verifySignature(ctx, token, minFetchInterval)
+	}
 	if err != nil {
 		return err
 	}
-	if parsed.Claims(keys, claims) != nil {
-		return fmt.Errorf("%w: the token's signature is not its issuer's", errRefused)
+	if json.Unmarshal(payload, claims) != nil {
+		return fmt.Errorf("%w: the token's claims are malformed", errRefused)
 	}
 	return nil
 }
 
-func (k *keyring) holding(ctx context.Context, now func() time.Time, id string) (jose.JSONWebKeySet, error) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if len(k.keys.Key(id)) > 0 && now().Sub(k.fetched) < keyLife {
-		return k.keys, nil
-	}
-	if now().Sub(k.tried) >= keyRest {
-		keys, err := k.fetch(context.WithoutCancel(ctx))
-		if k.tried, k.err = now(), err; err == nil {
-			k.keys, k.fetched = keys, k.tried
-		}
-	}
-	return k.keys, k.err
-}
-
-func (g *Gateway) fetchBotKeys(ctx context.Context) (jose.JSONWebKeySet, error) {
-	return getJSON[jose.JSONWebKeySet](ctx, g.client, g.options.Bot+grant.KeysPath)
-}
-
-func (g *Gateway) fetchActionsKeys(ctx context.Context) (jose.JSONWebKeySet, error) {
-	discovery, err := getJSON[struct {
-		Keys string `json:"jwks_uri"`
-	}](ctx, g.client, strings.TrimSuffix(g.options.ActionsIssuer, "/")+"/.well-known/openid-configuration")
-	if err != nil {
-		return jose.JSONWebKeySet{}, err
-	}
-	return getJSON[jose.JSONWebKeySet](ctx, g.client, discovery.Keys)
-}
-
-func getJSON[T any](ctx context.Context, client *http.Client, address string) (value T, _ error) {
-	body, err := get(ctx, client, address, http.Header{})
-	if err == nil {
-		err = json.Unmarshal(body, &value)
-	}
-	return value, err
-}
-
-func get(ctx context.Context, client *http.Client, address string, header http.Header) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+// verifySignature uses keys that are younger than maxAge. It makes a new key set for each call, because a key set of
+// go-oidc keeps a withdrawn key until it meets an unknown one.
+func (i *issuer) verifySignature(ctx context.Context, token string, maxAge time.Duration) ([]byte, error) {
+	ctx = oidc.ClientContext(ctx, i.cache.client(maxAge))
+	address, err := i.keysURL(ctx)
 	if err != nil {
 		return nil, err
 	}
-	request.Header = header
-	response, err := client.Do(request)
-	if err != nil {
-		return nil, err
+	payload, err := oidc.NewRemoteKeySet(ctx, address).VerifySignature(ctx, token)
+	// go-oidc has no error type for a wrong signature. Its error wraps a cause only if the keys could not be fetched.
+	if err != nil && errors.Unwrap(err) == nil {
+		return nil, fmt.Errorf("%w: the token's signature is not its issuer's", errRefused)
 	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s answered %d", address, response.StatusCode)
-	}
-	return io.ReadAll(io.LimitReader(response.Body, maxReply))
+	return payload, err
 }

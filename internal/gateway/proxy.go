@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,8 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/oauth2"
-
 	"github.com/previewbot/previewbot/internal/gateway/grant"
 	"github.com/previewbot/previewbot/internal/gateway/page"
 	"github.com/previewbot/previewbot/internal/spec"
@@ -21,18 +20,22 @@ import (
 type route struct {
 	prefix string
 	target *url.URL
-	// tokens is nil unless the route is private.
-	tokens oauth2.TokenSource
+	// idToken is nil unless the route is private.
+	idToken func(context.Context) (string, error)
 }
 
-func (g *Gateway) newRoute(told spec.Route) (*route, error) {
-	target, err := url.Parse(told.URL)
-	if err != nil || target.Host == "" || target.Scheme != "https" && target.Scheme != "http" || !strings.HasPrefix(told.Prefix, "/") {
-		return nil, fmt.Errorf("the route from %q to %q must lead from a path to an http or https address", told.Prefix, told.URL)
+func (r *route) private() bool { return r.idToken != nil }
+
+func (g *Gateway) newRoute(settings spec.Route) (*route, error) {
+	target, err := url.Parse(settings.URL)
+	isWeb := err == nil && (target.Scheme == "https" || target.Scheme == "http")
+	if !isWeb || target.Host == "" || !strings.HasPrefix(settings.Prefix, "/") {
+		return nil, fmt.Errorf("the route from %q to %q must lead from a path to an http or https address",
+			settings.Prefix, settings.URL)
 	}
-	r := &route{prefix: strings.TrimSuffix(told.Prefix, "/"), target: target}
-	if told.Private {
-		r.tokens = g.idTokens(told.URL)
+	r := &route{prefix: strings.TrimSuffix(settings.Prefix, "/"), target: target}
+	if settings.Private {
+		r.idToken = g.options.IDTokens.For(settings.URL)
 	}
 	return r, nil
 }
@@ -63,7 +66,7 @@ func (g *Gateway) forward(w http.ResponseWriter, r *http.Request, who viewer) {
 		return
 	}
 	unreachable := func(w http.ResponseWriter, r *http.Request, err error) { g.unreachable(w, r, who, err) }
-	added, err := to.credentials()
+	added, err := to.credentials(r.Context())
 	if err != nil {
 		unreachable(w, r, err)
 		return
@@ -77,7 +80,9 @@ func (g *Gateway) forward(w http.ResponseWriter, r *http.Request, who viewer) {
 	// An application may answer while it is still reading. HTTP/2 needs no asking.
 	_ = http.NewResponseController(w).EnableFullDuplex()
 	proxy := httputil.ReverseProxy{
-		Transport: g.upstream, ErrorHandler: unreachable, ErrorLog: slog.NewLogLogger(g.options.Log.Handler(), slog.LevelDebug),
+		Transport:      g.upstream,
+		ErrorHandler:   unreachable,
+		ErrorLog:       slog.NewLogLogger(g.options.Log.Handler(), slog.LevelDebug),
 		Rewrite:        func(p *httputil.ProxyRequest) { g.rewrite(p, to, added) },
 		ModifyResponse: func(response *http.Response) error { return g.filter(response, to) },
 	}
@@ -91,7 +96,8 @@ func (g *Gateway) rewrite(p *httputil.ProxyRequest, to *route, added http.Header
 	for name := range header {
 		// Many servers take an underscore for a hyphen.
 		plain := strings.ReplaceAll(strings.ToLower(name), "_", "-")
-		if strings.HasPrefix(plain, "x-previewbot-") || strings.HasPrefix(plain, "x-forwarded-") || strings.EqualFold(plain, googleHeader) {
+		setByGateway := strings.HasPrefix(plain, "x-previewbot-") || strings.HasPrefix(plain, "x-forwarded-")
+		if setByGateway || strings.EqualFold(plain, googleHeader) {
 			delete(header, name)
 		}
 	}
@@ -101,7 +107,8 @@ func (g *Gateway) rewrite(p *httputil.ProxyRequest, to *route, added http.Header
 			cookies = append(cookies, pair)
 		}
 	}
-	if header.Del("Cookie"); len(cookies) > 0 {
+	header.Del("Cookie")
+	if len(cookies) > 0 {
 		header.Set("Cookie", strings.Join(cookies, "; "))
 	}
 	if chain := p.In.Header["X-Forwarded-For"]; len(chain) > 0 {
@@ -119,7 +126,7 @@ func isOurCookie(text string) bool {
 }
 
 func (g *Gateway) filter(response *http.Response, from *route) error {
-	if from.tokens != nil && refusedByCloudRun(response) {
+	if from.private() && refusedByCloudRun(response) {
 		return errNotInvoker
 	}
 	header := response.Header
@@ -147,7 +154,7 @@ func (g *Gateway) serves(address *url.URL, from *route) bool {
 		return true
 	}
 	to := g.routeFor(address.Path)
-	return to != nil && to.tokens != nil && strings.EqualFold(address.Host, to.target.Host)
+	return to != nil && to.private() && strings.EqualFold(address.Host, to.target.Host)
 }
 
 // rehomeCookie drops a Domain that covers the service's host and not the
@@ -172,7 +179,11 @@ func (g *Gateway) unreachable(w http.ResponseWriter, r *http.Request, who viewer
 	if r.Context().Err() == nil {
 		g.options.Log.WarnContext(r.Context(), "a service could not be called", slog.Any("error", err))
 	}
-	p := page.Page{Status: http.StatusBadGateway, Title: "This preview is not answering", Text: "The bot's comment on the pull request says whether it failed."}
+	p := page.Page{
+		Status: http.StatusBadGateway,
+		Title:  "This preview is not answering",
+		Text:   "The bot's comment on the pull request says whether it failed.",
+	}
 	if errors.Is(err, errNotInvoker) {
 		p.Status, p.Title, p.Refresh = http.StatusServiceUnavailable, "This preview is still deploying", grant.Navigates(r)
 		p.Text = "Google does not let its gateway call it yet, which can take a few minutes."

@@ -56,10 +56,24 @@ func TestTheApplicationSeesItsOwnHeadersAndNoneForged(t *testing.T) {
 		app, seen := spy()
 		r := newRig(t, app, func(g *spec.Gateway) { g.Public = public })
 		got := r.send("", "/staging", http.Header{
-			"Cookie":        {`a="1 2"; ` + grantCookie + "=" + r.grant(), `__Host-previewbot-binding=x;b={"c":1}`},
-			"Authorization": {"Basic own"}, "User-Agent": {"test"}, "Accept-Encoding": {"br"}, "Connection": {gateway.ViewerHeader},
-			gateway.ViewerHeader: {"github:maya"}, "X_previewbot_viewer": {"github:maya"}, "X-Serverless-Authorization": {"Bearer theirs"},
-			"X-Forwarded-Host": {"evil.test"}, "X_forwarded_host": {"evil.test"}, "Forwarded": {"host=evil.test"}, "X-Forwarded-For": {"192.0.2.1"},
+			"Cookie": {`a="1 2"; ` + grantCookie + "=" + r.grant(), `__Host-previewbot-binding=x;b={"c":1}`},
+			"Authorization": {
+				"Basic own",
+			},
+			"User-Agent":      {"test"},
+			"Accept-Encoding": {"br"},
+			"Connection":      {gateway.ViewerHeader},
+			gateway.ViewerHeader: {
+				"github:maya",
+			},
+			"X_previewbot_viewer":        {"github:maya"},
+			"X-Serverless-Authorization": {"Bearer theirs"},
+			"X-Forwarded-Host": {
+				"evil.test",
+			},
+			"X_forwarded_host": {"evil.test"},
+			"Forwarded":        {"host=evil.test"},
+			"X-Forwarded-For":  {"192.0.2.1"},
 		}, nil)
 		if got.status != http.StatusOK {
 			t.Fatalf("%+v", got)
@@ -77,14 +91,21 @@ func TestTheApplicationSeesItsOwnHeadersAndNoneForged(t *testing.T) {
 
 func TestResponsesKeepAllButOurCookiesAndTheServicesHost(t *testing.T) {
 	r := newRig(t, func(w http.ResponseWriter, in *http.Request) {
-		w.Header()["Set-Cookie"] = []string{"a=1; Path=/", grantCookie + "=x; Secure", "=" + grantCookie + "=x", "__HOST-Previewbot-binding=x", "__Host-own=2"}
+		w.Header()["Set-Cookie"] = []string{
+			"a=1; Path=/",
+			grantCookie + "=x; Secure",
+			"=" + grantCookie + "=x",
+			"__HOST-Previewbot-binding=x",
+			"__Host-own=2",
+		}
 		w.Header().Set("Service-Worker-Allowed", "/")
 		w.Header().Set("Location", in.URL.Query().Get("to"))
 		w.WriteHeader(http.StatusFound)
 	})
 	for to, want := range map[string]string{
-		"https://web.test/a?b=c": origin + "/a?b=c", "//web.test/a": origin + "/a", "/a": "/a", "https://web.test.example/": "https://web.test.example/",
-		"https://api.test/api/a": origin + "/api/a", "https://api.test/a": "https://api.test/a",
+		"https://web.test/a?b=c": origin + "/a?b=c", "//web.test/a": origin + "/a", "/a": "/a",
+		"https://web.test.example/": "https://web.test.example/",
+		"https://api.test/api/a":    origin + "/api/a", "https://api.test/a": "https://api.test/a",
 	} {
 		got := r.send("", "/?to="+to, holding(r.grant()), nil).header
 		check(t, "Location", got.Get("Location"), want)

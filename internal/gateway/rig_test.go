@@ -20,6 +20,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/gateway"
 	"github.com/previewbot/previewbot/internal/gateway/grant"
+	"github.com/previewbot/previewbot/internal/gcp"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -48,6 +49,8 @@ type rig struct {
 	botKey       atomic.Pointer[jose.JSONWebKey]
 	// ahead is how far the clock has been moved, and verdict is the bot's status for a grant.
 	ahead, verdict, keyFetches atomic.Int64
+	// keysDown makes every fetch of the bot's keys fail.
+	keysDown atomic.Bool
 }
 
 func newRig(t testing.TB, app http.HandlerFunc, changes ...func(*spec.Gateway)) *rig {
@@ -58,6 +61,10 @@ func newRig(t testing.TB, app http.HandlerFunc, changes ...func(*spec.Gateway)) 
 		switch in.URL.Path {
 		case grant.KeysPath:
 			r.keyFetches.Add(1)
+			if r.keysDown.Load() {
+				w.WriteHeader(http.StatusInternalServerError)
+				return
+			}
 			_ = json.NewEncoder(w).Encode(jose.JSONWebKeySet{Keys: []jose.JSONWebKey{r.botKey.Load().Public()}})
 		case grant.ConfirmPath:
 			w.WriteHeader(int(r.verdict.Load()))
@@ -66,19 +73,40 @@ func newRig(t testing.TB, app http.HandlerFunc, changes ...func(*spec.Gateway)) 
 		case "/actions/keys":
 			_ = json.NewEncoder(w).Encode(jose.JSONWebKeySet{Keys: []jose.JSONWebKey{new(rsaKey()).Public()}})
 		case "/computeMetadata/v1/instance/service-accounts/default/identity":
-			_, _ = io.WriteString(w, r.sign(rsaKey(), jwt.Claims{Audience: in.URL.Query()["audience"], Expiry: jwt.NewNumericDate(time.Now().Add(time.Hour))}))
+			_, _ = io.WriteString(
+				w,
+				r.sign(rsaKey(),
+					jwt.Claims{Audience: in.URL.Query()["audience"], Expiry: jwt.NewNumericDate(time.Now().Add(time.Hour))}),
+			)
 		default:
 			app(w, in)
 		}
 	}))
 	t.Cleanup(r.world.Close)
-	told := spec.Gateway{Origin: origin, Bot: r.world.URL, Repo: 7, Number: 69, PullURL: pullURL, ActionsIssuer: r.world.URL + "/actions", Routes: []spec.Route{
-		{Prefix: "/staging", URL: "https://staging.test"}, {Prefix: "/api", URL: "https://api.test", Private: true}, {Prefix: "/", URL: "https://web.test", Private: true},
-	}}
-	for _, change := range changes {
-		change(&told)
+	settings := spec.Gateway{
+		Origin:        origin,
+		Bot:           r.world.URL,
+		Repo:          7,
+		Number:        69,
+		PullURL:       pullURL,
+		ActionsIssuer: r.world.URL + "/actions",
+		Routes: []spec.Route{
+			{
+				Prefix: "/staging",
+				URL:    "https://staging.test",
+			},
+			{Prefix: "/api", URL: "https://api.test", Private: true},
+			{Prefix: "/", URL: "https://web.test", Private: true},
+		},
 	}
-	g, err := gateway.New(gateway.Options{Gateway: told, EmulatorHost: r.world.Listener.Addr().String(), Now: r.now, Log: slog.New(slog.DiscardHandler)})
+	for _, change := range changes {
+		change(&settings)
+	}
+	emulator := r.world.Listener.Addr().String()
+	g, err := gateway.New(gateway.Options{
+		Gateway: settings, IDTokens: gcp.NewIDTokens(emulator), EmulatorHost: emulator,
+		Now: r.now, Log: slog.New(slog.DiscardHandler),
+	})
 	r.must(err)
 	r.proxy = httptest.NewServer(g)
 	t.Cleanup(r.proxy.Close)
@@ -113,7 +141,11 @@ func (r *rig) sign(key jose.JSONWebKey, claims any) string {
 
 func (r *rig) claims() grant.Claims {
 	return grant.Claims{Repo: 7, Number: 69, Binding: grant.Bind("mine"), Claims: jwt.Claims{
-		Issuer: r.world.URL, Subject: "rita", Audience: jwt.Audience{origin}, IssuedAt: jwt.NewNumericDate(r.now()), Expiry: jwt.NewNumericDate(r.now().Add(time.Hour)),
+		Issuer:   r.world.URL,
+		Subject:  "rita",
+		Audience: jwt.Audience{origin},
+		IssuedAt: jwt.NewNumericDate(r.now()),
+		Expiry:   jwt.NewNumericDate(r.now().Add(time.Hour)),
 	}}
 }
 

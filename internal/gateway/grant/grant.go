@@ -110,7 +110,15 @@ func Validate(c jwt.Claims, issuer string, now time.Time, audiences ...string) e
 // Cookie returns one of our cookies, which no script reads and no other host
 // sets. A negative life deletes it.
 func Cookie(name, value string, life time.Duration) *http.Cookie {
-	return &http.Cookie{Name: name, Value: value, Path: "/", MaxAge: int(life.Seconds()), Secure: true, HttpOnly: true, SameSite: http.SameSiteLaxMode}
+	return &http.Cookie{
+		Name:     name,
+		Value:    value,
+		Path:     "/",
+		MaxAge:   int(life.Seconds()),
+		Secure:   true,
+		HttpOnly: true,
+		SameSite: http.SameSiteLaxMode,
+	}
 }
 
 // CheckOrigin refuses an address that has a path, or at which browsers would not
@@ -121,7 +129,9 @@ func CheckOrigin(address string) error {
 		return errors.New("must be a scheme and a host, with no path")
 	}
 	ip, _ := netip.ParseAddr(u.Hostname())
-	if local := ip.IsLoopback() || strings.HasSuffix("."+u.Hostname(), ".localhost"); u.Scheme != "https" && (u.Scheme != "http" || !local) {
+	local := ip.IsLoopback() || strings.HasSuffix("."+u.Hostname(), ".localhost")
+	secure := u.Scheme == "https" || u.Scheme == "http" && local
+	if !secure {
 		return errors.New("must use https, unless its host is a loopback address or ends in localhost")
 	}
 	return nil
@@ -130,5 +140,6 @@ func CheckOrigin(address string) error {
 // Navigates reports whether a request can be answered by a trip through sign-in.
 func Navigates(r *http.Request) bool {
 	mode := r.Header.Get("Sec-Fetch-Mode")
-	return r.Method == http.MethodGet && r.Header.Get("Upgrade") == "" && (mode == "" || mode == "navigate")
+	loadsPage := mode == "" || mode == "navigate"
+	return r.Method == http.MethodGet && r.Header.Get("Upgrade") == "" && loadsPage
 }

@@ -13,7 +13,12 @@ import (
 // script sends a page's form. A fragment never reaches a server, so it is either
 // the form's own secret or part of a deep link, to be passed on.
 const script = `const f = document.forms[0];
-if (f.fragment) { f.fragment.value = location.hash.slice(1); history.replaceState(null, "", location.pathname); } else { f.action += location.hash; }
+if (f.fragment) {
+  f.fragment.value = location.hash.slice(1);
+  history.replaceState(null, "", location.pathname);
+} else {
+  f.action += location.hash;
+}
 f.submit();`
 
 // FieldFragment is a form's field that is filled with the address's fragment.
@@ -22,7 +27,9 @@ const FieldFragment = "fragment"
 //go:embed page.html
 var source string
 
-var layout = template.Must(template.New("").Funcs(template.FuncMap{"script": func() template.JS { return script }}).Parse(source))
+var layout = template.Must(
+	template.New("").Funcs(template.FuncMap{"script": func() template.JS { return script }}).Parse(source),
+)
 
 // Page is a message for a visitor. All its text is escaped.
 type Page struct {
@@ -50,8 +57,9 @@ func (p Page) Write(w http.ResponseWriter) {
 	sum := sha256.Sum256([]byte(script))
 	guard(w.Header())
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.Header().Set("Content-Security-Policy", "default-src 'none'; base-uri 'none'; frame-ancestors 'none'; style-src 'unsafe-inline'; "+
-		"script-src 'sha256-"+base64.StdEncoding.EncodeToString(sum[:])+"'")
+	policy := "default-src 'none'; base-uri 'none'; frame-ancestors 'none'; style-src 'unsafe-inline'; " +
+		"script-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+	w.Header().Set("Content-Security-Policy", policy)
 	if p.Refresh {
 		w.Header().Set("Refresh", "10")
 	}

@@ -53,7 +53,8 @@ type redeployCmd struct {
 }
 
 func (c *redeployCmd) Run(ctx context.Context) error {
-	return c.change(ctx, func(ctx context.Context, console operator.Console) error { return console.Redeploy(ctx, c.Target) })
+	return c.change(ctx,
+		func(ctx context.Context, console operator.Console) error { return console.Redeploy(ctx, c.Target) })
 }
 
 type destroyCmd struct {

@@ -24,7 +24,8 @@ func (c *demoCmd) Run(ctx context.Context) error {
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	return demo.Run(ctx, demo.Options{Binary: self, Container: []string{self, "demo-container"}, Keep: c.Keep, Out: stdout()})
+	return demo.Run(ctx,
+		demo.Options{Binary: self, Container: []string{self, "demo-container"}, Keep: c.Keep, Out: stdout()})
 }
 
 type demoContainerCmd struct{}

@@ -23,7 +23,8 @@ type initCmd struct {
 }
 
 func (c *initCmd) Run(ctx context.Context) error {
-	draft, err := scaffold.New(ctx, scaffold.Request{From: c.From, Image: c.Image, Name: c.Name, Stdin: os.Stdin, Export: c.export})
+	draft, err := scaffold.New(ctx,
+		scaffold.Request{From: c.From, Image: c.Image, Name: c.Name, Stdin: os.Stdin, Export: c.export})
 	if err != nil {
 		return err
 	}

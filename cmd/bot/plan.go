@@ -25,7 +25,8 @@ func (c *planCmd) Run() error {
 	if err != nil {
 		return err
 	}
-	wanted, err := operator.Plan(c.File, data, operator.Sample{Repository: c.Repo, Project: c.Project, Public: c.Public, Policy: policy})
+	wanted, err := operator.Plan(c.File, data,
+		operator.Sample{Repository: c.Repo, Project: c.Project, Public: c.Public, Policy: policy})
 	if err != nil {
 		return err
 	}

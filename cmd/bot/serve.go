@@ -93,7 +93,12 @@ func (c *serveCmd) routes(app *app, local chan<- *driver.Local) (http.Handler, e
 		queue = driver.NewLocal(app.work())
 	}
 	hooks, err := webhook.NewHandler(webhook.Options{
-		Secrets: c.Credentials().WebhookSecrets(), App: app.manager.App, Owners: app.manager.Owners, Ledger: app.ledger, Queue: queue, Log: app.manager.Log,
+		Secrets: c.Credentials().WebhookSecrets(),
+		App:     app.manager.App,
+		Owners:  app.manager.Owners,
+		Ledger:  app.ledger,
+		Queue:   queue,
+		Log:     app.manager.Log,
 	})
 	if err != nil {
 		return nil, err

@@ -30,5 +30,6 @@ func (c *setupCmd) Run(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return setup.Run(ctx, setup.Options{URL: c.URL, Org: c.Org, Name: c.Name, Public: c.Public, APIURL: c.GitHubAPIURL}, to, os.Stdin, stdout())
+	options := setup.Options{URL: c.URL, Org: c.Org, Name: c.Name, Public: c.Public, APIURL: c.GitHubAPIURL}
+	return setup.Run(ctx, options, to, os.Stdin, stdout())
 }

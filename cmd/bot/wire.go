@@ -33,7 +33,9 @@ import (
 func now() time.Time { return time.Now().UTC().Round(0) }
 
 // openLedger and wire take a nil meter from commands that measure nothing.
-func openLedger(ctx context.Context, store settings.Store, meter *telemetry.Telemetry) (_ *ledger.Ledger, closeLedger func(), err error) {
+func openLedger(
+	ctx context.Context, store settings.Store, meter *telemetry.Telemetry,
+) (_ *ledger.Ledger, closeLedger func(), err error) {
 	log := logging.New(os.Stderr, slog.LevelError)
 	var backend ledger.Backend
 	if kind, where := store.Where(); kind == "firestore" {
@@ -127,7 +129,14 @@ func readCredentials(ctx context.Context, bot *settings.Bot, connection *gcp.Con
 }
 
 // wire takes settings that are loaded, and reads nothing from the ledger.
-func wire(ctx context.Context, bot *settings.Bot, options plan.Settings, book *ledger.Ledger, log *slog.Logger, meter *telemetry.Telemetry) (_ *app, err error) {
+func wire(
+	ctx context.Context,
+	bot *settings.Bot,
+	options plan.Settings,
+	book *ledger.Ledger,
+	log *slog.Logger,
+	meter *telemetry.Telemetry,
+) (_ *app, err error) {
 	a := &app{ledger: book}
 	if a.connection, err = gcp.Connect(bot.EmulatorHost); err != nil {
 		return nil, err
@@ -149,7 +158,11 @@ func wire(ctx context.Context, bot *settings.Bot, options plan.Settings, book *l
 		options.DashboardURL = bot.URL
 	}
 	a.github, err = github.New(github.Options{
-		App: bot.GitHubAppID, Key: []byte(bot.GitHubPrivateKey), APIURL: bot.GitHubAPIURL, WritesPerMinute: bot.GitHubWritesPerMinute, Observe: observe,
+		App:             bot.GitHubAppID,
+		Key:             []byte(bot.GitHubPrivateKey),
+		APIURL:          bot.GitHubAPIURL,
+		WritesPerMinute: bot.GitHubWritesPerMinute,
+		Observe:         observe,
 	})
 	if err != nil {
 		return nil, err
@@ -163,7 +176,8 @@ func wire(ctx context.Context, bot *settings.Bot, options plan.Settings, book *l
 		return nil, err
 	}
 	if bot.Queue != "" {
-		if a.tasks, err = gcp.NewTasks(ctx, a.connection, gcp.Queue{Name: bot.Queue, URL: bot.URL, Account: bot.QueueServiceAccount}); err != nil {
+		queue := gcp.Queue{Name: bot.Queue, URL: bot.URL, Account: bot.QueueServiceAccount}
+		if a.tasks, err = gcp.NewTasks(ctx, a.connection, queue); err != nil {
 			return nil, err
 		}
 	}

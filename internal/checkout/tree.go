@@ -113,7 +113,8 @@ func fill(folder *node, entries []Entry, recursive bool) error {
 		parent := known[strings.TrimSuffix(parentPath, "/")]
 		full := strings.TrimPrefix(folder.path+"/", "./") + entry.Path
 		placed := parent != nil && parent.children != nil && known[entry.Path] == nil
-		if !placed || !isOrdinary(name) || path.IsAbs(entry.Path) || len(full) > maxPathBytes {
+		validPath := isOrdinary(name) && !path.IsAbs(entry.Path) && len(full) <= maxPathBytes
+		if !placed || !validPath {
 			return badSource("the commit has the path %.200q, which git cannot check out", full)
 		}
 		added := &node{path: full, mode: entry.Mode, id: entry.SHA, size: entry.Size, parent: parent, repo: folder.repo}

@@ -19,7 +19,8 @@ func bucketPlace(name string) place {
 
 func repositoryPlace(project, location, id string) place {
 	name := "projects/" + project + "/locations/" + location + "/repositories/" + id
-	grant := fmt.Sprintf("gcloud artifacts repositories add-iam-policy-binding %s --project=%s --location=%s", id, project, location)
+	grant := fmt.Sprintf("gcloud artifacts repositories add-iam-policy-binding %s --project=%s --location=%s",
+		id, project, location)
 	return place{name: name, resource: gcp.RepositoryResource(name), grant: grant}
 }
 
@@ -50,7 +51,8 @@ func checkBuilds(ctx context.Context, w *World, s *sheet) error {
 	}
 	for _, buildEnv := range buildEnvs {
 		if buildEnv.Account == w.Impersonate || buildEnv.Account == w.Bot.QueueServiceAccount {
-			s.fault("Give builds an account of their own.", "Builds run as %s, which is the bot's own, so their steps have all its rights.", buildEnv.Account)
+			s.fault("Give builds an account of their own.",
+				"Builds run as %s, which is the bot's own, so their steps have all its rights.", buildEnv.Account)
 		}
 		if accountProject(buildEnv.Account) != buildEnv.Project {
 			s.add(Skipped, "", "%s is untested, as it is not in %s.", buildEnv.Account, buildEnv.Project)
@@ -62,7 +64,10 @@ func checkBuilds(ctx context.Context, w *World, s *sheet) error {
 	}
 	s.okIfClean("Found %s, each with its bucket and image repository.", plural(len(buildEnvs), "build account"))
 	if w.Bot.ForkServiceAccount != "" && len(w.Options.Policy.ForkBuildAccounts()) == 0 {
-		s.ok("Forks cannot use `build`. To let them, add an account to the module's build_accounts, and name it as a rule's fork_build_account.")
+		s.ok(
+			"Forks cannot use `build`. To let them, add an account to the module's build_accounts, " +
+				"and name it as a rule's fork_build_account.",
+		)
 	}
 	return nil
 }
@@ -76,9 +81,11 @@ func (w *World) checkBucket(ctx context.Context, s *sheet, buildEnv spec.BuildEn
 	case fault.Is(err, fault.NotFound):
 		s.fault(fixBuildEnv(buildEnv), "%s, the bucket of %s, does not exist.", at.name, buildEnv.Account)
 	case err != nil:
-		s.fault("Get storage.buckets.get in "+buildEnv.Project+". If you have it, "+rename, "%s cannot be read, and may be another project's: %v", at.name, err)
+		s.fault("Get storage.buckets.get in "+buildEnv.Project+". If you have it, "+rename,
+			"%s cannot be read, and may be another project's: %v", at.name, err)
 	case owner != buildEnv.Number:
-		s.fault("Before any build runs, "+rename, "%s belongs to the project %s, and not to %s.", at.name, owner, buildEnv.Project)
+		s.fault("Before any build runs, "+rename,
+			"%s belongs to the project %s, and not to %s.", at.name, owner, buildEnv.Project)
 	default:
 		w.checkScope(ctx, s, access.Builds, access.SourceBucket, at)
 	}

@@ -22,7 +22,9 @@ func checkGateway(ctx context.Context, w *World, s *sheet) error {
 	}
 	// The settings' check has reported credentials that come from anywhere else.
 	if w.appSecret() != "" && w.Bot.GitHubAppID > 0 && w.Bot.CheckGatewayCredentials() != nil {
-		s.fault("Generate a client secret on the App's settings page, and store it and the client id with the App's credentials, as client_secret and client_id.",
+		s.fault(
+			"Generate a client secret on the App's settings page, "+
+				"and store it and the client id with the App's credentials, as client_secret and client_id.",
 			"The App's client id or client secret is missing, so nobody can sign in.")
 	}
 	if w.actor == nil {
@@ -39,7 +41,9 @@ func checkGateway(ctx context.Context, w *World, s *sheet) error {
 			if members, err := w.Google.RepositoryMembers(ctx, at.resource); err != nil {
 				s.add(Skipped, "", "Whether Cloud Run can read %s is untested: %v", at.name, err)
 			} else if !slices.Contains(members, agent) && !slices.Contains(members, "allUsers") {
-				s.add(Note, at.grant+" --member="+agent+reader, "The Cloud Run agent of %s has no role on %s. No gateway starts unless it has one on that project.", w.Bot.Project, at.name)
+				s.add(Note, at.grant+" --member="+agent+reader,
+					"The Cloud Run agent of %s has no role on %s. No gateway starts unless it has one on that project.", w.Bot.Project,
+					at.name)
 			}
 		}
 	}

@@ -58,7 +58,8 @@ func checkInstallations(ctx context.Context, w *World, s *sheet) error {
 			s.add(Note, "If it should have previews, add it to BOT_OWNERS.", "%s has installed the App, and is ignored.", owner)
 			continue
 		}
-		pending := slices.DeleteFunc(g.Lacks(github.Needs()), func(right string) bool { return slices.Contains(unasked, right) })
+		pending := slices.DeleteFunc(g.Lacks(github.Needs()),
+			func(right string) bool { return slices.Contains(unasked, right) })
 		if len(pending) > 0 {
 			s.fault("Accept the request at "+g.URL, "%s has yet to accept %s.", owner, strings.Join(pending, ", "))
 		}
@@ -100,7 +101,8 @@ func checkWebhook(ctx context.Context, w *World, s *sheet) error {
 		s.fault(fix, "Webhooks go to %s, which is not the bot's address for them.", hook.URL)
 	}
 	if hook.URL != "" && hook.Secret == "" {
-		s.fault("Enter the bot's webhook secret at "+w.appPage, "The App has no webhook secret, so the bot refuses every delivery.")
+		s.fault("Enter the bot's webhook secret at "+w.appPage,
+			"The App has no webhook secret, so the bot refuses every delivery.")
 	}
 	s.okIfClean("Webhooks go to %s.", hook.URL)
 	return nil
@@ -117,7 +119,8 @@ func checkDeliveries(ctx context.Context, w *World, s *sheet) error {
 		return err
 	}
 	if len(attempts) == 0 {
-		s.add(Note, "Open a pull request, then run this again.", "GitHub has sent no webhook lately, so the webhook secret is untested.")
+		s.add(Note, "Open a pull request, then run this again.",
+			"GitHub has sent no webhook lately, so the webhook secret is untested.")
 		return nil
 	}
 	arrived := func(a github.Attempt) bool { return a.Code >= 200 && a.Code < 300 }
@@ -133,7 +136,8 @@ func checkDeliveries(ctx context.Context, w *World, s *sheet) error {
 		s.fault(fix+", then "+redeliver, "%d of the last %d events never arrived. The newest attempt, %d (%s, %s ago), %s.",
 			lost, len(delivered), newest.ID, newest.Event, ago(newest.At), cause)
 	case lost > 0:
-		s.add(Note, "If one was a command, "+redeliver, "%d of the last %d events never arrived. The newest did, and the sweep catches up.", lost, len(delivered))
+		s.add(Note, "If one was a command, "+redeliver,
+			"%d of the last %d events never arrived. The newest did, and the sweep catches up.", lost, len(delivered))
 	default:
 		s.ok("The last %s arrived.", plural(len(delivered), "event"))
 	}
@@ -148,7 +152,8 @@ func deliveryCause(code int) (cause, fix string) {
 	case http.StatusUnauthorized:
 		return answered + ", so the webhook secrets differ", "Give the App and the bot the same webhook secret"
 	case http.StatusForbidden:
-		return answered + ", so the bot's service is not public", "Run `gcloud run services update SERVICE --no-invoker-iam-check`"
+		return answered + ", so the bot's service is not public",
+			"Run `gcloud run services update SERVICE --no-invoker-iam-check`"
 	case http.StatusNotFound, http.StatusMethodNotAllowed:
 		return answered + ", so the address or the service's ingress is wrong", "Correct the webhook URL"
 	default:

@@ -33,11 +33,17 @@ func (p place) lacking(ctx context.Context, as *gcp.Connection, permissions []st
 }
 
 func projectPlace(id string) place {
-	return place{name: id, resource: gcp.ProjectResource(id), grant: "gcloud projects add-iam-policy-binding " + id, apiProject: id}
+	return place{
+		name:       id,
+		resource:   gcp.ProjectResource(id),
+		grant:      "gcloud projects add-iam-policy-binding " + id,
+		apiProject: id,
+	}
 }
 
 func accountPlace(email, apiProject string) place {
-	grant := "gcloud iam service-accounts add-iam-policy-binding " + email + " --project=" + cmp.Or(accountProject(email), apiProject)
+	project := cmp.Or(accountProject(email), apiProject)
+	grant := "gcloud iam service-accounts add-iam-policy-binding " + email + " --project=" + project
 	return place{name: email, resource: gcp.AccountResource(email), grant: grant, apiProject: apiProject}
 }
 
@@ -55,10 +61,19 @@ func (w *World) places() map[access.Scope]place {
 		access.RuntimeAccount:  accountPlace(b.RuntimeServiceAccount, b.Project),
 		access.ForkAccount:     accountPlace(b.ForkServiceAccount, b.Project),
 		access.QueueAccount:    accountPlace(b.QueueServiceAccount, queueProject),
-		access.Queue: {name: queue, resource: gcp.QueueResource(queue), grant: fmt.Sprintf("gcloud tasks queues add-iam-policy-binding %s --project=%s --location=%s",
-			segment(queue, "queues"), queueProject, segment(queue, "locations")), apiProject: queueProject},
-		access.AppSecret: {name: secret, resource: gcp.SecretResource(secret),
-			grant: "gcloud secrets add-iam-policy-binding " + segment(secret, "secrets") + " --project=" + secretProject, apiProject: secretProject},
+		access.Queue: {
+			name:     queue,
+			resource: gcp.QueueResource(queue),
+			grant: fmt.Sprintf("gcloud tasks queues add-iam-policy-binding %s --project=%s --location=%s",
+				segment(queue, "queues"), queueProject, segment(queue, "locations")),
+			apiProject: queueProject,
+		},
+		access.AppSecret: {
+			name:       secret,
+			resource:   gcp.SecretResource(secret),
+			grant:      "gcloud secrets add-iam-policy-binding " + segment(secret, "secrets") + " --project=" + secretProject,
+			apiProject: secretProject,
+		},
 	}
 }
 
@@ -78,8 +93,10 @@ func (w *World) needs() []need {
 		access.Builds: len(w.Options.BuildEnvs()) > 0, access.Gateway: w.Options.Gateway.Image != "",
 	}
 	optional := map[access.Feature]string{
-		access.IAP: "`access: iap`", access.Identity: "`identity: per-preview`", access.Logs: "showing the log of a failed start",
-		access.Hooks: "`hooks`",
+		access.IAP:      "`access: iap`",
+		access.Identity: "`identity: per-preview`",
+		access.Logs:     "showing the log of a failed start",
+		access.Hooks:    "`hooks`",
 	}
 	places := w.places()
 	var needs []need
@@ -126,11 +143,13 @@ func checkAPIs(ctx context.Context, w *World, s *sheet) error {
 	for _, project := range slices.Sorted(maps.Keys(projects)) {
 		disabled, err := google.DisabledAPIs(ctx, project, slices.Sorted(maps.Keys(projects[project])))
 		if err != nil {
-			s.fault("Check the project's id, get roles/serviceusage.serviceUsageViewer, and run `gcloud services enable serviceusage.googleapis.com --project="+project+"`",
-				"The APIs of %s cannot be listed: %v", project, err)
+			fix := "Check the project's id, get roles/serviceusage.serviceUsageViewer, and run " +
+				"`gcloud services enable serviceusage.googleapis.com --project=" + project + "`"
+			s.fault(fix, "The APIs of %s cannot be listed: %v", project, err)
 		}
 		for _, api := range disabled {
-			s.reportLack(projects[project][api], "gcloud services enable "+api+" --project="+project, api+" is not enabled in "+project)
+			s.reportLack(projects[project][api], "gcloud services enable "+api+" --project="+project,
+				api+" is not enabled in "+project)
 		}
 	}
 	s.okIfClean("The required APIs are enabled.")
@@ -143,9 +162,11 @@ func checkIAM(ctx context.Context, w *World, s *sheet) error {
 		return skip("It takes Google credentials and BOT_PROJECT.")
 	}
 	if w.Impersonate == "" {
-		s.add(Note, "bot doctor --impersonate=BOT_SERVICE_ACCOUNT_EMAIL", "This tests the permissions of your own credentials, and not the bot's.")
+		s.add(Note, "bot doctor --impersonate=BOT_SERVICE_ACCOUNT_EMAIL",
+			"This tests the permissions of your own credentials, and not the bot's.")
 	} else if google, err = google.Impersonate(ctx, w.Impersonate); err != nil {
-		s.fault(accountPlace(w.Impersonate, w.Bot.Project).grant+" --member="+ownMember+" --role=roles/iam.serviceAccountTokenCreator",
+		account := accountPlace(w.Impersonate, w.Bot.Project)
+		s.fault(account.grant+" --member="+ownMember+" --role=roles/iam.serviceAccountTokenCreator",
 			"You cannot act as %s, so its permissions are untested: %v", w.Impersonate, err)
 		return nil
 	}
@@ -203,10 +224,12 @@ func (w *World) checkPlace(ctx context.Context, s *sheet, needs []need) {
 	var order []remedy
 	missing := map[remedy][]string{}
 	for _, n := range needs {
-		if n.only != "" && slices.ContainsFunc(needs, func(other need) bool { return other.Permission == n.Permission && other.only == "" }) {
+		alwaysNeeded := func(other need) bool { return other.Permission == n.Permission && other.only == "" }
+		if n.only != "" && slices.ContainsFunc(needs, alwaysNeeded) {
 			continue // It is required anyway.
 		}
-		if r := (remedy{n.Role, n.only}); slices.Contains(lacking, n.Permission) && !slices.Contains(missing[r], n.Permission) {
+		r := remedy{n.Role, n.only}
+		if slices.Contains(lacking, n.Permission) && !slices.Contains(missing[r], n.Permission) {
 			if missing[r] == nil {
 				order = append(order, r)
 			}
@@ -215,7 +238,8 @@ func (w *World) checkPlace(ctx context.Context, s *sheet, needs []need) {
 	}
 	who, member := w.caller()
 	for _, r := range order {
-		s.reportLack(r.only, at.grant+" --member="+member+" --role="+r.role, who+" lacks "+strings.Join(missing[r], ", ")+" on "+at.name)
+		s.reportLack(r.only, at.grant+" --member="+member+" --role="+r.role,
+			who+" lacks "+strings.Join(missing[r], ", ")+" on "+at.name)
 	}
 }
 

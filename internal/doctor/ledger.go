@@ -77,7 +77,8 @@ func checkSweep(ctx context.Context, w *World, s *sheet) error {
 	}
 	fix := "Start `bot serve` on this ledger. On Cloud Run it needs BOT_QUEUE, or CPU that is always allocated."
 	if queue := w.queue(); queue != "" {
-		fix = fmt.Sprintf("Find the sweep's job with `gcloud scheduler jobs list --project=%s --location=%s`, and run or resume it.",
+		fix = fmt.Sprintf(
+			"Find the sweep's job with `gcloud scheduler jobs list --project=%s --location=%s`, and run or resume it.",
 			segment(queue, "projects"), segment(queue, "locations"))
 	}
 	switch {

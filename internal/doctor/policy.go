@@ -28,9 +28,11 @@ func checkPolicy(ctx context.Context, w *World, s *sheet) error {
 	reaches := w.Options.Policy.Reaches()
 	for i, reach := range reaches {
 		r := rule{reach, fmt.Sprintf("Rule %d", i+1), fmt.Sprintf("Edit rule %d of %s.", i+1, w.Bot.Policy)}
-		used := slices.ContainsFunc(w.repos, func(repo repository) bool { return r.Governs(w.Options.Policy.Rule(repo.name)) })
+		used := slices.ContainsFunc(w.repos,
+			func(repo repository) bool { return r.Governs(w.Options.Policy.Rule(repo.name)) })
 		if w.checkOwners(s, r) && len(w.repos) > 0 && !used {
-			s.add(Note, r.edit, "%s applies to no repository that has the App: none matches it, or an earlier rule comes first.", r.name)
+			s.add(Note, r.edit, "%s applies to no repository that has the App: none matches it, or an earlier rule comes first.",
+				r.name)
 		}
 		w.checkReach(s, r)
 		w.checkRuntimeAccount(ctx, s, r)
@@ -43,7 +45,9 @@ func checkPolicy(ctx context.Context, w *World, s *sheet) error {
 func (w *World) checkOwners(s *sheet, r rule) bool {
 	all := true
 	for _, pattern := range r.Repositories {
-		if owner, _, _ := strings.Cut(pattern, "/"); !strings.ContainsAny(owner, "*?[{") && !plan.Owners(w.Bot.Owners).Allow(owner) {
+		owner, _, _ := strings.Cut(pattern, "/")
+		isGlob := strings.ContainsAny(owner, "*?[{")
+		if !isGlob && !plan.Owners(w.Bot.Owners).Allow(owner) {
 			all = false
 			s.fault(r.edit, "%s names %s, whose owner is not in BOT_OWNERS.", r.name, pattern)
 		}
@@ -70,7 +74,9 @@ func (w *World) checkRuntimeAccount(ctx context.Context, s *sheet, r rule) {
 		return
 	}
 	if project := accountProject(email); project != "" && project != w.Bot.Project {
-		s.add(Note, r.edit, "%s runs previews as an account of %s, and not of %s. That takes an organisation policy that allows it.", r.name, project, w.Bot.Project)
+		s.add(Note, r.edit,
+			"%s runs previews as an account of %s, and not of %s. That takes an organisation policy that allows it.", r.name,
+			project, w.Bot.Project)
 	}
 	if w.actor == nil {
 		s.add(Skipped, "", "%s is untested, as it takes Google credentials.", email)

@@ -73,13 +73,21 @@ func smokeRun(ctx context.Context, w *World, s *sheet) error {
 		Ref:   spec.Ref{Project: b.Project, Region: b.Region, Name: smokePrefix + strings.ToLower(rand.Text()[:8])},
 		Marks: smokeMarks(),
 		Spec: spec.Service{
-			Image: spec.Pin(SmokeImage, digest), Port: smokePort, Env: []spec.EnvVar{{Name: "EMPTY"}, {Name: "PURPOSE", Value: "bot doctor"}},
-			MilliCPU: 1000, MemoryBytes: 512 << 20, CPUIdle: true, MaxInstances: 1,
-			Ingress: spec.IngressAll, Access: spec.AccessPrivate, Account: b.RuntimeServiceAccount,
+			Image:        spec.Pin(SmokeImage, digest),
+			Port:         smokePort,
+			Env:          []spec.EnvVar{{Name: "EMPTY"}, {Name: "PURPOSE", Value: "bot doctor"}},
+			MilliCPU:     1000,
+			MemoryBytes:  512 << 20,
+			CPUIdle:      true,
+			MaxInstances: 1,
+			Ingress:      spec.IngressAll,
+			Access:       spec.AccessPrivate,
+			Account:      b.RuntimeServiceAccount,
 		},
 	}
 	defer t.cleanUp(ctx, t.want.Ref, "as the test ended early")
-	for _, step := range []func(context.Context) error{t.failToStart, t.createAgain, t.mend, t.compare, t.writeStale, t.remove} {
+	steps := []func(context.Context) error{t.failToStart, t.createAgain, t.mend, t.compare, t.writeStale, t.remove}
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return fmt.Errorf("%s: %w", t.want.Name, err)
 		}
@@ -98,7 +106,13 @@ func (t *story) fact(holds bool, expected, otherwise string) {
 
 // revise sets the startup probe, and stamps the next write as a new commit.
 func (t *story) revise(commit string, port, tries int32) {
-	t.want.Spec.StartupProbe = &spec.Probe{Kind: spec.ProbeTCP, Port: port, Timeout: time.Second, Period: time.Second, FailureThreshold: tries}
+	t.want.Spec.StartupProbe = &spec.Probe{
+		Kind:             spec.ProbeTCP,
+		Port:             port,
+		Timeout:          time.Second,
+		Period:           time.Second,
+		FailureThreshold: tries,
+	}
 	t.want.Stamp = spec.Stamp{Hash: spec.Hash(t.want.Spec), Commit: commit}
 }
 
@@ -117,7 +131,8 @@ func (t *story) settle(ctx context.Context, write spec.Accepted) error {
 	}
 	for {
 		live, err := t.run.Get(ctx, t.want.Ref)
-		if err == nil && live.Generation >= write.Generation && (live.Rollout == spec.Serving || live.Rollout == spec.Failed) {
+		caughtUp := err == nil && live.Generation >= write.Generation
+		if caughtUp && (live.Rollout == spec.Serving || live.Rollout == spec.Failed) {
 			t.live = live
 			return nil
 		}
@@ -138,7 +153,8 @@ func (t *story) failToStart(ctx context.Context) error {
 	}
 	t.ok("Created %s, with a startup probe on the wrong port.", t.want.Name)
 	if err := t.run.TryWait(ctx, write.Operation); ctx.Err() == nil {
-		t.fact(err == nil, "WaitOperation waits.", fmt.Sprintf("WaitOperation does not wait: %v. Previewbot polls, and hears of a rollout's end later.", err))
+		t.fact(err == nil, "WaitOperation waits.",
+			fmt.Sprintf("WaitOperation does not wait: %v. Previewbot polls, and hears of a rollout's end later.", err))
 	}
 	if err := t.settle(ctx, write); err != nil {
 		return err
@@ -186,7 +202,8 @@ func (t *story) mend(ctx context.Context) error {
 		} else if !fault.Is(err, fault.Conflict) {
 			return fmt.Errorf("update during a rollout: %w", err)
 		}
-		t.fact(err == nil, "An update during a rollout is accepted.", fmt.Sprintf("An update during a rollout is refused: %v Previewbot retries it.", err))
+		t.fact(err == nil, "An update during a rollout is accepted.",
+			fmt.Sprintf("An update during a rollout is refused: %v Previewbot retries it.", err))
 	}
 	if err := t.settle(ctx, write); err != nil {
 		return err
@@ -218,7 +235,8 @@ func (t *story) writeStale(ctx context.Context) error {
 		return fmt.Errorf("update with a stale etag: %w", err)
 	}
 	t.fact(err != nil, "An update with a stale etag is refused.",
-		"An update with a stale etag is accepted. Only the ledger's lease orders Previewbot's writes, and one can undo an edit made at that moment.")
+		"An update with a stale etag is accepted. Only the ledger's lease orders Previewbot's writes, "+
+			"and one can undo an edit made at that moment.")
 	if err != nil {
 		return nil
 	}
@@ -244,7 +262,8 @@ func (t *story) remove(ctx context.Context) error {
 	t.ok("Deleted %s.", t.want.Name)
 	readable, err := t.run.Readable(ctx, t.want.Ref)
 	if err == nil {
-		t.fact(!readable, "A get after a delete is 404.", "A get after a delete still answers. Previewbot goes by its delete time.")
+		t.fact(!readable, "A get after a delete is 404.",
+			"A get after a delete still answers. Previewbot goes by its delete time.")
 	}
 	return err
 }
@@ -256,7 +275,10 @@ func (t *story) cleanUp(ctx context.Context, ref spec.Ref, why string) {
 	defer cancel()
 	for {
 		live, err := t.run.Get(ctx, ref)
-		if fault.Is(err, fault.NotFound) || err == nil && (live.Rollout == spec.Deleting || !isSmoke(live)) {
+		if fault.Is(err, fault.NotFound) {
+			return
+		}
+		if err == nil && (live.Rollout == spec.Deleting || !isSmoke(live)) {
 			return
 		}
 		if err == nil {

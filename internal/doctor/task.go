@@ -10,10 +10,11 @@ import (
 
 func smokeTask(ctx context.Context, w *World, s *sheet) error {
 	b := w.Bot
+	hasSettings := b.URL != "" && b.QueueServiceAccount != ""
 	switch {
 	case w.queue() == "":
 		return skip("BOT_QUEUE is not set.")
-	case w.actor == nil || w.book == nil || b.URL == "" || b.QueueServiceAccount == "":
+	case w.actor == nil || w.book == nil || !hasSettings:
 		return skip("It takes Google credentials, the ledger, BOT_URL and BOT_QUEUE_SERVICE_ACCOUNT.")
 	}
 	tasks, err := gcp.NewTasks(ctx, w.actor, gcp.Queue{Name: b.Queue, URL: b.URL, Account: b.QueueServiceAccount})

@@ -75,11 +75,14 @@ func checkSettings(ctx context.Context, w *World, s *sheet) error {
 		s.fault("Correct "+variable+", here and wherever the bot has it so. `bot serve --help` describes it.", "%v", mistake)
 	}
 	if w.CredentialsErr != nil && w.appSecret() != "" {
-		s.fault("If it is empty, run `bot setup --url URL --secret "+w.appSecret()+"`. Reading it takes roles/secretmanager.secretAccessor.",
+		fix := "If it is empty, run `bot setup --url URL --secret " + w.appSecret() + "`. " +
+			"Reading it takes roles/secretmanager.secretAccessor."
+		s.fault(fix,
 			"%v", w.CredentialsErr)
 	}
 	if w.Impersonate != "" && (w.Impersonate == b.RuntimeServiceAccount || w.Impersonate == b.ForkServiceAccount) {
-		s.fault("Give previews an account of their own, with no roles.", "Previews run as the bot's account, so their code has all its rights.")
+		s.fault("Give previews an account of their own, with no roles.",
+			"Previews run as the bot's account, so their code has all its rights.")
 	}
 	if _, err := w.google(); err == nil && b.ProjectNumber == "" {
 		if w.Options.Place.Number, err = w.Google.ProjectNumber(ctx, b.Project); err != nil {
@@ -88,7 +91,9 @@ func checkSettings(ctx context.Context, w *World, s *sheet) error {
 	}
 	if b.GitHubAppID > 0 {
 		// What can be wrong with these is among the mistakes above.
-		w.github, _ = github.New(github.Options{App: b.GitHubAppID, Key: []byte(b.GitHubPrivateKey), APIURL: b.GitHubAPIURL, WritesPerMinute: 60})
+		w.github, _ = github.New(
+			github.Options{App: b.GitHubAppID, Key: []byte(b.GitHubPrivateKey), APIURL: b.GitHubAPIURL, WritesPerMinute: 60},
+		)
 	}
 	s.okIfClean("The settings are complete.")
 	return nil

@@ -87,7 +87,13 @@ func (b *bench) run(span time.Duration) {
 	}
 	log := slog.New(slog.DiscardHandler)
 	manager := preview.NewManager(plan.Settings{Lease: time.Minute, SweepInterval: time.Hour}, preview.World{
-		Ledger: b.book, GitHub: b, Replica: "test", Now: time.Now, Random: func() float64 { return 0 }, Repeat: Repeat, Log: log,
+		Ledger:  b.book,
+		GitHub:  b,
+		Replica: "test",
+		Now:     time.Now,
+		Random:  func() float64 { return 0 },
+		Repeat:  Repeat,
+		Log:     log,
 	})
 	ctx, cancel := context.WithTimeout(b.Context(), span)
 	defer cancel()
@@ -107,7 +113,13 @@ func TestARestartResumesWhatIsDue(t *testing.T) {
 		b.wake(1)
 		b.leave(2, ledger.Preview{DeployDue: b.start.Add(40 * time.Minute)})
 		b.leave(3, ledger.Preview{})
-		b.leave(4, ledger.Preview{DeployDue: b.start.Add(time.Hour), Resources: []ledger.Resource{{Kind: ledger.KindService, Operation: "35m"}}})
+		b.leave(
+			4,
+			ledger.Preview{
+				DeployDue: b.start.Add(time.Hour),
+				Resources: []ledger.Resource{{Kind: ledger.KindService, Operation: "35m"}},
+			},
+		)
 		if _, _, err := b.book.Acquire(t.Context(), b.wake(5), "dead", 45*time.Minute); err != nil {
 			t.Fatal(err)
 		}

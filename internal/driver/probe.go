@@ -39,5 +39,8 @@ func Probe(ctx context.Context, tasks Tasks, book *ledger.Ledger) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("the task did not arrive; check that the queue is running, that BOT_URL leads to the bot, and that the bot uses this ledger: %w", ctx.Err())
+	return fmt.Errorf(
+		"the task did not arrive; check that the queue is running, that BOT_URL leads to the bot, "+
+			"and that the bot uses this ledger: %w",
+		ctx.Err())
 }

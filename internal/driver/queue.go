@@ -98,7 +98,7 @@ func (q *Queue) send(ctx context.Context, path string, t task) error {
 
 // book sends a task for each record's earliest due time, unless a sweep will
 // see that time coming.
-func (q *Queue) book(ctx context.Context, nexts ...schedule.Next) error {
+func (q *Queue) sendDue(ctx context.Context, nexts ...schedule.Next) error {
 	dues := map[ledger.Key]time.Time{}
 	for _, next := range nexts {
 		dues[next.Key] = ledger.Earliest(dues[next.Key], next.Due)
@@ -126,11 +126,11 @@ func (q *Queue) runPass(ctx context.Context, key ledger.Key, retried bool) error
 		next := nexts[0]
 		if !ran && !retried {
 			if next.Held && time.Until(next.Due) < q.Manager.Lease/2 {
-				return q.book(ctx, next)
+				return q.sendDue(ctx, next)
 			}
 			return nil
 		}
-		_ = q.book(ctx, nexts[1:]...) // A retry would not know of these. The sweep does.
+		_ = q.sendDue(ctx, nexts[1:]...) // A retry would not know of these. The sweep does.
 		// A read that lags behind an operation must not make us chase it.
 		next.Watch = slices.DeleteFunc(next.Watch, func(name string) bool { return ended[name] })
 		worthStaying := len(next.Watch) > 0 || time.Until(next.Due) < shortWait
@@ -138,7 +138,7 @@ func (q *Queue) runPass(ctx context.Context, key ledger.Key, retried bool) error
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			return q.book(ctx, next)
+			return q.sendDue(ctx, next)
 		}
 	}
 }
@@ -154,7 +154,8 @@ func (q *Queue) wait(ctx context.Context, next schedule.Next, leave time.Time, e
 	done := make([]bool, len(next.Watch))
 	for i, name := range next.Watch {
 		watchers.Go(func() {
-			if done[i] = q.watch(waiting, next.Key, name); done[i] {
+			done[i] = q.watch(waiting, next.Key, name)
+			if done[i] {
 				stop()
 			}
 		})
@@ -164,7 +165,8 @@ func (q *Queue) wait(ctx context.Context, next schedule.Next, leave time.Time, e
 	for i, name := range next.Watch {
 		ended[name] = done[i]
 	}
-	return staying.Err() == nil || ctx.Err() == nil && slices.Contains(done, true)
+	operationEnded := ctx.Err() == nil && slices.Contains(done, true)
+	return staying.Err() == nil || operationEnded
 }
 
 // runSweep rests for half an interval, so that a scheduled call that comes
@@ -172,7 +174,7 @@ func (q *Queue) wait(ctx context.Context, next schedule.Next, leave time.Time, e
 // earns a further task: the schedule brings the rest.
 func (q *Queue) runSweep(ctx context.Context) error {
 	swept, err := q.sweep(ctx, q.Manager.SweepInterval/2)
-	_ = q.book(ctx, swept.Due...) // The next sweep finds them again.
+	_ = q.sendDue(ctx, swept.Due...) // The next sweep finds them again.
 	if err != nil || swept.Again.IsZero() {
 		return err
 	}

@@ -24,7 +24,7 @@ func (l *Local) attend(ctx context.Context, resumed func()) {
 	defer resumed()
 	term := l.Manager.Lease
 	var upgradeEnds time.Time
-	owed, started, failing := true, false, false
+	mustResume, started, failing := true, false, false
 	for ctx.Err() == nil {
 		next := time.Now().Add(term / 2)
 		seen, err := l.Manager.Ledger.Attend(ctx, l.Manager.Replica, term)
@@ -35,14 +35,16 @@ func (l *Local) attend(ctx context.Context, resumed func()) {
 		if seen.First && !started {
 			upgradeEnds = time.Now().Add(upgradeLeases * term)
 		}
-		if started && !failing && (seen.Inherited || seen.Joined) {
+		rosterChanged := seen.Inherited || seen.Joined
+		if started && !failing && rosterChanged {
 			// A sweep may have been left unfinished, or the ledger may be a new one.
 			l.WakeSweep(ctx)
 		}
 		// After a write of unknown outcome, we may have struck a replica off.
-		owed = owed || failing || seen.Inherited || seen.Joined || time.Now().Before(upgradeEnds)
-		if owed && (!failing || !started) {
-			owed = !l.resume(ctx)
+		mayHaveNewWork := failing || rosterChanged || time.Now().Before(upgradeEnds)
+		mustResume = mustResume || mayHaveNewWork
+		if mustResume && (!failing || !started) {
+			mustResume = !l.resume(ctx)
 		}
 		started = true
 		resumed()

@@ -41,7 +41,11 @@ func NewAccounts(ctx context.Context, c *Connection) (*Accounts, error) {
 func accountName(project, id string) string { return "projects/" + project + "/serviceAccounts/" + id }
 
 func accountOf(account *adminpb.ServiceAccount) spec.Account {
-	return spec.Account{Email: account.GetEmail(), UID: account.GetUniqueId(), Marks: spec.MarksOfDescription(account.GetDescription())}
+	return spec.Account{
+		Email: account.GetEmail(),
+		UID:   account.GetUniqueId(),
+		Marks: spec.MarksOfDescription(account.GetDescription()),
+	}
 }
 
 // Get reads an account. IAM answers for a missing one with 404 or with 403, so
@@ -70,8 +74,12 @@ func (a *Accounts) Create(ctx context.Context, ref spec.Ref, marks spec.Marks) (
 	id, _, _ := strings.Cut(ref.Name, "@")
 	account, err := call(ctx, func(ctx context.Context) (*adminpb.ServiceAccount, error) {
 		return a.client.CreateServiceAccount(ctx, &adminpb.CreateServiceAccountRequest{
-			Name: "projects/" + ref.Project, AccountId: id,
-			ServiceAccount: &adminpb.ServiceAccount{DisplayName: fmt.Sprintf("Preview of pull request %d", marks.Number), Description: marks.Description()},
+			Name:      "projects/" + ref.Project,
+			AccountId: id,
+			ServiceAccount: &adminpb.ServiceAccount{
+				DisplayName: fmt.Sprintf("Preview of pull request %d", marks.Number),
+				Description: marks.Description(),
+			},
 		})
 	})
 	if fault.Is(err, fault.Throttled) && fault.Of(err).Cause == fault.AccountRate {
@@ -90,7 +98,8 @@ func (a *Accounts) Create(ctx context.Context, ref spec.Ref, marks spec.Marks) (
 // the same name.
 func (a *Accounts) Delete(ctx context.Context, ref spec.Ref, uid string) error {
 	_, err := call(ctx, func(ctx context.Context) (struct{}, error) {
-		return struct{}{}, a.client.DeleteServiceAccount(ctx, &adminpb.DeleteServiceAccountRequest{Name: accountName(ref.Project, uid)})
+		return struct{}{}, a.client.DeleteServiceAccount(ctx,
+			&adminpb.DeleteServiceAccountRequest{Name: accountName(ref.Project, uid)})
 	})
 	return err
 }

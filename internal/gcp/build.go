@@ -42,7 +42,13 @@ func (b *Builds) Running(ctx context.Context, place spec.Place, app int64) ([]sp
 
 func (b *Builds) list(ctx context.Context, in spec.Ref, filter string) ([]spec.LiveBuild, error) {
 	builds, err := allPages(ctx, func(ctx context.Context, token string) ([]*cloudbuild.Build, string, error) {
-		got, err := b.builds.List(location(in)).ProjectId(in.Project).Filter(filter).PageSize(100).PageToken(token).Context(ctx).Do()
+		got, err := b.builds.List(location(in)).
+			ProjectId(in.Project).
+			Filter(filter).
+			PageSize(100).
+			PageToken(token).
+			Context(ctx).
+			Do()
 		if err != nil {
 			return nil, "", err
 		}
@@ -87,7 +93,9 @@ func noBuildEnv(err error) error {
 func (b *Builds) Cancel(ctx context.Context, build spec.LiveBuild) error {
 	name := buildName(build.Ref, build.ID)
 	_, err := call(ctx, func(ctx context.Context) (*cloudbuild.Build, error) {
-		return b.builds.Cancel(name, &cloudbuild.CancelBuildRequest{Name: name, ProjectId: build.Project, Id: build.ID}).Context(ctx).Do()
+		return b.builds.Cancel(name, &cloudbuild.CancelBuildRequest{Name: name, ProjectId: build.Project, Id: build.ID}).
+			Context(ctx).
+			Do()
 	})
 	if fault.Is(err, fault.Refused) && fault.Of(err).Cause == fault.InvalidSpec {
 		fault.Of(err).Kind, fault.Of(err).Cause = fault.Conflict, fault.Unavailable

@@ -49,11 +49,14 @@ func Connect(emulator string) (*Connection, error) {
 		return c, nil
 	}
 	var err error
-	c.credentials, err = credentials.DetectDefault(&credentials.DetectOptions{Scopes: []string{"https://www.googleapis.com/auth/cloud-platform"}})
+	scopes := []string{"https://www.googleapis.com/auth/cloud-platform"}
+	c.credentials, err = credentials.DetectDefault(&credentials.DetectOptions{Scopes: scopes})
 	if err != nil {
-		return nil, fmt.Errorf("find Google credentials (on your own machine, run `gcloud auth application-default login`): %w", err)
+		return nil, fmt.Errorf(
+			"find Google credentials (on your own machine, run `gcloud auth application-default login`): %w", err)
 	}
-	if c.signed, err = httptransport.NewClient(&httptransport.Options{Credentials: c.credentials, BaseRoundTripper: transport}); err != nil {
+	options := &httptransport.Options{Credentials: c.credentials, BaseRoundTripper: transport}
+	if c.signed, err = httptransport.NewClient(options); err != nil {
 		return nil, err
 	}
 	c.signed.Timeout = c.plain.Timeout
@@ -79,8 +82,11 @@ func (c *Connection) grpc() []option.ClientOption {
 	observed := option.WithGRPCDialOption(grpc.WithChainUnaryInterceptor(interceptors...))
 	if c.emulator != "" {
 		return []option.ClientOption{
-			option.WithEndpoint(c.emulator), option.WithoutAuthentication(), observed,
-			option.WithGRPCDialOption(grpc.WithTransportCredentials(insecure.NewCredentials())), option.WithGRPCDialOption(grpc.WithNoProxy()),
+			option.WithEndpoint(c.emulator),
+			option.WithoutAuthentication(),
+			observed,
+			option.WithGRPCDialOption(grpc.WithTransportCredentials(insecure.NewCredentials())),
+			option.WithGRPCDialOption(grpc.WithNoProxy()),
 		}
 	}
 	pings := grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingTimeout})

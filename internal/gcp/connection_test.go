@@ -45,7 +45,8 @@ func runOn(t *testing.T, c *Connection) *Run {
 // refuse writes an error in the form of Google's REST APIs.
 func refuse(w http.ResponseWriter, code int, status, message string) {
 	w.WriteHeader(code)
-	_ = json.NewEncoder(w).Encode(map[string]any{"error": map[string]any{"code": code, "status": status, "message": message}})
+	_ = json.NewEncoder(w).
+		Encode(map[string]any{"error": map[string]any{"code": code, "status": status, "message": message}})
 }
 
 func TestProjectNumber(t *testing.T) {

@@ -24,10 +24,15 @@ func liveOf(ref spec.Ref, service *runpb.Service) *spec.Live {
 				Commit: template.GetAnnotations()[annotationCommit], RevisionNonce: template.GetAnnotations()[annotationToken],
 			},
 		},
-		UID: service.GetUid(), Etag: service.GetEtag(), Generation: service.GetGeneration(), UpdatedAt: service.GetUpdateTime().AsTime(),
-		Rollout:       rolloutOf(service),
-		ReadyRevision: lastSegment(service.GetLatestReadyRevision()), CreatedRevision: lastSegment(service.GetLatestCreatedRevision()),
-		Altered:    len(template.GetContainers()) == 0 || service.GetDefaultUriDisabled() || slices.ContainsFunc(service.GetTraffic(), pinned),
+		UID:             service.GetUid(),
+		Etag:            service.GetEtag(),
+		Generation:      service.GetGeneration(),
+		UpdatedAt:       service.GetUpdateTime().AsTime(),
+		Rollout:         rolloutOf(service),
+		ReadyRevision:   lastSegment(service.GetLatestReadyRevision()),
+		CreatedRevision: lastSegment(service.GetLatestCreatedRevision()),
+		Altered: len(template.GetContainers()) == 0 || service.GetDefaultUriDisabled() ||
+			slices.ContainsFunc(service.GetTraffic(), pinned),
 		OnService:  spec.Metadata{Labels: service.GetLabels(), Annotations: service.GetAnnotations()},
 		OnTemplate: spec.Metadata{Labels: template.GetLabels(), Annotations: template.GetAnnotations()},
 	}
@@ -42,7 +47,8 @@ func liveOf(ref spec.Ref, service *runpb.Service) *spec.Live {
 }
 
 func pinned(target *runpb.TrafficTarget) bool {
-	return target.GetPercent() > 0 && target.GetType() != runpb.TrafficTargetAllocationType_TRAFFIC_TARGET_ALLOCATION_TYPE_LATEST
+	return target.GetPercent() > 0 &&
+		target.GetType() != runpb.TrafficTargetAllocationType_TRAFFIC_TARGET_ALLOCATION_TYPE_LATEST
 }
 
 // rolloutOf trusts only the terminal condition: the others still tell of the
@@ -50,6 +56,9 @@ func pinned(target *runpb.TrafficTarget) bool {
 // may or may not catch up, so only success depends on it.
 func rolloutOf(service *runpb.Service) spec.Rollout {
 	state := service.GetTerminalCondition().GetState()
+	observed := service.GetObservedGeneration() == service.GetGeneration()
+	ready := service.GetLatestReadyRevision()
+	newestIsReady := ready != "" && ready == service.GetLatestCreatedRevision()
 	switch {
 	case service.GetDeleteTime() != nil:
 		return spec.Deleting
@@ -57,8 +66,7 @@ func rolloutOf(service *runpb.Service) spec.Rollout {
 		return spec.Rolling
 	case state == runpb.Condition_CONDITION_FAILED:
 		return spec.Failed
-	case state == runpb.Condition_CONDITION_SUCCEEDED && service.GetObservedGeneration() == service.GetGeneration() &&
-		service.GetLatestReadyRevision() != "" && service.GetLatestReadyRevision() == service.GetLatestCreatedRevision():
+	case state == runpb.Condition_CONDITION_SUCCEEDED && observed && newestIsReady:
 		return spec.Serving
 	default:
 		return spec.Rolling
@@ -79,16 +87,30 @@ func specOf(service *runpb.Service) spec.Service {
 	container, sidecars := splitContainers(template)
 	main, resources := containerSpec(container, template.GetVolumes()), container.GetResources()
 	s := spec.Service{
-		Image: main.Image, Command: main.Command, Args: main.Args, Env: main.Env, MilliCPU: main.MilliCPU, MemoryBytes: main.MemoryBytes,
-		Files: main.Files, Mounts: main.Mounts, DependsOn: main.DependsOn, Sidecars: sidecars, Audiences: service.GetCustomAudiences(),
-		CPUIdle: resources == nil || resources.GetCpuIdle(), CPUBoost: resources.GetStartupCpuBoost(),
-		Concurrency: template.GetMaxInstanceRequestConcurrency(), Timeout: template.GetTimeout().AsDuration(),
+		Image:       main.Image,
+		Command:     main.Command,
+		Args:        main.Args,
+		Env:         main.Env,
+		MilliCPU:    main.MilliCPU,
+		MemoryBytes: main.MemoryBytes,
+		Files:       main.Files,
+		Mounts:      main.Mounts,
+		DependsOn:   main.DependsOn,
+		Sidecars:    sidecars,
+		Audiences:   service.GetCustomAudiences(),
+		CPUIdle:     resources == nil || resources.GetCpuIdle(),
+		CPUBoost:    resources.GetStartupCpuBoost(),
+		Concurrency: template.GetMaxInstanceRequestConcurrency(),
+		Timeout:     template.GetTimeout().AsDuration(),
 		// A minimum can be set on the service too, and costs the same there.
-		MinInstances: max(template.GetScaling().GetMinInstanceCount(), service.GetScaling().GetMinInstanceCount()),
-		MaxInstances: template.GetScaling().GetMaxInstanceCount(),
-		Ingress:      keyOf(ingresses, service.GetIngress()), Access: spec.AccessPrivate,
-		StartupProbe: main.StartupProbe, LivenessProbe: main.LivenessProbe,
-		Account: template.GetServiceAccount(), VPC: vpcSpec(template.GetVpcAccess()),
+		MinInstances:  max(template.GetScaling().GetMinInstanceCount(), service.GetScaling().GetMinInstanceCount()),
+		MaxInstances:  template.GetScaling().GetMaxInstanceCount(),
+		Ingress:       keyOf(ingresses, service.GetIngress()),
+		Access:        spec.AccessPrivate,
+		StartupProbe:  main.StartupProbe,
+		LivenessProbe: main.LivenessProbe,
+		Account:       template.GetServiceAccount(),
+		VPC:           vpcSpec(template.GetVpcAccess()),
 	}
 	switch {
 	case service.GetInvokerIamDisabled() && service.GetIapEnabled():
@@ -133,10 +155,16 @@ func splitContainers(template *runpb.RevisionTemplate) (main *runpb.Container, s
 func containerSpec(container *runpb.Container, volumes []*runpb.Volume) spec.Sidecar {
 	limits := container.GetResources().GetLimits()
 	c := spec.Sidecar{
-		Name: container.GetName(), Image: container.GetImage(), Command: container.GetCommand(), Args: container.GetArgs(), Env: envOf(container),
-		MilliCPU: quantity(limits["cpu"]).MilliValue(), MemoryBytes: quantity(limits["memory"]).Value(),
-		StartupProbe: probeSpec(container.GetStartupProbe()), LivenessProbe: probeSpec(container.GetLivenessProbe()),
-		DependsOn: slices.Sorted(slices.Values(container.GetDependsOn())),
+		Name:          container.GetName(),
+		Image:         container.GetImage(),
+		Command:       container.GetCommand(),
+		Args:          container.GetArgs(),
+		Env:           envOf(container),
+		MilliCPU:      quantity(limits["cpu"]).MilliValue(),
+		MemoryBytes:   quantity(limits["memory"]).Value(),
+		StartupProbe:  probeSpec(container.GetStartupProbe()),
+		LivenessProbe: probeSpec(container.GetLivenessProbe()),
+		DependsOn:     slices.Sorted(slices.Values(container.GetDependsOn())),
 	}
 	for _, mount := range container.GetVolumeMounts() {
 		var volume *runpb.Volume
@@ -145,7 +173,11 @@ func containerSpec(container *runpb.Container, volumes []*runpb.Volume) spec.Sid
 		}
 		secret := volume.GetSecret()
 		for _, item := range secret.GetItems() {
-			c.Files = append(c.Files, spec.SecretFile{Path: path.Join(mount.GetMountPath(), item.GetPath()), Secret: secret.GetSecret(), Version: item.GetVersion()})
+			c.Files = append(c.Files, spec.SecretFile{
+				Path:    path.Join(mount.GetMountPath(), item.GetPath()),
+				Secret:  secret.GetSecret(),
+				Version: item.GetVersion(),
+			})
 		}
 		if len(secret.GetItems()) == 0 && volume.GetCloudSqlInstance() == nil {
 			c.Mounts = append(c.Mounts, spec.Mount{Path: mount.GetMountPath(), Volume: mount.GetName()})
@@ -166,7 +198,8 @@ func envOf(container *runpb.Container) []spec.EnvVar {
 	var env []spec.EnvVar
 	for _, v := range container.GetEnv() {
 		secret := v.GetValueSource().GetSecretKeyRef()
-		env = append(env, spec.EnvVar{Name: v.GetName(), Value: v.GetValue(), Secret: secret.GetSecret(), Version: secret.GetVersion()})
+		env = append(env,
+			spec.EnvVar{Name: v.GetName(), Value: v.GetValue(), Secret: secret.GetSecret(), Version: secret.GetVersion()})
 	}
 	slices.SortFunc(env, func(a, b spec.EnvVar) int { return cmp.Compare(a.Name, b.Name) })
 	return env
@@ -177,8 +210,10 @@ func probeSpec(probe *runpb.Probe) *spec.Probe {
 		return nil
 	}
 	p := &spec.Probe{
-		InitialDelay: time.Duration(probe.GetInitialDelaySeconds()) * time.Second, Timeout: time.Duration(probe.GetTimeoutSeconds()) * time.Second,
-		Period: time.Duration(probe.GetPeriodSeconds()) * time.Second, FailureThreshold: probe.GetFailureThreshold(),
+		InitialDelay:     time.Duration(probe.GetInitialDelaySeconds()) * time.Second,
+		Timeout:          time.Duration(probe.GetTimeoutSeconds()) * time.Second,
+		Period:           time.Duration(probe.GetPeriodSeconds()) * time.Second,
+		FailureThreshold: probe.GetFailureThreshold(),
 	}
 	switch action := probe.GetProbeType().(type) {
 	case *runpb.Probe_HttpGet:

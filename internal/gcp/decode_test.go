@@ -10,7 +10,11 @@ import (
 )
 
 func TestRolloutStates(t *testing.T) {
-	const pending, succeeded, failed = runpb.Condition_CONDITION_PENDING, runpb.Condition_CONDITION_SUCCEEDED, runpb.Condition_CONDITION_FAILED
+	const (
+		pending   = runpb.Condition_CONDITION_PENDING
+		succeeded = runpb.Condition_CONDITION_SUCCEEDED
+		failed    = runpb.Condition_CONDITION_FAILED
+	)
 	for name, test := range map[string]struct {
 		generation, observed int64
 		reconciling          bool
@@ -47,7 +51,9 @@ func TestRolloutStates(t *testing.T) {
 
 func TestEditsByHand(t *testing.T) {
 	const altered = "traffic or containers"
-	want := spec.Wanted{Spec: spec.Service{Image: "app", MilliCPU: 1000, MemoryBytes: 1 << 30, MaxInstances: 2, Access: spec.AccessPrivate}}
+	want := spec.Wanted{
+		Spec: spec.Service{Image: "app", MilliCPU: 1000, MemoryBytes: 1 << 30, MaxInstances: 2, Access: spec.AccessPrivate},
+	}
 	for i, test := range []struct {
 		edit  func(*runpb.Service)
 		drift string

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -61,9 +62,13 @@ func serviceOf(want spec.Wanted, live *spec.Live) *runpb.Service {
 		requested = "true"
 	}
 	template := &runpb.RevisionTemplate{
-		Labels:                        overlay(live.OnTemplate.Labels, nil),
-		Annotations:                   overlay(live.OnTemplate.Annotations, map[string]string{annotationCommit: stamp.Commit, annotationToken: stamp.RevisionNonce}),
-		Scaling:                       &runpb.RevisionScaling{MinInstanceCount: s.MinInstances, MaxInstanceCount: s.MaxInstances},
+		Labels: overlay(live.OnTemplate.Labels, nil),
+		Annotations: overlay(live.OnTemplate.Annotations,
+			map[string]string{annotationCommit: stamp.Commit, annotationToken: stamp.RevisionNonce}),
+		Scaling: &runpb.RevisionScaling{
+			MinInstanceCount: s.MinInstances,
+			MaxInstanceCount: s.MaxInstances,
+		},
 		VpcAccess:                     vpcOf(s.VPC),
 		Timeout:                       durationOf(s.Timeout),
 		ServiceAccount:                s.Account,
@@ -71,18 +76,21 @@ func serviceOf(want spec.Wanted, live *spec.Live) *runpb.Service {
 	}
 	template.Containers, template.Volumes = containersOf(&s)
 	return &runpb.Service{
-		Name:        serviceName(want.Ref),
-		Etag:        live.Etag,
-		Labels:      overlay(live.OnService.Labels, want.Marks.Labels()),
-		Annotations: overlay(live.OnService.Annotations, map[string]string{annotationHash: stamp.Hash, annotationRequested: requested}),
-		Ingress:     ingresses[s.Ingress],
+		Name:   serviceName(want.Ref),
+		Etag:   live.Etag,
+		Labels: overlay(live.OnService.Labels, want.Marks.Labels()),
+		Annotations: overlay(live.OnService.Annotations,
+			map[string]string{annotationHash: stamp.Hash, annotationRequested: requested}),
+		Ingress: ingresses[s.Ingress],
 		// Unlike a binding for allUsers, this needs no second write and works
 		// under domain-restricted sharing.
 		InvokerIamDisabled: s.Access == spec.AccessPublic,
 		IapEnabled:         s.Access == spec.AccessIAP,
 		CustomAudiences:    s.Audiences,
 		Template:           template,
-		Traffic:            []*runpb.TrafficTarget{{Type: runpb.TrafficTargetAllocationType_TRAFFIC_TARGET_ALLOCATION_TYPE_LATEST, Percent: 100}},
+		Traffic: []*runpb.TrafficTarget{
+			{Type: runpb.TrafficTargetAllocationType_TRAFFIC_TARGET_ALLOCATION_TYPE_LATEST, Percent: 100},
+		},
 	}
 }
 
@@ -93,8 +101,8 @@ func overlay(theirs, ours map[string]string) map[string]string {
 	maps.Copy(merged, theirs)
 	maps.DeleteFunc(merged, func(key, _ string) bool {
 		namespace, _, _ := strings.Cut(key, "/")
-		return namespace == "run.googleapis.com" || namespace == "cloud.googleapis.com" ||
-			namespace == "serving.knative.dev" || namespace == "autoscaling.knative.dev"
+		reserved := []string{"run.googleapis.com", "cloud.googleapis.com", "serving.knative.dev", "autoscaling.knative.dev"}
+		return slices.Contains(reserved, namespace)
 	})
 	for key, value := range ours {
 		if merged[key] = value; value == "" {
@@ -107,8 +115,17 @@ func overlay(theirs, ours map[string]string) map[string]string {
 // containersOf puts the container that takes requests first.
 func containersOf(s *spec.Service) (containers []*runpb.Container, volumes []*runpb.Volume) {
 	main, port := spec.Sidecar{
-		Image: s.Image, Command: s.Command, Args: s.Args, Env: s.Env, Files: s.Files, MilliCPU: s.MilliCPU, MemoryBytes: s.MemoryBytes,
-		StartupProbe: s.StartupProbe, LivenessProbe: s.LivenessProbe, Mounts: s.Mounts, DependsOn: s.DependsOn,
+		Image:         s.Image,
+		Command:       s.Command,
+		Args:          s.Args,
+		Env:           s.Env,
+		Files:         s.Files,
+		MilliCPU:      s.MilliCPU,
+		MemoryBytes:   s.MemoryBytes,
+		StartupProbe:  s.StartupProbe,
+		LivenessProbe: s.LivenessProbe,
+		Mounts:        s.Mounts,
+		DependsOn:     s.DependsOn,
 	}, s.Port
 	if len(s.Sidecars) > 0 {
 		// Among several containers, only the port tells which takes requests.
@@ -116,12 +133,23 @@ func containersOf(s *spec.Service) (containers []*runpb.Container, volumes []*ru
 	}
 	for _, c := range append([]spec.Sidecar{main}, s.Sidecars...) {
 		container := &runpb.Container{
-			Name: c.Name, Image: c.Image, Command: c.Command, Args: c.Args, Env: envVarsOf(c.Env), DependsOn: c.DependsOn,
-			Resources:    &runpb.ResourceRequirements{Limits: limitsOf(c.MilliCPU, c.MemoryBytes), CpuIdle: s.CPUIdle, StartupCpuBoost: s.CPUBoost},
-			StartupProbe: probeOf(c.StartupProbe), LivenessProbe: probeOf(c.LivenessProbe),
+			Name:      c.Name,
+			Image:     c.Image,
+			Command:   c.Command,
+			Args:      c.Args,
+			Env:       envVarsOf(c.Env),
+			DependsOn: c.DependsOn,
+			Resources: &runpb.ResourceRequirements{
+				Limits:          limitsOf(c.MilliCPU, c.MemoryBytes),
+				CpuIdle:         s.CPUIdle,
+				StartupCpuBoost: s.CPUBoost,
+			},
+			StartupProbe:  probeOf(c.StartupProbe),
+			LivenessProbe: probeOf(c.LivenessProbe),
 		}
 		for _, mount := range c.Mounts {
-			container.VolumeMounts = append(container.VolumeMounts, &runpb.VolumeMount{Name: mount.Volume, MountPath: mount.Path})
+			container.VolumeMounts = append(container.VolumeMounts,
+				&runpb.VolumeMount{Name: mount.Volume, MountPath: mount.Path})
 		}
 		containers, volumes = append(containers, container), mountFiles(volumes, container, c.Files)
 	}
@@ -161,7 +189,8 @@ func mountCloudSQL(volumes []*runpb.Volume, container *runpb.Container, instance
 	if len(instances) == 0 {
 		return volumes
 	}
-	container.VolumeMounts = append(container.VolumeMounts, &runpb.VolumeMount{Name: spec.CloudSQLVolume, MountPath: "/" + spec.CloudSQLVolume})
+	container.VolumeMounts = append(container.VolumeMounts,
+		&runpb.VolumeMount{Name: spec.CloudSQLVolume, MountPath: "/" + spec.CloudSQLVolume})
 	return append(volumes, &runpb.Volume{
 		Name:       spec.CloudSQLVolume,
 		VolumeType: &runpb.Volume_CloudSqlInstance{CloudSqlInstance: &runpb.CloudSqlInstance{Instances: instances}},
@@ -169,7 +198,10 @@ func mountCloudSQL(volumes []*runpb.Volume, container *runpb.Container, instance
 }
 
 func limitsOf(milliCPU, memoryBytes int64) map[string]string {
-	return map[string]string{"cpu": resource.NewMilliQuantity(milliCPU, resource.DecimalSI).String(), "memory": sizeOf(memoryBytes)}
+	return map[string]string{
+		"cpu":    resource.NewMilliQuantity(milliCPU, resource.DecimalSI).String(),
+		"memory": sizeOf(memoryBytes),
+	}
 }
 
 func sizeOf(bytes int64) string {

@@ -29,7 +29,10 @@ func (g Gateways) Check(ctx context.Context, url string) error {
 		}
 		_ = response.Body.Close()
 		if response.StatusCode != http.StatusNoContent {
-			return struct{}{}, &fault.Error{Kind: fault.Refused, Message: fmt.Sprintf("%s answered %d", spec.GatewayCheckPath, response.StatusCode)}
+			return struct{}{}, &fault.Error{
+				Kind:    fault.Refused,
+				Message: fmt.Sprintf("%s answered %d", spec.GatewayCheckPath, response.StatusCode),
+			}
 		}
 		return struct{}{}, nil
 	})

@@ -71,7 +71,8 @@ func (c *Connection) DisabledAPIs(ctx context.Context, project string, apis []st
 	}
 	disabled := slices.Clone(apis)
 	for _, service := range reply.Services {
-		disabled = slices.DeleteFunc(disabled, func(api string) bool { return service.State == "ENABLED" && api == lastSegment(service.Name) })
+		disabled = slices.DeleteFunc(disabled,
+			func(api string) bool { return service.State == "ENABLED" && api == lastSegment(service.Name) })
 	}
 	return disabled, nil
 }
@@ -87,8 +88,10 @@ func (c *Connection) Impersonate(ctx context.Context, email string) (*Connection
 		return nil, err
 	}
 	as := *c
-	as.credentials = auth.NewCredentials(&auth.CredentialsOptions{TokenProvider: fixedToken{Value: reply.AccessToken, Expiry: reply.ExpireTime}})
-	if as.signed, err = httptransport.NewClient(&httptransport.Options{Credentials: as.credentials, BaseRoundTripper: c.plain.Transport}); err != nil {
+	token := fixedToken{Value: reply.AccessToken, Expiry: reply.ExpireTime}
+	as.credentials = auth.NewCredentials(&auth.CredentialsOptions{TokenProvider: token})
+	options := &httptransport.Options{Credentials: as.credentials, BaseRoundTripper: c.plain.Transport}
+	if as.signed, err = httptransport.NewClient(options); err != nil {
 		return nil, err
 	}
 	as.signed.Timeout = c.plain.Timeout
@@ -139,7 +142,8 @@ func (r *Run) TryWait(ctx context.Context, operation string) error {
 	began := time.Now()
 	op, err := r.wait(ctx, operation)
 	if took := time.Since(began); err == nil && !op.GetDone() && took <= waitSlice/2 {
-		return fmt.Errorf("it returned after %s of %s, with the operation still running", took.Round(time.Millisecond), waitSlice)
+		return fmt.Errorf("it returned after %s of %s, with the operation still running",
+			took.Round(time.Millisecond), waitSlice)
 	}
 	return err
 }

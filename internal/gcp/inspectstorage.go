@@ -48,7 +48,8 @@ func (c *Connection) RepositoryFormat(ctx context.Context, repository Resource) 
 
 // RepositoryMembers returns whoever has a role on the repository itself.
 func (c *Connection) RepositoryMembers(ctx context.Context, repository Resource) (members []string, _ error) {
-	reply, err := ask[struct{ Bindings []struct{ Members []string } }](ctx, c, repository.api, repository.path+":getIamPolicy", nil)
+	reply, err := ask[struct{ Bindings []struct{ Members []string } }](ctx, c, repository.api,
+		repository.path+":getIamPolicy", nil)
 	for _, binding := range reply.Bindings {
 		members = append(members, binding.Members...)
 	}

@@ -49,8 +49,13 @@ func jobOf(want spec.WantedJob) *runpb.Job {
 
 func liveJob(ref spec.Ref, job *runpb.Job) *spec.LiveJob {
 	live := &spec.LiveJob{
-		Ref: ref, Marks: spec.MarksOfLabels(job.GetLabels()), UID: job.GetUid(), Etag: job.GetEtag(), Generation: job.GetGeneration(),
-		UpdatedAt: cmp.Or(job.GetDeleteTime(), job.GetUpdateTime()).AsTime(), Deleting: job.GetDeleteTime() != nil,
+		Ref:        ref,
+		Marks:      spec.MarksOfLabels(job.GetLabels()),
+		UID:        job.GetUid(),
+		Etag:       job.GetEtag(),
+		Generation: job.GetGeneration(),
+		UpdatedAt:  cmp.Or(job.GetDeleteTime(), job.GetUpdateTime()).AsTime(),
+		Deleting:   job.GetDeleteTime() != nil,
 	}
 	if json.Unmarshal([]byte(job.GetAnnotations()[annotationJobStamp]), &live.Stamp) != nil {
 		live.Stamp = spec.JobStamp{}
@@ -83,7 +88,8 @@ func noteProgress(live *spec.LiveJob, job *runpb.Job, executions []*runpb.Execut
 		live.Progress, live.Message = spec.Unsuccessful, cmp.Or(terminal.GetMessage(), "Cloud Run gave no reason.")
 		live.Cause = causeOf(live.Message)
 	case now.Sub(live.UpdatedAt) > executionLag:
-		live.Progress, live.Cause, live.Message = spec.Unsuccessful, fault.HookFailed, "The job's execution was deleted, so its outcome is unknown."
+		live.Progress, live.Cause = spec.Unsuccessful, fault.HookFailed
+		live.Message = "The job's execution was deleted, so its outcome is unknown."
 	}
 }
 
@@ -95,8 +101,9 @@ func underWay(execution *runpb.Execution) bool {
 }
 
 func neverStarted(execution *runpb.Execution) bool {
-	return conditionOf(execution, "Started").GetState() == runpb.Condition_CONDITION_FAILED ||
-		(execution.GetStartTime() == nil && execution.GetFailedCount() == 0)
+	startFailed := conditionOf(execution, "Started").GetState() == runpb.Condition_CONDITION_FAILED
+	noTaskRan := execution.GetStartTime() == nil && execution.GetFailedCount() == 0
+	return startFailed || noTaskRan
 }
 
 func conditionOf(execution *runpb.Execution, kind string) *runpb.Condition {

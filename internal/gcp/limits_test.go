@@ -71,7 +71,8 @@ func TestInvokerWritesArePaced(t *testing.T) {
 
 func TestASizeQuotaIsTheUsersUnderAnyCode(t *testing.T) {
 	_, err := runOn(t, connectTo(func(w http.ResponseWriter, _ *http.Request) {
-		refuse(w, 429, "RESOURCE_EXHAUSTED", "Max instances must be set to 28 or fewer to set the requested total CPU. Quota violated:")
+		refuse(w, 429, "RESOURCE_EXHAUSTED",
+			"Max instances must be set to 28 or fewer to set the requested total CPU. Quota violated:")
 	})).Create(t.Context(), spec.Wanted{Ref: testRef})
 	if got := fault.Of(err); got.Kind != fault.Refused || got.Cause != fault.SizeQuota {
 		t.Errorf("kind %d, cause %q", got.Kind, got.Cause)
@@ -89,7 +90,8 @@ func TestSettingsTurnedOnByHandAreDrift(t *testing.T) {
 	for _, setting := range []string{"access", "cpu_boost"} {
 		service := serviceOf(want, &spec.Live{})
 		service.LatestReadyRevision = "r1"
-		service.IapEnabled, service.Template.Containers[0].Resources.StartupCpuBoost = setting == "access", setting == "cpu_boost"
+		service.IapEnabled = setting == "access"
+		service.Template.Containers[0].Resources.StartupCpuBoost = setting == "cpu_boost"
 		if got := spec.Drift(want.Spec, liveOf(testRef, service)); got != setting {
 			t.Errorf("Drift = %q, want %q", got, setting)
 		}

@@ -31,7 +31,9 @@ func listEach[Item any](ctx context.Context, pageSize int, list listing, visit f
 }
 
 // allPages is listAll for the clients that have no iterators.
-func allPages[Item any](ctx context.Context, list func(ctx context.Context, token string) ([]Item, string, error)) ([]Item, error) {
+func allPages[Item any](
+	ctx context.Context, list func(ctx context.Context, token string) ([]Item, string, error),
+) ([]Item, error) {
 	var all []Item
 	err := turnPages(func(token string) (page[Item], error) {
 		return call(ctx, func(ctx context.Context) (got page[Item], err error) {

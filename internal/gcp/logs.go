@@ -41,22 +41,25 @@ func NewLogs(ctx context.Context, c *Connection) (*Logs, error) {
 
 // Tail returns a revision's last entries, oldest first, without its requests.
 func (l *Logs) Tail(ctx context.Context, ref spec.Ref, revision string, entries int) ([]string, error) {
-	return l.tail(ctx, ref.Project, entries, fmt.Sprintf(
-		`resource.type="cloud_run_revision" resource.labels.location=%q resource.labels.service_name=%q resource.labels.revision_name=%q`,
-		ref.Region, ref.Name, revision))
+	const format = `resource.type="cloud_run_revision" resource.labels.location=%q ` +
+		`resource.labels.service_name=%q resource.labels.revision_name=%q`
+	return l.tail(ctx, ref.Project, entries, fmt.Sprintf(format, ref.Region, ref.Name, revision))
 }
 
 // ExecutionTail returns an execution's last entries, oldest first.
 func (l *Logs) ExecutionTail(ctx context.Context, job spec.Ref, execution string, entries int) ([]string, error) {
-	return l.tail(ctx, job.Project, entries, fmt.Sprintf(
-		`resource.type="cloud_run_job" resource.labels.location=%q resource.labels.job_name=%q labels."run.googleapis.com/execution_name"=%q`,
-		job.Region, job.Name, execution))
+	const format = `resource.type="cloud_run_job" resource.labels.location=%q ` +
+		`resource.labels.job_name=%q labels."run.googleapis.com/execution_name"=%q`
+	return l.tail(ctx, job.Project, entries, fmt.Sprintf(format, job.Region, job.Name, execution))
 }
 
 func (l *Logs) tail(ctx context.Context, project string, entries int, filter string) ([]string, error) {
 	request := &logging.ListLogEntriesRequest{
-		ResourceNames: []string{"projects/" + project}, OrderBy: "timestamp desc", PageSize: int64(entries),
-		Filter: fmt.Sprintf(`%s timestamp>=%q NOT log_id("run.googleapis.com/requests")`, filter, time.Now().Add(-24*time.Hour).UTC().Format(time.RFC3339)),
+		ResourceNames: []string{"projects/" + project},
+		OrderBy:       "timestamp desc",
+		PageSize:      int64(entries),
+		Filter: fmt.Sprintf(`%s timestamp>=%q NOT log_id("run.googleapis.com/requests")`, filter,
+			time.Now().Add(-24*time.Hour).UTC().Format(time.RFC3339)),
 	}
 	var lines []string
 	for range maxLogPages {

@@ -22,13 +22,15 @@ func (c *Connection) Observe(o Observer) {
 			client.Transport = o.Transport(client.Transport, apiOf)
 		}
 	}
-	c.interceptors = append(c.interceptors,
-		func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-			done := o.Call(ctx, "iam", lastSegment(method))
-			err := invoke(ctx, method, request, reply, conn, options...)
-			done(status.Code(err).String())
-			return err
-		})
+	c.interceptors = append(c.interceptors, func(
+		ctx context.Context, method string, request, reply any,
+		conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+	) error {
+		done := o.Call(ctx, "iam", lastSegment(method))
+		err := invoke(ctx, method, request, reply, conn, options...)
+		done(status.Code(err).String())
+		return err
+	})
 }
 
 // apiOf goes by the path, since an emulator has one host for all.

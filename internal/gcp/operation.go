@@ -93,7 +93,8 @@ func (r *Run) Await(ctx context.Context, name string) error {
 func (r *Run) wait(ctx context.Context, name string) (*longrunningpb.Operation, error) {
 	ctx, cancel := context.WithTimeout(ctx, waitSlice+waitSlack)
 	defer cancel()
-	op, err := r.services.WaitOperation(ctx, &longrunningpb.WaitOperationRequest{Name: name, Timeout: durationpb.New(waitSlice)})
+	op, err := r.services.WaitOperation(ctx,
+		&longrunningpb.WaitOperationRequest{Name: name, Timeout: durationpb.New(waitSlice)})
 	return op, classify(err)
 }
 

@@ -21,7 +21,8 @@ func TestAwaitEndsSoonAfterTheOperation(t *testing.T) {
 		late  time.Duration
 		calls int
 	}{
-		"blocks": {0, 5}, "is missing": {length / 20, 60}, "is unknown": {length / 20, 60}, "hangs": {length / 20, 60}, "returns early": {length / 20, 60},
+		"blocks": {0, 5}, "is missing": {length / 20, 60}, "is unknown": {length / 20, 60}, "hangs": {length / 20, 60},
+		"returns early": {length / 20, 60},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			end, calls := time.Now().Add(length), 0
@@ -54,7 +55,8 @@ func TestAwaitWhenTheOperationCannotBeRead(t *testing.T) {
 		await := func(code int, status string) error {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
-			return runOn(t, connectTo(func(w http.ResponseWriter, _ *http.Request) { refuse(w, code, status, "no") })).Await(ctx, testOperation)
+			return runOn(t,
+				connectTo(func(w http.ResponseWriter, _ *http.Request) { refuse(w, code, status, "no") })).Await(ctx, testOperation)
 		}
 		if err := await(404, "NOT_FOUND"); err != nil {
 			t.Errorf("an expired operation: %v, want nil", err)

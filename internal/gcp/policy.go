@@ -66,7 +66,8 @@ func (p *Policies) target(kind ledger.Kind, on spec.Ref) (_ policyClient, resour
 		if project == p.place.Project {
 			project = p.place.Number
 		}
-		return p.iap, "projects/" + project + "/iap_web/cloud_run-" + on.Region + "/services/" + on.Name, "roles/iap.httpsResourceAccessor", nil
+		entry := "projects/" + project + "/iap_web/cloud_run-" + on.Region + "/services/" + on.Name
+		return p.iap, entry, "roles/iap.httpsResourceAccessor", nil
 	case ledger.KindSecretReaders:
 		return p.secrets, "projects/" + on.Project + "/secrets/" + on.Name, secretAccessor, nil
 	default:
@@ -133,14 +134,18 @@ func (p *Policies) SecretsReadBy(ctx context.Context, account spec.Ref) ([]spec.
 
 func readPolicy(ctx context.Context, client policyClient, resource string) (*iampb.Policy, error) {
 	return call(ctx, func(ctx context.Context) (*iampb.Policy, error) {
-		return client.GetIamPolicy(ctx, &iampb.GetIamPolicyRequest{Resource: resource, Options: &iampb.GetPolicyOptions{RequestedPolicyVersion: policyVersion}})
+		return client.GetIamPolicy(ctx, &iampb.GetIamPolicyRequest{
+			Resource: resource,
+			Options:  &iampb.GetPolicyOptions{RequestedPolicyVersion: policyVersion},
+		})
 	})
 }
 
 // editBindings changes the role's unconditional binding, and reports whether
 // anything changed.
 func editBindings(policy *iampb.Policy, role string, add, remove []string) (changed bool) {
-	i := slices.IndexFunc(policy.Bindings, func(b *iampb.Binding) bool { return b.GetRole() == role && b.GetCondition() == nil })
+	i := slices.IndexFunc(policy.Bindings,
+		func(b *iampb.Binding) bool { return b.GetRole() == role && b.GetCondition() == nil })
 	if i < 0 {
 		i, policy.Bindings = len(policy.Bindings), append(policy.Bindings, &iampb.Binding{Role: role})
 	}

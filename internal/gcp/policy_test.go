@@ -17,8 +17,12 @@ import (
 func TestPolicyEdits(t *testing.T) {
 	const none, lingering = "no write", `"deleted:serviceAccount:a?uid=1"`
 	for kind, at := range map[ledger.Kind]struct{ path, role string }{
-		ledger.KindInvokers:   {"/v2/projects/acme-previews/locations/us-central1/services/backend-gh-69", "roles/run.invoker"},
-		ledger.KindIAPViewers: {"/v1/projects/123456789012/iap_web/cloud_run-us-central1/services/backend-gh-69", "roles/iap.httpsResourceAccessor"},
+		ledger.KindInvokers: {
+			"/v2/projects/acme-previews/locations/us-central1/services/backend-gh-69", "roles/run.invoker",
+		},
+		ledger.KindIAPViewers: {
+			"/v1/projects/123456789012/iap_web/cloud_run-us-central1/services/backend-gh-69", "roles/iap.httpsResourceAccessor",
+		},
 	} {
 		policy := func(members string) string {
 			if members != "" {

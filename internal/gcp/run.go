@@ -70,7 +70,8 @@ func (r *Run) List(ctx context.Context, project, region string) ([]*spec.Live, e
 		return r.services.ListServices(ctx, &runpb.ListServicesRequest{Parent: location(ref)})
 	}, func(service *runpb.Service) {
 		if !deleted(service) {
-			lives = append(lives, liveOf(spec.Ref{Project: project, Region: region, Name: lastSegment(service.GetName())}, service))
+			ref := spec.Ref{Project: project, Region: region, Name: lastSegment(service.GetName())}
+			lives = append(lives, liveOf(ref, service))
 		}
 	})
 	if err != nil {
@@ -84,7 +85,8 @@ func (r *Run) Create(ctx context.Context, want spec.Wanted) (spec.Accepted, erro
 	service := serviceOf(want, &spec.Live{})
 	service.Name = "" // Cloud Run refuses a create that has one.
 	accepted, err := write(ctx, r.pacer, want.Marks, func(ctx context.Context) (operation[*runpb.Service], error) {
-		return r.services.CreateService(ctx, &runpb.CreateServiceRequest{Parent: location(want.Ref), ServiceId: want.Name, Service: service})
+		return r.services.CreateService(ctx,
+			&runpb.CreateServiceRequest{Parent: location(want.Ref), ServiceId: want.Name, Service: service})
 	})
 	return accepted, whatIsMissing(err, false)
 }

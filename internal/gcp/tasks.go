@@ -47,7 +47,9 @@ func NewTasks(ctx context.Context, c *Connection, queue Queue) (*Tasks, error) {
 		keys = "http://" + c.emulator + "/oauth2/v3/certs"
 	}
 	// One set of keys for both algorithms leaves out those of Identity-Aware Proxy.
-	validator, err := idtoken.NewValidator(&idtoken.ValidatorOptions{Client: c.plain, RS256CertsURL: keys, ES256CertsURL: keys})
+	validator, err := idtoken.NewValidator(
+		&idtoken.ValidatorOptions{Client: c.plain, RS256CertsURL: keys, ES256CertsURL: keys},
+	)
 	if err != nil {
 		return nil, err
 	}

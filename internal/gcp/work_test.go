@@ -42,10 +42,17 @@ func TestHowABuildEnded(t *testing.T) {
 			Progress: spec.Unsuccessful, Cause: fault.SecretMissing,
 		},
 
-		`"status": "SUCCESS", "images": ["i:1", "i:2"], "results": {"images": [{"name": "i:2", "digest": "b"}, {"name": "i:1", "digest": "a"}]}`: {Progress: spec.Succeeded, Digest: "a"},
+		`"status": "SUCCESS", "images": ["i:1", "i:2"], ` +
+			`"results": {"images": [{"name": "i:2", "digest": "b"}, {"name": "i:1", "digest": "a"}]}`: {
+			Progress: spec.Succeeded, Digest: "a",
+		},
 		`"status": "SUCCESS", "images": ["i:1"]`: {Progress: spec.Unsuccessful, Cause: fault.BuildFailed},
-		`"status": "FAILURE", "steps": [{"id": "a", "status": "SUCCESS"}, {"id": "b", "status": "FAILURE"}]`: {Progress: spec.Unsuccessful, Cause: fault.BuildFailed, Step: "b"},
-		`"status": "FAILURE", "failureInfo": {"type": "LOGGING_FAILURE"}`:                                    {Progress: spec.Unsuccessful, Cause: fault.Unavailable},
+		`"status": "FAILURE", "steps": [{"id": "a", "status": "SUCCESS"}, {"id": "b", "status": "FAILURE"}]`: {
+			Progress: spec.Unsuccessful, Cause: fault.BuildFailed, Step: "b",
+		},
+		`"status": "FAILURE", "failureInfo": {"type": "LOGGING_FAILURE"}`: {
+			Progress: spec.Unsuccessful, Cause: fault.Unavailable,
+		},
 		`"status": "TIMEOUT"`:        {Progress: spec.Unsuccessful, Cause: fault.BuildFailed},
 		`"status": "CANCELLED"`:      {Progress: spec.Unsuccessful, Cause: fault.BuildFailed},
 		`"status": "INTERNAL_ERROR"`: {Progress: spec.Unsuccessful, Cause: fault.Unavailable},
@@ -56,7 +63,8 @@ func TestHowABuildEnded(t *testing.T) {
 			t.Fatal(err)
 		}
 		got := liveBuild(spec.Ref{}, &build)
-		if want.Operation, want.Message = got.Operation, got.Message; got != want || (got.Message != "") != (want.Progress == spec.Unsuccessful) {
+		if want.Operation, want.Message = got.Operation, got.Message; got != want ||
+			(got.Message != "") != (want.Progress == spec.Unsuccessful) {
 			t.Errorf("%s: got %+v", body, got)
 		}
 	}
@@ -76,7 +84,9 @@ func TestARegionThatMayNotBuildIsRefusedAsSuch(t *testing.T) {
 
 func TestHowAJobsExecutionEnded(t *testing.T) {
 	execution := func(name, state, message, more string) string {
-		return fmt.Sprintf(`{"name": "jobs/j/executions/%s", "conditions": [{"type": "Completed", "state": "CONDITION_%s", "message": %q}]%s}`, name, state, message, more)
+		return fmt.Sprintf(
+			`{"name": "jobs/j/executions/%s", "conditions": [{"type": "Completed", "state": "CONDITION_%s", "message": %q}]%s}`,
+			name, state, message, more)
 	}
 	const failed = `, "terminalCondition": {"state": "CONDITION_FAILED", "message": "Image 'i' not found."}`
 	for name, test := range map[string]struct {
@@ -88,15 +98,27 @@ func TestHowAJobsExecutionEnded(t *testing.T) {
 		"only an older one":      {executions: execution("j-old", "SUCCEEDED", "", "")},
 		"an older failure shows": {job: failed + `, "reconciling": true`},
 		"succeeded":              {executions: execution("j-t", "SUCCEEDED", "", ""), progress: spec.Succeeded},
-		"one started by hand":    {executions: execution("j-hand", "PENDING", "", "") + "," + execution("j-t", "SUCCEEDED", "", "")},
-		"cancelled early":        {executions: execution("j-t", "FAILED", "Cancelled by user.", ""), progress: spec.Unsuccessful, cause: fault.HookFailed},
-		"broke while running":    {executions: execution("j-t", "FAILED", "Internal error.", `, "failedCount": 1`), progress: spec.Unsuccessful, cause: fault.HookFailed},
-		"never started":          {executions: execution("j-t", "FAILED", "Internal error.", ""), progress: spec.Unsuccessful, cause: fault.Unavailable},
-		"the job failed":         {job: failed, progress: spec.Unsuccessful, cause: fault.ImageMissing},
-		"deleted by hand":        {age: time.Hour, progress: spec.Unsuccessful, cause: fault.HookFailed},
+		"one started by hand": {
+			executions: execution("j-hand", "PENDING", "", "") + "," + execution("j-t", "SUCCEEDED", "", ""),
+		},
+		"cancelled early": {
+			executions: execution("j-t", "FAILED", "Cancelled by user.", ""),
+			progress:   spec.Unsuccessful, cause: fault.HookFailed,
+		},
+		"broke while running": {
+			executions: execution("j-t", "FAILED", "Internal error.", `, "failedCount": 1`),
+			progress:   spec.Unsuccessful, cause: fault.HookFailed,
+		},
+		"never started": {
+			executions: execution("j-t", "FAILED", "Internal error.", ""),
+			progress:   spec.Unsuccessful, cause: fault.Unavailable,
+		},
+		"the job failed":  {job: failed, progress: spec.Unsuccessful, cause: fault.ImageMissing},
+		"deleted by hand": {age: time.Hour, progress: spec.Unsuccessful, cause: fault.HookFailed},
 	} {
 		job, list := new(runpb.Job), new(runpb.ListExecutionsResponse)
-		err := errors.Join(protojson.Unmarshal([]byte(`{"annotations": {"previewbot/stamp": "{\"token\": \"t\"}"}`+test.job+`}`), job),
+		err := errors.Join(
+			protojson.Unmarshal([]byte(`{"annotations": {"previewbot/stamp": "{\"token\": \"t\"}"}`+test.job+`}`), job),
 			protojson.Unmarshal([]byte(`{"executions": [`+test.executions+`]}`), list))
 		live := liveJob(spec.Ref{Name: "j"}, job)
 		noteProgress(live, job, list.GetExecutions(), live.UpdatedAt.Add(test.age))
@@ -121,11 +143,13 @@ func TestStorageErrors(t *testing.T) {
 		return sources
 	}
 	ref := spec.Ref{Name: "bucket/a/b.tar.gz"}
-	missing := sourcesThatSay(404, `{"error": {"code": 404, "errors": [{"reason": "notFound"}], "message": "The specified bucket does not exist."}}`)
+	missing := sourcesThatSay(404,
+		`{"error": {"code": 404, "errors": [{"reason": "notFound"}], "message": "The specified bucket does not exist."}}`)
 	if err := missing.Delete(t.Context(), ref); !fault.Is(err, fault.NotFound) {
 		t.Errorf("delete: got %#v", err)
 	}
-	if _, err := missing.Put(t.Context(), ref, strings.NewReader("a")); !fault.Is(err, fault.Refused) || fault.Of(err).Cause != fault.NoBuilds {
+	if _, err := missing.Put(t.Context(), ref, strings.NewReader("a")); !fault.Is(err, fault.Refused) ||
+		fault.Of(err).Cause != fault.NoBuilds {
 		t.Errorf("put: got %#v", err)
 	}
 	if err := sourcesThatSay(404, "<html>").Delete(t.Context(), ref); !fault.Is(err, fault.Transient) {
@@ -143,7 +167,8 @@ func TestAwaitPollsABuildModestly(t *testing.T) {
 			if polls++; polls == 3 {
 				refuse(w, 503, "UNAVAILABLE", "later")
 			} else {
-				fmt.Fprintf(w, `{"id": "b", "status": %q}`, map[bool]string{true: "WORKING", false: "FAILURE"}[time.Now().Before(ends)])
+				fmt.Fprintf(w, `{"id": "b", "status": %q}`,
+					map[bool]string{true: "WORKING", false: "FAILURE"}[time.Now().Before(ends)])
 			}
 		}))
 		if err == nil {

@@ -23,7 +23,9 @@ type operation[T generational] interface {
 }
 
 // write makes one write to Cloud Run, when it is the pull request's turn.
-func write[T generational](ctx context.Context, pacer *pace.Pacer, marks spec.Marks, send func(context.Context) (operation[T], error)) (spec.Accepted, error) {
+func write[T generational](
+	ctx context.Context, pacer *pace.Pacer, marks spec.Marks, send func(context.Context) (operation[T], error),
+) (spec.Accepted, error) {
 	if err := pacer.Admit(ctx, ledger.Key{Repo: marks.Repo, Number: marks.Number}); err != nil {
 		return spec.Accepted{}, err
 	}

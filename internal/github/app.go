@@ -88,7 +88,8 @@ func (c *Client) App(ctx context.Context) (App, error) {
 // Grants lists the installations with their rights.
 func (c *Client) Grants(ctx context.Context) ([]Grant, error) {
 	var all []Grant
-	err := eachPage(ctx, c, request{installation: asApp, method: http.MethodGet, path: "app/installations"}, func(page []Grant) {
+	list := request{installation: asApp, method: http.MethodGet, path: "app/installations"}
+	err := eachPage(ctx, c, list, func(page []Grant) {
 		all = append(all, page...)
 	})
 	return all, err
@@ -114,5 +115,6 @@ func (c *Client) SetHook(ctx context.Context, hook Hook) error {
 // RecentAttempts returns the last 100 attempts to deliver a webhook, newest
 // first. GitHub's own filter for failures is not used, as it may miss timeouts.
 func (c *Client) RecentAttempts(ctx context.Context) ([]Attempt, error) {
-	return fetch[[]Attempt](ctx, c, request{installation: asApp, method: http.MethodGet, path: "app/hook/deliveries?per_page=100"})
+	return fetch[[]Attempt](ctx, c,
+		request{installation: asApp, method: http.MethodGet, path: "app/hook/deliveries?per_page=100"})
 }

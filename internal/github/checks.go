@@ -58,7 +58,8 @@ func (c *Client) Checks(ctx context.Context, at ledger.Target, commit string) ([
 		Runs []CheckRun `json:"check_runs"`
 	}
 	var runs []publish.CheckRun
-	r := inRepo(at, http.MethodGet, "/commits/%s/check-runs?filter=all&check_name=%s&app_id=%d", commit, report.CheckName, c.options.App)
+	r := inRepo(at, http.MethodGet, "/commits/%s/check-runs?filter=all&check_name=%s&app_id=%d", commit, report.CheckName,
+		c.options.App)
 	err := eachPage(ctx, c, r, func(p page) {
 		for _, run := range p.Runs {
 			key, attempt, ours := run.Origin()

@@ -42,7 +42,8 @@ type hub struct {
 
 func (h *hub) RoundTrip(r *http.Request) (*http.Response, error) {
 	w := httptest.NewRecorder()
-	switch minting := strings.HasPrefix(r.URL.String(), testAPI+"/app/installations/") && strings.HasSuffix(r.URL.Path, "/access_tokens"); {
+	forInstallation := strings.HasPrefix(r.URL.String(), testAPI+"/app/installations/")
+	switch minting := forInstallation && strings.HasSuffix(r.URL.Path, "/access_tokens"); {
 	case minting && h.mint != nil:
 		h.mint(w, r)
 	case minting:
@@ -84,7 +85,8 @@ func clientOf(t *testing.T, api http.HandlerFunc) (*Client, *hub) {
 
 func TestARedirectKeepsTheTokenOnGitHub(t *testing.T) {
 	for location, follow := range map[string]bool{
-		testAPI + "/moved": true, "https://other.test/moved": false, "http://github.test/moved": false, "https://github.test:8443/moved": false,
+		testAPI + "/moved": true, "https://other.test/moved": false, "http://github.test/moved": false,
+		"https://github.test:8443/moved": false,
 	} {
 		c, h := clientOf(t, func(w http.ResponseWriter, r *http.Request) {
 			if !strings.HasSuffix(r.URL.Path, "/moved") {
@@ -93,7 +95,8 @@ func TestARedirectKeepsTheTokenOnGitHub(t *testing.T) {
 		})
 		err := c.EditComment(t.Context(), target, 1, "text", publish.Progress)
 		last := h.calls[len(h.calls)-1]
-		if (err == nil) != follow || (len(h.calls) == 2) != follow || last.Method != http.MethodPatch || last.Header.Get("Authorization") != "token fake-1" {
+		if (err == nil) != follow || (len(h.calls) == 2) != follow || last.Method != http.MethodPatch ||
+			last.Header.Get("Authorization") != "token fake-1" {
 			t.Errorf("to %s: %v after %d calls; want it followed: %t", location, err, len(h.calls), follow)
 		}
 	}

@@ -28,15 +28,22 @@ func TestOwnCommentsAreFoundOnEveryPageAndPastedMarkersAreNot(t *testing.T) {
 	}
 	c, h := clientOf(t, func(w http.ResponseWriter, r *http.Request) { pages[r.URL.Query().Get("page")](w, r) })
 	got, err := c.OwnComments(t.Context(), target)
-	if want := []report.Posted{{ID: 5, Body: "Hello"}, {ID: 6, Body: marked}, {ID: 1<<53 + 1, Body: marked}}; err != nil || !slices.Equal(got, want) {
+	if want := []report.Posted{
+		{ID: 5, Body: "Hello"},
+		{ID: 6, Body: marked},
+		{ID: 1<<53 + 1, Body: marked},
+	}; err != nil ||
+		!slices.Equal(got, want) {
 		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
-	if got, want := h.calls[2].URL.String(), testAPI+"/repositories/42/issues/69/comments?per_page=100&page=3"; got != want {
+	const lastPage = testAPI + "/repositories/42/issues/69/comments?per_page=100&page=3"
+	if got, want := h.calls[2].URL.String(), lastPage; got != want {
 		t.Errorf("asked for %s, want %s", got, want)
 	}
 
 	for name, last := range map[string]http.HandlerFunc{
-		"fails": answer(502, ""), "is cut short": answer(200, `[{"id": 1}`), "leads back": answer(200, "[]", "Link", linkTo(1)),
+		"fails": answer(502, ""), "is cut short": answer(200, `[{"id": 1}`),
+		"leads back": answer(200, "[]", "Link", linkTo(1)),
 	} {
 		pages["3"] = last
 		if _, err := c.OwnComments(t.Context(), target); err == nil {

@@ -26,11 +26,18 @@ func task(at ledger.Target) string { return fmt.Sprintf("deploy:preview-%d", at.
 // CreateDeployment records that a commit was deployed. GitHub's defaults would
 // merge the default branch into it, and wait for every other check.
 func (c *Client) CreateDeployment(ctx context.Context, at ledger.Target, commit string) (int64, error) {
-	deployment, err := fetch[gogithub.Deployment](ctx, c, inRepo(at, http.MethodPost, "/deployments").with(gogithub.DeploymentRequest{
-		Ref: &commit, Task: new(task(at)), Environment: new(environment), Description: new(fmt.Sprintf("Preview of pull request #%d", at.Number)),
-		Payload:   map[string]int{"pull_request": at.Number},
-		AutoMerge: new(false), RequiredContexts: &[]string{}, TransientEnvironment: new(true), ProductionEnvironment: new(false),
-	}))
+	body := gogithub.DeploymentRequest{
+		Ref:                   &commit,
+		Task:                  new(task(at)),
+		Environment:           new(environment),
+		Description:           new(fmt.Sprintf("Preview of pull request #%d", at.Number)),
+		Payload:               map[string]int{"pull_request": at.Number},
+		AutoMerge:             new(false),
+		RequiredContexts:      &[]string{},
+		TransientEnvironment:  new(true),
+		ProductionEnvironment: new(false),
+	}
+	deployment, err := fetch[gogithub.Deployment](ctx, c, inRepo(at, http.MethodPost, "/deployments").with(body))
 	return deployment.GetID(), err
 }
 
@@ -53,7 +60,8 @@ func (c *Client) Deployments(ctx context.Context, at ledger.Target) ([]ledger.De
 	}
 	var live []ledger.Deployment
 	for _, deployment := range slices.Backward(all) {
-		statuses, err := fetch[[]*gogithub.DeploymentStatus](ctx, c, inRepo(at, http.MethodGet, "/deployments/%d/statuses?per_page=1", deployment.GetID()))
+		statuses, err := fetch[[]*gogithub.DeploymentStatus](ctx, c,
+			inRepo(at, http.MethodGet, "/deployments/%d/statuses?per_page=1", deployment.GetID()))
 		if err != nil {
 			return nil, err
 		}
@@ -62,7 +70,8 @@ func (c *Client) Deployments(ctx context.Context, at ledger.Target) ([]ledger.De
 			last = statuses[0]
 		}
 		if last.GetState() != "inactive" {
-			live = append(live, ledger.Deployment{ID: deployment.GetID(), Commit: deployment.GetSHA(), URL: last.GetEnvironmentURL()})
+			live = append(live,
+				ledger.Deployment{ID: deployment.GetID(), Commit: deployment.GetSHA(), URL: last.GetEnvironmentURL()})
 		}
 	}
 	return live, nil

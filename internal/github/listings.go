@@ -15,7 +15,8 @@ import (
 // Installations lists the App's installations.
 func (c *Client) Installations(ctx context.Context) ([]source.Installation, error) {
 	var all []source.Installation
-	err := eachPage(ctx, c, request{installation: asApp, method: http.MethodGet, path: "app/installations"}, func(page []Installation) {
+	list := request{installation: asApp, method: http.MethodGet, path: "app/installations"}
+	err := eachPage(ctx, c, list, func(page []Installation) {
 		for _, installation := range page {
 			all = append(all, installation.summary())
 		}
@@ -32,7 +33,8 @@ func (c *Client) Repositories(ctx context.Context, installation int64) ([]sweep.
 	}
 	var all []sweep.Repository
 	total := 0
-	err := eachPage(ctx, c, request{installation: installation, method: http.MethodGet, path: "installation/repositories", cache: true}, func(p page) {
+	list := request{installation: installation, method: http.MethodGet, path: "installation/repositories", cache: true}
+	err := eachPage(ctx, c, list, func(p page) {
 		total = p.Total
 		for _, r := range p.Repositories {
 			all = append(all, sweep.Repository{

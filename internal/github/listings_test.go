@@ -44,7 +44,8 @@ func TestOnlyARefusalOfOneRepositoryHidesItsPullRequests(t *testing.T) {
 
 func TestAPublicRepositoryOnEnterpriseServerIsPrivate(t *testing.T) {
 	const repo = `{"id": 42, "full_name": "acme/shop", "private": false, "has_pull_requests": false}`
-	pull := `{"number": 69, "state": "open", "head": {"sha": "` + strings.Repeat("a", 40) + `"}, "base": {"repo": ` + repo + `}}`
+	pull := `{"number": 69, "state": "open", "head": {"sha": "` + strings.Repeat("a",
+		40) + `"}, "base": {"repo": ` + repo + `}}`
 	for _, version := range []string{"", "3.19.0"} {
 		c, _ := clientOf(t, func(w http.ResponseWriter, r *http.Request) {
 			body := `{"total_count": 1, "repositories": [` + repo + `]}`

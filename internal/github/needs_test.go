@@ -43,8 +43,12 @@ func calledRoutes(t *testing.T) (routes [][]string) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		found := regexp.MustCompile(`inRepo\([\w.]+, http\.Method(\w+),\s+"/?([a-z-]*)`).FindAllStringSubmatch(string(source), -1)
-		if calls := strings.Count(string(source), "inRepo(") - strings.Count(string(source), "func inRepo("); calls != len(found) {
+		found := regexp.MustCompile(`inRepo\([\w.]+, http\.Method(\w+),\s+"/?([a-z-]*)`).
+			FindAllStringSubmatch(string(source), -1)
+		if calls := strings.Count(string(source), "inRepo(") - strings.Count(
+			string(source),
+			"func inRepo(",
+		); calls != len(found) {
 			t.Errorf("%s has %d calls of inRepo, and this test can read %d", name, calls, len(found))
 		}
 		routes = append(routes, found...)
@@ -58,8 +62,17 @@ func TestNeedsAreExactlyWhatIsUsed(t *testing.T) {
 		"merge_group": "merge_queues", "repository": "metadata",
 	}
 	ofRoute := map[string]string{
-		"": "metadata", "installation": "metadata", "collaborators": "metadata", "contents": "contents", "pulls": "pull_requests",
-		"git": "contents", "tarball": "contents", "issues": "pull_requests", "check-runs": "checks", "commits": "checks", "deployments": "deployments",
+		"":              "metadata",
+		"installation":  "metadata",
+		"collaborators": "metadata",
+		"contents":      "contents",
+		"pulls":         "pull_requests",
+		"git":           "contents",
+		"tarball":       "contents",
+		"issues":        "pull_requests",
+		"check-runs":    "checks",
+		"commits":       "checks",
+		"deployments":   "deployments",
 	}
 	used := Rights{Permissions: map[string]string{}}
 	for _, event := range handledEvents(t) {

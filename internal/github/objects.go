@@ -78,7 +78,9 @@ type PullRequest struct {
 // Complete reports whether it has what every real pull request has. Without
 // this check, an empty reply would read as a closed one.
 func (p PullRequest) Complete() bool {
-	return p.Number > 0 && (p.State == "open" || p.State == "closed") && IsCommit(p.Head.SHA) && p.Base.Repo.FullName != ""
+	identified := p.Number > 0 && p.Base.Repo.FullName != ""
+	knownState := p.State == "open" || p.State == "closed"
+	return identified && knownState && IsCommit(p.Head.SHA)
 }
 
 // IsCommit reports whether text is a full commit id in lower case.
@@ -94,11 +96,18 @@ func (p PullRequest) Summary() ledger.Pull {
 	}
 	slices.Sort(labels)
 	return ledger.Pull{
-		Facts:  ledger.Facts{Head: p.Head.SHA, Open: p.State == "open", Draft: p.Draft, Base: p.Base.Ref, Labels: labels},
-		Number: p.Number, Repository: p.Base.Repo.FullName, Private: p.Base.Repo.Private,
+		Facts:      ledger.Facts{Head: p.Head.SHA, Open: p.State == "open", Draft: p.Draft, Base: p.Base.Ref, Labels: labels},
+		Number:     p.Number,
+		Repository: p.Base.Repo.FullName,
+		Private:    p.Base.Repo.Private,
 		// The head's own "fork" is also true within a repository that is a fork.
-		Fork:    p.Head.Repo.ID != p.Base.Repo.ID,
-		Stacked: p.Base.Ref != p.Base.Repo.DefaultBranch,
-		Branch:  p.Head.Ref, Title: p.Title, Author: p.User.Login, Bot: p.User.IsBot(), URL: p.URL, UpdatedAt: p.UpdatedAt.UTC(),
+		Fork:      p.Head.Repo.ID != p.Base.Repo.ID,
+		Stacked:   p.Base.Ref != p.Base.Repo.DefaultBranch,
+		Branch:    p.Head.Ref,
+		Title:     p.Title,
+		Author:    p.User.Login,
+		Bot:       p.User.IsBot(),
+		URL:       p.URL,
+		UpdatedAt: p.UpdatedAt.UTC(),
 	}
 }

@@ -38,7 +38,8 @@ func (c *Client) Access(ctx context.Context, at ledger.Target, user signin.User)
 // permission does not take what a new token is refused for an answer about the
 // person, who would be told that they have no access.
 func (c *Client) permission(ctx context.Context, at ledger.Target, login string) (permission, error) {
-	found, err := fetch[permission](ctx, c, inRepo(at, http.MethodGet, "/collaborators/%s/permission", url.PathEscape(login)))
+	found, err := fetch[permission](ctx, c,
+		inRepo(at, http.MethodGet, "/collaborators/%s/permission", url.PathEscape(login)))
 	if err == nil {
 		return found, nil
 	}

@@ -14,15 +14,19 @@ import (
 var maintainer = signin.User{ID: 9, Login: "maintainer"}
 
 func TestPermissionLevels(t *testing.T) {
-	for level, want := range map[string]struct{ read, write bool }{"admin": {true, true}, "write": {true, true}, "read": {true, false}, "none": {}, "new": {}} {
+	for level, want := range map[string]struct{ read, write bool }{
+		"admin": {true, true}, "write": {true, true}, "read": {true, false}, "none": {}, "new": {},
+	} {
 		c, _ := clientOf(t, answer(200, fmt.Sprintf(`{"permission": %q, "user": {"id": 9, "login": "maintainer"}}`, level)))
 		if write, err := c.CanWrite(t.Context(), target, maintainer.Login); write != want.write || err != nil {
 			t.Errorf("%s: CanWrite gives %t, %v", level, write, err)
 		}
-		if read, write, err := c.Access(t.Context(), target, maintainer); read != want.read || write != want.write || err != nil {
+		if read, write, err := c.Access(t.Context(), target, maintainer); read != want.read || write != want.write ||
+			err != nil {
 			t.Errorf("%s: Access gives %t, %t, %v", level, read, write, err)
 		}
-		if read, write, err := c.Access(t.Context(), target, signin.User{ID: 10, Login: maintainer.Login}); read || write || err != nil {
+		if read, write, err := c.Access(t.Context(), target, signin.User{ID: 10, Login: maintainer.Login}); read || write ||
+			err != nil {
 			t.Errorf("%s: a former holder of the login gets %t, %t, %v", level, read, write, err)
 		}
 	}

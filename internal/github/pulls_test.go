@@ -17,11 +17,15 @@ func TestForksAndBots(t *testing.T) {
 		{`{"id": 43}`, `{"login": "Copilot", "type": "Bot"}`, true, true},
 		{`null`, `null`, true, false},
 	} {
-		c, _ := clientOf(t, answer(200, fmt.Sprintf(`{"number": 69, "state": "open", "user": %s, "head": {"sha": %q, "repo": %s},
+		c, _ := clientOf(
+			t,
+			answer(200, fmt.Sprintf(`{"number": 69, "state": "open", "user": %s, "head": {"sha": %q, "repo": %s},
 			"base": {"repo": {"id": 42, "full_name": "acme/shop", "private": true, "custom_properties": {"teams": ["a"]}}}}`,
-			test.user, strings.Repeat("a", 40), test.repo)))
+				test.user, strings.Repeat("a", 40), test.repo)),
+		)
 		got, err := c.Pull(t.Context(), target)
-		if err != nil || got.Fork != test.fork || got.Bot != test.bot || !got.Open || !got.Private || got.Repository != "acme/shop" {
+		if err != nil || got.Fork != test.fork || got.Bot != test.bot || !got.Open || !got.Private ||
+			got.Repository != "acme/shop" {
 			t.Errorf("%+v: got %+v, %v", test, got, err)
 		}
 	}
@@ -47,7 +51,8 @@ func TestFileContent(t *testing.T) {
 	} {
 		c, h := clientOf(t, answer(200, body))
 		got, err := c.File(t.Context(), target, ".github/preview.yaml", "abc", 5)
-		if url := h.calls[0].URL.String(); err != nil || string(got) != want || url != testAPI+"/repositories/42/contents/.github/preview.yaml?ref=abc" {
+		if url := h.calls[0].URL.String(); err != nil || string(got) != want ||
+			url != testAPI+"/repositories/42/contents/.github/preview.yaml?ref=abc" {
 			t.Errorf("%s gives %q, %v; want %q", url, got, err, want)
 		}
 	}
@@ -69,7 +74,8 @@ func TestWhatIsNoUsableFile(t *testing.T) {
 	} {
 		c, _ := clientOf(t, answer(test.status, test.body))
 		_, err := c.File(t.Context(), target, "a", "abc", 1024)
-		if !fault.Is(err, test.kind) || !strings.Contains(err.Error(), test.says) || (fault.Of(err).Cause == fault.InvalidSpec) != (test.status == 200) {
+		if !fault.Is(err, test.kind) || !strings.Contains(err.Error(), test.says) ||
+			(fault.Of(err).Cause == fault.InvalidSpec) != (test.status == 200) {
 			t.Errorf("%+v: got %#v", test, err)
 		}
 	}
@@ -78,7 +84,8 @@ func TestWhatIsNoUsableFile(t *testing.T) {
 func TestLocateIsSignedByTheApp(t *testing.T) {
 	c, h := clientOf(t, answer(200, `{"id": 6, "account": {"login": "acme"}, "suspended_at": "2026-01-02T03:04:05Z"}`))
 	got, err := c.Locate(t.Context(), 42)
-	if err != nil || got.ID != 6 || got.Account != "acme" || !got.Suspended || !strings.HasPrefix(h.calls[0].Header.Get("Authorization"), "Bearer ") {
+	if err != nil || got.ID != 6 || got.Account != "acme" || !got.Suspended ||
+		!strings.HasPrefix(h.calls[0].Header.Get("Authorization"), "Bearer ") {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }

@@ -13,8 +13,11 @@ type Site string
 // SiteOf returns the web pages that belong to an API.
 func SiteOf(apiURL string) (Site, error) {
 	api, err := url.Parse(strings.TrimRight(strings.TrimSpace(apiURL), "/"))
-	if err != nil || api.Host == "" || api.User != nil || api.Scheme != "https" && api.Scheme != "http" {
-		return "", errors.New("must be an address such as https://api.github.com, https://HOST/api/v3 or https://api.SUBDOMAIN.ghe.com")
+	isWeb := err == nil && (api.Scheme == "https" || api.Scheme == "http")
+	if !isWeb || api.Host == "" || api.User != nil {
+		return "", errors.New(
+			"must be an address such as https://api.github.com, https://HOST/api/v3 or https://api.SUBDOMAIN.ghe.com",
+		)
 	}
 	host := strings.ToLower(api.Host)
 	if host == "github.com" || strings.HasSuffix(host, ".ghe.com") && !strings.HasPrefix(host, "api.") {

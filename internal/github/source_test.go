@@ -138,7 +138,7 @@ func (s *sources) checkError(err error, refused bool, words ...string) {
 			s.t.Errorf("%q lacks %q", e.Message, word)
 		}
 	}
-	for _, secret := range append(s.server.Credentials(), "hush") {
+	for _, secret := range append(s.server.Credentials(), "fake-credential") {
 		if strings.Contains(err.Error(), secret) {
 			s.t.Errorf("a credential is in %q", err)
 		}
@@ -246,7 +246,7 @@ func TestLFSFailures(t *testing.T) {
 		"malformed": {files: files{"a.bin": pointer[:60]}, refused: true, words: "malformed"},
 		"too large": {files: files{"a.bin": pointer[:len(pointer)-1] + "000000000\n"}, refused: true, words: "MiB"},
 		"other server": {
-			files: files{".lfsconfig": "[lfs]\nURL=https://u:hush@lfs.test"}, refused: true, words: "lfsconfig",
+			files: files{".lfsconfig": "[lfs]\nURL=https://u:fake-credential@lfs.test"}, refused: true, words: "lfsconfig",
 		},
 		"other bytes": {
 			fault: wire.Fault{Op: download, Refuse: reply(200, "WEIGHTS")}, refused: true, words: "SHA-256",
@@ -257,7 +257,7 @@ func TestLFSFailures(t *testing.T) {
 		},
 		"batch is down": {fault: wire.Fault{Op: batch, Refuse: reply(503, "")}},
 		"rate limit":    {fault: wire.Fault{Op: batch, Refuse: fakegithub.RateLimited(403, time.Minute)}},
-		"link expired":  {fault: wire.Fault{Op: download, Refuse: reply(403, "hush")}},
+		"link expired":  {fault: wire.Fault{Op: download, Refuse: reply(403, "fake-credential")}},
 		"cut off":       {fault: wire.Fault{Op: download, LoseReply: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -328,7 +328,7 @@ func TestSubmodulesAreRefusedBeforeAnImageCanBeReused(t *testing.T) {
 		"missing commit": {
 			modules: gitmodules("lib", "../lib"), commit: "0123", allowed: []string{"**"}, words: "push",
 		},
-		"other host": {modules: gitmodules("lib", "https://u:hush@git.test/acme/lib"), words: "no other server"},
+		"other host": {modules: gitmodules("lib", "https://u:fake-credential@git.test/acme/lib"), words: "no other server"},
 		"no URL":     {modules: gitmodules("elsewhere", "../lib"), words: "no URL"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -464,11 +464,11 @@ func TestArchiveErrorsNeverQuoteTheLink(t *testing.T) {
 		return &wire.Reply{Status: http.StatusFound, Header: http.Header{"Location": {to}}}
 	}
 	for name, trouble := range map[string]wire.Fault{
-		"expired":        {Op: fakegithub.DownloadArchive, Refuse: fakegithub.Refusal(404, "hush")},
-		"moved":          {Op: fakegithub.DownloadArchive, Refuse: redirect("/?token=hush")},
+		"expired":        {Op: fakegithub.DownloadArchive, Refuse: fakegithub.Refusal(404, "fake-credential")},
+		"moved":          {Op: fakegithub.DownloadArchive, Refuse: redirect("/?token=fake-credential")},
 		"cut off":        {Op: fakegithub.DownloadArchive, LoseReply: true},
-		"malformed":      {Op: fakegithub.GetArchiveLink, Refuse: redirect("http://127.0.0.1/%zz?token=hush")},
-		"other scheme":   {Op: fakegithub.GetArchiveLink, Refuse: redirect("ftp://127.0.0.1/?token=hush")},
+		"malformed":      {Op: fakegithub.GetArchiveLink, Refuse: redirect("http://127.0.0.1/%zz?token=fake-credential")},
+		"other scheme":   {Op: fakegithub.GetArchiveLink, Refuse: redirect("ftp://127.0.0.1/?token=fake-credential")},
 		"unknown commit": {Op: fakegithub.GetArchiveLink, Refuse: fakegithub.Refusal(404, "Not Found")},
 		"unknown tree":   {Op: fakegithub.GetTree, Refuse: fakegithub.Refusal(404, "Not Found")},
 		"refused blob":   {Op: fakegithub.GetBlob, Refuse: fakegithub.Refusal(403, "Forbidden")},
@@ -483,9 +483,9 @@ func TestArchiveErrorsNeverQuoteTheLink(t *testing.T) {
 }
 
 func TestAPlainTextLinkIsNotFollowed(t *testing.T) {
-	c, h := clientOf(t, answer(302, "", "Location", "http://codeload.test/?token=hush"))
+	c, h := clientOf(t, answer(302, "", "Location", "http://codeload.test/?token=fake-credential"))
 	_, _, err := remote{client: c, at: target}.Tarball(t.Context(), "abc")
-	if !fault.Is(err, fault.Transient) || strings.Contains(err.Error(), "hush") || len(h.calls) != 1 {
+	if !fault.Is(err, fault.Transient) || strings.Contains(err.Error(), "fake-credential") || len(h.calls) != 1 {
 		t.Errorf("got %v after %d calls", err, len(h.calls))
 	}
 }

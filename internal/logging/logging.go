@@ -15,7 +15,8 @@ import (
 // New returns a logger that writes one JSON object a line. Errors quote other
 // systems, so credential-shaped text in them is masked.
 func New(w io.Writer, level slog.Level) *slog.Logger {
-	return slog.New(traced{slog.NewJSONHandler(terminal.Writer(w), &slog.HandlerOptions{Level: level, ReplaceAttr: rename})})
+	handler := slog.NewJSONHandler(terminal.Writer(w), &slog.HandlerOptions{Level: level, ReplaceAttr: rename})
+	return slog.New(traced{handler})
 }
 
 // traced ties a line to the trace that it was written in.
@@ -24,7 +25,8 @@ type traced struct{ slog.Handler }
 func (h traced) Handle(ctx context.Context, record slog.Record) error {
 	if span := trace.SpanContextFromContext(ctx); span.IsValid() {
 		record = record.Clone()
-		record.AddAttrs(slog.String("logging.googleapis.com/trace", span.TraceID().String()), slog.String("logging.googleapis.com/spanId", span.SpanID().String()))
+		record.AddAttrs(slog.String("logging.googleapis.com/trace", span.TraceID().String()),
+			slog.String("logging.googleapis.com/spanId", span.SpanID().String()))
 	}
 	return h.Handler.Handle(ctx, record)
 }

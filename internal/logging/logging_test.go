@@ -13,7 +13,9 @@ import (
 )
 
 func TestALineIsWhatCloudLoggingReads(t *testing.T) {
-	for level, want := range map[slog.Level]string{slog.LevelDebug: "DEBUG", slog.LevelInfo: "INFO", slog.LevelWarn: "WARNING", slog.LevelError: "ERROR"} {
+	for level, want := range map[slog.Level]string{
+		slog.LevelDebug: "DEBUG", slog.LevelInfo: "INFO", slog.LevelWarn: "WARNING", slog.LevelError: "ERROR",
+	} {
 		var out bytes.Buffer
 		logging.New(&out, slog.LevelDebug).Log(t.Context(), level, "two\nlines", "pr", 69)
 		var got struct {
@@ -22,7 +24,8 @@ func TestALineIsWhatCloudLoggingReads(t *testing.T) {
 			PR                int
 		}
 		err := json.Unmarshal(out.Bytes(), &got)
-		if err != nil || got.Time.IsZero() || got.Severity != want || got.Message != "two\nlines" || got.PR != 69 || strings.Count(out.String(), "\n") != 1 {
+		if err != nil || got.Time.IsZero() || got.Severity != want || got.Message != "two\nlines" || got.PR != 69 ||
+			strings.Count(out.String(), "\n") != 1 {
 			t.Errorf("at %s: %q, %v", level, out.String(), err)
 		}
 	}
@@ -33,7 +36,8 @@ func TestTheLevelFiltersAndErrorsAreMasked(t *testing.T) {
 	log := logging.New(&out, slog.LevelWarn)
 	log.Info("quiet")
 	log.Warn("failed", "error", errors.New("refused ghs_"+strings.Repeat("FAKE", 10)))
-	if got := out.String(); strings.Contains(got, "quiet") || strings.Contains(got, "FAKE") || !strings.Contains(got, `"error":"refused `) {
+	if got := out.String(); strings.Contains(got, "quiet") || strings.Contains(got, "FAKE") ||
+		!strings.Contains(got, `"error":"refused `) {
 		t.Errorf("logged %s", got)
 	}
 }

@@ -52,7 +52,12 @@ func (p *Pacer) Lane() *Pacer { return newPacer(p.interval, p.bucket) }
 func (p *Pacer) Admit(ctx context.Context, key ledger.Key) error {
 	wait, ticket := p.reserve(key, time.Now())
 	if !ticket.IsZero() {
-		return &fault.Error{Kind: fault.Throttled, Cause: fault.WriteQuota, Message: "waiting for a turn under the write quota", RetryAt: ticket}
+		return &fault.Error{
+			Kind:    fault.Throttled,
+			Cause:   fault.WriteQuota,
+			Message: "waiting for a turn under the write quota",
+			RetryAt: ticket,
+		}
 	}
 	if wait <= 0 {
 		return nil

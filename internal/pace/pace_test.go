@@ -30,7 +30,9 @@ func write(t *testing.T, p *pace.Pacer, key ledger.Key) (refusals int) {
 
 func TestABacklogUsesTheQuotaAndNoMore(t *testing.T) {
 	const waiting = 500
-	for _, test := range []struct{ perMinute, repos, quota int }{{165, 1, 180}, {165, 7, 180}, {165, 500, 180}, {60, 1, 80}, {6, 3, 7}} {
+	for _, test := range []struct{ perMinute, repos, quota int }{
+		{165, 1, 180}, {165, 7, 180}, {165, 500, 180}, {60, 1, 80}, {6, 3, 7},
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			p, start := pace.New(test.perMinute), time.Now()
 			sent, refusals := make([]time.Duration, waiting), make([]int, waiting)

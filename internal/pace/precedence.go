@@ -36,7 +36,12 @@ func (p *Precedence) Yield() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if time.Now().Before(p.until) {
-		return &fault.Error{Kind: fault.Throttled, Cause: fault.WriteQuota, Message: "waiting behind more urgent writes", RetryAt: p.until}
+		return &fault.Error{
+			Kind:    fault.Throttled,
+			Cause:   fault.WriteQuota,
+			Message: "waiting behind more urgent writes",
+			RetryAt: p.until,
+		}
 	}
 	return nil
 }

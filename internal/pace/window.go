@@ -27,7 +27,12 @@ func (w *Window) Admit() error {
 		w.admitted = w.admitted[1:]
 	}
 	if len(w.admitted) >= w.Limit {
-		return &fault.Error{Kind: fault.Throttled, Cause: fault.WriteQuota, Message: "waiting for the quota to renew", RetryAt: w.admitted[0].Add(w.Span)}
+		return &fault.Error{
+			Kind:    fault.Throttled,
+			Cause:   fault.WriteQuota,
+			Message: "waiting for the quota to renew",
+			RetryAt: w.admitted[0].Add(w.Span),
+		}
 	}
 	w.admitted = append(w.admitted, now)
 	return nil

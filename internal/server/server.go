@@ -25,7 +25,9 @@ const (
 // Serve adds GET /health to routes and serves them, with background running
 // beside, until ctx ends. The path is not /healthz, which Cloud Run keeps for
 // itself.
-func Serve(ctx context.Context, listener net.Listener, routes *http.ServeMux, background func(context.Context), log *slog.Logger) error {
+func Serve(
+	ctx context.Context, listener net.Listener, routes *http.ServeMux, background func(context.Context), log *slog.Logger,
+) error {
 	routes.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	requests, cancelRequests := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancelRequests()

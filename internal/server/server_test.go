@@ -54,7 +54,8 @@ func TestARequestInFlightIsAnsweredBeforeStopping(t *testing.T) {
 func TestABrokenListenerStopsEverything(t *testing.T) {
 	listener := listen(t)
 	_ = listener.Close()
-	if server.Serve(t.Context(), listener, http.NewServeMux(), func(ctx context.Context) { <-ctx.Done() }, slog.New(slog.DiscardHandler)) == nil {
+	if server.Serve(t.Context(), listener, http.NewServeMux(), func(ctx context.Context) { <-ctx.Done() },
+		slog.New(slog.DiscardHandler)) == nil {
 		t.Error("Serve = nil, want the listener's error")
 	}
 }

@@ -48,10 +48,16 @@ func openBrowser(ctx context.Context, options *Options, site github.Site) (*brow
 	if err != nil {
 		return nil, fmt.Errorf("listen for the browser: %w", err)
 	}
-	b := &browser{state: rand.Text(), base: "http://" + listener.Addr().String(), arrivals: make(chan arrival), closed: make(chan struct{})}
+	b := &browser{
+		state:    rand.Text(),
+		base:     "http://" + listener.Addr().String(),
+		arrivals: make(chan arrival),
+		closed:   make(chan struct{}),
+	}
 	manifest, _ := json.Marshal(options.manifest(b.base + "/done")) // It holds only text.
 	var page bytes.Buffer
-	err = form.Execute(&page, struct{ Action, Manifest string }{site.Apps(options.Org) + "/new?state=" + b.state, string(manifest)})
+	err = form.Execute(&page,
+		struct{ Action, Manifest string }{site.Apps(options.Org) + "/new?state=" + b.state, string(manifest)})
 	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}

@@ -118,7 +118,14 @@ func NewSecret(ctx context.Context, name, emulator string, replace bool) (*Secre
 		return nil, err
 	}
 	values, err := gcp.NewSecrets(ctx, connection)
-	return &Secret{name: parts[0], project: parts[1], id: parts[2], replace: replace, connection: connection, values: values}, err
+	return &Secret{
+		name:       parts[0],
+		project:    parts[1],
+		id:         parts[2],
+		replace:    replace,
+		connection: connection,
+		values:     values,
+	}, err
 }
 
 // Check asks whether the caller may add a version, and whether there is one.
@@ -163,5 +170,6 @@ func (s *Secret) Setting() string { return "BOT_GITHUB_APP_SECRET=" + s.name }
 
 // Recover adds the file as a version, and removes it.
 func (s *Secret) Recover(path string) string {
-	return fmt.Sprintf("gcloud secrets versions add %s --project=%s --data-file=%[3]s && rm %[3]s", s.id, s.project, shellWord(path))
+	return fmt.Sprintf("gcloud secrets versions add %s --project=%s --data-file=%[3]s && rm %[3]s",
+		s.id, s.project, shellWord(path))
 }

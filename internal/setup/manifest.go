@@ -38,14 +38,17 @@ func (o *Options) check() (github.Site, error) {
 	if err != nil {
 		mistakes = append(mistakes, fmt.Errorf("--github-api-url %w", err))
 	}
-	switch bot, err := url.Parse(o.URL); {
-	case err != nil || bot.Host == "" || bot.User != nil || strings.ContainsAny(o.URL, "?#") || bot.Scheme != "https" && bot.Scheme != "http":
-		mistakes = append(mistakes, errors.New("--url must be the bot's address, such as https://previewbot-123456789012.us-central1.run.app"))
+	switch {
+	case !isBaseURL(o.URL):
+		mistakes = append(mistakes,
+			errors.New("--url must be the bot's address, such as https://previewbot-123456789012.us-central1.run.app"))
 	case isLocal(o.URL) && !isLocal(o.APIURL):
-		mistakes = append(mistakes, errors.New("--url is on this machine, where GitHub cannot send webhooks; give a public address or a tunnel's"))
+		mistakes = append(mistakes,
+			errors.New("--url is on this machine, where GitHub cannot send webhooks; give a public address or a tunnel's"))
 	}
 	if o.Org != "" && !login.MatchString(o.Org) {
-		mistakes = append(mistakes, fmt.Errorf("--org is %q, and must be the name of an organisation, as in its address", o.Org))
+		mistakes = append(mistakes,
+			fmt.Errorf("--org is %q, and must be the name of an organisation, as in its address", o.Org))
 	}
 	if o.Name == "" {
 		// Names are unique across GitHub.
@@ -55,6 +58,16 @@ func (o *Options) check() (github.Site, error) {
 		mistakes = append(mistakes, fmt.Errorf("--name has %d characters, and GitHub allows %d", n, maxName))
 	}
 	return site, errors.Join(mistakes...)
+}
+
+// isBaseURL reports whether an address is http or https, with a host and with no user, query or fragment.
+func isBaseURL(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil || strings.ContainsAny(address, "?#") {
+		return false
+	}
+	isWeb := u.Scheme == "https" || u.Scheme == "http"
+	return isWeb && u.Host != "" && u.User == nil
 }
 
 func isLocal(address string) bool {

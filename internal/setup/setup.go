@@ -53,16 +53,17 @@ func Run(ctx context.Context, options Options, to Destination, in io.Reader, out
 			return fmt.Errorf("stopped with nothing stored; if you created an App, delete it at %s", site.Apps(options.Org))
 		}
 		// Once the code is spent, an interrupt would lose the credentials.
-		steady := context.WithoutCancel(ctx)
-		app, err := github.Register(steady, options.APIURL, got.code)
+		uncancelled := context.WithoutCancel(ctx)
+		app, err := github.Register(uncancelled, options.APIURL, got.code)
 		if err != nil {
 			text := fmt.Sprintf("The App's credentials could not be fetched: %v.\n"+
-				"Reload the page or paste its address again. If that fails too, delete the App at %s and start over.", err, site.Apps(options.Org))
+				"Reload the page or paste its address again. If that fails too, delete the App at %s and start over.",
+				err, site.Apps(options.Org))
 			fmt.Fprintln(out, text)
 			got.reply <- text
 			continue
 		}
-		if err := finish(steady, &options, site, app, to, out); err != nil {
+		if err := finish(uncancelled, &options, site, app, to, out); err != nil {
 			got.reply <- "The App is registered, but setup is not complete. See the terminal."
 			return err
 		}
@@ -71,28 +72,36 @@ func Run(ctx context.Context, options Options, to Destination, in io.Reader, out
 	}
 }
 
-func finish(ctx context.Context, options *Options, site github.Site, app github.Registered, to Destination, out io.Writer) error {
+func finish(
+	ctx context.Context, options *Options, site github.Site, app github.Registered, to Destination, out io.Writer,
+) error {
 	credentials := settings.Credentials{
-		AppID: app.ID, Slug: app.Slug, PrivateKey: app.PrivateKey, WebhookSecret: cmp.Or(app.WebhookSecret, rand.Text()+rand.Text()),
-		ClientID: app.ClientID, ClientSecret: app.ClientSecret,
+		AppID:         app.ID,
+		Slug:          app.Slug,
+		PrivateKey:    app.PrivateKey,
+		WebhookSecret: cmp.Or(app.WebhookSecret, rand.Text()+rand.Text()),
+		ClientID:      app.ClientID,
+		ClientSecret:  app.ClientSecret,
 	}
 	data, _ := json.MarshalIndent(credentials, "", "  ") // It holds only text and a number.
 	fmt.Fprintf(out, "Registered the App %s, with id %d.\n", app.Slug, app.ID)
 
-	stored := store(ctx, to, append(data, '\n'), site.Settings(app.App))
-	if stored == nil {
+	storeErr := store(ctx, to, append(data, '\n'), site.Settings(app.App))
+	if storeErr == nil {
 		fmt.Fprintf(out, "Stored its credentials. The bot reads them with %s\n", to.Setting())
 	}
-	var hooked error
+	var hookErr error
 	if app.WebhookSecret == "" {
 		if err := setWebhookSecret(ctx, options.APIURL, credentials); err != nil {
-			hooked = fmt.Errorf("the App has no webhook secret, and setting one failed: %w\n"+
+			hookErr = fmt.Errorf("the App has no webhook secret, and setting one failed: %w\n"+
 				"Copy webhook_secret from the stored credentials to %s", err, site.Settings(app.App))
 		}
 	}
-	fmt.Fprintf(out, "\nInstall it on your repositories:\n\n  %s\n\nThen, with the bot's settings in the environment, run:\n\n  %s bot doctor\n",
+	fmt.Fprintf(out,
+		"\nInstall it on your repositories:\n\n  %s\n\nThen, with the bot's settings in the environment, "+
+			"run:\n\n  %s bot doctor\n",
 		app.InstallURL(), to.Setting())
-	return errors.Join(stored, hooked)
+	return errors.Join(storeErr, hookErr)
 }
 
 // store says where the credentials are if they are not at their destination.
@@ -104,15 +113,20 @@ func store(ctx context.Context, to Destination, data []byte, appPage string) err
 	// The second is the system's directory for temporary files.
 	for _, dir := range []string{".", ""} {
 		if path, rescueErr := writePrivate(dir, "previewbot-app-*.json", data); rescueErr == nil {
-			return fmt.Errorf("the credentials could not be stored: %w\nThey are in the private file %s. Do not commit it. To finish:\n\n  %s",
+			return fmt.Errorf(
+				"the credentials could not be stored: %w\nThey are in the private file %s. Do not commit it. To finish:\n\n  %s",
 				err, path, to.Recover(path))
 		}
 	}
-	return fmt.Errorf("the credentials could not be stored, nor written to any file: %w\nDelete the App at %s/advanced and start over", err, appPage)
+	return fmt.Errorf(
+		"the credentials could not be stored, nor written to any file: %w\nDelete the App at %s/advanced and start over", err,
+		appPage)
 }
 
 func setWebhookSecret(ctx context.Context, apiURL string, credentials settings.Credentials) error {
-	client, err := github.New(github.Options{App: credentials.AppID, Key: []byte(credentials.PrivateKey), APIURL: apiURL, WritesPerMinute: 60})
+	client, err := github.New(
+		github.Options{App: credentials.AppID, Key: []byte(credentials.PrivateKey), APIURL: apiURL, WritesPerMinute: 60},
+	)
 	if err != nil {
 		return err
 	}

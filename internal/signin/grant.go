@@ -117,8 +117,12 @@ func (s *Service) requestGrant(w http.ResponseWriter, r *http.Request) {
 		noPreview().Write(w)
 	default:
 		page.Page{
-			Status: http.StatusForbidden, Title: "You do not have access to this preview",
-			Text: fmt.Sprintf("You are signed in as %s, who cannot read its repository. Ask the pull request's author for access or for a share link.", current.User.Login),
+			Status: http.StatusForbidden,
+			Title:  "You do not have access to this preview",
+			Text: fmt.Sprintf(
+				"You are signed in as %s, who cannot read its repository. "+
+					"Ask the pull request's author for access or for a share link.",
+				current.User.Login),
 			Form: &page.Form{Action: SignOutPath, Button: "Sign out"},
 		}.Write(w)
 	}
@@ -126,7 +130,9 @@ func (s *Service) requestGrant(w http.ResponseWriter, r *http.Request) {
 
 // handBack has the browser post a grant to the gateway that the ledger names. In
 // an address, it would reach request logs and the browser's history.
-func (s *Service) handBack(w http.ResponseWriter, r *http.Request, rec *ledger.Record, claims grant.Claims, expires time.Time) {
+func (s *Service) handBack(
+	w http.ResponseWriter, r *http.Request, rec *ledger.Record, claims grant.Claims, expires time.Time,
+) {
 	if rec.State != ledger.Ready && rec.Service(spec.GatewayRole).Verified == "" {
 		notServing(rec, claims).Write(w)
 		return
@@ -195,7 +201,11 @@ func (s *Service) stands(ctx context.Context, token string) (bool, error) {
 }
 
 func noPreview() page.Page {
-	return page.Page{Status: http.StatusNotFound, Title: "There is no such preview", Text: "It may have been removed. The bot's comment on the pull request says why."}
+	return page.Page{
+		Status: http.StatusNotFound,
+		Title:  "There is no such preview",
+		Text:   "It may have been removed. The bot's comment on the pull request says why.",
+	}
 }
 
 // notServing is for a preview that has no earlier commit to show.
@@ -206,7 +216,8 @@ func notServing(rec *ledger.Record, visitor grant.Claims) page.Page {
 	}
 	p.Title, p.Text = "This preview is still deploying", "This page opens it as soon as it is ready."
 	if rec.State == ledger.Failed {
-		p.Title, p.Text, p.Refresh = "This preview failed to deploy", "The bot's comment on the pull request gives the cause.", false
+		p.Title, p.Text = "This preview failed to deploy", "The bot's comment on the pull request gives the cause."
+		p.Refresh = false
 	}
 	return p
 }

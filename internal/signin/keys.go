@@ -32,11 +32,16 @@ func deriveKeys(appKey []byte) (k keys, _ error) {
 	if err != nil {
 		return k, errors.New("the App's private key is not an RSA key in PEM form")
 	}
-	material, err := hkdf.Key(sha256.New, x509.MarshalPKCS1PrivateKey(parsed), nil, "previewbot sign-in 1", ed25519.SeedSize+32)
+	material, err := hkdf.Key(sha256.New, x509.MarshalPKCS1PrivateKey(parsed), nil, "previewbot sign-in 1",
+		ed25519.SeedSize+32)
 	if err != nil {
 		return k, err
 	}
-	private := jose.JSONWebKey{Key: ed25519.NewKeyFromSeed(material[:ed25519.SeedSize]), Algorithm: string(grant.Algorithm), Use: "sig"}
+	private := jose.JSONWebKey{
+		Key:       ed25519.NewKeyFromSeed(material[:ed25519.SeedSize]),
+		Algorithm: string(grant.Algorithm),
+		Use:       "sig",
+	}
 	thumbprint, err := new(private.Public()).Thumbprint(crypto.SHA256)
 	if err != nil {
 		return k, err
@@ -61,7 +66,11 @@ func (s *Service) seal(value sealable, expires time.Time) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	standard := jwt.Claims{Issuer: s.options.URL, Audience: jwt.Audience{value.purpose()}, Expiry: jwt.NewNumericDate(expires)}
+	standard := jwt.Claims{
+		Issuer:   s.options.URL,
+		Audience: jwt.Audience{value.purpose()},
+		Expiry:   jwt.NewNumericDate(expires),
+	}
 	return jwt.Encrypted(encrypter).Claims(standard).Claims(value).Serialize()
 }
 
@@ -72,8 +81,10 @@ func (s *Service) unseal(token string, into sealable) bool {
 	}
 	var standard jwt.Claims
 	parsed, err := jwt.ParseEncrypted(token, []jose.KeyAlgorithm{jose.DIRECT}, []jose.ContentEncryption{jose.A256GCM})
-	return err == nil && parsed.Claims(s.keys.secret, &standard, into) == nil &&
-		grant.Validate(standard, s.options.URL, s.options.Now(), into.purpose()) == nil
+	if err != nil || parsed.Claims(s.keys.secret, &standard, into) != nil {
+		return false
+	}
+	return grant.Validate(standard, s.options.URL, s.options.Now(), into.purpose()) == nil
 }
 
 func (s *Service) unsealCookie(r *http.Request, name string, into sealable) bool {

@@ -70,7 +70,11 @@ func (s *Service) requireSession(w http.ResponseWriter, r *http.Request) (sessio
 // begin sends the browser to GitHub, to come back to the request's address.
 func (s *Service) begin(w http.ResponseWriter, r *http.Request) {
 	if !grant.Navigates(r) {
-		page.Page{Status: http.StatusUnauthorized, Title: "You are not signed in", Text: "Load the page again to sign in with GitHub."}.Write(w)
+		page.Page{
+			Status: http.StatusUnauthorized,
+			Title:  "You are not signed in",
+			Text:   "Load the page again to sign in with GitHub.",
+		}.Write(w)
 		return
 	}
 	t := trip{State: rand.Text(), Verifier: oauth2.GenerateVerifier(), Return: r.URL.RequestURI()}
@@ -80,7 +84,9 @@ func (s *Service) begin(w http.ResponseWriter, r *http.Request) {
 		s.unavailable(w, r, err)
 	case len(sealed) > maxCookie:
 		page.Page{
-			Status: http.StatusRequestURITooLong, Title: "This link is too long to keep through sign-in", Text: "Open a shorter one first, and then this one.",
+			Status: http.StatusRequestURITooLong,
+			Title:  "This link is too long to keep through sign-in",
+			Text:   "Open a shorter one first, and then this one.",
 		}.Write(w)
 	default:
 		http.SetCookie(w, grant.Cookie(tripCookie+t.State, sealed, tripLife))
@@ -101,13 +107,23 @@ func (s *Service) callback(w http.ResponseWriter, r *http.Request) {
 	http.SetCookie(w, grant.Cookie(tripCookie+state, "", -time.Second))
 	back := s.options.URL + t.Return
 	if code == "" {
-		page.Page{Status: http.StatusForbidden, Title: "GitHub did not sign you in", Text: "Authorize the App when GitHub asks.", Retry: back}.Write(w)
+		page.Page{
+			Status: http.StatusForbidden,
+			Title:  "GitHub did not sign you in",
+			Text:   "Authorize the App when GitHub asks.",
+			Retry:  back,
+		}.Write(w)
 		return
 	}
 	cookie, err := s.redeem(r.Context(), code, t.Verifier)
 	if err != nil {
 		s.options.Log.WarnContext(r.Context(), "sign-in failed", slog.Any("error", err))
-		page.Page{Status: http.StatusBadGateway, Title: "The sign-in could not be finished", Text: "The bot's log has the cause.", Retry: back}.Write(w)
+		page.Page{
+			Status: http.StatusBadGateway,
+			Title:  "The sign-in could not be finished",
+			Text:   "The bot's log has the cause.",
+			Retry:  back,
+		}.Write(w)
 		return
 	}
 	http.SetCookie(w, cookie)

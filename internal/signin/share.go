@@ -75,18 +75,27 @@ func (s *Service) invite(w http.ResponseWriter, r *http.Request, rec *ledger.Rec
 		s.unavailable(w, r, err)
 		return
 	}
-	s.options.Log.InfoContext(r.Context(), "made a share link", slog.String("key", rec.Key.String()), slog.String("by", by.Login))
+	s.options.Log.InfoContext(r.Context(), "made a share link", slog.String("key", rec.Key.String()),
+		slog.String("by", by.Login))
 	page.Page{
-		Status: http.StatusOK, Title: "Share this preview", Copy: s.options.URL + guestPath + "#" + sealed, Pull: rec.Pull.URL,
+		Status: http.StatusOK,
+		Title:  "Share this preview",
+		Copy:   s.options.URL + guestPath + "#" + sealed,
+		Pull:   rec.Pull.URL,
 		Text: "Anyone with this link can open the preview until " + link.lastMoment() +
 			". Comment /preview unshare to revoke every link.",
 	}.Write(w)
 }
 
 func (s *Service) greetGuest(w http.ResponseWriter, _ *http.Request) {
-	page.Page{Status: http.StatusOK, Title: "Opening the preview", Text: "A share link needs JavaScript.", Form: &page.Form{
-		Action: guestPath, Button: "Continue", Automatic: true, Fields: map[string]string{page.FieldFragment: ""},
-	}}.Write(w)
+	page.Page{
+		Status: http.StatusOK,
+		Title:  "Opening the preview",
+		Text:   "A share link needs JavaScript.",
+		Form: &page.Form{
+			Action: guestPath, Button: "Continue", Automatic: true, Fields: map[string]string{page.FieldFragment: ""},
+		},
+	}.Write(w)
 }
 
 func (s *Service) admitGuest(w http.ResponseWriter, r *http.Request) {

@@ -105,7 +105,9 @@ func New(options Options) (*Service, error) {
 	s := &Service{options: options, keys: keys, oauth: oauth2.Config{
 		ClientID: options.ClientID, ClientSecret: options.ClientSecret, RedirectURL: options.URL + callbackPath,
 		Endpoint: oauth2.Endpoint{
-			AuthURL: options.Site + "/login/oauth/authorize", TokenURL: options.Site + "/login/oauth/access_token", AuthStyle: oauth2.AuthStyleInParams,
+			AuthURL:   options.Site + "/login/oauth/authorize",
+			TokenURL:  options.Site + "/login/oauth/access_token",
+			AuthStyle: oauth2.AuthStyleInParams,
 		},
 	}}
 	s.listings, _ = lru.New[string, listing](remembered) // Only a size below 1 is an error.
@@ -175,7 +177,11 @@ func (s *Service) repositories(ctx context.Context, token string) (map[int64]boo
 
 func (s *Service) unavailable(w http.ResponseWriter, r *http.Request, err error) {
 	if errors.Is(err, errTooOften) {
-		page.Page{Status: http.StatusTooManyRequests, Title: "Too many tries", Text: "Wait a minute, and load the page again."}.Write(w)
+		page.Page{
+			Status: http.StatusTooManyRequests,
+			Title:  "Too many tries",
+			Text:   "Wait a minute, and load the page again.",
+		}.Write(w)
 		return
 	}
 	s.options.Log.WarnContext(r.Context(), "access could not be checked", slog.Any("error", err))

@@ -67,15 +67,27 @@ func newRig(t *testing.T) *rig {
 	r.repo = installation.AddRepo("shop")
 	r.repo.MakePrivate()
 	r.repo.Grant("rita", "read")
-	r.rec = ledger.Record{Key: ledger.Key{Repo: r.repo.ID(), Number: 69}, Inbox: ledger.Inbox{Installation: installation.ID()}}
-	r.rec.State, r.rec.Controls.Share, r.rec.Services = ledger.Ready, "first", []ledger.Service{{Name: spec.GatewayRole, URL: origin}}
+	r.rec = ledger.Record{
+		Key:   ledger.Key{Repo: r.repo.ID(), Number: 69},
+		Inbox: ledger.Inbox{Installation: installation.ID()},
+	}
+	r.rec.State, r.rec.Controls.Share, r.rec.Services = ledger.Ready, "first", []ledger.Service{
+		{Name: spec.GatewayRole, URL: origin},
+	}
 
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, in *http.Request) { r.routes.ServeHTTP(w, in) }))
+	server := httptest.NewServer(
+		http.HandlerFunc(func(w http.ResponseWriter, in *http.Request) { r.routes.ServeHTTP(w, in) }),
+	)
 	t.Cleanup(server.Close)
 	client, err := github.New(github.Options{App: 1, Key: pemOf(appKey()), APIURL: r.hub.URL(), WritesPerMinute: 60})
 	r.must(err)
 	r.options = signin.Options{
-		URL: server.URL, Site: r.hub.URL(), GitHub: client, Ledger: r, Now: func() time.Time { return time.Now().Add(r.ahead) }, Log: slog.New(slog.DiscardHandler),
+		URL:    server.URL,
+		Site:   r.hub.URL(),
+		GitHub: client,
+		Ledger: r,
+		Now:    func() time.Time { return time.Now().Add(r.ahead) },
+		Log:    slog.New(slog.DiscardHandler),
 	}
 	r.options.ClientID, r.options.ClientSecret = r.hub.AllowSignIn(server.URL + "/auth/callback")
 	r.restart(appKey())
@@ -151,12 +163,18 @@ func (r *rig) grantPath() string {
 
 func (r *rig) grant(client *http.Client) url.Values {
 	r.t.Helper()
-	return url.Values{"grant": {r.expect(client, r.grantPath(), nil, `200 .*action="`+origin+grant.HandBackPath+`".*name="grant" value="([^"]+)"`)}}
+	return url.Values{
+		"grant": {
+			r.expect(client, r.grantPath(), nil, `200 .*action="`+origin+grant.HandBackPath+`".*name="grant" value="([^"]+)"`),
+		},
+	}
 }
 
 func (r *rig) link() url.Values {
 	r.t.Helper()
-	return url.Values{"fragment": {r.expect(r.as(fakegithub.Maintainer), plan.SharePath(r.rec.Key), nil, `200 .*/auth/guest#([^<]+)`)}}
+	return url.Values{
+		"fragment": {r.expect(r.as(fakegithub.Maintainer), plan.SharePath(r.rec.Key), nil, `200 .*/auth/guest#([^<]+)`)},
+	}
 }
 
 func TestAViewerReturnsToTheDeepLinkAndLosesWhatGitHubRevokes(t *testing.T) {
@@ -270,7 +288,13 @@ func TestAShareLinkOpensNothingElse(t *testing.T) {
 	r.rec.Key.Number++
 	bot, err := url.Parse(r.options.URL)
 	r.must(err)
-	guest.Jar.SetCookies(bot, []*http.Cookie{{Name: "__Host-previewbot-session", Value: link}, {Name: "__Host-previewbot-guest-" + r.rec.Key.String(), Value: link}})
+	guest.Jar.SetCookies(
+		bot,
+		[]*http.Cookie{
+			{Name: "__Host-previewbot-session", Value: link},
+			{Name: "__Host-previewbot-guest-" + r.rec.Key.String(), Value: link},
+		},
+	)
 	r.expect(guest, "/", url.Values{}, "401")
 	r.expect(guest, grant.RequestPath(r.rec.Key.Repo, 70), nil, "403")
 }

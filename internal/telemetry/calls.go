@@ -37,7 +37,8 @@ func (t *Telemetry) Call(ctx context.Context, api, method string) (done func(sta
 	return func(status string) {
 		span.SetAttributes(attribute.String("status", status))
 		span.End()
-		t.calls.Add(ctx, 1, metric.WithAttributes(attribute.String("api", api), attribute.String("method", method), attribute.String("status", status)))
+		t.calls.Add(ctx, 1, metric.WithAttributes(
+			attribute.String("api", api), attribute.String("method", method), attribute.String("status", status)))
 	}
 }
 

@@ -25,9 +25,11 @@ func labelled(key, value string) metric.MeasurementOption {
 // Pass starts a pass's trace, linked to that of the last webhook.
 func (t *Telemetry) Pass(ctx context.Context, before *ledger.Record) (context.Context, func(after *ledger.Preview)) {
 	delivery, began, seen := before.Inbox.Delivery, time.Now(), before.StateSince
-	webhook := propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{"traceparent": delivery.Trace})
+	carrier := propagation.MapCarrier{"traceparent": delivery.Trace}
+	webhook := propagation.TraceContext{}.Extract(context.Background(), carrier)
 	options := []trace.SpanStartOption{
-		trace.WithNewRoot(), trace.WithAttributes(attribute.String("record", before.Key.String()), attribute.String("delivery", delivery.ID)),
+		trace.WithNewRoot(),
+		trace.WithAttributes(attribute.String("record", before.Key.String()), attribute.String("delivery", delivery.ID)),
 	}
 	if link := trace.LinkFromContext(webhook); link.SpanContext.IsValid() {
 		options = append(options, trace.WithLinks(link))
@@ -36,7 +38,9 @@ func (t *Telemetry) Pass(ctx context.Context, before *ledger.Record) (context.Co
 	return ctx, func(after *ledger.Preview) {
 		defer span.End()
 		span.SetAttributes(
-			attribute.String("repository", after.Pull.Repository), attribute.String("commit", after.Attempt.Commit), attribute.String("state", string(after.State)))
+			attribute.String("repository", after.Pull.Repository),
+			attribute.String("commit", after.Attempt.Commit),
+			attribute.String("state", string(after.State)))
 		if after.Delay.Count > 0 {
 			span.SetStatus(codes.Error, after.Delay.Message)
 		}
@@ -51,7 +55,8 @@ func (t *Telemetry) Pass(ctx context.Context, before *ledger.Record) (context.Co
 // within one is not another deploy.
 func (t *Telemetry) countState(ctx context.Context, p *ledger.Preview) {
 	earlier, event := p.History[:len(p.History)-1], p.History[len(p.History)-1]
-	if slices.ContainsFunc(earlier, func(e ledger.Event) bool { return e.Attempt == event.Attempt && e.State == event.State }) {
+	same := func(e ledger.Event) bool { return e.Attempt == event.Attempt && e.State == event.State }
+	if slices.ContainsFunc(earlier, same) {
 		return
 	}
 	switch event.State {
@@ -77,7 +82,8 @@ func (t *Telemetry) Sweep(ctx context.Context) (context.Context, func(ledger.Swe
 			return // The ledger could not be read, so the last counts stand.
 		}
 		states := map[ledger.State]int64{
-			ledger.Queued: 0, ledger.Waiting: 0, ledger.Building: 0, ledger.Deploying: 0, ledger.Ready: 0, ledger.Failed: 0, ledger.Skipped: 0, ledger.Removed: 0,
+			ledger.Queued: 0, ledger.Waiting: 0, ledger.Building: 0, ledger.Deploying: 0,
+			ledger.Ready: 0, ledger.Failed: 0, ledger.Skipped: 0, ledger.Removed: 0,
 		}
 		var overdue, stuck int64
 		for i := range records {

@@ -61,7 +61,10 @@ func New(ctx context.Context, options Options) (*Telemetry, error) {
 		return nil, err
 	}
 	about := resource.NewSchemaless(
-		attribute.String("service.name", scope), attribute.String("service.version", options.Version), attribute.String("service.instance.id", options.Instance))
+		attribute.String("service.name", scope),
+		attribute.String("service.version", options.Version),
+		attribute.String("service.instance.id", options.Instance),
+	)
 	traces := []sdktrace.TracerProviderOption{sdktrace.WithResource(about)}
 	metrics := []sdkmetric.Option{sdkmetric.WithResource(about), sdkmetric.WithReader(scraped)}
 	if options.OTLP != "" {
@@ -73,7 +76,8 @@ func New(ctx context.Context, options Options) (*Telemetry, error) {
 		if err != nil {
 			return nil, err
 		}
-		traces, metrics = append(traces, sdktrace.WithBatcher(spans)), append(metrics, sdkmetric.WithReader(sdkmetric.NewPeriodicReader(points)))
+		traces = append(traces, sdktrace.WithBatcher(spans))
+		metrics = append(metrics, sdkmetric.WithReader(sdkmetric.NewPeriodicReader(points)))
 	}
 	t.traces, t.metrics = sdktrace.NewTracerProvider(traces...), sdkmetric.NewMeterProvider(metrics...)
 	t.tracer = t.traces.Tracer(scope)

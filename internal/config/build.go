@@ -12,7 +12,7 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// These keep a build step within Cloud Build's 100 arguments.
+// These limits keep a build step within Cloud Build's limit of 100 arguments.
 const (
 	maxBuildArgs    = 32
 	maxBuildSecrets = 16
@@ -24,17 +24,17 @@ type buildSettings struct {
 	cpus                        setting[int32]
 }
 
-// buildKind reads `build`: a mapping, nothing at all, or just the context.
-func buildKind() kind[buildSettings] {
+// buildValue reads `build`: a mapping, nothing at all, or just the context.
+func buildValue() valueType[buildSettings] {
 	type T = buildSettings
 	context := newKey("context", "The folder to build, from the repository's root.",
-		textual(parseContext), func(s *T) *setting[string] { return &s.context })
+		parsedText(parseContext), func(s *T) *setting[string] { return &s.context })
 	full := object(table[T]{scope: "build", check: checkBuild, keys: []key[T]{
 		context,
 		newKey("dockerfile", "The Dockerfile, from the context.",
-			textual(parseRelativePath), func(s *T) *setting[string] { return &s.dockerfile }),
+			parsedText(parseRelativePath), func(s *T) *setting[string] { return &s.dockerfile }),
 		newKey("target", "The stage of the Dockerfile to build.",
-			textual(parseStage), func(s *T) *setting[string] { return &s.target }),
+			parsedText(parseStage), func(s *T) *setting[string] { return &s.target }),
 		newKey("args", "Build arguments, which are not secret.",
 			atMost(maxBuildArgs, mapOf(checkArgName, freeText())), func(s *T) *setting[[]named[template]] { return &s.args }),
 		newKey("secrets", "Secrets from Secret Manager, for RUN --mount=type=secret,id=NAME.",
@@ -44,7 +44,7 @@ func buildKind() kind[buildSettings] {
 			integer(1, 32), func(s *T) *setting[int32] { return &s.cpus }),
 	}})
 	full.shape.short = true
-	return kind[T]{full.shape, func(d *decoder, f field) (s T, ok bool) {
+	return valueType[T]{full.shape, func(d *decoder, f field) (s T, ok bool) {
 		if f.node.Kind != yaml.ScalarNode || isNull(f.node) {
 			return full.decode(d, f)
 		}
@@ -55,7 +55,8 @@ func buildKind() kind[buildSettings] {
 
 func checkBuild(d *decoder, _ position, s *buildSettings) {
 	switch dockerfile := s.dockerfile.value; {
-	case !s.dockerfile.valid || s.context.broken():
+	case !s.dockerfile.valid || s.context.invalid():
+	// An invalid Dockerfile or context has already been reported.
 	case dockerfile == ".":
 		d.add(s.dockerfile.at, "dockerfile names the context itself; name a file in it, such as Dockerfile")
 	case leadsUp(path.Join(s.context.or("."), dockerfile)):
@@ -71,6 +72,7 @@ func checkBuild(d *decoder, _ position, s *buildSettings) {
 	}
 }
 
+// leadsUp reports whether a cleaned path leads out of the folder where it starts.
 func leadsUp(clean string) bool { return clean == ".." || strings.HasPrefix(clean, "../") }
 
 func parseContext(text string) (string, error) {
@@ -97,7 +99,7 @@ func parseRelativePath(text string) (string, error) {
 }
 
 func checkSecretID(name string) error {
-	if !madeOf(name, 255, capitals+"_.-") || name[0] == '-' {
+	if !consistsOf(name, 255, upperCase+"_.-") || name[0] == '-' {
 		return errors.New("the name of a build secret must be at most 255 letters, digits, underscores, dots and " +
 			"hyphens, not starting with a hyphen; write NAME: secret")
 	}
@@ -105,15 +107,17 @@ func checkSecretID(name string) error {
 }
 
 func parseStage(text string) (string, error) {
-	if !madeOf(text, 128, capitals+"_.-") || text[0] == '-' {
-		return "", errors.New("must be a stage's name: at most 128 letters, digits, dots, underscores and hyphens, not starting with a hyphen")
+	if !consistsOf(text, 128, upperCase+"_.-") || text[0] == '-' {
+		return "", errors.New("must be a stage's name: at most 128 letters, digits, dots, underscores and hyphens, " +
+			"not starting with a hyphen")
 	}
 	return text, nil
 }
 
 func checkArgName(name string) error {
-	if !madeOf(name, 255, capitals+"_.-") || name[0] == '-' {
-		return errors.New("the name of a build argument must be at most 255 letters, digits, underscores, dots and hyphens, not starting with a hyphen; write NAME: value")
+	if !consistsOf(name, 255, upperCase+"_.-") || name[0] == '-' {
+		return errors.New("the name of a build argument must be at most 255 letters, digits, underscores, " +
+			"dots and hyphens, not starting with a hyphen; write NAME: value")
 	}
 	return nil
 }
@@ -129,8 +133,8 @@ func (r *renderer) build(build *setting[buildSettings]) *spec.Build {
 	}
 	out.Secrets = r.secrets(s.secrets.value)
 	out.CPUs = int(s.cpus.value)
-	if limit := r.rule.maxBuildCPUs.or(ruleBuildCPUs); s.cpus.value > limit && !r.target.NoPolicy {
-		r.add(s.cpus.at, "cpus is %d, above the policy's max_build_cpus of %d; %s", s.cpus.value, limit, lowerIt)
+	if limit := r.rule.maxBuildCPUs.or(defaultRuleBuildCPUs); s.cpus.value > limit && !r.target.NoPolicy {
+		r.add(s.cpus.at, "cpus is %d, above the policy's max_build_cpus of %d; %s", s.cpus.value, limit, lowerLimitAdvice)
 	}
 	return out
 }

@@ -10,15 +10,17 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// maxMounts bounds a container's secret files and its mounts, and a service's volumes.
+// maxMounts limits the secret files of a container, the mounts of a container, and the volumes of a
+// service.
 const maxMounts = 20
 
-// processSettings is what a service, a sidecar and a hook all have.
+// processSettings holds the keys that services, sidecars and hooks have in common.
 type processSettings struct {
 	command, args setting[[]template]
 	env, secrets  setting[[]named[template]]
 }
 
+// processKeys returns the keys of processSettings. The function in finds those settings inside T.
 func processKeys[T any](in func(*T) *processSettings) []key[T] {
 	return []key[T]{
 		newKey("command", "The program to run in place of the image's entrypoint.",
@@ -34,7 +36,8 @@ func processKeys[T any](in func(*T) *processSettings) []key[T] {
 
 func checkProcess(d *decoder, s *processSettings) {
 	if len(s.env.value)+len(s.secrets.value) > maxEnv {
-		d.add(s.env.where(s.secrets.at), "env and secrets together have more than Cloud Run's limit of %d variables; remove some", maxEnv)
+		d.add(s.env.positionOr(s.secrets.at),
+			"env and secrets together have more than Cloud Run's limit of %d variables; remove some", maxEnv)
 	}
 	for _, secret := range s.secrets.value {
 		if plain := find(s.env.value, secret.name); plain != nil {
@@ -43,7 +46,7 @@ func checkProcess(d *decoder, s *processSettings) {
 	}
 }
 
-// templates returns the values that may use a URL.
+// templates returns the values that may contain a URL variable.
 func (s *processSettings) templates() []template {
 	return slices.Concat(s.command.value, s.args.value, valuesOf(s.env.value))
 }
@@ -56,7 +59,7 @@ func valuesOf(entries []named[template]) []template {
 	return values
 }
 
-// containerSettings is a sidecar, and the same keys of a service.
+// containerSettings holds the keys of a sidecar. A service has the same keys for its main container.
 type containerSettings struct {
 	processSettings
 	image             setting[template]
@@ -76,17 +79,19 @@ func containerKeys[T any](in func(*T) *containerSettings) []key[T] {
 			portNumber(), func(s *T) *setting[int32] { return &in(s).port }),
 	}, processKeys(func(s *T) *processSettings { return &in(s).processSettings }), []key[T]{
 		newKey("secret_files", "Files read from Secret Manager, by path.",
-			atMost(maxMounts, mapOf(checkFilePath, resourceText(secretResource))), func(s *T) *setting[[]named[template]] { return &in(s).files }),
+			atMost(maxMounts, mapOf(checkFilePath, resourceText(secretResource))),
+			func(s *T) *setting[[]named[template]] { return &in(s).files }),
 		newKey("cpu", "The CPUs of the container.",
-			textual(parseServiceCPU), func(s *T) *setting[int64] { return &in(s).cpu }),
+			parsedText(parseServiceCPU), func(s *T) *setting[int64] { return &in(s).cpu }),
 		newKey("memory", "The memory of the container.",
-			textual(parseMemory), func(s *T) *setting[int64] { return &in(s).memory }),
+			parsedText(parseMemory), func(s *T) *setting[int64] { return &in(s).memory }),
 		newKey("startup_probe", "The check that the container must pass to have started.",
 			object(probeTable(startupProbe)), func(s *T) *setting[probeSettings] { return &in(s).startup }),
 		newKey("liveness_probe", "The check that restarts an instance when it fails.",
 			object(probeTable(livenessProbe)), func(s *T) *setting[probeSettings] { return &in(s).liveness }),
 		newKey("mounts", "The volume to mount at each path.",
-			atMost(maxMounts, mapOf(checkMountPath, plainText())), func(s *T) *setting[[]named[string]] { return &in(s).mounts }),
+			atMost(maxMounts, mapOf(checkMountPath, plainText())),
+			func(s *T) *setting[[]named[string]] { return &in(s).mounts }),
 		newKey("depends_on", "The sidecars that must start before the container.",
 			atMost(maxSidecars, listOf(plainText())), func(s *T) *setting[[]string] { return &in(s).dependsOn }),
 	})
@@ -100,16 +105,21 @@ func checkContainer(d *decoder, s *containerSettings) {
 	checkProcess(d, &s.processSettings)
 	for _, file := range s.files.value {
 		if mount := find(s.mounts.value, path.Dir(file.name)); mount != nil {
-			d.add(file.key, "the folder of %s is also in mounts, on line %d; give the secret a folder of its own", quote(file.name), mount.key.line)
+			d.add(file.key, "the folder of %s is also in mounts, on line %d; give the secret a folder of its own",
+				quote(file.name), mount.key.line)
 		}
 	}
 }
 
 func checkMountPath(name string) error {
-	if !path.IsAbs(name) || path.Clean(name) != name || len(name) > 255 || strings.ContainsAny(name, ":$") || strings.ContainsFunc(name, unicode.IsControl) {
-		return errors.New("a path in a container must start with / and be at most 255 characters, with no colon, variable, .. or final /; write it like /etc/app/key")
+	isCleanPath := path.IsAbs(name) && path.Clean(name) == name
+	hasBadCharacter := strings.ContainsAny(name, ":$") || strings.ContainsFunc(name, unicode.IsControl)
+	if !isCleanPath || hasBadCharacter || len(name) > 255 {
+		return errors.New("a path in a container must start with / and be at most 255 characters, with no colon, variable, " +
+			".. or final /; write it like /etc/app/key")
 	}
-	if top, _, _ := strings.Cut(name[1:], "/"); slices.Contains([]string{"", "dev", "proc", "sys", spec.CloudSQLVolume}, top) {
+	topFolder, _, _ := strings.Cut(name[1:], "/")
+	if slices.Contains([]string{"", "dev", "proc", "sys", spec.CloudSQLVolume}, topFolder) {
 		return errors.New("nothing can be mounted at /, or under /dev, /proc, /sys or /cloudsql; choose another folder")
 	}
 	return nil
@@ -117,12 +127,14 @@ func checkMountPath(name string) error {
 
 func checkFilePath(name string) error {
 	if path.Dir(name) == "/" {
-		return errors.New("a secret file hides the rest of its folder, so it cannot be in /; give it a folder of its own, such as /secrets/db/password")
+		return errors.New("a secret file hides the rest of its folder, so it cannot be in /; " +
+			"give it a folder of its own, such as /secrets/db/password")
 	}
 	return checkMountPath(name)
 }
 
-// files compares secrets only here, where two spellings of one are the same.
+// files renders secret_files. It also checks that each folder has only one secret. Parse cannot make
+// that check, because a secret has several spellings and only the renderer knows the canonical one.
 func (r *renderer) files(entries []named[template]) (files []spec.SecretFile) {
 	if r.target.Fork {
 		return nil
@@ -133,10 +145,12 @@ func (r *renderer) files(entries []named[template]) (files []spec.SecretFile) {
 			continue
 		}
 		file := spec.SecretFile{Path: e.name, Secret: secret, Version: version}
-		if slices.ContainsFunc(files, func(f spec.SecretFile) bool {
-			return f.Secret != file.Secret && path.Dir(f.Path) == path.Dir(file.Path)
-		}) {
-			r.add(e.key, "Cloud Run mounts one secret in a folder, and %s has another; give each secret a folder of its own", quote(path.Dir(e.name)))
+		conflicts := func(other spec.SecretFile) bool {
+			return other.Secret != file.Secret && path.Dir(other.Path) == path.Dir(file.Path)
+		}
+		if slices.ContainsFunc(files, conflicts) {
+			r.add(e.key, "Cloud Run mounts one secret in a folder, and %s has another; give each secret a folder of its own",
+				quote(path.Dir(e.name)))
 		}
 		files = append(files, file)
 	}

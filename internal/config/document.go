@@ -18,25 +18,25 @@ const MaxBytes = 256 << 10
 
 const (
 	maxDepth = 32
-	// maxAliased bounds the values that aliases stand for, and maxExpanded
-	// their text: a few aliases of one long value are as costly as many. The text
-	// is counted again once its variables are filled in.
-	maxAliased  = 20_000
+	// maxAliased limits the number of values that aliases expand to.
+	maxAliased = 20_000
+	// maxExpanded limits the total size of the text, because a few aliases of one long value cost as much
+	// as many aliases of short values. The limit applies again after variables are filled in.
 	maxExpanded = 1 << 20
 )
 
-var errRunawayAliases = errors.New("runaway aliases")
+var errTooManyAliases = errors.New("runaway aliases")
 
 // decoder reads one file's node tree and collects its problems.
 type decoder struct {
-	findings
-	// keys finds the key of a merged entry, which the library does not return.
+	problemList
+	// keys holds the position of each key. The YAML library does not return it for a merged entry.
 	keys map[entryID]position
 	// expanded counts the bytes of text read so far, aliases included.
 	expanded int
 	// services holds the names that ${services.NAME.url} may use.
 	services []string
-	// parts holds each valid template by its text, so that its aliases share memory.
+	// parts caches each valid template by its text, so that aliases of one value share memory.
 	parts map[string][]part
 }
 
@@ -59,7 +59,7 @@ func newField(name string, key position, n *yaml.Node) field {
 	return field{name, key, n}
 }
 
-// at is where a problem with the value is reported.
+// at returns the position at which to report a problem with the value.
 func (f field) at() position {
 	if isBlank(f.node) {
 		return f.key
@@ -75,20 +75,21 @@ func isBlank(n *yaml.Node) bool { return isNull(n) && n.Value == "" }
 
 func isMerge(key *yaml.Node) bool { return key.ShortTag() == "!!merge" }
 
-// loadOptions turns off the library's check for repeated keys, which takes
-// quadratic time and hides the rest of the mapping. inspect makes that check.
+// loadOptions turns off the library's check for repeated keys. That check takes quadratic time, and it
+// hides the rest of the mapping. inspect checks for repeated keys instead.
 func loadOptions() yaml.Option {
 	limits := loaderlimits.New(loaderlimits.DepthValue(maxDepth), loaderlimits.AliasFunc(func(aliased, _ int) error {
 		if aliased > maxAliased {
-			return errRunawayAliases
+			return errTooManyAliases
 		}
 		return nil
 	}))
-	return yaml.Options(yaml.WithUniqueKeys(false), yaml.WithPlugin(limits), yaml.WithPlugin(mergekey.New(mergekey.WithMultiple("combine"))))
+	merges := mergekey.New(mergekey.WithMultiple("combine"))
+	return yaml.Options(yaml.WithUniqueKeys(false), yaml.WithPlugin(limits), yaml.WithPlugin(merges))
 }
 
-// load returns the root of the file's one document. It is nil when the file is
-// empty or cannot be walked safely; only the latter adds a problem.
+// load returns the root node of the file's only document. It returns nil for an empty file. It also
+// returns nil, and reports a problem, for a file that cannot be walked safely.
 func (d *decoder) load(data []byte) *yaml.Node {
 	if len(data) > MaxBytes {
 		d.add(position{}, "the file is larger than the limit of %d KiB", MaxBytes>>10)
@@ -100,8 +101,8 @@ func (d *decoder) load(data []byte) *yaml.Node {
 		if !d.inspect(root) {
 			return nil
 		}
-		// Building the whole value once makes the library refuse cycles, bad
-		// merges and runaway aliases before anything here follows an alias.
+		// Decode the whole value once and discard it. The library then refuses cycles, bad merges and too many
+		// aliases, before this package follows any alias.
 		err = root.Load(new(any), loadOptions())
 	}
 	if err != nil {
@@ -134,11 +135,12 @@ func (d *decoder) document(data []byte) (*yaml.Node, error) {
 	}
 }
 
-// inspect visits each node once, without following aliases. It reports repeated
-// keys, and returns false for tags, overlong values and keys that are not text.
+// inspect visits each node once, without following aliases, and reports repeated keys. It returns
+// false if it finds an unsupported tag, a value that is too long, or a key that is not text.
 func (d *decoder) inspect(n *yaml.Node) bool {
 	ok := true
-	if n.Style&yaml.TaggedStyle != 0 && !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!map", "!!seq", "!!merge"}, n.ShortTag()) {
+	supportedTags := []string{"!!str", "!!int", "!!float", "!!bool", "!!map", "!!seq", "!!merge"}
+	if n.Style&yaml.TaggedStyle != 0 && !slices.Contains(supportedTags, n.ShortTag()) {
 		d.add(positionOf(n), "YAML reads a leading ! as a tag, and tags are not supported; put the value in quotes")
 		ok = false
 	}
@@ -147,8 +149,8 @@ func (d *decoder) inspect(n *yaml.Node) bool {
 		ok = false
 	}
 	if n.Kind == yaml.ScalarNode && !isNull(n) && !isMerge(n) {
-		// Values are read as typed. This spares the library from parsing a long
-		// number again for each alias of it.
+		// This package reads every value as text. The tag stops the library from parsing a long number again
+		// for each alias of that number.
 		n.Tag = "!!str"
 	}
 	for _, child := range n.Content {
@@ -168,7 +170,7 @@ func (d *decoder) inspect(n *yaml.Node) bool {
 		case repeated:
 			d.add(positionOf(key), "%s is already set on line %d; keep one of them", quote(key.Value), first)
 		default:
-			key.Tag = "!!str" // or a merge would drop a key spelt null
+			key.Tag = "!!str" // Without this tag, a merge would drop a key named "null".
 			lines[key.Value] = key.Line
 			d.keys[entryID{key.Value, positionOf(pair[1])}] = positionOf(key)
 		}
@@ -188,7 +190,7 @@ func (d *decoder) addSyntaxError(err error, data []byte) {
 		before := data[:min(max(failure.Mark.Index, 0), len(data))]
 		at = position{1 + bytes.Count(before, []byte("\n")), len(before) - bytes.LastIndexByte(before, '\n')}
 	case failure.ContextMsg == "while scanning a simple key", failure.ContextMsg == "while scanning a quoted scalar":
-		// The library notices these only on a later line.
+		// The library notices these errors only on a later line, so report where the token started.
 		at = position{failure.ContextMark.Line, failure.ContextMark.Column}
 	}
 	cause := explain(failure)
@@ -198,12 +200,12 @@ func (d *decoder) addSyntaxError(err error, data []byte) {
 	d.add(at, "%s", cause)
 }
 
-// explain adds the fix to a library error. Messages from the stages after the
-// parser can quote a value, so they are replaced.
+// explain returns a library error's message together with advice on how to fix it. Messages from the
+// stages after the parser are replaced, because they can quote a value.
 func explain(e *yaml.LoadError) string {
 	says := func(text string) bool { return strings.Contains(e.Message, text) }
 	switch {
-	case errors.Is(e, errRunawayAliases):
+	case errors.Is(e, errTooManyAliases):
 		return fmt.Sprintf("aliases expand to more than %d values; use fewer of them", maxAliased)
 	case says("exceeded max depth"):
 		return fmt.Sprintf("the file is nested more than %d levels deep", maxDepth)
@@ -220,16 +222,17 @@ func explain(e *yaml.LoadError) string {
 	case says("tab character"):
 		return "a tab is used for indentation; indent with spaces"
 	case says("cannot start any token"):
-		return "a tab, @, % or backtick cannot start a value; indent with spaces, remove any Markdown fence, and put such a value in quotes"
+		return "a tab, @, % or backtick cannot start a value; " +
+			"indent with spaces, remove any Markdown fence, and put such a value in quotes"
 	case strings.Contains(e.ContextMsg, "flow"):
-		return "invalid YAML: " + e.Message + "; close every bracket, and inside { } or [ ] put quotes around a value that has ${...} or brackets"
+		return "invalid YAML: " + e.Message +
+			"; close every bracket, and inside { } or [ ] put quotes around a value that has ${...} or brackets"
 	default:
 		return "invalid YAML: " + e.Message + "; check the indentation, the colons and the quotes"
 	}
 }
 
-// entries returns a mapping's entries in file order, with merges applied and
-// each name once.
+// entries returns a mapping's entries in file order, with merge keys applied. Each name appears once.
 func (d *decoder) entries(n *yaml.Node) []field {
 	var fields []field
 	seen := map[string]bool{}
@@ -258,12 +261,14 @@ func (d *decoder) entries(n *yaml.Node) []field {
 	return fields
 }
 
-// spend counts text against maxExpanded, and reports the first excess.
-func (d *decoder) spend(at position, text string) bool {
+// countText adds the length of text to the total, and reports whether the total is within maxExpanded.
+// Only the first value that passes the limit is reported as a problem.
+func (d *decoder) countText(at position, text string) bool {
 	if d.expanded > maxExpanded {
 		return false
 	}
-	if d.expanded += len(text); d.expanded > maxExpanded {
+	d.expanded += len(text)
+	if d.expanded > maxExpanded {
 		d.add(at, "aliases expand to more than %d MiB of text; use fewer of them", maxExpanded>>20)
 		return false
 	}

@@ -1,9 +1,9 @@
-// Package config reads a repository's preview.yaml and the operator's policy,
-// and renders the two into the services of one pull request.
+// Package config reads a repository's preview.yaml and the operator's policy. It combines the two into
+// the services of one pull request.
 //
-// The author of preview.yaml is not trusted. Reading takes bounded time and
-// memory, names are held against the policy only after variables are filled in,
-// and every mistake is a Problem with a position. Nothing here does I/O.
+// The author of preview.yaml is not trusted. Parsing takes bounded time and memory. Names are checked
+// against the policy only after their variables are filled in. Every mistake is a Problem with a
+// position in the file. This package does no I/O.
 package config
 
 import (
@@ -19,7 +19,7 @@ import (
 // MaxServices is how many services one file may describe.
 const MaxServices = 10
 
-// The mappings that other tables refer to, as causes name them.
+// The names that error messages use for the parts of a file.
 const (
 	scopeFile    = "the top level"
 	scopeService = "a service"
@@ -42,7 +42,7 @@ type File struct {
 	TTL time.Duration
 	// Wait says whether the check waits until the preview serves.
 	Wait bool
-	// Logs is nil when the file leaves it to the repository's visibility.
+	// Logs is nil when the file does not set it. The repository's visibility then decides.
 	Logs *bool
 
 	path   string
@@ -55,7 +55,7 @@ type File struct {
 type When struct {
 	// Drafts lets draft pull requests have a preview.
 	Drafts bool
-	// Bots lists the logins of the bots whose pull requests get one.
+	// Bots lists the logins of the bots whose pull requests get a preview.
 	Bots []string
 	// Label, if set, must be on the pull request.
 	Label string
@@ -63,10 +63,10 @@ type When struct {
 	Base []string
 }
 
-// Parse reads a preview.yaml and makes every check that needs no policy or pull
-// request. path is used only in problems. The error is Problems.
+// Parse reads a preview.yaml. It makes every check that needs neither a policy nor a pull request.
+// path is used only in error messages. A non-nil error has the type Problems.
 func Parse(path string, data []byte) (*File, error) {
-	d := &decoder{findings: findings{file: path}}
+	d := &decoder{problemList: problemList{file: path}}
 	root := d.load(data)
 	if root == nil {
 		if len(d.problems) == 0 {
@@ -140,15 +140,20 @@ func checkFile(d *decoder, at position, s *fileSettings) {
 		d.add(at, "services is missing; add it, and under it a name with an image")
 	}
 	if s.services.valid && s.primary.valid && !slices.Contains(d.services, s.primary.value) {
-		d.add(s.primary.at, "primary is %s, which is no service of this file; %s", quote(s.primary.value), suggest(s.primary.value, d.services))
+		d.add(s.primary.at, "primary is %s, which is no service of this file; %s",
+			quote(s.primary.value), suggest(s.primary.value, d.services))
 	}
 	if s.services.valid {
 		checkRoutes(d, s.routes.value, s.services.value)
 		checkHookServices(d, &s.hooks.value)
 	}
 	for _, service := range s.services.value {
-		if sql := service.settings.cloudSQL; s.identity.value == identityPerPreview && len(sql.value) > 0 && !service.settings.account.given {
-			d.add(sql.at, "cloud_sql does not work with identity: per-preview, because a preview's own account gets no project roles; give this service a service_account, or use identity: shared")
+		sql := service.settings.cloudSQL
+		usesPreviewAccount := s.identity.value == identityPerPreview && !service.settings.account.given
+		if usesPreviewAccount && len(sql.value) > 0 {
+			d.add(sql.at, "cloud_sql does not work with identity: per-preview, "+
+				"because a preview's own account gets no project roles; "+
+				"give this service a service_account, or use identity: shared")
 		}
 	}
 }
@@ -161,7 +166,7 @@ type whenSettings struct {
 
 func whenTable() table[whenSettings] {
 	type T = whenSettings
-	glob := textual(func(text string) (string, error) {
+	glob := parsedText(func(text string) (string, error) {
 		if !doublestar.ValidatePattern(text) {
 			return "", errors.New("must be a branch or a pattern such as release/**; close every [ and {")
 		}
@@ -182,17 +187,18 @@ func whenTable() table[whenSettings] {
 	}}
 }
 
-// simpleGlob bounds the time to match an author's pattern, which doubles with
-// each set of alternatives.
+// simpleGlob reports whether an author's pattern is cheap enough to match. The time to match doubles
+// with each set of alternatives.
 func simpleGlob(pattern string) bool {
 	return len(pattern) <= 255 && strings.Count(pattern, "*") <= 4 && strings.Count(pattern, "{") <= 1
 }
 
-// serviceMap reads `services`. It notes every name first, since a service may
-// use the URL of a later one.
-func serviceMap() kind[[]Service] {
+// serviceMap reads `services`. It collects all the names first, because a service may use the URL of a
+// service that comes later in the file.
+func serviceMap() valueType[[]Service] {
 	item := object(serviceTable())
-	return kind[[]Service]{shape{form: formMap, item: &item.shape, min: 1, max: MaxServices}, func(d *decoder, f field) ([]Service, bool) {
+	mapShape := shape{form: formMap, item: &item.shape, min: 1, max: MaxServices}
+	return valueType[[]Service]{mapShape, func(d *decoder, f field) ([]Service, bool) {
 		var entries []field
 		if f.node.Kind == yaml.MappingNode {
 			entries = d.entries(f.node)
@@ -201,12 +207,15 @@ func serviceMap() kind[[]Service] {
 			d.add(f.at(), "services must be a mapping with at least one service, such as web: {image: nginx}")
 			return nil, false
 		}
-		if i := slices.IndexFunc(entries, func(e field) bool { return e.name == "image" && e.node.Kind == yaml.ScalarNode }); i >= 0 {
-			d.add(entries[i].key, "image belongs in a service; put a name such as web: under services, and indent the settings below it")
+		isImage := func(e field) bool { return e.name == "image" && e.node.Kind == yaml.ScalarNode }
+		if i := slices.IndexFunc(entries, isImage); i >= 0 {
+			d.add(entries[i].key,
+				"image belongs in a service; put a name such as web: under services, and indent the settings below it")
 			return nil, false
 		}
 		if len(entries) > MaxServices {
-			d.add(entries[MaxServices].key, "the file has %d services and the limit is %d; remove some", len(entries), MaxServices)
+			d.add(entries[MaxServices].key, "the file has %d services and the limit is %d; remove some",
+				len(entries), MaxServices)
 			return nil, false
 		}
 		for _, entry := range entries {
@@ -215,8 +224,9 @@ func serviceMap() kind[[]Service] {
 		var services []Service
 		for _, entry := range entries {
 			name := entry.name
-			if !madeOf(name, 63, "-") || name[0] < 'a' {
-				d.add(entry.key, "service name %s must be at most 63 lowercase letters, digits and hyphens, starting with a letter", quote(name))
+			if !consistsOf(name, 63, "-") || name[0] < 'a' {
+				d.add(entry.key, "service name %s must be at most 63 lowercase letters, digits and hyphens, starting with a letter",
+					quote(name))
 			}
 			entry.name = "service " + quote(name)
 			settings, _ := item.decode(d, entry)
@@ -226,8 +236,9 @@ func serviceMap() kind[[]Service] {
 	}}
 }
 
-// homeOf returns the mapping next to scope that has a key called name, or "".
-func homeOf(scope, name string) string {
+// intendedScope finds a key that has the wrong indentation. It returns the scope one level above or
+// below scope that has a key called name, or "" if there is none.
+func intendedScope(scope, name string) string {
 	switch {
 	case scope == scopeFile && hasKey(serviceTable(), name):
 		return scopeService

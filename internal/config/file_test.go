@@ -15,10 +15,16 @@ import (
 func TestParseTopLevel(t *testing.T) {
 	backend, web := Service{Name: "backend"}, Service{Name: "web"}
 	for text, want := range map[string]File{
-		oneService:                               {Services: []Service{backend}, Primary: "backend", Wait: true},
-		oneService + "ttl: 4s\nidentity: shared": {Services: []Service{backend}, Primary: "backend", Wait: true, TTL: 4 * time.Second},
-		"services: {web: {image: caddy}, backend: {image: caddy}}":                 {Services: []Service{web, backend}, Primary: "web", Wait: true},
-		with("service_account: own", "cloud_sql: p:r:i") + "identity: per-preview": {Services: []Service{backend}, Primary: "backend", Wait: true, PerPreviewIdentity: true},
+		oneService: {Services: []Service{backend}, Primary: "backend", Wait: true},
+		oneService + "ttl: 4s\nidentity: shared": {
+			Services: []Service{backend}, Primary: "backend", Wait: true, TTL: 4 * time.Second,
+		},
+		"services: {web: {image: caddy}, backend: {image: caddy}}": {
+			Services: []Service{web, backend}, Primary: "web", Wait: true,
+		},
+		serviceWith("service_account: own", "cloud_sql: p:r:i") + "identity: per-preview": {
+			Services: []Service{backend}, Primary: "backend", Wait: true, PerPreviewIdentity: true,
+		},
 		readFile(t, "testdata/preview.yaml"): {
 			Services: []Service{backend, web}, Primary: "web", TTL: 36 * time.Hour, Logs: new(false),
 			When: When{Drafts: true, Bots: []string{"dependabot[bot]"}, Label: "preview", Base: []string{"main"}},
@@ -67,11 +73,14 @@ func TestOrdinaryWaysOfSavingGiveTheSamePlan(t *testing.T) {
 		"other booleans":   edit("true", "Yes", "false", "OFF"),
 		"other case":       edit("load-balancer", "LOAD_BALANCER", "iap", "IAP", "all-traffic", "ALL_TRAFFIC"),
 		"member prefix":    edit("svc-api@", "serviceAccount:svc-api@"),
-		"single items":     edit("[/app/server]", "/app/server", "[acme-previews:us-central1:acme-db]", "acme-previews:us-central1:acme-db"),
-		"bare protocol":    edit("grpc: {}", "grpc:"),
-		"full names": edit("caddy:2", "docker.io/library/caddy:2", "preview-key:3", "projects/acme-previews/secrets/preview-key/versions/3",
+		"single items": edit("[/app/server]", "/app/server",
+			"[acme-previews:us-central1:acme-db]", "acme-previews:us-central1:acme-db"),
+		"bare protocol": edit("grpc: {}", "grpc:"),
+		"full names": edit("caddy:2", "docker.io/library/caddy:2", "preview-key:3",
+			"projects/acme-previews/secrets/preview-key/versions/3",
 			"acme-svpc", "projects/acme-previews/locations/us-central1/connectors/acme-svpc"),
-		"anchors and merges": "x-port: &port 5000\nx-small: &small {cpu: 1, memory: 1Gi}\nx-big: &big {<<: *small, cpu: 2, timeout: 1s}\n" +
+		"anchors and merges": "x-port: &port 5000\nx-small: &small {cpu: 1, memory: 1Gi}\n" +
+			"x-big: &big {<<: *small, cpu: 2, timeout: 1s}\n" +
 			edit("5000", "*port", "    cpu: 2\n    memory: 1Gi\n", "    <<: *big\n"),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -91,7 +100,8 @@ func repeat(n int, format string) string {
 	return out.String()
 }
 
-// checkParse takes a file and then each problem that it must give.
+// checkParse runs a table of tests. Each test is a file, followed by each problem that Parse must
+// report.
 func checkParse(t *testing.T, tests [][]string) {
 	t.Helper()
 	for _, test := range tests {
@@ -110,19 +120,19 @@ func TestParseRefusesBadDocuments(t *testing.T) {
 		{oneService + "---\nttl: 1d", "5:1 second YAML document"},
 		{"services:\n\tweb: {}", "2:1 indent with spaces"},
 		{oneService + "\tport: 80", "4:1 indent with spaces"},
-		{with("port: 80", "port: 81", "cpu: 3"), "5:5 already set on line 4", "6:10 Cloud Run offers"},
-		{with("env: {A: ${sha}}"), "4:15 put quotes around"},
-		{with("port 80", "cpu: 1"), "4:5 the colons"},
-		{with(`args: "a`, "cpu: 1"), "4:11 the quotes"},
-		{with("env: {A: caf\xe9 noir}"), "4:18 save it as UTF-8"},
-		{with("<<: *nowhere"), "4:9 no anchor"},
-		{with("port:\u00a080", "cpu: 1"), "4:5 no-break space"},
+		{serviceWith("port: 80", "port: 81", "cpu: 3"), "5:5 already set on line 4", "6:10 Cloud Run offers"},
+		{serviceWith("env: {A: ${sha}}"), "4:15 put quotes around"},
+		{serviceWith("port 80", "cpu: 1"), "4:5 the colons"},
+		{serviceWith(`args: "a`, "cpu: 1"), "4:11 the quotes"},
+		{serviceWith("env: {A: caf\xe9 noir}"), "4:18 save it as UTF-8"},
+		{serviceWith("<<: *nowhere"), "4:9 no anchor"},
+		{serviceWith("port:\u00a080", "cpu: 1"), "4:5 no-break space"},
 		{"```yaml\n" + oneService + "```", "1:1 Markdown fence"},
-		{with("<<: 3"), "4:9 << takes an alias"},
+		{serviceWith("<<: 3"), "4:9 << takes an alias"},
 		{"x-a: &a [*a]", "1:10 inside its own anchor"},
 		{"x-a: &a {<<: *a}", "1:14 inside its own anchor"},
-		{with("env:", "  A: {{ b }}"), "5:11 plain text"},
-		{with("env:", "  A: !important"), "5:10 in quotes"},
+		{serviceWith("env:", "  A: {{ b }}"), "5:11 plain text"},
+		{serviceWith("env:", "  A: !important"), "5:10 in quotes"},
 	})
 }
 
@@ -139,9 +149,9 @@ func TestParseRefusesRunawayInput(t *testing.T) {
 		{strings.Repeat("[", 100_000), "32 levels"},
 		{laughs + oneService, "20000 values"},
 		{merges + oneService, "20000 values"},
-		{"x-a: &a " + strings.Repeat("a", 30_000) + "\n" + with("args: ["+strings.Repeat("*a,", 999)+"]"), "1 MiB"},
+		{"x-a: &a " + strings.Repeat("a", 30_000) + "\n" + serviceWith("args: ["+strings.Repeat("*a,", 999)+"]"), "1 MiB"},
 		{"x-a: &a 1." + strings.Repeat("1", 30_000) + "\nx-b: [" + strings.Repeat("*a,", 30_000) + "]", "20000 values"},
-		{with("args: " + strings.Repeat("a", 32769)), "4:11: this value is longer than the limit of 32768 bytes"},
+		{serviceWith("args: " + strings.Repeat("a", 32769)), "4:11: this value is longer than the limit of 32768 bytes"},
 		{strings.Repeat("a:\n", 80_000), "more from here on"},
 		{repeat(25_000, "k%d:\n"), "more from here on"},
 	} {
@@ -155,14 +165,15 @@ func TestParseRefusesRunawayInput(t *testing.T) {
 
 func TestParseRefusesWrongKeys(t *testing.T) {
 	checkParse(t, [][]string{
-		{with("memroy: 1Gi"), `4:5 unknown key "memroy" in a service; did you mean "memory"?`},
-		{with("minInstances: 1", "environment: {}", "colour: red"), `4:5 "min_instances"?`, `5:5 "env"?`, "6:5 use image, port"},
+		{serviceWith("memroy: 1Gi"), `4:5 unknown key "memroy" in a service; did you mean "memory"?`},
+		{serviceWith("minInstances: 1", "environment: {}", "colour: red"), `4:5 "min_instances"?`, `5:5 "env"?`,
+			"6:5 use image, port"},
 		{"servcies:\n  web: {image: caddy}\nprimary: web", `1:1 did you mean "services"?`},
 		{"services:\n  web:\n    imgae: caddy", `3:5 did you mean "image"?`},
-		{with("startup_probe: {htpp: {}}", "vpc: {conector: a}"), `4:21 "http"?`, `5:11 "connector"?`},
-		{with("cpu: 4", "memroy: 4Gi", "min_instances: 3", "max_instance: 3"), "5:5 memory", "7:5 max_instances"},
+		{serviceWith("startup_probe: {htpp: {}}", "vpc: {conector: a}"), `4:21 "http"?`, `5:11 "connector"?`},
+		{serviceWith("cpu: 4", "memroy: 4Gi", "min_instances: 3", "max_instance: 3"), "5:5 memory", "7:5 max_instances"},
 		{oneService + "memory: 1Gi", "4:1 belongs in a service"},
-		{with("ttl: 1d"), "4:5 belongs in the top level"},
+		{serviceWith("ttl: 1d"), "4:5 belongs in the top level"},
 		{"common: &c {}\n" + oneService, "1:1 start its name with x-"},
 		{"x-c: &c\n  prot: 80\nservices:\n  a: {<<: *c, image: caddy}\n  b: {<<: *c, image: caddy}", `2:3 "port"?`},
 		{"ttl: 1d", "1:1 services is missing"},
@@ -177,34 +188,43 @@ func TestParseRefusesWrongKeys(t *testing.T) {
 
 func TestParseRefusesWrongValues(t *testing.T) {
 	checkParse(t, [][]string{
-		{with("port: 0", "concurrency: 1.5", "timeout: 2h"), "4:11 from 1 to 65535", "5:18 whole number", "6:14 from 1s to 1h"},
-		{with("port:", "cpu_idle: maybe", "ingress: intrenal"), "4:5 has no value", "5:15 true or false", `6:14 did you mean "internal"?`},
-		{with("cpu: 0,5", "memory: 512"), "4:10 number of CPUs", "5:13 with a unit"},
-		{with("cpu: 1.5", "memory: 32Gi"), "4:10 Cloud Run offers"},
-		{with("cpu: 4"), "4:10 memory is 512Mi, but Cloud Run pairs 4 CPU with 2Gi to 16Gi"},
-		{with("memory: 5Gi"), "4:13 128Mi to 4Gi"},
-		{with("cpu: 0.5", "concurrency: 2", "cpu_idle: false"), "5:18 concurrency must be 1", "6:15 at least 1 CPU"},
-		{with("memory: 256Mi", "cpu_idle: false"), "5:15 512Mi"},
-		{with("min_instances: 3"), "4:20 above max_instances of 2"},
-		{with("command: npm start", "args: {a: b}"), "4:14 not split by a shell", "5:11 must be a list"},
-		{with("args: [" + strings.Repeat("a,", 1001) + "]"), "4:11 limit of 1000"},
-		{with("env: {" + repeat(1001, "A%d: a,") + "}"), "4:10 limit of 1000"},
-		{with("env: {PORT: 1, K_SERVICE: a}", "secrets: {X_GOOGLE_A: a}"), "4:11 PORT is set by Cloud Run", "4:20 reserved", "5:15 reserved"},
-		{with("env: {A: a}", "secrets: {A: a}"), "5:15 also in env, on line 4"},
-		{with("args:", "- ${shaa}", "- ${HOME}", "- ${{ github.sha }}", "- ${sha", "- ${services.backnd.url}"),
-			"5:7 did you mean ${sha}?", "6:7 write $${", "7:7 GitHub Actions", "8:7 never closed", `9:7 did you mean "backend"?`},
-		{with("service_account: me@gmail.com", "cloud_sql: [db]"), "4:22 must name a service account", "5:17 PROJECT:REGION:INSTANCE"},
-		{with("vpc: {connector: a, network: b}"), "4:5 not both"},
-		{with("vpc: {egress: all-traffic}"), "4:5 needs a connector"},
-		{with("vpc: {connector: a/b}"), "4:22 projects/PROJECT/locations/REGION/connectors/NAME"},
-		{with("startup_probe: {period: 5}", "liveness_probe: {tcp: {}}"), "4:5 needs one of", "5:27 no tcp liveness probe"},
-		{with("startup_probe: {http: {}, grpc: {}}"), "4:5 only one of"},
-		{with("startup_probe: {http: {path: ready}, timeout: 11}"), "4:34 must start with /", "4:51 longer than the period of 10s"},
-		{with("startup_probe: {http: {}, period: 81}"), "4:39 more than the 240s"},
-		{with("startup_probe: {http: {}, initial_delay: 241, period: 500ms}"), "4:46 from 0s to 240s", "4:59 whole seconds"},
-		{with(`startup_probe: {http: {headers: {a b: c, D: "e\nf"}}}`), "4:38 name of a header", "4:49 line break"},
-		{oneService + "primary: backnd\nttl: 7\nwhen: {base: ['[a', '{a,b}{c,d}']}", `4:10 did you mean "backend"?`, "5:6 with its unit", "6:15 close every", "6:21 one { }"},
-		{with("cloud_sql: [p:r:i]") + "identity: per-preview", "4:16 gets no project roles"},
+		{serviceWith("port: 0", "concurrency: 1.5", "timeout: 2h"), "4:11 from 1 to 65535", "5:18 whole number",
+			"6:14 from 1s to 1h"},
+		{serviceWith("port:", "cpu_idle: maybe", "ingress: intrenal"), "4:5 has no value", "5:15 true or false",
+			`6:14 did you mean "internal"?`},
+		{serviceWith("cpu: 0,5", "memory: 512"), "4:10 number of CPUs", "5:13 with a unit"},
+		{serviceWith("cpu: 1.5", "memory: 32Gi"), "4:10 Cloud Run offers"},
+		{serviceWith("cpu: 4"), "4:10 memory is 512Mi, but Cloud Run pairs 4 CPU with 2Gi to 16Gi"},
+		{serviceWith("memory: 5Gi"), "4:13 128Mi to 4Gi"},
+		{serviceWith("cpu: 0.5", "concurrency: 2", "cpu_idle: false"), "5:18 concurrency must be 1", "6:15 at least 1 CPU"},
+		{serviceWith("memory: 256Mi", "cpu_idle: false"), "5:15 512Mi"},
+		{serviceWith("min_instances: 3"), "4:20 above max_instances of 2"},
+		{serviceWith("command: npm start", "args: {a: b}"), "4:14 not split by a shell", "5:11 must be a list"},
+		{serviceWith("args: [" + strings.Repeat("a,", 1001) + "]"), "4:11 limit of 1000"},
+		{serviceWith("env: {" + repeat(1001, "A%d: a,") + "}"), "4:10 limit of 1000"},
+		{serviceWith("env: {PORT: 1, K_SERVICE: a}", "secrets: {X_GOOGLE_A: a}"), "4:11 PORT is set by Cloud Run",
+			"4:20 reserved", "5:15 reserved"},
+		{serviceWith("env: {A: a}", "secrets: {A: a}"), "5:15 also in env, on line 4"},
+		{serviceWith("args:", "- ${shaa}", "- ${HOME}", "- ${{ github.sha }}", "- ${sha", "- ${services.backnd.url}"),
+			"5:7 did you mean ${sha}?", "6:7 write $${", "7:7 GitHub Actions", "8:7 never closed",
+			`9:7 did you mean "backend"?`},
+		{serviceWith("service_account: me@gmail.com", "cloud_sql: [db]"), "4:22 must name a service account",
+			"5:17 PROJECT:REGION:INSTANCE"},
+		{serviceWith("vpc: {connector: a, network: b}"), "4:5 not both"},
+		{serviceWith("vpc: {egress: all-traffic}"), "4:5 needs a connector"},
+		{serviceWith("vpc: {connector: a/b}"), "4:22 projects/PROJECT/locations/REGION/connectors/NAME"},
+		{serviceWith("startup_probe: {period: 5}", "liveness_probe: {tcp: {}}"), "4:5 needs one of",
+			"5:27 no tcp liveness probe"},
+		{serviceWith("startup_probe: {http: {}, grpc: {}}"), "4:5 only one of"},
+		{serviceWith("startup_probe: {http: {path: ready}, timeout: 11}"), "4:34 must start with /",
+			"4:51 longer than the period of 10s"},
+		{serviceWith("startup_probe: {http: {}, period: 81}"), "4:39 more than the 240s"},
+		{serviceWith("startup_probe: {http: {}, initial_delay: 241, period: 500ms}"), "4:46 from 0s to 240s",
+			"4:59 whole seconds"},
+		{serviceWith(`startup_probe: {http: {headers: {a b: c, D: "e\nf"}}}`), "4:38 name of a header", "4:49 line break"},
+		{oneService + "primary: backnd\nttl: 7\nwhen: {base: ['[a', '{a,b}{c,d}']}", `4:10 did you mean "backend"?`,
+			"5:6 with its unit", "6:15 close every", "6:21 one { }"},
+		{serviceWith("cloud_sql: [p:r:i]") + "identity: per-preview", "4:16 gets no project roles"},
 	})
 }
 
@@ -227,12 +247,14 @@ func TestParseRefusesBadImages(t *testing.T) {
 
 func TestProblemsNeverRepeatAnEnvValue(t *testing.T) {
 	for _, setting := range []string{
-		"env: [A=hunter2]", "env: A=hunter2", "env: {A=hunter2}", "env: {A=hunter2: b}", "env: {A: x,hunter2}", "env: {A: [hunter2]}",
+		"env: [A=hunter2]", "env: A=hunter2", "env: {A=hunter2}", "env: {A=hunter2: b}", "env: {A: x,hunter2}",
+		"env: {A: [hunter2]}",
 		"env: {A: *hunter2}", "env: {A: !hunter2 b}", "env: {PORT: hunter2}", "env: {A: hunter2, A: hunter2}",
 		"env: {A: 'hunter2${'}", "env: {A: 'hunter2${x}'}", "env: {A: '${B:-hunter2}'}", `env: {A: "hunter2\0"}`,
 		"env: {A: " + strings.Repeat("hunter2", 5000) + "}", "secrets: {A: hunter2!}",
 	} {
-		if _, err := Parse("preview.yaml", []byte(with(setting))); err == nil || strings.Contains(err.Error(), "hunter2") {
+		_, err := Parse("preview.yaml", []byte(serviceWith(setting)))
+		if err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%.40s gives %v", setting, err)
 		}
 	}
@@ -241,7 +263,8 @@ func TestProblemsNeverRepeatAnEnvValue(t *testing.T) {
 func TestProblemsAreCappedAndBrief(t *testing.T) {
 	_, err := Parse("a/preview.yaml", []byte(oneService+repeat(60, strings.Repeat("k", 500)+"%d: 1\n")))
 	lines := strings.Split(err.Error(), "\n")
-	if want := "a/preview.yaml:54:1: at least 10 more from here on; fix the first 50 problems to see them"; lines[len(lines)-1] != want || len(lines) != MaxProblems+1 {
+	want := "a/preview.yaml:54:1: at least 10 more from here on; fix the first 50 problems to see them"
+	if lines[len(lines)-1] != want || len(lines) != MaxProblems+1 {
 		t.Errorf("%d lines end with %q, want %q", len(lines), lines[len(lines)-1], want)
 	}
 	if len(lines[0]) > 250 {

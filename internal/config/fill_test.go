@@ -14,8 +14,9 @@ func longBranch(t *testing.T) Target {
 	return target
 }
 
-// branches is a first line that anchors a value with n variables, at column 6.
-func branches(n int) string { return "x-v: &v '/" + strings.Repeat("${branch}", n) + "'\n" }
+// branchAnchorLine returns a first line for a config. It anchors a value with n ${branch} variables,
+// at column 6.
+func branchAnchorLine(n int) string { return "x-v: &v '/" + strings.Repeat("${branch}", n) + "'\n" }
 
 func entries(n int, format string) string {
 	items := make([]string, n)
@@ -30,8 +31,8 @@ func TestOneValueIsMeasuredWithItsVariablesFilledIn(t *testing.T) {
 		"args: [*v]", "env: {A: *v}", "startup_probe: {http: {path: *v}}", "liveness_probe: {grpc: {service: *v}}",
 		"sidecars: {s: {image: redis, port: 1, startup_probe: {http: {headers: {A: *v}}}}}",
 	} {
-		mustRender(t, branches(131)+with(setting), longBranch(t))
-		_, err := mustParse(t, branches(132)+with(setting)).Render(longBranch(t))
+		mustRender(t, branchAnchorLine(131)+serviceWith(setting), longBranch(t))
+		_, err := mustParse(t, branchAnchorLine(132)+serviceWith(setting)).Render(longBranch(t))
 		wantProblems(t, err, "1:6 limit of 32768 bytes")
 	}
 }
@@ -39,10 +40,10 @@ func TestOneValueIsMeasuredWithItsVariablesFilledIn(t *testing.T) {
 func TestVariablesDoNotMultiplyAFile(t *testing.T) {
 	list, values := "["+strings.Repeat("*v,", 880)+"]", entries(800, "A%d: *v")
 	for name, text := range map[string]string{
-		"args":       with("args: " + list),
-		"env":        with("env: " + values),
-		"sidecar":    with("sidecars: {s: {image: redis, command: " + list + "}}"),
-		"probe":      with("startup_probe: {http: {headers: " + values + "}}"),
+		"args":       serviceWith("args: " + list),
+		"env":        serviceWith("env: " + values),
+		"sidecar":    serviceWith("sidecars: {s: {image: redis, command: " + list + "}}"),
+		"probe":      serviceWith("startup_probe: {http: {headers: " + values + "}}"),
 		"hook":       oneService + "hooks: {setup: {args: " + list + "}}",
 		"build args": "services: " + entries(2, "s%d: {build: {args: "+entries(32, "A%d: *v")+"}}"),
 		"services":   "services: " + entries(5, "s%d: {image: redis, args: [*v,*v,*v,*v,*v,*v,*v,*v]}"),
@@ -50,7 +51,7 @@ func TestVariablesDoNotMultiplyAFile(t *testing.T) {
 		target := longBranch(t)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, err := mustParse(t, branches(131)+text).Render(target)
+		_, err := mustParse(t, branchAnchorLine(131)+text).Render(target)
 		runtime.ReadMemStats(&after)
 		const want = "preview.yaml:1:6: with this value, the file's values pass the limit of 1 MiB"
 		if err == nil || !strings.HasPrefix(err.Error(), want) {

@@ -14,7 +14,9 @@ func checkWellFormed(t *testing.T, err error) {
 		t.Fatalf("%d problems in %v", len(problems), err)
 	}
 	for _, p := range problems {
-		if p.Line < 1 || p.Column < 1 || p.Cause == "" || strings.ContainsAny(p.Cause, "\r\n") || strings.Contains(p.Cause, "%!s(") {
+		hasPosition := p.Line >= 1 && p.Column >= 1
+		isOneLine := p.Cause != "" && !strings.ContainsAny(p.Cause, "\r\n")
+		if !hasPosition || !isOneLine || strings.Contains(p.Cause, "%!s(") {
 			t.Fatalf("malformed problem %#v", p)
 		}
 	}
@@ -24,14 +26,20 @@ func checkWellFormed(t *testing.T, err error) {
 func FuzzParseAndRender(f *testing.F) {
 	f.Add(readFile(f, "testdata/preview.yaml"), "main")
 	f.Add("x-a: &a {image: 'caddy:${branch}'}\nservices: {web: {<<: *a, secrets: {A: 'preview-${branch}'}}}", "a/b")
-	f.Add(with("service_account: ${branch}", "cloud_sql: ${branch}:r:acme-db"), "svc-a@acme-uat.iam.gserviceaccount.com")
+	f.Add(serviceWith("service_account: ${branch}", "cloud_sql: ${branch}:r:acme-db"),
+		"svc-a@acme-uat.iam.gserviceaccount.com")
 	f.Add(readFile(f, "testdata/policy.yaml"), "")
-	f.Add(with("sidecars: {db: {image: caddy, port: 1, secret_files: {/a/b: 'preview-${branch}'}, mounts: {/v: v}}}", "volumes: {v: {}}"), "main")
-	f.Add("services: {web: {build: web, paths: [a/**]}}\nroutes: {/: web}\nhooks: {setup: {args: a, secrets: {A: '${branch}'}}}", "preview-a")
-	target := targetUnder(f, "secrets: [preview-*]", "service_accounts: [svc-*@acme-uat.iam.gserviceaccount.com]", "networks: [acme-*]",
+	f.Add(serviceWith("sidecars: {db: {image: caddy, port: 1, secret_files: {/a/b: 'preview-${branch}'}, mounts: "+
+		"{/v: v}}}", "volumes: {v: {}}"), "main")
+	f.Add("services: {web: {build: web, paths: [a/**]}}\nroutes: {/: web}\n"+
+		"hooks: {setup: {args: a, secrets: {A: '${branch}'}}}", "preview-a")
+	target := targetUnder(f, "secrets: [preview-*]", "service_accounts: [svc-*@acme-uat.iam.gserviceaccount.com]",
+		"networks: [acme-*]",
 		"registries: [us-docker.pkg.dev/acme/**, docker.io/library/caddy]")
 	allowed := func(image string) bool {
-		return (strings.HasPrefix(image, "us-docker.pkg.dev/acme") || strings.HasPrefix(image, "docker.io/library/caddy")) && !strings.Contains(image, "/../")
+		inAllowedRegistry := strings.HasPrefix(image, "us-docker.pkg.dev/acme") ||
+			strings.HasPrefix(image, "docker.io/library/caddy")
+		return inAllowedRegistry && !strings.Contains(image, "/../")
 	}
 	f.Fuzz(func(t *testing.T, text, branch string) {
 		if _, err := ParsePolicy("policy.yaml", []byte(text)); err != nil {
@@ -51,8 +59,11 @@ func FuzzParseAndRender(f *testing.F) {
 		for _, service := range plan.Services {
 			s := service.Spec
 			cpu, memory, secrets := s.MilliCPU, s.MemoryBytes, s.Secrets()
-			ok := (service.Build != nil && s.Image == "" || allowed(s.Image)) && s.MinInstances <= s.MaxInstances && s.MaxInstances <= 3 &&
-				(s.Account == testAccount || strings.HasPrefix(s.Account, "svc-") && strings.HasSuffix(s.Account, "@acme-uat.iam.gserviceaccount.com"))
+			imageOK := (service.Build != nil && s.Image == "") || allowed(s.Image)
+			instancesOK := s.MinInstances <= s.MaxInstances && s.MaxInstances <= 3
+			allowedAccount := strings.HasPrefix(s.Account, "svc-") &&
+				strings.HasSuffix(s.Account, "@acme-uat.iam.gserviceaccount.com")
+			ok := imageOK && instancesOK && (s.Account == testAccount || allowedAccount)
 			for _, sidecar := range s.Sidecars {
 				cpu, memory, ok = cpu+sidecar.MilliCPU, memory+sidecar.MemoryBytes, ok && allowed(sidecar.Image)
 			}
@@ -64,7 +75,8 @@ func FuzzParseAndRender(f *testing.F) {
 				ok = ok && strings.HasPrefix(secret, "preview-") && !strings.Contains(secret, "/")
 			}
 			for _, instance := range s.CloudSQL {
-				ok = ok && (strings.HasPrefix(instance, target.Project+":") || strings.HasPrefix(instance, target.ProjectNumber+":"))
+				ok = ok &&
+					(strings.HasPrefix(instance, target.Project+":") || strings.HasPrefix(instance, target.ProjectNumber+":"))
 			}
 			if !ok {
 				t.Fatalf("outside the policy: %+v", s)

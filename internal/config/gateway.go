@@ -15,29 +15,32 @@ const (
 	// gatewayPrefix begins the paths that the gateway answers itself.
 	gatewayPrefix = "/_previewbot"
 
-	gatewayIsOutside = "the gateway calls a service at its public run.app address"
-	noGateway        = "the operator has not set the gateway up"
+	whyGatewayNeedsIngress = "the gateway calls a service at its public run.app address"
+	noGateway              = "the operator has not set the gateway up"
 )
 
 // Route sends the requests under a path to a service.
 type Route struct {
 	// Prefix is a clean path.
 	Prefix string
-	// Service is empty if it is left out, and Fallback is then its fallback_url.
+	// Service is empty if the service is not deployed. Fallback then holds the service's fallback_url.
 	Service, Fallback string
 }
 
 // AsksForGateway reports whether the file has routes or says access: reviewers.
 func (f *File) AsksForGateway() bool {
-	return len(f.routes.value) > 0 || slices.ContainsFunc(f.Services, func(s Service) bool { return s.settings.access.value == spec.AccessReviewers })
+	forReviewers := func(s Service) bool { return s.settings.access.value == spec.AccessReviewers }
+	return len(f.routes.value) > 0 || slices.ContainsFunc(f.Services, forReviewers)
 }
 
 func checkPrefix(prefix string) error {
 	switch {
-	case !path.IsAbs(prefix) || path.Clean(prefix) != prefix || !madeOf(prefix, 255, capitals+"/._~@-"):
-		return fmt.Errorf("route %s must be a path such as /api, of at most 255 letters, digits and ._~@-, with no *, .. or final /", quote(prefix))
+	case !path.IsAbs(prefix) || path.Clean(prefix) != prefix || !consistsOf(prefix, 255, upperCase+"/._~@-"):
+		return fmt.Errorf("route %s must be a path such as /api, of at most 255 letters, digits and ._~@-, "+
+			"with no *, .. or final /", quote(prefix))
 	case strings.HasPrefix(strings.ToLower(prefix), gatewayPrefix):
-		return errors.New("a route cannot start with " + gatewayPrefix + ", which the gateway answers itself; choose another path")
+		return errors.New("a route cannot start with " + gatewayPrefix +
+			", which the gateway answers itself; choose another path")
 	}
 	return nil
 }
@@ -46,25 +49,32 @@ func checkRoutes(d *decoder, routes []named[string], services []Service) {
 	for _, route := range routes {
 		service, name := serviceNamed(services, route.value), quote(route.value)
 		if service == nil {
-			d.add(route.key, "this route leads to %s, which is no service of this file; %s", name, suggest(route.value, d.services))
+			d.add(route.key, "this route leads to %s, which is no service of this file; %s",
+				name, suggest(route.value, d.services))
 			continue
 		}
 		if ingress := service.settings.ingress.or(spec.IngressAll); ingress != spec.IngressAll {
-			d.add(route.key, "a route cannot lead to %s, which has ingress: %s, because %s; remove its ingress or the route", name, ingress, gatewayIsOutside)
+			d.add(route.key, "a route cannot lead to %s, which has ingress: %s, because %s; remove its ingress or the route",
+				name, ingress, whyGatewayNeedsIngress)
 		}
 		if access := service.settings.access.value; access == spec.AccessPrivate || access == spec.AccessIAP {
-			d.add(route.key, "a route cannot lead to %s, which has access: %s, because the gateway would let in people whom that keeps out; use access: reviewers, or remove the route", name, access)
+			d.add(route.key, "a route cannot lead to %s, which has access: %s, "+
+				"because the gateway would let in people whom that keeps out; "+
+				"use access: reviewers, or remove the route", name, access)
 		}
 	}
 }
 
+// access returns the service's access setting, or the default if the file gives none. It reports a
+// setting that the policy or the operator's setup does not allow.
 func (r *renderer) access(s *serviceSettings) spec.Access {
 	public, gateway := r.rule.public.or(true), r.target.Gateway != ""
 	switch {
 	case s.access.value == spec.AccessPublic && !public:
 		r.add(s.access.at, "the policy does not allow public previews of this repository; use access: private or iap")
 	case s.access.value == spec.AccessReviewers && !gateway:
-		r.add(s.access.at, "access: reviewers needs the gateway, and %s; ask them to, or use access: private or iap", noGateway)
+		r.add(s.access.at, "access: reviewers needs the gateway, and %s; ask them to, or use access: private or iap",
+			noGateway)
 	}
 	switch {
 	case s.access.given:
@@ -80,7 +90,8 @@ func (r *renderer) access(s *serviceSettings) spec.Access {
 // route fills in Routes, SignIn and Gated from the services' access.
 func (r *renderer) route(f *File, plan *Plan) {
 	if len(f.routes.value) > 0 && r.target.Gateway == "" {
-		r.add(f.routes.at, "routes needs the gateway, and %s; ask them to, or give one service another's address with ${services.NAME.url}", noGateway)
+		r.add(f.routes.at, "routes needs the gateway, and %s; "+
+			"ask them to, or give one service another's address with ${services.NAME.url}", noGateway)
 	}
 	for _, route := range f.routes.value {
 		if r.target.deploys(route.value) {
@@ -94,7 +105,7 @@ func (r *renderer) route(f *File, plan *Plan) {
 		size += len(route.Prefix) + len(route.Fallback)
 	}
 	if size > maxValueBytes {
-		// The gateway gets them all in one environment variable.
+		// The gateway receives all the routes in one environment variable.
 		r.add(f.routes.at, "the routes and their fallback_url values pass the limit of %d bytes together; shorten them",
 			maxValueBytes)
 	}
@@ -103,7 +114,8 @@ func (r *renderer) route(f *File, plan *Plan) {
 	for i := range plan.Services {
 		s := &plan.Services[i]
 		reviewers := s.Spec.Access == spec.AccessReviewers
-		s.Gated, plan.SignIn = reviewers || plan.leadsTo(s.Name), plan.SignIn || reviewers
+		s.Gated = reviewers || plan.leadsTo(s.Name)
+		plan.SignIn = plan.SignIn || reviewers
 		if s.Gated && (root == "" || s.Name == plan.Primary) {
 			root = s.Name
 		}

@@ -18,19 +18,26 @@ func TestRenderGateway(t *testing.T) {
 		routes   []Route
 		signIn   bool
 	}{
-		"not set up":          {noGateway: true, services: []string{"private false" + direct, "private false https://web.test"}},
+		"not set up": {
+			noGateway: true, services: []string{"private false" + direct, "private false https://web.test"},
+		},
 		"a public repository": {public: true, services: []string{"public false" + direct, "public false https://web.test"}},
 		"a private repository": {
 			top: "primary: web", services: []string{"reviewers true" + direct, "reviewers true " + testGateway},
 			routes: []Route{{Prefix: "/", Service: "web"}}, signIn: true,
 		},
 		"a rule against public previews, and an internal primary": {
-			public: true, rule: "public: false", backend: "ingress: internal", services: []string{"private false" + direct, "reviewers true " + testGateway},
-			routes: []Route{{Prefix: "/", Service: "web"}}, signIn: true,
+			public:   true,
+			rule:     "public: false",
+			backend:  "ingress: internal",
+			services: []string{"private false" + direct, "reviewers true " + testGateway},
+			routes:   []Route{{Prefix: "/", Service: "web"}}, signIn: true,
 		},
 		"public routes": {
-			public: true, top: "routes: {/: web, /api: backend}", services: []string{"public true " + testGateway, "public true " + testGateway},
-			routes: []Route{{Prefix: "/api", Service: "backend"}, {Prefix: "/", Service: "web"}},
+			public:   true,
+			top:      "routes: {/: web, /api: backend}",
+			services: []string{"public true " + testGateway, "public true " + testGateway},
+			routes:   []Route{{Prefix: "/api", Service: "backend"}, {Prefix: "/", Service: "web"}},
 		},
 		"a route to a service that is left out": {
 			top: "routes: {/: web, /api: backend}", backend: "fallback_url: https://staging.test/", only: []string{"web"},
@@ -45,7 +52,8 @@ func TestRenderGateway(t *testing.T) {
 				target.Gateway = testGateway
 			}
 			const service = "  %s:\n    image: caddy\n    args: ['${url}', '${services.web.url}']\n    %s\n"
-			plan := mustRender(t, fmt.Sprintf("services:\n"+service+service+test.top, "backend", test.backend, "web", test.web), target)
+			plan := mustRender(t, fmt.Sprintf("services:\n"+service+service+test.top, "backend", test.backend, "web", test.web),
+				target)
 			var services []string
 			for _, s := range plan.Services {
 				services = append(services, fmt.Sprintf("%s %t %s", s.Spec.Access, s.Gated, s.Spec.Args[0]))
@@ -59,17 +67,17 @@ func TestRenderGateway(t *testing.T) {
 }
 
 func TestAskingForAGatewayThatIsNotSetUpIsAProblem(t *testing.T) {
-	_, err := mustParse(t, with("access: reviewers")+"routes: {/: backend}").Render(targetUnder(t))
+	_, err := mustParse(t, serviceWith("access: reviewers")+"routes: {/: backend}").Render(targetUnder(t))
 	wantProblems(t, err, "4:13 the operator has not set the gateway up", "5:9 the operator has not set the gateway up")
 }
 
 func TestParseRefusesWhatTheGatewayCannotServe(t *testing.T) {
 	const route = "routes: {/: backend}"
 	checkParse(t, [][]string{
-		{with("access: reviewers", "ingress: internal"), "4:13 because the gateway calls"},
-		{with("ingress: load-balancer") + route, "5:10 because the gateway calls"},
-		{with("access: private") + route, "5:10 access: private, because"},
-		{with("access: iap") + route, "5:10 access: iap, because"},
+		{serviceWith("access: reviewers", "ingress: internal"), "4:13 because the gateway calls"},
+		{serviceWith("ingress: load-balancer") + route, "5:10 because the gateway calls"},
+		{serviceWith("access: private") + route, "5:10 access: private, because"},
+		{serviceWith("access: iap") + route, "5:10 access: iap, because"},
 		{oneService + "routes: {/: bakend}", `4:10 "backend"?`},
 		{oneService + "routes: {/_previewbot/a: backend}", "4:10 answers itself"},
 		{oneService + "routes:\n" + " api: backend\n /a/: backend\n /a/../b: backend\n /a/*: backend\n /%5f: backend",

@@ -13,16 +13,16 @@ const (
 	defaultHookTimeout = 10 * time.Minute
 	// maxJobBytes leaves room for the teardown job in an annotation.
 	maxJobBytes = 100 << 10
-	// The least that Cloud Run gives a job.
+	// The smallest CPU and memory that Cloud Run allows for a job.
 	jobMilliCPU = 1000
 	jobMemory   = 512 * mebibyte
 )
 
 // PlannedHook is one hook of a Plan.
 type PlannedHook struct {
-	// Service is the one whose image and settings the job has.
+	// Service names the service whose image and settings the job uses.
 	Service string
-	// Job.Image is the service's Spec.Image, and so empty if that is built.
+	// Job.Image is the service's Spec.Image. It is empty if the service is built from source.
 	Job spec.Job
 }
 
@@ -36,7 +36,7 @@ type hookSettings struct {
 	timeout setting[time.Duration]
 }
 
-// hook is a hook that the file gives, with its service settled.
+// hook is one hook of the file, together with the service that it belongs to.
 type hook struct {
 	name     spec.Hook
 	service  string
@@ -55,9 +55,11 @@ func hooksTable() table[hooksSettings] {
 			seconds(time.Second, time.Hour), func(s *H) *setting[time.Duration] { return &s.timeout }),
 	)})
 	return table[T]{scope: "hooks", keys: []key[T]{
-		newKey(string(spec.Setup), "Runs before the first deploy, and again after a teardown.", one, func(s *T) *setting[H] { return &s.setup }),
+		newKey(string(spec.Setup), "Runs before the first deploy, and again after a teardown.", one,
+			func(s *T) *setting[H] { return &s.setup }),
 		newKey(string(spec.Migrate), "Runs before each commit's deploy.", one, func(s *T) *setting[H] { return &s.migrate }),
-		newKey(string(spec.Teardown), "Runs when the preview is removed.", one, func(s *T) *setting[H] { return &s.teardown }),
+		newKey(string(spec.Teardown), "Runs when the preview is removed.", one,
+			func(s *T) *setting[H] { return &s.teardown }),
 	}}
 }
 
@@ -74,8 +76,10 @@ func (s *hooksSettings) list(primary string) (hooks []hook) {
 }
 
 func checkHook(d *decoder, at position, s *hookSettings) {
-	if len(s.command.value)+len(s.args.value) == 0 && !s.command.broken() && !s.args.broken() {
-		d.add(at, "this hook has no command, so it would start the server and never end; add one, such as command: [./manage, migrate]")
+	alreadyReported := s.command.invalid() || s.args.invalid()
+	if len(s.command.value)+len(s.args.value) == 0 && !alreadyReported {
+		d.add(at, "this hook has no command, so it would start the server and never end; "+
+			"add one, such as command: [./manage, migrate]")
 	}
 	checkProcess(d, &s.processSettings)
 	for _, e := range slices.Concat(s.env.value, s.secrets.value) {
@@ -88,12 +92,14 @@ func checkHook(d *decoder, at position, s *hookSettings) {
 func checkHookServices(d *decoder, s *hooksSettings) {
 	for _, h := range s.list("") {
 		if service := h.settings.service; service.valid && !slices.Contains(d.services, service.value) {
-			d.add(service.at, "service is %s, which is no service of this file; %s", quote(service.value), suggest(service.value, d.services))
+			d.add(service.at, "service is %s, which is no service of this file; %s",
+				quote(service.value), suggest(service.value, d.services))
 		}
 	}
 }
 
-// addHooks adds those that run as service, while the variables are still its own.
+// addHooks adds the hooks that belong to service. Call it while r.vars still holds the variables of
+// that service.
 func (r *renderer) addHooks(plan *Plan, hooks []hook, service *Planned) {
 	for _, h := range hooks {
 		if h.service != service.Name || r.target.Fork {
@@ -104,10 +110,12 @@ func (r *renderer) addHooks(plan *Plan, hooks []hook, service *Planned) {
 		}
 		job := r.job(h.settings, &service.Spec)
 		if len(job.Env) > maxEnv {
-			r.add(h.at, "%s and its service together have more than Cloud Run's limit of %d variables; remove some", h.name, maxEnv)
+			r.add(h.at, "%s and its service together have more than Cloud Run's limit of %d variables; remove some",
+				h.name, maxEnv)
 		}
 		if tooLarge(&job) {
-			r.add(h.at, "%s is larger than the limit of %d KiB, with its service's env; shorten the values", h.name, maxJobBytes>>10)
+			r.add(h.at, "%s is larger than the limit of %d KiB, with its service's env; shorten the values",
+				h.name, maxJobBytes>>10)
 		}
 		plan.Hooks[h.name] = PlannedHook{h.service, job}
 	}
@@ -137,7 +145,7 @@ func (r *renderer) job(s *hookSettings, service *spec.Service) spec.Job {
 	if service.VPC != nil {
 		job.VPC = new(*service.VPC)
 	}
-	// Of two variables with one name the hook's is first, and stays.
+	// If the hook and the service set the same variable, the hook's value comes first and is kept.
 	slices.SortStableFunc(job.Env, func(a, b spec.EnvVar) int { return strings.Compare(a.Name, b.Name) })
 	job.Env = slices.CompactFunc(job.Env, func(a, b spec.EnvVar) bool { return a.Name == b.Name })
 	return job

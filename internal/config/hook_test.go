@@ -8,7 +8,7 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-const hooked = `services:
+const serviceWithHooks = `services:
   web: {build: .}
   backend:
     image: caddy:2
@@ -29,32 +29,40 @@ hooks:
 
 func TestRenderHooks(t *testing.T) {
 	target := targetUnder(t, "secrets: [preview-*]", "service_accounts: [svc-*]", "networks: [acme-*]")
-	setup := PlannedHook{"web", spec.Job{Command: []string{"init"}, MilliCPU: 1000, MemoryBytes: 512 << 20, Timeout: 10 * time.Minute, Account: testAccount}}
+	setup := PlannedHook{"web", spec.Job{
+		Command: []string{"init"}, MilliCPU: 1000, MemoryBytes: 512 << 20, Timeout: 10 * time.Minute, Account: testAccount,
+	}}
 	migrate := PlannedHook{"backend", spec.Job{
 		Image: "docker.io/library/caddy:2", Command: []string{"app"}, Args: []string{"migrate", "r7_69"},
-		Env:      []spec.EnvVar{{Name: "A", Secret: "preview-admin", Version: "latest"}, {Name: "B", Value: "hook"}, {Name: "C", Value: "https://backend.test"}},
+		Env: []spec.EnvVar{{Name: "A", Secret: "preview-admin", Version: "latest"}, {Name: "B", Value: "hook"}, {
+			Name: "C", Value: "https://backend.test",
+		}},
 		Files:    []spec.SecretFile{{Path: "/keys/a", Secret: "preview-a", Version: "latest"}},
 		MilliCPU: 1000, MemoryBytes: 512 << 20, Timeout: time.Hour, Account: "svc-a@acme-previews" + accountDomain,
 		VPC: &spec.VPC{Network: "acme-net", Egress: spec.EgressPrivateRanges}, CloudSQL: []string{"acme-previews:us:acme-db"},
 	}}
-	plan := mustRender(t, hooked, target)
+	plan := mustRender(t, serviceWithHooks, target)
 	wantEqual(t, "hooks", plan.Hooks, map[spec.Hook]PlannedHook{spec.Setup: setup, spec.Migrate: migrate})
 	wantEqual(t, "the service's secrets", plan.Services[1].Spec.Secrets(), []string{"preview-b", "preview-a"})
-	wantEqual(t, "the default service", mustRender(t, hooked+"primary: backend", target).Hooks[spec.Setup].Service, "backend")
+	wantEqual(t, "the default service",
+		mustRender(t, serviceWithHooks+"primary: backend", target).Hooks[spec.Setup].Service, "backend")
 
 	target.Only = []string{"backend"}
-	wantEqual(t, "without web", mustRender(t, hooked, target).Hooks, map[spec.Hook]PlannedHook{spec.Migrate: migrate})
+	wantEqual(t, "without web", mustRender(t, serviceWithHooks, target).Hooks,
+		map[spec.Hook]PlannedHook{spec.Migrate: migrate})
 	target.Fork = true
-	wantEqual(t, "a fork's hooks", mustRender(t, hooked, target).Hooks, nil)
+	wantEqual(t, "a fork's hooks", mustRender(t, serviceWithHooks, target).Hooks, nil)
 }
 
 func TestRenderBoundsHooks(t *testing.T) {
 	_, err := mustParse(t, oneService+"hooks: {setup: {args: a, secrets: {A: prod}}}").Render(targetUnder(t))
 	wantProblems(t, err, `4:39 does not allow "prod"`)
 	// JSON takes six bytes for each of these.
-	_, err = mustParse(t, with("env: {A: a"+strings.Repeat("<", 20_000)+"}")+"hooks: {setup: {args: a}}").Render(targetUnder(t))
+	_, err = mustParse(t,
+		serviceWith("env: {A: a"+strings.Repeat("<", 20_000)+"}")+"hooks: {setup: {args: a}}").Render(targetUnder(t))
 	wantProblems(t, err, "5:16 limit of 100 KiB")
-	_, err = mustParse(t, with("env: {"+repeat(1000, "A%d: a, ")+"}")+"hooks: {setup: {args: a, env: {B: b}}}").Render(targetUnder(t))
+	_, err = mustParse(t,
+		serviceWith("env: {"+repeat(1000, "A%d: a, ")+"}")+"hooks: {setup: {args: a, env: {B: b}}}").Render(targetUnder(t))
 	wantProblems(t, err, "5:16 limit of 1000 variables")
 }
 

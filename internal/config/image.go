@@ -11,23 +11,26 @@ import (
 
 const dockerHub = "docker.io"
 
-// image is a reference with its host. Its suffix is :TAG or @DIGEST.
+// image is an image reference. The repository includes the host. The suffix is :TAG or @DIGEST.
 type image struct{ repository, suffix string }
 
-// parseImage returns an error that continues a sentence about the image.
+// parseImage parses an image reference. The text of its error completes a sentence that starts with
+// "image".
 func parseImage(text string) (image, error) {
 	if strings.Contains(text, "://") {
 		return image{}, errors.New("must not start with a scheme such as https://; write HOST/PATH:TAG")
 	}
 	ref, err := name.ParseReference(text)
 	if err != nil || !validPath(ref.Context().RepositoryStr()) || strings.HasSuffix(text, ":") {
-		return image{}, errors.New("is not a valid reference; write HOST/PATH:TAG or HOST/PATH@sha256:DIGEST, with a lowercase path and a tag of at most 128 letters, digits, dots, hyphens and underscores")
+		return image{}, errors.New("is not a valid reference; " +
+			"write HOST/PATH:TAG or HOST/PATH@sha256:DIGEST, with a lowercase path and a tag of at most 128 letters, digits, " +
+			"dots, hyphens and underscores")
 	}
 	host := strings.ToLower(ref.Context().RegistryStr())
 	if host == name.DefaultRegistry {
 		host = dockerHub
 	}
-	if !madeOf(host, 255, ".-:") {
+	if !consistsOf(host, 255, ".-:") {
 		return image{}, errors.New("has no valid registry host; write HOST/PATH:TAG")
 	}
 	if isBuildRepository(host, ref.Context().RepositoryStr()) {
@@ -42,8 +45,9 @@ func parseImage(text string) (image, error) {
 	return image{host + "/" + ref.Context().RepositoryStr(), separator + id}, nil
 }
 
-// isBuildRepository knows Artifact Registry under any spelling of its host, with
-// a port or a final dot too. A domain-scoped project takes two segments.
+// isBuildRepository reports whether an image is in a repository that Previewbot's builds push to. It
+// recognises every spelling of an Artifact Registry host, including one with a port or a final dot. A
+// domain-scoped project takes two segments of the path.
 func isBuildRepository(host, path string) bool {
 	project, rest, _ := strings.Cut(path, "/")
 	if strings.Contains(project, ".") {
@@ -52,8 +56,8 @@ func isBuildRepository(host, path string) bool {
 	return strings.Contains(host, ".pkg.dev") && strings.HasPrefix(rest, spec.BuildRepositoryPrefix)
 }
 
-// validPath refuses segments such as "..", which the library lets through and
-// which would lead out of a path that the policy allows.
+// validPath refuses segments such as "..". The library accepts them, but they would lead out of a path
+// that the policy allows.
 func validPath(path string) bool {
 	for segment := range strings.SplitSeq(path, "/") {
 		if segment == "" || !isLowerOrDigit(segment[0]) || !isLowerOrDigit(segment[len(segment)-1]) {
@@ -63,19 +67,21 @@ func validPath(path string) bool {
 	return true
 }
 
-func imageText() kind[template] {
+func imageText() valueType[template] {
 	return nameText(func(t template, sample string) error {
 		if _, err := parseImage(sample); err != nil {
 			return err
 		}
-		// A marker shows which part of the reference each variable lands in.
+		// Fill in each variable with a marker, to see which part of the reference it is in.
 		const branch, other = "\x00", "\x01"
 		marked := t.expand(&variables{branch: branch, sha: other, pr: other, id: other, repo: other})
 		if host, _, found := strings.Cut(marked, "/"); found && strings.ContainsAny(host, branch+other) {
 			return errors.New("cannot have a variable before its first /; write the registry's host in full")
 		}
 		lastSegment := strings.LastIndexByte(marked, '/') + 1
-		if i := strings.Index(marked, branch); i >= 0 && (i < lastSegment || !strings.Contains(marked[lastSegment:i], ":")) {
+		branchAt := strings.Index(marked, branch)
+		inTag := branchAt >= lastSegment && strings.Contains(marked[lastSegment:branchAt], ":")
+		if branchAt >= 0 && !inTag {
 			return errors.New("can use ${branch} only in its tag; move it after the colon")
 		}
 		return nil
@@ -84,14 +90,14 @@ func imageText() kind[template] {
 
 // tagSafe replaces each run of characters that a tag cannot hold with one hyphen.
 func tagSafe(text string) string {
-	const extra = capitals + "_.-"
-	if madeOf(text, len(text), extra) {
+	const extra = upperCase + "_.-"
+	if consistsOf(text, len(text), extra) {
 		return text
 	}
 	out := make([]byte, 0, len(text))
 	inRun := false
 	for i := range len(text) {
-		safe := madeOf(text[i:i+1], 1, extra)
+		safe := consistsOf(text[i:i+1], 1, extra)
 		if safe {
 			out = append(out, text[i])
 		} else if !inRun {

@@ -6,24 +6,24 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 )
 
-// Parser is Parse with a memory. Most commits of a repository have the same
-// config, and so share one File. It is safe for concurrent use.
-type Parser struct{ files *lru.Cache[source, *File] }
+// Parser caches the results of Parse. Most commits of a repository have the same config, so they can
+// share one File. A Parser is safe for concurrent use.
+type Parser struct{ files *lru.Cache[cacheKey, *File] }
 
-type source struct {
+type cacheKey struct {
 	path string
 	sum  [sha256.Size]byte
 }
 
-// NewParser returns a parser that remembers nothing yet.
+// NewParser returns a parser with an empty cache.
 func NewParser() *Parser {
-	files, _ := lru.New[source, *File](128) // Only a size below 1 is an error.
+	files, _ := lru.New[cacheKey, *File](128) // Only a size below 1 is an error.
 	return &Parser{files: files}
 }
 
-// Parse returns what the function Parse does.
+// Parse is like the function Parse, but it returns a cached File if it has one.
 func (p *Parser) Parse(path string, data []byte) (*File, error) {
-	key := source{path: path, sum: sha256.Sum256(data)}
+	key := cacheKey{path: path, sum: sha256.Sum256(data)}
 	if file, known := p.files.Get(key); known {
 		return file, nil
 	}

@@ -12,8 +12,8 @@ import (
 
 const (
 	maxPatterns = 50
-	// matchBudget bounds one Select. A match costs the product of the pattern's
-	// and the path's lengths, and the author chooses both.
+	// matchBudget limits the work of one call to Select. The cost of a match is the pattern's length times
+	// the path's length, and the author chooses both.
 	matchBudget = 30_000_000
 )
 
@@ -21,8 +21,8 @@ const (
 type pathPattern struct {
 	glob    string
 	negated bool
-	// prefix begins every match and literal is in every match, which rules out
-	// most files at little cost.
+	// Every matching path starts with prefix and contains literal. These two cheap checks rule out most
+	// files.
 	prefix, literal string
 	// cost is the most steps that matching takes for each byte of a path.
 	cost int64
@@ -31,11 +31,15 @@ type pathPattern struct {
 func parsePathPattern(text string) (pathPattern, error) {
 	glob, negated := strings.CutPrefix(text, "!")
 	glob = strings.TrimPrefix(strings.TrimPrefix(glob, "./"), "/")
-	if glob == "" || !doublestar.ValidatePattern(glob) || strings.Contains(glob, "${") || slices.Contains(strings.Split(glob, "/"), "..") {
-		return pathPattern{}, errors.New("must be a pattern from the repository's root, such as api/**, with no variable or .., and every [ and { closed")
+	isPattern := glob != "" && doublestar.ValidatePattern(glob)
+	hasParentSegment := slices.Contains(strings.Split(glob, "/"), "..")
+	if !isPattern || hasParentSegment || strings.Contains(glob, "${") {
+		return pathPattern{}, errors.New("must be a pattern from the repository's root, such as api/**, " +
+			"with no variable or .., and every [ and { closed")
 	}
 	if !simpleGlob(strings.ReplaceAll(glob, "**", "*")) {
-		return pathPattern{}, errors.New("must have at most 255 characters, four * or ** and one { }; split it into several patterns")
+		return pathPattern{}, errors.New("must have at most 255 characters, four * or ** and one { }; " +
+			"split it into several patterns")
 	}
 	segments := strings.Split(glob, "/")
 	for i, segment := range segments {
@@ -50,8 +54,9 @@ func parsePathPattern(text string) (pathPattern, error) {
 	return pathPattern{glob, negated, prefix, literal, int64(len(glob) * (1 + strings.Count(glob, ",")))}, nil
 }
 
-// literalsOf returns the first run of plain text and the longest later one, before
-// any bracket and without the slashes that ** may swallow.
+// literalsOf returns the text before the first wildcard, and the longest run of plain text after it.
+// It stops at the first bracket, brace or backslash. It trims slashes, because ** can match with or
+// without them.
 func literalsOf(glob string) (first, longest string) {
 	if i := strings.IndexAny(glob, `[{\`); i >= 0 {
 		glob = glob[:i]
@@ -65,20 +70,33 @@ func literalsOf(glob string) (first, longest string) {
 	return strings.TrimSuffix(runs[0], "/"), longest
 }
 
-// fallbackURL does not repeat what it refuses, which may hold a password.
-func fallbackURL() kind[string] {
-	return kind[string]{shape{form: formText}, func(d *decoder, f field) (string, bool) {
-		text, ok := d.word(f)
+// fallbackURL reads `fallback_url`. Its error does not quote the value, which may contain a password.
+func fallbackURL() valueType[string] {
+	return valueType[string]{shape{form: formText}, func(d *decoder, f field) (string, bool) {
+		text, ok := d.trimmedText(f)
 		if !ok {
 			return "", false
 		}
 		u, err := url.Parse(text)
-		if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" || u.User != nil || len(text) > 255 || strings.ContainsAny(text, "?#{} ") {
-			d.add(f.at(), "%s must be an address such as https://api.staging.example.com, of at most 255 characters and with no password, query or variable", f.name)
+		if err != nil || !isPlainAddress(u, text) {
+			d.add(f.at(), "%s must be an address such as https://api.staging.example.com, "+
+				"of at most 255 characters and with no password, query or variable", f.name)
 			return "", false
 		}
 		return strings.TrimRight(u.String(), "/"), true
 	}}
+}
+
+// isPlainAddress reports whether u, which was parsed from text, is a short HTTP address with no
+// credentials, query, fragment or variable.
+func isPlainAddress(u *url.URL, text string) bool {
+	if u.Scheme != "https" && u.Scheme != "http" {
+		return false
+	}
+	if u.Hostname() == "" || u.User != nil {
+		return false
+	}
+	return len(text) <= 255 && !strings.ContainsAny(text, "?#{} ")
 }
 
 // UsesPaths reports whether Select depends on the changed files.
@@ -91,10 +109,12 @@ func (f *File) UsesPaths() bool {
 	return false
 }
 
-// Select returns the services to deploy for a pull request's changed files, in
-// file order and never nil: those with no paths, those whose paths match, and
-// those with no fallback_url that a selected service or a route needs. Patterns
-// that would take too long to match count as matching.
+// Select returns the names of the services to deploy for a pull request's changed files. The result is
+// in file order, and is never nil.
+//
+// A service is selected if it has no paths, or if its paths match a changed file. A service with no
+// fallback_url is also selected if a selected service or a route needs it. A pattern that would take
+// too long to match counts as matching.
 func (f *File) Select(changed []string) []string {
 	chosen, budget := map[string]bool{}, int64(matchBudget)
 	var choose func(s *Service)
@@ -110,7 +130,7 @@ func (f *File) Select(changed []string) []string {
 		}
 	}
 	for i := range f.Services {
-		if s := &f.Services[i]; !chosen[s.Name] && touches(s.settings.paths.value, changed, &budget) {
+		if s := &f.Services[i]; !chosen[s.Name] && matchesChanges(s.settings.paths.value, changed, &budget) {
 			choose(s)
 		}
 	}
@@ -128,7 +148,7 @@ func (f *File) Select(changed []string) []string {
 	return names
 }
 
-// SelectionRules returns, as text, all that Select depends on besides the changed files.
+// SelectionRules returns a text that describes every input of Select except the changed files.
 func (f *File) SelectionRules() string {
 	var rules strings.Builder
 	for i := range f.Services {
@@ -144,8 +164,8 @@ func (f *File) SelectionRules() string {
 	return rules.String()
 }
 
-// FallbackInUse returns the fallback_url of a service that is left out, if a
-// selected service or a route leads to it.
+// FallbackInUse returns the fallback_url of a service that is not deployed. It returns "" if no route
+// and no selected service refers to that service.
 func (f *File) FallbackInUse(name string, selected []string) string {
 	used := false
 	for _, route := range f.routes.value {
@@ -162,8 +182,9 @@ func (f *File) FallbackInUse(name string, selected []string) string {
 	return serviceNamed(f.Services, name).settings.fallback.value
 }
 
-// touches reports whether, for some file, the last pattern that matches is not negated.
-func touches(patterns []pathPattern, changed []string, budget *int64) bool {
+// matchesChanges reports whether the patterns select any changed file. For each file, the last pattern
+// that matches decides. The result is true if there are no patterns, or if the budget runs out.
+func matchesChanges(patterns []pathPattern, changed []string, budget *int64) bool {
 	return len(patterns) == 0 || slices.ContainsFunc(changed, func(file string) bool {
 		for i := len(patterns) - 1; i >= 0; i-- {
 			p := &patterns[i]
@@ -171,7 +192,8 @@ func touches(patterns []pathPattern, changed []string, budget *int64) bool {
 				continue
 			}
 			possible := strings.Contains(file, p.literal)
-			if *budget -= int64(len(file) / 4); possible {
+			*budget -= int64(len(file) / 4)
+			if possible {
 				*budget -= p.cost * int64(len(file))
 			}
 			if *budget < 0 {

@@ -11,28 +11,28 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// What a rule allows where it says nothing.
+// The default limits, for a rule that does not set its own.
 const (
-	ruleMilliCPU  = 2000
-	ruleMemory    = 4 * gibibyte
-	ruleInstances = 3
-	ruleBuildCPUs = 8
-	rulePreviews  = 100
-	ruleTTL       = 30 * day
+	defaultRuleMilliCPU  = 2000
+	defaultRuleMemory    = 4 * gibibyte
+	defaultRuleInstances = 3
+	defaultRuleBuildCPUs = 8
+	defaultRulePreviews  = 100
+	defaultRuleTTL       = 30 * day
 )
 
-// Policy is the operator's bounds on what a repository's file may ask for. It
-// is safe to share between goroutines, and a nil Policy has no rules.
+// Policy holds the operator's limits on what a repository's file may ask for. It is safe to share
+// between goroutines. A nil Policy has no rules.
 type Policy struct {
 	rules    []ruleSettings
 	reserved Reserved
 }
 
-// Rule is the part of a policy that applies to one repository. Render gives the
-// zero Rule the bounds of a repository that no rule matches.
+// Rule is the part of a policy that applies to one repository. Render treats the zero Rule as the
+// default limits, which are those of a repository that no rule matches.
 type Rule struct {
-	// RuntimeAccount, BuildAccount and ForkBuildAccount are e-mail addresses, or
-	// empty where the rule leaves the choice to the operator's settings.
+	// RuntimeAccount, BuildAccount and ForkBuildAccount are e-mail addresses. If one is empty, the
+	// operator's settings choose that account.
 	RuntimeAccount, BuildAccount, ForkBuildAccount string
 	// Viewers are the IAM members who may open private and iap previews.
 	Viewers []string
@@ -48,10 +48,10 @@ type Rule struct {
 	policy   *Policy
 }
 
-// ParsePolicy reads the operator's policy. An empty file has no rules. path is
-// used only in problems. The error is Problems.
+// ParsePolicy reads the operator's policy. An empty file has no rules. path is used only in error
+// messages. A non-nil error has the type Problems.
 func ParsePolicy(path string, data []byte) (*Policy, error) {
-	d := &decoder{findings: findings{file: path}}
+	d := &decoder{problemList: problemList{file: path}}
 	var s policySettings
 	if root := d.load(data); root != nil {
 		s, _ = object(policyTable()).decode(d, newField("the policy", positionOf(root), root))
@@ -62,8 +62,8 @@ func ParsePolicy(path string, data []byte) (*Policy, error) {
 	return &Policy{rules: s.rules.value}, nil
 }
 
-// Rule returns the first rule that matches owner/name in any letter case, with
-// defaults for what it leaves out. With no match it returns the defaults.
+// Rule returns the first rule that matches owner/name, ignoring letter case. Limits that the rule does
+// not set have their defaults. If no rule matches, Rule returns only the defaults.
 func (p *Policy) Rule(fullName string) Rule {
 	if p != nil {
 		fullName = strings.ToLower(fullName)
@@ -75,34 +75,34 @@ func (p *Policy) Rule(fullName string) Rule {
 					ForkBuildAccount: s.forkBuildAccount.value,
 					Viewers:          slices.Clone(s.viewers.value),
 					Submodules:       slices.Clone(s.submodules.value),
-					MaxPreviews:      int(s.maxPreviews.or(rulePreviews)),
-					MaxTTL:           s.maxTTL.or(ruleTTL),
+					MaxPreviews:      int(s.maxPreviews.or(defaultRulePreviews)),
+					MaxTTL:           s.maxTTL.or(defaultRuleTTL),
 					settings:         s,
 					policy:           p,
 				}
 			}
 		}
 	}
-	return Rule{MaxPreviews: rulePreviews, MaxTTL: ruleTTL}
+	return Rule{MaxPreviews: defaultRulePreviews, MaxTTL: defaultRuleTTL}
 }
 
-// BuildAccounts returns the build and fork build accounts of all rules, sorted
-// and each once.
+// BuildAccounts returns the build accounts and fork build accounts of all rules, sorted and without
+// duplicates.
 func (p *Policy) BuildAccounts() []string {
 	return p.collect(func(s *ruleSettings) []string { return []string{s.buildAccount.value, s.forkBuildAccount.value} })
 }
 
-// ForkBuildAccounts returns the accounts as which any rule builds forks.
+// ForkBuildAccounts returns the fork_build_account of each rule that has one.
 func (p *Policy) ForkBuildAccounts() []string {
 	return p.collect(func(s *ruleSettings) []string { return []string{s.forkBuildAccount.value} })
 }
 
-// RuntimeAccounts returns the runtime accounts of all rules, sorted and each once.
+// RuntimeAccounts returns the runtime accounts of all rules, sorted and without duplicates.
 func (p *Policy) RuntimeAccounts() []string {
 	return p.collect(func(s *ruleSettings) []string { return []string{s.runtimeAccount.value} })
 }
 
-// TrustedBuildAccounts returns the accounts as which any rule builds branches.
+// TrustedBuildAccounts returns the build_account of each rule that has one.
 func (p *Policy) TrustedBuildAccounts() []string {
 	return p.collect(func(s *ruleSettings) []string { return []string{s.buildAccount.value} })
 }
@@ -126,7 +126,7 @@ func (p *Policy) collect(values func(*ruleSettings) []string) []string {
 	return slices.Sorted(maps.Keys(found))
 }
 
-func (r Rule) maxTTL() time.Duration { return cmp.Or(r.MaxTTL, ruleTTL) }
+func (r Rule) maxTTL() time.Duration { return cmp.Or(r.MaxTTL, defaultRuleTTL) }
 
 func matchesGlob(patterns []string, text string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, text) })
@@ -144,8 +144,8 @@ func policyTable() table[policySettings] {
 	}}
 }
 
-// checkPolicy keeps the token that a fork's build steps can use from opening
-// anything of a trusted pull request.
+// checkPolicy refuses a fork build account that trusted pull requests also use. A fork's build steps
+// can use the account's token, so they could reach what belongs to those pull requests.
 func checkPolicy(d *decoder, _ position, s *policySettings) {
 	rules, trusted := s.rules.value, map[string]string{}
 	for i := range rules {
@@ -154,7 +154,8 @@ func checkPolicy(d *decoder, _ position, s *policySettings) {
 	}
 	for i := range rules {
 		if fork := rules[i].forkBuildAccount; fork.valid && trusted[fork.value] != "" {
-			d.add(fork.at, "fork_build_account is also a %s, and a fork's build can use its token; give forks an account of their own", trusted[fork.value])
+			d.add(fork.at, "fork_build_account is also a %s, and a fork's build can use its token; "+
+				"give forks an account of their own", trusted[fork.value])
 		}
 	}
 }
@@ -177,7 +178,7 @@ func ruleTable() table[ruleSettings] {
 		connectorResource, networkResource, subnetResource, sqlResource)
 	return table[T]{scope: scopeRule, check: checkRule, keys: []key[T]{
 		newKey("repositories", "The repositories that the rule applies to.",
-			listOf(textual(parseRepositoryPattern)), func(s *T) *setting[[]string] { return &s.repositories }),
+			listOf(parsedText(parseRepositoryPattern)), func(s *T) *setting[[]string] { return &s.repositories }),
 		newKey("secrets", "The secrets that a file may name.",
 			listOf(secret), func(s *T) *setting[[]resource] { return &s.secrets }),
 		newKey("service_accounts", "The accounts that a file may name.",
@@ -185,23 +186,23 @@ func ruleTable() table[ruleSettings] {
 		newKey("networks", "The connectors, networks, subnets and Cloud SQL instances that a file may name.",
 			listOf(network), func(s *T) *setting[[]resource] { return &s.networks }),
 		newKey("registries", "The hosts and paths that images may come from.",
-			listOf(textual(parseRegistryPattern)), func(s *T) *setting[[]string] { return &s.registries }),
+			listOf(parsedText(parseRegistryPattern)), func(s *T) *setting[[]string] { return &s.registries }),
 		newKey("submodules", "The other repositories that a build's submodules may come from.",
-			listOf(textual(parseRepositoryPattern)), func(s *T) *setting[[]string] { return &s.submodules }),
+			listOf(parsedText(parseRepositoryPattern)), func(s *T) *setting[[]string] { return &s.submodules }),
 		newKey("runtime_account", "The account of a service that names none.",
-			textual(parseRuleAccount), func(s *T) *setting[string] { return &s.runtimeAccount }),
+			parsedText(parseRuleAccount), func(s *T) *setting[string] { return &s.runtimeAccount }),
 		newKey("build_account", "The account that builds run as.",
-			textual(parseRuleAccount), func(s *T) *setting[string] { return &s.buildAccount }),
+			parsedText(parseRuleAccount), func(s *T) *setting[string] { return &s.buildAccount }),
 		newKey("fork_build_account", "The account that builds of forks run as.",
-			textual(parseRuleAccount), func(s *T) *setting[string] { return &s.forkBuildAccount }),
+			parsedText(parseRuleAccount), func(s *T) *setting[string] { return &s.forkBuildAccount }),
 		newKey("viewers", "Who may open private and iap previews.",
-			listOf(textual(parseViewer)), func(s *T) *setting[[]string] { return &s.viewers }),
+			listOf(parsedText(parseViewer)), func(s *T) *setting[[]string] { return &s.viewers }),
 		newKey("public", "Whether previews may be open to the internet.",
 			boolean(), func(s *T) *setting[bool] { return &s.public }),
 		newKey("max_cpu", "The most CPUs of one instance, sidecars included.",
-			textual(parseCPU), func(s *T) *setting[int64] { return &s.maxCPU }),
+			parsedText(parseCPU), func(s *T) *setting[int64] { return &s.maxCPU }),
 		newKey("max_memory", "The most memory of one instance, sidecars included.",
-			textual(parseMemory), func(s *T) *setting[int64] { return &s.maxMemory }),
+			parsedText(parseMemory), func(s *T) *setting[int64] { return &s.maxMemory }),
 		newKey("max_instances", "The most instances of one service.",
 			integer(1, maxInstances), func(s *T) *setting[int32] { return &s.maxInstances }),
 		newKey("max_build_cpus", "The most CPUs that a file may ask of a build machine.",
@@ -214,8 +215,8 @@ func ruleTable() table[ruleSettings] {
 }
 
 func checkRule(d *decoder, at position, s *ruleSettings) {
-	if !s.repositories.broken() && len(s.repositories.value) == 0 {
-		d.add(s.repositories.where(at), "this rule matches nothing; give it repositories, such as [acme/*]")
+	if !s.repositories.invalid() && len(s.repositories.value) == 0 {
+		d.add(s.repositories.positionOr(at), "this rule matches nothing; give it repositories, such as [acme/*]")
 	}
 }
 
@@ -224,8 +225,10 @@ func (s *ruleSettings) allowsRegistry(repository string) bool {
 		return matchesGlob(s.registries.value, repository)
 	}
 	host, _, _ := strings.Cut(repository, "/")
-	return host == dockerHub || host == "ghcr.io" || host == "gcr.io" ||
-		strings.HasSuffix(host, ".gcr.io") || strings.HasSuffix(host, "-docker.pkg.dev")
+	if slices.Contains([]string{dockerHub, "ghcr.io", "gcr.io"}, host) {
+		return true
+	}
+	return strings.HasSuffix(host, ".gcr.io") || strings.HasSuffix(host, "-docker.pkg.dev")
 }
 
 func parseRepositoryPattern(text string) (string, error) {
@@ -233,18 +236,21 @@ func parseRepositoryPattern(text string) (string, error) {
 		return "*/*", nil
 	}
 	owner, name, _ := strings.Cut(text, "/")
-	if owner == "" || name == "" || strings.Contains(name, "/") || !doublestar.ValidatePattern(text) {
+	hasTwoParts := owner != "" && name != "" && !strings.Contains(name, "/")
+	if !hasTwoParts || !doublestar.ValidatePattern(text) {
 		return "", errors.New("must be OWNER/NAME or a pattern such as acme/*")
 	}
 	return strings.ToLower(text), nil
 }
 
-// parseRegistryPattern takes a bare host, or a path that ends in a slash, to
-// mean everything under it.
+// parseRegistryPattern parses one item of `registries`. A host with no path, or a path that ends in a
+// slash, matches everything under it.
 func parseRegistryPattern(text string) (string, error) {
 	host, path, _ := strings.Cut(strings.ToLower(text), "/")
-	if !strings.ContainsAny(host, ".*") || strings.Contains(path, ":") || !doublestar.ValidatePattern(text) || strings.HasSuffix(host, ":") {
-		return "", errors.New("must be a host and a path with no scheme or tag, such as us-docker.pkg.dev/acme/** or docker.io/library/*")
+	hasSchemeOrTag := strings.HasSuffix(host, ":") || strings.Contains(path, ":")
+	if !strings.ContainsAny(host, ".*") || hasSchemeOrTag || !doublestar.ValidatePattern(text) {
+		return "", errors.New("must be a host and a path with no scheme or tag, " +
+			"such as us-docker.pkg.dev/acme/** or docker.io/library/*")
 	}
 	if host == "index."+dockerHub {
 		host = dockerHub
@@ -267,7 +273,7 @@ func parseRuleAccount(text string) (string, error) {
 	return plainAccount(text), nil
 }
 
-// parseViewer returns an IAM member in the letter case that IAM returns it in.
+// parseViewer parses an IAM member. The result has the same letter case that IAM uses in its replies.
 func parseViewer(text string) (string, error) {
 	if strings.EqualFold(text, "allUsers") || strings.EqualFold(text, "allAuthenticatedUsers") {
 		return "", errors.New("that would open private previews to the internet; name a user, group or domain")
@@ -276,8 +282,8 @@ func parseViewer(text string) (string, error) {
 	id = strings.TrimSpace(id)
 	lower := strings.ToLower(id)
 	local, domain, _ := strings.Cut(lower, "@")
-	isDomain := func(s string) bool { return madeOf(s, 255, ".-") && strings.Contains(s, ".") }
-	isEmail := madeOf(local, 255, "._+-'") && isDomain(domain)
+	isDomain := func(s string) bool { return consistsOf(s, 255, ".-") && strings.Contains(s, ".") }
+	isEmail := consistsOf(local, 255, "._+-'") && isDomain(domain)
 	isPrincipal := strings.HasPrefix(id, "//iam.googleapis.com/") && !strings.ContainsAny(id, " \t\r\n")
 	switch prefix = strings.ToLower(prefix); {
 	case (prefix == "user" || prefix == "group") && isEmail, prefix == "domain" && isDomain(lower):
@@ -289,5 +295,6 @@ func parseViewer(text string) (string, error) {
 	case prefix == "principalset" && isPrincipal:
 		return "principalSet:" + id, nil
 	}
-	return "", errors.New("must be an IAM member: user:EMAIL, group:EMAIL, serviceAccount:EMAIL, domain:DOMAIN, or principal: or principalSet: with //iam.googleapis.com/PATH")
+	return "", errors.New("must be an IAM member: user:EMAIL, group:EMAIL, serviceAccount:EMAIL, domain:DOMAIN, " +
+		"or principal: or principalSet: with //iam.googleapis.com/PATH")
 }

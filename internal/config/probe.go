@@ -45,7 +45,8 @@ func probeTable(scope string) table[probeSettings] {
 	http := table[A]{scope: "http", keys: []key[A]{
 		newKey("path", "The path to request.", probePath(), func(a *A) *setting[template] { return &a.path }),
 		port,
-		newKey("headers", "Headers to send.", mapOf(checkHeaderName, headerValue()), func(a *A) *setting[[]named[template]] { return &a.headers }),
+		newKey("headers", "Headers to send.", mapOf(checkHeaderName, headerValue()),
+			func(a *A) *setting[[]named[template]] { return &a.headers }),
 	}}
 	tcp := table[A]{scope: "tcp", keys: []key[A]{port}}
 	grpc := table[A]{scope: "grpc", keys: []key[A]{
@@ -71,7 +72,7 @@ func probeTable(scope string) table[probeSettings] {
 	}}
 }
 
-func probePath() kind[template] {
+func probePath() valueType[template] {
 	return nameText(func(_ template, sample string) error {
 		if !strings.HasPrefix(sample, "/") || strings.ContainsFunc(sample, func(r rune) bool { return r <= ' ' }) {
 			return errors.New("must start with / and have no spaces, such as /ready")
@@ -81,15 +82,16 @@ func probePath() kind[template] {
 }
 
 func checkHeaderName(name string) error {
-	if !madeOf(name, 255, capitals+"_-") {
-		return errors.New("the name of a header must be at most 255 letters, digits, hyphens and underscores; write Name: value")
+	if !consistsOf(name, 255, upperCase+"_-") {
+		return errors.New("the name of a header must be at most 255 letters, digits, hyphens and underscores; " +
+			"write Name: value")
 	}
 	return nil
 }
 
-func headerValue() kind[template] {
+func headerValue() valueType[template] {
 	text := freeText()
-	return kind[template]{text.shape, func(d *decoder, f field) (template, bool) {
+	return valueType[template]{text.shape, func(d *decoder, f field) (template, bool) {
 		if strings.ContainsAny(f.node.Value, "\r\n") {
 			d.add(f.at(), "%s has a line break; write it on one line", f.name)
 			return template{}, false
@@ -111,20 +113,22 @@ func checkProbe(d *decoder, at position, scope string, s *probeSettings) {
 	case s.http.valid && (s.tcp.valid || s.grpc.valid), s.tcp.valid && s.grpc.valid:
 		d.add(at, "%s takes only one of %s; remove the others", scope, protocols)
 	}
-	if s.period.broken() {
+	if s.period.invalid() {
 		return
 	}
 	period, threshold := s.period.or(defaultPeriod), s.threshold.or(defaultThreshold)
 	if s.timeout.or(0) > period {
-		d.add(s.timeout.at, "timeout is %s, longer than the period of %s; lower it or raise period", formatDuration(s.timeout.value), formatDuration(period))
+		d.add(s.timeout.at, "timeout is %s, longer than the period of %s; lower it or raise period",
+			formatDuration(s.timeout.value), formatDuration(period))
 	}
-	if scope == startupProbe && !s.threshold.broken() && period*time.Duration(threshold) > maxStartup {
-		d.add(s.threshold.where(s.period.at), "a failure_threshold of %d with a period of %s is more than the %s that a start may take; lower one of them",
+	if scope == startupProbe && !s.threshold.invalid() && period*time.Duration(threshold) > maxStartup {
+		d.add(s.threshold.positionOr(s.period.at),
+			"a failure_threshold of %d with a period of %s is more than the %s that a start may take; lower one of them",
 			threshold, formatDuration(period), formatDuration(maxStartup))
 	}
 }
 
-// templates returns the values that may use a URL.
+// templates returns the values that may contain a URL variable.
 func (s probeSettings) templates() []template {
 	templates := []template{s.grpc.value.service.value}
 	for _, h := range s.http.value.headers.value {

@@ -14,10 +14,10 @@ import (
 // last Problem says that some were left out.
 const MaxProblems = 50
 
-// maxFound is how many problems are collected before the rest are passed over.
+// maxFound is how many problems are collected. Later problems are ignored.
 const maxFound = 1000
 
-// maxQuoted is how many characters of the author's text a cause repeats.
+// maxQuoted is how many characters of the author's text an error message may quote.
 const maxQuoted = 80
 
 // Problem is one mistake in a file. Line and Column count from 1. Cause is a
@@ -36,7 +36,7 @@ func (p Problem) String() string {
 // Problems is every mistake found in a file, in file order.
 type Problems []Problem
 
-// Error returns one problem a line.
+// Error returns one line for each problem.
 func (ps Problems) Error() string {
 	lines := make([]string, len(ps))
 	for i, p := range ps {
@@ -51,24 +51,24 @@ func (p position) compare(q position) int {
 	return cmp.Or(cmp.Compare(p.line, q.line), cmp.Compare(p.column, q.column))
 }
 
-// findings collects the problems of one file.
-type findings struct {
+// problemList collects the problems of one file.
+type problemList struct {
 	file     string
 	problems Problems
 }
 
-func (f *findings) full() bool { return len(f.problems) >= maxFound }
+func (f *problemList) full() bool { return len(f.problems) >= maxFound }
 
-func (f *findings) add(at position, format string, args ...any) {
+func (f *problemList) add(at position, format string, args ...any) {
 	if f.full() {
 		return
 	}
 	f.problems = append(f.problems, Problem{f.file, max(at.line, 1), max(at.column, 1), fmt.Sprintf(format, args...)})
 }
 
-// err returns nil or Problems. A mistake under an anchor is found once for
-// each use, and reported once.
-func (f *findings) err() error {
+// err returns nil or Problems. A mistake inside a YAML anchor is found once for each alias, so err
+// removes duplicates.
+func (f *problemList) err() error {
 	if len(f.problems) == 0 {
 		return nil
 	}
@@ -80,7 +80,8 @@ func (f *findings) err() error {
 		return all
 	}
 	rest := all[MaxProblems]
-	rest.Cause = fmt.Sprintf("at least %d more from here on; fix the first %d problems to see them", len(all)-MaxProblems, MaxProblems)
+	rest.Cause = fmt.Sprintf("at least %d more from here on; fix the first %d problems to see them",
+		len(all)-MaxProblems, MaxProblems)
 	return append(slices.Clone(all[:MaxProblems]), rest)
 }
 
@@ -96,26 +97,27 @@ func quote(text string) string {
 	return strconv.Quote(text)
 }
 
-// shorten is quote without the quotes. It leaves a valid name as it is.
+// shorten is like quote, but it adds no quotation marks. It does not change a valid name.
 func shorten(text string) string {
 	quoted := quote(text)
 	return quoted[1 : len(quoted)-1]
 }
 
-// closest returns the candidate that word is a likely slip for, or "".
+// closest returns the candidate that the author probably meant by word, or "" if none is close.
 func closest(word string, candidates []string) string {
 	if len(word) > maxQuoted {
 		return ""
 	}
 	best, least := "", 3
-	word = letters(word)
+	word = normalizeKey(word)
 	for _, candidate := range candidates {
-		plain := letters(candidate)
+		plain := normalizeKey(candidate)
 		distance := levenshtein.ComputeDistance(word, plain)
 		near := 2*distance <= len(word)
 		if !near || distance > 2 {
-			// A longer or shorter word for the same thing: environment, mem.
-			near = min(len(word), len(plain)) >= 3 && (strings.HasPrefix(word, plain) || strings.HasPrefix(plain, word))
+			// Also accept a longer or shorter form, such as "environment" for "env" or "mem" for "memory".
+			isPrefix := strings.HasPrefix(word, plain) || strings.HasPrefix(plain, word)
+			near = isPrefix && min(len(word), len(plain)) >= 3
 			distance = 2
 		}
 		if near && distance < least {
@@ -125,8 +127,8 @@ func closest(word string, candidates []string) string {
 	return best
 }
 
-// letters drops what differs between min_instances, min-instances and minInstances.
-func letters(word string) string {
+// normalizeKey makes min_instances, min-instances and minInstances equal.
+func normalizeKey(word string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '_' || r == '-' || r == ' ' {
 			return -1
@@ -135,7 +137,7 @@ func letters(word string) string {
 	}, strings.ToLower(word))
 }
 
-// suggest names the closest candidate, or else all of them.
+// suggest returns advice that names the closest candidate. If none is close, it lists all candidates.
 func suggest(word string, candidates []string) string {
 	if best := closest(word, candidates); best != "" {
 		return fmt.Sprintf("did you mean %q?", best)

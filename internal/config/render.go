@@ -19,20 +19,21 @@ type Target struct {
 	Rule                           Rule
 	// NoPolicy ignores Rule and applies no bounds at all.
 	NoPolicy bool
-	// Account is what a service runs as when it names no service_account.
+	// Account is the service account for a service that sets no service_account.
 	Account string
 	// Private says that the repository is private.
 	Private bool
-	// Fork runs every service as Account, and drops secrets, secret_files, hooks,
-	// service_account, vpc and cloud_sql without holding them against the policy.
+	// Fork says that the pull request is from a fork. Every service then runs as Account. Render drops
+	// secrets, secret_files, hooks, service_account, vpc and cloud_sql, and does not check them against
+	// the policy.
 	Fork bool
 	// Repo is owner/name.
 	SHA, Repo, Branch, ID string
 	Number                int
 	// URLs has the direct address of every deployed service, by name.
 	URLs map[string]string
-	// Only names the services to deploy, as Select does. Nil means all. The URL
-	// of one that is left out is its fallback_url.
+	// Only names the services to deploy, as Select returns them. Nil means all services. The URL of a
+	// service that is not deployed is its fallback_url.
 	Only []string
 	// Gateway is the origin of this preview's gateway, or empty when the operator
 	// has not set the gateway up.
@@ -46,47 +47,47 @@ func (t *Target) deploys(service string) bool {
 // Plan is what a file asks for in one pull request. It shares no mutable
 // memory with the File.
 type Plan struct {
-	// Services are those to deploy, in file order.
+	// Services are the services to deploy, in file order.
 	Services []Planned
-	// Primary is the file's if that is deployed, else the first that is.
+	// Primary is the file's primary service if it is deployed, or else the first deployed service.
 	Primary string
-	// Hooks has those whose service is deployed. It is nil for a fork.
+	// Hooks holds the hooks of the deployed services. It is nil for a fork.
 	Hooks map[spec.Hook]PlannedHook
-	// Routes are the gateway's, longest prefix first. With none there is no gateway.
+	// Routes are the gateway's routes, longest prefix first. A plan with no routes has no gateway.
 	Routes []Route
 	// SignIn says that some gated service has access: reviewers.
 	SignIn bool
-	// TTL is the file's, else 7 days or the rule's maximum if that is less.
+	// TTL is the file's ttl. The default is 7 days, or the rule's maximum if that is shorter.
 	TTL time.Duration
-	// Logs is the file's, else whether the repository is private.
+	// Logs is the file's logs setting. The default is true only for a private repository.
 	Logs bool
 }
 
 // Planned is one service of a Plan.
 type Planned struct {
 	Name string
-	// Spec has Previewbot's defaults filled in, and leaves Cloud Run's at zero.
-	// Its image has a host, and a tag or a digest.
+	// Spec has Previewbot's defaults filled in. A field that is left to Cloud Run's default is zero. The
+	// image has a host, and a tag or a digest.
 	Spec spec.Service
 	// Build, if set, makes the image, and Spec.Image is empty.
 	Build *spec.Build
-	// Gated says that the gateway may call it: it has access: reviewers, or a
+	// Gated says that the gateway may call the service, because the service has access: reviewers or a
 	// route names it.
 	Gated bool
-	// MovingTag says that the image names the pull request or its branch but no
-	// commit or digest, so that a push reuses the tag.
+	// MovingTag says that each push reuses the image's tag. The image names the pull request or its
+	// branch, but no commit or digest.
 	MovingTag bool
-	// Refers holds the sorted names of the other deployed services whose URL it uses.
+	// Refers holds the sorted names of the other deployed services whose URL this service uses.
 	Refers []string
 }
 
-// Render fills in variables and defaults, and holds the result against the
-// target's rule. The error is Problems, with positions in the file.
+// Render fills in variables and defaults, and checks the result against the target's rule. A non-nil
+// error has the type Problems, with positions in the file.
 func (f *File) Render(t Target) (Plan, error) {
 	r := renderer{
-		findings: findings{file: f.path},
-		target:   &t,
-		rule:     t.Rule.settings,
+		problemList: problemList{file: f.path},
+		target:      &t,
+		rule:        t.Rule.settings,
 		vars: variables{
 			sha: t.SHA, pr: strconv.Itoa(t.Number), id: t.ID, branch: t.Branch, urls: f.urls(&t),
 			repo: t.Repo[strings.LastIndexByte(t.Repo, '/')+1:],
@@ -103,15 +104,20 @@ func (f *File) Render(t Target) (Plan, error) {
 	if f.TTL == 0 {
 		plan.TTL = min(DefaultTTL, maxTTL)
 	} else if f.TTL > maxTTL {
-		r.add(f.ttlAt, "ttl is %s, above the policy's max_ttl of %s; %s", formatDuration(f.TTL), formatDuration(maxTTL), lowerIt)
+		r.add(f.ttlAt, "ttl is %s, above the policy's max_ttl of %s; %s",
+			formatDuration(f.TTL), formatDuration(maxTTL), lowerLimitAdvice)
 	}
 	if f.Logs != nil {
 		plan.Logs = *f.Logs
 	}
-	// Access comes first, since the routes that follow from it decide ${url}.
+	// Decide access first. The routes depend on access, and ${url} depends on the routes.
 	for i := range f.Services {
 		if s := &f.Services[i]; t.deploys(s.Name) {
-			plan.Services = append(plan.Services, Planned{Name: s.Name, Spec: spec.Service{Access: r.access(&s.settings)}, MovingTag: s.movingTag})
+			plan.Services = append(plan.Services, Planned{
+				Name:      s.Name,
+				Spec:      spec.Service{Access: r.access(&s.settings)},
+				MovingTag: s.movingTag,
+			})
 			if plan.Primary == "" || s.Name == f.Primary {
 				plan.Primary = s.Name
 			}
@@ -125,7 +131,8 @@ func (f *File) Render(t Target) (Plan, error) {
 		if plan.leadsTo(s.Name) {
 			r.vars.url = t.Gateway
 		}
-		planned.Spec, planned.Build = r.service(s, planned.Spec.Access), r.build(&s.settings.build)
+		planned.Spec = r.service(s, planned.Spec.Access)
+		planned.Build = r.build(&s.settings.build)
 		for _, other := range s.refers {
 			if t.deploys(other) {
 				planned.Refers = append(planned.Refers, other)
@@ -154,10 +161,11 @@ func (f *File) urls(t *Target) map[string]string {
 	return urls
 }
 
-const lowerIt = "set a lower value, or ask the operator to raise the limit"
+const lowerLimitAdvice = "set a lower value, or ask the operator to raise the limit"
 
+// renderer holds the state of one call to Render.
 type renderer struct {
-	findings
+	problemList
 	target *Target
 	rule   *ruleSettings
 	vars   variables
@@ -179,7 +187,7 @@ func (r *renderer) service(service *Service, access spec.Access) spec.Service {
 		Concurrency:   s.concurrency.value,
 		Timeout:       s.timeout.value,
 		MinInstances:  s.minInstances.value,
-		MaxInstances:  s.maxInstances.or(min(defaultMaxInstances, r.rule.maxInstances.or(ruleInstances))),
+		MaxInstances:  s.maxInstances.or(min(defaultMaxInstances, r.rule.maxInstances.or(defaultRuleInstances))),
 		Ingress:       s.ingress.or(spec.IngressAll),
 		Access:        access,
 		StartupProbe:  r.probe(&s.startup),
@@ -208,13 +216,13 @@ func (r *renderer) service(service *Service, access spec.Access) spec.Service {
 		return out
 	}
 	if s.account.given {
-		out.Account = r.allowed(accountResource, s.account.value)
+		out.Account = r.allowedName(accountResource, s.account.value)
 	}
 	if s.vpc.given {
 		out.VPC = r.vpc(&s.vpc.value)
 	}
 	for _, instance := range s.cloudSQL.value {
-		out.CloudSQL = append(out.CloudSQL, r.allowed(sqlResource, instance))
+		out.CloudSQL = append(out.CloudSQL, r.allowedName(sqlResource, instance))
 	}
 	slices.Sort(out.CloudSQL)
 	out.CloudSQL = slices.Compact(out.CloudSQL)
@@ -228,18 +236,22 @@ func (r *renderer) checkLimits(service *Service, out *spec.Service) {
 	if len(out.Sidecars) > 0 {
 		counted = " with the sidecars"
 	}
-	if limit := r.rule.maxCPU.or(ruleMilliCPU); cpu > limit {
-		r.add(s.cpu.where(service.at), "cpu is %s%s, above the policy's max_cpu of %s; %s", formatCPU(cpu), counted, formatCPU(limit), lowerIt)
+	if limit := r.rule.maxCPU.or(defaultRuleMilliCPU); cpu > limit {
+		r.add(s.cpu.positionOr(service.at), "cpu is %s%s, above the policy's max_cpu of %s; %s",
+			formatCPU(cpu), counted, formatCPU(limit), lowerLimitAdvice)
 	}
-	if limit := r.rule.maxMemory.or(ruleMemory); memory > limit {
-		r.add(s.memory.where(service.at), "memory is %s%s, above the policy's max_memory of %s; %s", formatMemory(memory), counted, formatMemory(limit), lowerIt)
+	if limit := r.rule.maxMemory.or(defaultRuleMemory); memory > limit {
+		r.add(s.memory.positionOr(service.at), "memory is %s%s, above the policy's max_memory of %s; %s",
+			formatMemory(memory), counted, formatMemory(limit), lowerLimitAdvice)
 	}
-	limit := r.rule.maxInstances.or(ruleInstances)
+	limit := r.rule.maxInstances.or(defaultRuleInstances)
 	if out.MaxInstances > limit {
-		r.add(s.maxInstances.at, "max_instances is %d, above the policy's max_instances of %d; %s", out.MaxInstances, limit, lowerIt)
+		r.add(s.maxInstances.at, "max_instances is %d, above the policy's max_instances of %d; %s",
+			out.MaxInstances, limit, lowerLimitAdvice)
 	}
 	if out.MinInstances > limit {
-		r.add(s.minInstances.at, "min_instances is %d, above the policy's max_instances of %d; %s", out.MinInstances, limit, lowerIt)
+		r.add(s.minInstances.at, "min_instances is %d, above the policy's max_instances of %d; %s",
+			out.MinInstances, limit, lowerLimitAdvice)
 	}
 }
 
@@ -256,13 +268,14 @@ func (r *renderer) image(t template) string {
 	if err != nil {
 		r.add(t.at, "image becomes %s, which %v", quote(text), err)
 	} else if !r.target.NoPolicy && !r.rule.allowsRegistry(ref.repository) {
-		r.add(t.at, "the policy does not allow images from %s; use another registry, or ask the operator to add it to registries", quote(ref.repository))
+		r.add(t.at, "the policy does not allow images from %s; "+
+			"use another registry, or ask the operator to add it to registries", quote(ref.repository))
 	}
 	return ref.repository + ref.suffix
 }
 
-// fill is the only way in which a renderer fills in variables. It measures a
-// value first, so a value over a limit is reported and never built.
+// fill fills in the variables of a template. The renderer must not do so in any other way. fill
+// computes the size first, so that it never builds a value that is over a limit.
 func (r *renderer) fill(t template, v *variables) (text string, fits bool) {
 	if r.filled > maxExpanded {
 		return "", false // The value that passed the limit was reported.
@@ -273,7 +286,8 @@ func (r *renderer) fill(t template, v *variables) (text string, fits bool) {
 			maxValueBytes)
 		return "", false
 	}
-	if r.filled += size; r.filled > maxExpanded {
+	r.filled += size
+	if r.filled > maxExpanded {
 		r.add(t.at, "with this value, the file's values pass the limit of %d MiB once their variables are filled in; "+
 			"use fewer or shorter ones", maxExpanded>>20)
 		return "", false
@@ -309,7 +323,7 @@ func (r *renderer) env(s *processSettings) []spec.EnvVar {
 	return env
 }
 
-// secrets holds named secrets against the policy. A fork gets none.
+// secrets renders secrets and checks them against the policy. A fork gets no secrets.
 func (r *renderer) secrets(secrets []named[template]) (vars []spec.EnvVar) {
 	if r.target.Fork {
 		return nil
@@ -329,16 +343,16 @@ func (r *renderer) secret(t template) (name, version string, ok bool) {
 	if !fits || !r.wellFormed(t.at, text, err) {
 		return "", "", false
 	}
-	return r.permit(secret, t.at), version, true
+	return r.checkAllowed(secret, t.at), version, true
 }
 
 func (r *renderer) vpc(s *vpcSettings) *spec.VPC {
 	vpc := &spec.VPC{Egress: s.egress.or(spec.EgressPrivateRanges)}
 	if s.connector.given {
-		vpc.Connector = r.allowed(connectorResource, s.connector.value)
+		vpc.Connector = r.allowedName(connectorResource, s.connector.value)
 	}
 	if s.network.given {
-		vpc.Network = r.allowed(networkResource, s.network.value)
+		vpc.Network = r.allowedName(networkResource, s.network.value)
 	}
 	if s.subnet.given {
 		subnet, ok := r.resource(subnetResource, s.subnet.value)
@@ -346,22 +360,23 @@ func (r *renderer) vpc(s *vpcSettings) *spec.VPC {
 		switch {
 		case !ok:
 		case s.network.given && r.target.sameProject(subnet.project, network.project):
-			// Cloud Run refuses a subnet outside the network, which was checked.
+			// The network was checked against the policy, and Cloud Run refuses a subnet outside the network. So
+			// the subnet needs no check of its own.
 			vpc.Subnet = subnet.canonical(r.target)
 		default:
-			vpc.Subnet = r.permit(subnet, s.subnet.at)
+			vpc.Subnet = r.checkAllowed(subnet, s.subnet.at)
 		}
 	}
 	return vpc
 }
 
-// allowed fills in a name, checks it and returns its canonical form.
-func (r *renderer) allowed(k resourceKind, t template) string {
+// allowedName fills in a resource's name, checks it against the policy and returns its canonical form.
+func (r *renderer) allowedName(k resourceKind, t template) string {
 	res, ok := r.resource(k, t)
 	if !ok {
 		return ""
 	}
-	return r.permit(res, t.at)
+	return r.checkAllowed(res, t.at)
 }
 
 func (r *renderer) resource(k resourceKind, t template) (resource, bool) {
@@ -377,8 +392,9 @@ func (r *renderer) wellFormed(at position, text string, err error) bool {
 	return err == nil
 }
 
-// permit holds a name against the policy and returns its canonical form.
-func (r *renderer) permit(res resource, at position) string {
+// checkAllowed reports a problem if the policy does not allow the resource. It returns the resource's
+// canonical name.
+func (r *renderer) checkAllowed(res resource, at position) string {
 	policyKey, patterns := "networks", r.rule.networks.value
 	switch res.kind {
 	case secretResource:
@@ -393,7 +409,8 @@ func (r *renderer) permit(res resource, at position) string {
 	case r.target.Rule.policy.reserves(res, r.target):
 		r.add(at, "%s is Previewbot's own, and no policy lets a preview use it; name another", quote(name))
 	case !res.matchesAny(patterns, r.target):
-		r.add(at, "the policy does not allow %s for this repository; name another, or ask the operator to add it to %s", quote(name), policyKey)
+		r.add(at, "the policy does not allow %s for this repository; name another, or ask the operator to add it to %s",
+			quote(name), policyKey)
 	}
 	return name
 }

@@ -29,8 +29,8 @@ func readFile(t testing.TB, path string) string {
 	return string(data)
 }
 
-// with adds settings, one a line, to oneService.
-func with(settings ...string) string {
+// serviceWith returns oneService with the settings added, one on each line.
+func serviceWith(settings ...string) string {
 	return oneService + "    " + strings.Join(settings, "\n    ") + "\n"
 }
 
@@ -125,10 +125,16 @@ func samplePlan() Plan {
 		},
 		LivenessProbe: &spec.Probe{Kind: spec.ProbeGRPC},
 		Account:       "svc-api@acme-uat.iam.gserviceaccount.com",
-		VPC:           &spec.VPC{Connector: "projects/acme-previews/locations/us-central1/connectors/acme-svpc", Egress: spec.EgressAll},
-		CloudSQL:      []string{"acme-previews:us-central1:acme-db"},
+		VPC: &spec.VPC{
+			Connector: "projects/acme-previews/locations/us-central1/connectors/acme-svpc", Egress: spec.EgressAll,
+		},
+		CloudSQL: []string{"acme-previews:us-central1:acme-db"},
 	}
-	return Plan{Primary: "web", TTL: 36 * time.Hour, Services: []Planned{{Name: "backend", Spec: backend}, {Name: "web", Spec: web, Refers: []string{"backend"}}}}
+	return Plan{
+		Primary:  "web",
+		TTL:      36 * time.Hour,
+		Services: []Planned{{Name: "backend", Spec: backend}, {Name: "web", Spec: web, Refers: []string{"backend"}}},
+	}
 }
 
 func TestRenderSettings(t *testing.T) {
@@ -158,7 +164,8 @@ func TestRenderSettings(t *testing.T) {
 		"env: {<<: [{A: first, null: kept}, {A: second, B: lost}], B: own}": func(s *S) {
 			s.Env = []spec.EnvVar{{Name: "A", Value: "first"}, {Name: "B", Value: "own"}, {Name: "null", Value: "kept"}}
 		},
-		"secrets: {A: projects/other/secrets/a/versions/2, B: projects/123456789012/secrets/b:live, C: projects/other/secrets/versions}": func(s *S) {
+		"secrets: {A: projects/other/secrets/a/versions/2, B: projects/123456789012/secrets/b:live, C: " +
+			"projects/other/secrets/versions}": func(s *S) {
 			s.Env = []spec.EnvVar{
 				{Name: "A", Secret: "projects/other/secrets/a", Version: "2"},
 				{Name: "B", Secret: "b", Version: "live"},
@@ -167,14 +174,16 @@ func TestRenderSettings(t *testing.T) {
 		},
 		"service_account: pr-${pr}": func(s *S) { s.Account = "pr-69@acme-previews.iam.gserviceaccount.com" },
 		"vpc: {network: net, subnet: projects/host/regions/us-east1/subnetworks/sub}": func(s *S) {
-			s.VPC = &spec.VPC{Network: "net", Subnet: "projects/host/regions/us-east1/subnetworks/sub", Egress: spec.EgressPrivateRanges}
+			s.VPC = &spec.VPC{
+				Network: "net", Subnet: "projects/host/regions/us-east1/subnetworks/sub", Egress: spec.EgressPrivateRanges,
+			}
 		},
 		"cloud_sql: [p:r:b, example.com:p:r:a, p:r:b]": func(s *S) { s.CloudSQL = []string{"example.com:p:r:a", "p:r:b"} },
 	} {
 		t.Run(settings, func(t *testing.T) {
 			want := defaultSpec()
 			change(&want)
-			if diff := cmp.Diff(want, mustRender(t, with(settings), target).Services[0].Spec); diff != "" {
+			if diff := cmp.Diff(want, mustRender(t, serviceWith(settings), target).Services[0].Spec); diff != "" {
 				t.Errorf("-want +got:\n%s", diff)
 			}
 		})
@@ -206,11 +215,11 @@ func TestRenderChecksValuesAfterSubstitution(t *testing.T) {
 	for _, test := range []struct{ branch, file, want string }{
 		{strings.Repeat("b", 129), "services:\n  web:\n    image: caddy:${branch}", "3:12 is not a valid reference"},
 		{"#1", "services:\n  web:\n    image: caddy:${branch}", "3:12 starts with a dot or a hyphen"},
-		{"prod-key", with("secrets:", "  A: ${branch}"), `5:10 does not allow "prod-key"`},
-		{"projects/prod/secrets/preview-a", with("secrets:", "  A: ${branch}"), "5:10 does not allow"},
-		{"a/../b", with("secrets:", "  A: preview-${branch}"), `5:10 becomes "preview-a/../b"`},
-		{"a@prod.iam.gserviceaccount.com", with("service_account: svc-${branch}"), "4:22 does not allow"},
-		{strings.Repeat("b", 200), with("args:", "- "+strings.Repeat("${branch}", 200)), "5:7 32768 bytes once"},
+		{"prod-key", serviceWith("secrets:", "  A: ${branch}"), `5:10 does not allow "prod-key"`},
+		{"projects/prod/secrets/preview-a", serviceWith("secrets:", "  A: ${branch}"), "5:10 does not allow"},
+		{"a/../b", serviceWith("secrets:", "  A: preview-${branch}"), `5:10 becomes "preview-a/../b"`},
+		{"a@prod.iam.gserviceaccount.com", serviceWith("service_account: svc-${branch}"), "4:22 does not allow"},
+		{strings.Repeat("b", 200), serviceWith("args:", "- "+strings.Repeat("${branch}", 200)), "5:7 32768 bytes once"},
 	} {
 		target := sampleTarget(t)
 		target.Branch = test.branch
@@ -265,7 +274,8 @@ func TestRenderGivesAForkNothingOfTheProject(t *testing.T) {
 }
 
 func TestRenderListsOtherServicesOnce(t *testing.T) {
-	text := with(`args: ["${services.web.url}", "${services.backend.url}", "${services.web.url}", "$${services.db.url}"]`,
+	text := serviceWith(
+		`args: ["${services.web.url}", "${services.backend.url}", "${services.web.url}", "$${services.db.url}"]`,
 		`startup_probe: {http: {headers: {Origin: "${services.admin.url}"}}}`) +
 		"  web: {image: caddy}\n  admin: {image: caddy}\n  db: {image: caddy}\n"
 	if diff := cmp.Diff([]string{"admin", "web"}, mustRender(t, text, targetUnder(t)).Services[0].Refers); diff != "" {

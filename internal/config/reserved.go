@@ -6,16 +6,16 @@ import (
 	"strings"
 )
 
-// madeAccount matches the id that spec.Place.RoleEmail gives a preview's own
-// account and a gateway's.
-var madeAccount = regexp.MustCompile(`^preview-[0-9]+-[0-9a-f]{10}@`)
+// generatedAccount matches the addresses that spec.Place.RoleEmail generates for previews and
+// gateways.
+var generatedAccount = regexp.MustCompile(`^preview-[0-9]+-[0-9a-f]{10}@`)
 
-// IsMadeAccount reports whether an address has the form of the accounts that the
+// IsGeneratedAccount reports whether an address has the form of the accounts that the
 // bot creates.
-func IsMadeAccount(email string) bool { return madeAccount.MatchString(email) }
+func IsGeneratedAccount(email string) bool { return generatedAccount.MatchString(email) }
 
-// Reserved is what the bot itself uses. No file may name any of it, whatever
-// the policy's patterns allow.
+// Reserved lists the accounts and the secret that the bot itself uses. No file may name them, even if
+// the policy's patterns allow it.
 type Reserved struct {
 	// Accounts are addresses. The policy's build accounts need not be listed.
 	Accounts []string
@@ -23,8 +23,8 @@ type Reserved struct {
 	AppSecret string
 }
 
-// WithReserved returns a policy with the same rules that also refuses reserved.
-// A nil policy stays nil, since it lets a file name nothing.
+// WithReserved returns a policy with the same rules that also refuses the reserved names. A nil policy
+// stays nil, because it already allows no secret or account.
 func (p *Policy) WithReserved(reserved Reserved) *Policy {
 	if p == nil {
 		return nil
@@ -56,7 +56,7 @@ func (p *Policy) reservesAccount(account resource, t *Target) bool {
 		return err == nil && own.name == account.name && t.sameProject(own.project, account.project)
 	}
 	listed := slices.Concat(p.reserved.Accounts, p.BuildAccounts())
-	return IsMadeAccount(email) || slices.ContainsFunc(listed, isAccount)
+	return IsGeneratedAccount(email) || slices.ContainsFunc(listed, isAccount)
 }
 
 func (p *Policy) reservesSecret(secret resource, t *Target) bool {
@@ -64,10 +64,11 @@ func (p *Policy) reservesSecret(secret resource, t *Target) bool {
 	if err != nil || own.name != secret.name {
 		return false
 	}
-	if t.owns(own.project) || t.owns(secret.project) {
+	if t.isOwnProject(own.project) || t.isOwnProject(secret.project) {
 		return t.sameProject(own.project, secret.project)
 	}
-	// Another project's number is not known, so a number may stand for any id.
+	// The numbers of other projects are not known, so assume that a number and an id could be the same
+	// project.
 	return own.project == secret.project || isNumber(own.project) != isNumber(secret.project)
 }
 

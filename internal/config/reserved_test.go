@@ -38,11 +38,11 @@ func TestNoPatternAllowsTheBotsAccounts(t *testing.T) {
 		refused = append(refused, place.AccountEmail(owner, 0), place.RoleEmail(owner.Mark(spec.GatewayRole), 1))
 	}
 	for _, name := range refused {
-		_, err := mustParse(t, with("service_account: "+name)).Render(target)
+		_, err := mustParse(t, serviceWith("service_account: "+name)).Render(target)
 		wantProblems(t, err, "4:22 is Previewbot's own")
 	}
 	for _, name := range []string{"preview-api", "preview-${pr}-api", "queue", "both", testAccount} {
-		mustRender(t, with("service_account: "+name), target)
+		mustRender(t, serviceWith("service_account: "+name), target)
 	}
 }
 
@@ -62,9 +62,9 @@ func TestNoPatternAllowsTheAppsSecret(t *testing.T) {
 	} {
 		secret := "'" + c.named + "'"
 		for _, text := range []string{
-			with("secrets: {A: " + secret + "}"),
-			with("secret_files: {/a/b: " + secret + "}"),
-			with("sidecars: {s: {image: redis, secrets: {A: " + secret + "}}}"),
+			serviceWith("secrets: {A: " + secret + "}"),
+			serviceWith("secret_files: {/a/b: " + secret + "}"),
+			serviceWith("sidecars: {s: {image: redis, secrets: {A: " + secret + "}}}"),
 			oneService + "hooks: {setup: {command: [x], secrets: {A: " + secret + "}}}",
 			"services: {web: {build: {secrets: {A: " + secret + "}}}}",
 		} {

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -23,14 +24,15 @@ const (
 
 const accountDomain = ".iam.gserviceaccount.com"
 
-// resource is a name taken apart, so that the policy matches each part by
-// itself and no wildcard reaches across them. An empty project is the target's.
+// resource is a resource's name, split into parts. The policy matches each part separately, so that a
+// wildcard cannot match across parts. An empty project means the target's project.
 type resource struct {
 	kind                  resourceKind
 	project, region, name string
 }
 
-// layout is the full name of a kind, with P, R and N for its three parts.
+// layout returns the form of a full name. P stands for the project, R for the region and N for the
+// name.
 func (k resourceKind) layout() string {
 	switch k {
 	case secretResource:
@@ -50,7 +52,8 @@ func (k resourceKind) layout() string {
 func (k resourceKind) advice() string {
 	switch k {
 	case secretResource:
-		return "must name a Secret Manager secret, not hold its value; write NAME, NAME:VERSION or projects/PROJECT/secrets/NAME"
+		return "must name a Secret Manager secret, not hold its value; " +
+			"write NAME, NAME:VERSION or projects/PROJECT/secrets/NAME"
 	case accountResource:
 		return "must name a service account; write NAME@PROJECT" + accountDomain
 	case sqlResource:
@@ -61,8 +64,8 @@ func (k resourceKind) advice() string {
 	}
 }
 
-// split takes a full name apart, without judging the characters of its parts.
-// An account outside any project's own domain has "@DOMAIN" as its project.
+// split splits a full name into its parts, and does not check their characters. If an account's domain
+// does not name a project, the project is set to "@DOMAIN".
 func (k resourceKind) split(text string) (resource, bool) {
 	r := resource{kind: k}
 	switch k {
@@ -75,7 +78,7 @@ func (k resourceKind) split(text string) (resource, bool) {
 		r.project, r.name = project, name
 		return r, found && project != "" && strings.HasSuffix(domain, ".gserviceaccount.com")
 	case sqlResource:
-		// From the right, because a project's id may hold a colon.
+		// Split from the right, because a project's id may contain a colon.
 		last := strings.LastIndexByte(text, ':')
 		first := strings.LastIndexByte(text[:max(last, 0)], ':')
 		if first <= 0 {
@@ -84,11 +87,12 @@ func (k resourceKind) split(text string) (resource, bool) {
 		r.project, r.region, r.name = text[:first], text[first+1:last], text[last+1:]
 		return r, r.region != ""
 	default:
-		return r, r.fill(k.layout(), text)
+		return r, r.matchLayout(k.layout(), text)
 	}
 }
 
-func (r *resource) fill(layout, text string) bool {
+// matchLayout reports whether text has the form of layout, and stores the parts of text in r.
+func (r *resource) matchLayout(layout, text string) bool {
 	if strings.Count(layout, "/") != strings.Count(text, "/") {
 		return false
 	}
@@ -111,13 +115,14 @@ func (r *resource) fill(layout, text string) bool {
 	return true
 }
 
-// parse reads a bare or full name. Its error continues a sentence, and does not
-// repeat the text: what stands where a secret's name belongs may be its value.
+// parse reads a short or a full name. The text of its error completes a sentence that starts with the
+// key. The error does not quote the text, because an author may have written a secret's value instead
+// of its name.
 func (k resourceKind) parse(text string) (resource, error) {
 	limit, extra := 98, "-"
 	switch k {
 	case secretResource:
-		limit, extra = 255, capitals+"_-"
+		limit, extra = 255, upperCase+"_-"
 	case accountResource:
 		text, extra = plainAccount(text), "-."
 	default:
@@ -125,9 +130,10 @@ func (k resourceKind) parse(text string) (resource, error) {
 	r, ok := resource{kind: k, name: text}, true
 	if k == sqlResource || strings.ContainsAny(text, "/@") {
 		r, ok = k.split(text)
-		ok = ok && validProject(r.project) && (r.region == "" || madeOf(r.region, 63, "-"))
+		validRegion := r.region == "" || consistsOf(r.region, 63, "-")
+		ok = ok && validProject(r.project) && validRegion
 	}
-	if !ok || !madeOf(r.name, limit, extra) {
+	if !ok || !consistsOf(r.name, limit, extra) {
 		return resource{}, errors.New(k.advice())
 	}
 	return r, nil
@@ -135,7 +141,7 @@ func (k resourceKind) parse(text string) (resource, error) {
 
 func validProject(project string) bool {
 	project = strings.TrimPrefix(project, "@")
-	return madeOf(project, 100, "-.:") && isLowerOrDigit(project[0])
+	return consistsOf(project, 100, "-.:") && isLowerOrDigit(project[0])
 }
 
 // plainAccount drops the prefix that an account has as an IAM member.
@@ -152,14 +158,14 @@ func parseSecret(text string) (secret resource, version string, err error) {
 	} else if strings.Count(text, "/") == 5 && strings.HasSuffix(text[:last], "/versions") {
 		text, version = strings.TrimSuffix(text[:last], "/versions"), text[last+1:]
 	}
-	if !madeOf(version, 63, capitals+"_-") {
+	if !consistsOf(version, 63, upperCase+"_-") {
 		return resource{}, "", errors.New(secretResource.advice())
 	}
 	secret, err = secretResource.parse(text)
 	return secret, version, err
 }
 
-func resourceText(k resourceKind) kind[template] {
+func resourceText(k resourceKind) valueType[template] {
 	return nameText(func(_ template, sample string) (err error) {
 		if k == secretResource {
 			_, _, err = parseSecret(sample)
@@ -170,12 +176,14 @@ func resourceText(k resourceKind) kind[template] {
 	})
 }
 
-// owns reports whether project is the target project, by any of its names.
-func (t *Target) owns(project string) bool {
+// isOwnProject reports whether project is the target's project: empty, its id or its number.
+func (t *Target) isOwnProject(project string) bool {
 	return project == "" || project == t.Project || project == t.ProjectNumber
 }
 
-func (t *Target) sameProject(a, b string) bool { return a == b || t.owns(a) && t.owns(b) }
+func (t *Target) sameProject(a, b string) bool {
+	return a == b || t.isOwnProject(a) && t.isOwnProject(b)
+}
 
 // canonical returns the form of a name that spec.Service holds.
 func (r resource) canonical(t *Target) string {
@@ -189,7 +197,7 @@ func (r resource) canonical(t *Target) string {
 		return project + ":" + region + ":" + r.name
 	case r.kind == connectorResource:
 		return "projects/" + project + "/locations/" + region + "/connectors/" + r.name
-	case t.owns(r.project):
+	case t.isOwnProject(r.project):
 		return r.name
 	case r.kind == networkResource:
 		return "projects/" + project + "/global/networks/" + r.name
@@ -200,10 +208,10 @@ func (r resource) canonical(t *Target) string {
 	}
 }
 
-// resourcePattern reads a policy's pattern: a bare name, or the full name of one
-// of kinds. The name and the region may have wildcards, the project may not.
-func resourcePattern(example string, kinds ...resourceKind) kind[resource] {
-	return textual(func(text string) (resource, error) {
+// resourcePattern reads a pattern in the policy. The pattern is a short name, or the full name of a
+// resource of one of the kinds. The name and the region may have wildcards. The project may not.
+func resourcePattern(example string, kinds ...resourceKind) valueType[resource] {
+	return parsedText(func(text string) (resource, error) {
 		if kinds[0] == accountResource {
 			text = plainAccount(text)
 		}
@@ -214,7 +222,7 @@ func resourcePattern(example string, kinds ...resourceKind) kind[resource] {
 			}
 		}
 		switch {
-		case !ok || pattern.name == "" || !doublestar.ValidatePattern(pattern.name) || !doublestar.ValidatePattern(pattern.region):
+		case !ok || !pattern.isValidPattern():
 			return pattern, errors.New("must be a pattern such as " + example)
 		case pattern.project != "" && !validProject(pattern.project):
 			return pattern, errors.New("its project must be written in full, without wildcards; add a pattern for each project")
@@ -223,14 +231,21 @@ func resourcePattern(example string, kinds ...resourceKind) kind[resource] {
 	})
 }
 
+func (r resource) isValidPattern() bool {
+	return r.name != "" && doublestar.ValidatePattern(r.name) && doublestar.ValidatePattern(r.region)
+}
+
 // matchesAny reports whether one of the policy's patterns allows r.
 func (r resource) matchesAny(patterns []resource, t *Target) bool {
-	for _, p := range patterns {
-		if (p.kind == anyResource || p.kind == r.kind) && t.sameProject(p.project, r.project) &&
-			(p.region == "" || doublestar.MatchUnvalidated(p.region, cmp.Or(r.region, t.Region))) &&
-			doublestar.MatchUnvalidated(p.name, r.name) {
-			return true
-		}
+	return slices.ContainsFunc(patterns, func(pattern resource) bool { return r.matches(pattern, t) })
+}
+
+func (r resource) matches(pattern resource, t *Target) bool {
+	if pattern.kind != anyResource && pattern.kind != r.kind {
+		return false
 	}
-	return false
+	if pattern.region != "" && !doublestar.MatchUnvalidated(pattern.region, cmp.Or(r.region, t.Region)) {
+		return false
+	}
+	return t.sameProject(pattern.project, r.project) && doublestar.MatchUnvalidated(pattern.name, r.name)
 }

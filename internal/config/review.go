@@ -2,7 +2,7 @@ package config
 
 import "slices"
 
-// Reach is what one rule of a policy opens, for reviewing the policy itself.
+// Reach describes what one rule of a policy gives access to. It is used to review the policy itself.
 type Reach struct {
 	// Repositories are the rule's patterns, each as OWNER/NAME in lower case.
 	Repositories []string
@@ -12,19 +12,23 @@ type Reach struct {
 	settings *ruleSettings
 }
 
-// Reaches returns one for each rule, in order.
+// Reaches returns a Reach for each rule, in the policy's order.
 func (p *Policy) Reaches() (reaches []Reach) {
 	if p == nil {
 		return nil
 	}
 	for i := range p.rules {
 		s := &p.rules[i]
-		reaches = append(reaches, Reach{Repositories: slices.Clone(s.repositories.value), RuntimeAccount: s.runtimeAccount.value, settings: s})
+		reaches = append(reaches, Reach{
+			Repositories:   slices.Clone(s.repositories.value),
+			RuntimeAccount: s.runtimeAccount.value,
+			settings:       s,
+		})
 	}
 	return reaches
 }
 
-// Governs reports whether this is the rule that a repository gets.
+// Governs reports whether r and rule come from the same rule of the policy.
 func (r Reach) Governs(rule Rule) bool { return r.settings == rule.settings }
 
 // AllowsSecret reports whether a file may name a secret. Only the target's
@@ -34,8 +38,12 @@ func (r Reach) AllowsSecret(name string, t *Target) bool {
 	return err == nil && secret.matchesAny(r.settings.secrets.value, t)
 }
 
-// AllowsAccount reports whether a preview can come to run as an account.
+// AllowsAccount reports whether a preview can run as an account, by default or because its file names
+// the account.
 func (r Reach) AllowsAccount(email string, t *Target) bool {
 	account, err := accountResource.parse(email)
-	return err == nil && (plainAccount(email) == r.RuntimeAccount || account.matchesAny(r.settings.accounts.value, t))
+	if err != nil {
+		return false
+	}
+	return plainAccount(email) == r.RuntimeAccount || account.matchesAny(r.settings.accounts.value, t)
 }

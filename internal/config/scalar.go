@@ -18,30 +18,33 @@ const (
 	day      = 24 * time.Hour
 )
 
-// typed returns a scalar exactly as it was typed, whatever YAML would make of it.
-func (d *decoder) typed(f field) (string, bool) {
+// rawText returns a scalar exactly as the author typed it, even if YAML would read it as a number or a
+// boolean.
+func (d *decoder) rawText(f field) (string, bool) {
 	if f.node.Kind != yaml.ScalarNode {
 		d.add(f.at(), "%s must be a single value; if it is text with brackets or a colon, put it in quotes", f.name)
 		return "", false
 	}
-	return f.node.Value, d.spend(f.at(), f.node.Value)
+	return f.node.Value, d.countText(f.at(), f.node.Value)
 }
 
-// word returns a scalar that is not empty, without the space around it.
-func (d *decoder) word(f field) (string, bool) {
-	text, ok := d.typed(f)
-	if text = strings.TrimSpace(text); ok && (text == "" || isNull(f.node)) {
+// trimmedText returns a scalar without the space around it. It reports a problem if the scalar is
+// empty.
+func (d *decoder) trimmedText(f field) (string, bool) {
+	text, ok := d.rawText(f)
+	text = strings.TrimSpace(text)
+	if ok && (text == "" || isNull(f.node)) {
 		d.add(f.at(), "%s has no value; give it one or remove it", f.name)
 		return "", false
 	}
 	return text, ok
 }
 
-// scalar reads a word, quoted or not. An error from parse continues the
-// sentence `NAME is "TEXT", but `.
-func scalar[V any](s shape, parse func(text string) (V, error)) kind[V] {
-	return kind[V]{s, func(d *decoder, f field) (value V, ok bool) {
-		text, ok := d.word(f)
+// scalar reads a single value, with or without quotes. An error from parse completes the sentence
+// `NAME is "TEXT", but `.
+func scalar[V any](s shape, parse func(text string) (V, error)) valueType[V] {
+	return valueType[V]{s, func(d *decoder, f field) (value V, ok bool) {
+		text, ok := d.trimmedText(f)
 		if !ok {
 			return value, false
 		}
@@ -53,15 +56,15 @@ func scalar[V any](s shape, parse func(text string) (V, error)) kind[V] {
 	}}
 }
 
-func textual[V any](parse func(text string) (V, error)) kind[V] {
+func parsedText[V any](parse func(text string) (V, error)) valueType[V] {
 	return scalar(shape{form: formText}, parse)
 }
 
-func plainText() kind[string] {
-	return kind[string]{shape{form: formText}, (*decoder).word}
+func plainText() valueType[string] {
+	return valueType[string]{shape{form: formText}, (*decoder).trimmedText}
 }
 
-func boolean() kind[bool] {
+func boolean() valueType[bool] {
 	return scalar(shape{form: formBoolean}, func(text string) (bool, error) {
 		switch strings.ToLower(text) {
 		case "true", "yes", "on":
@@ -73,24 +76,25 @@ func boolean() kind[bool] {
 	})
 }
 
-func integer(low, high int32) kind[int32] {
+func integer(low, high int32) valueType[int32] {
 	return scalar(shape{form: formInteger, min: low, max: high}, func(text string) (int32, error) {
 		n, unit, ok := quantity(text)
-		if !ok || unit != "" || n != math.Trunc(n) || n < float64(low) || n > float64(high) {
+		isWhole := ok && unit == "" && n == math.Trunc(n)
+		if !isWhole || n < float64(low) || n > float64(high) {
 			return 0, fmt.Errorf("must be a whole number from %d to %d", low, high)
 		}
 		return int32(n), nil
 	})
 }
 
-// choice reads one of a few words, in any letter case and with _ for -.
-func choice[V ~string](values ...V) kind[V] {
+// choice reads one of the given values. It ignores letter case, and accepts _ in place of -.
+func choice[V ~string](values ...V) valueType[V] {
 	words := make([]string, len(values))
 	for i, value := range values {
 		words[i] = string(value)
 	}
-	return kind[V]{shape{form: formText, choices: words}, func(d *decoder, f field) (V, bool) {
-		text, ok := d.word(f)
+	return valueType[V]{shape{form: formText, choices: words}, func(d *decoder, f field) (V, bool) {
+		text, ok := d.trimmedText(f)
 		if !ok {
 			return "", false
 		}
@@ -117,7 +121,9 @@ func parseCPU(text string) (int64, error) {
 	if unit == "" {
 		n *= 1000
 	}
-	if !ok || unit != "" && unit != "m" || n < 1 || n > 1e6 || math.Abs(n-math.Round(n)) > 1e-6 {
+	isCPU := ok && (unit == "" || unit == "m")
+	inRange := n >= 1 && n <= 1e6
+	if !isCPU || !inRange || math.Abs(n-math.Round(n)) > 1e-6 {
 		return 0, errors.New("must be a number of CPUs such as 1, 0.5 or 500m")
 	}
 	return int64(math.Round(n)), nil
@@ -128,7 +134,10 @@ func formatCPU(milli int64) string { return strconv.FormatFloat(float64(milli)/1
 // parseMemory returns bytes. As in Cloud Run, M and G are powers of ten.
 func parseMemory(text string) (int64, error) {
 	n, unit, ok := quantity(text)
-	n *= map[string]float64{"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "ki": 1 << 10, "mi": mebibyte, "gi": gibibyte}[strings.TrimSuffix(unit, "b")]
+	bytesPerUnit := map[string]float64{
+		"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "ki": 1 << 10, "mi": mebibyte, "gi": gibibyte,
+	}
+	n *= bytesPerUnit[strings.TrimSuffix(unit, "b")] // An unknown unit gives 0, which is refused below.
 	if !ok || n < mebibyte || n > 1024*gibibyte {
 		return 0, errors.New("must be a size with a unit, such as 512Mi or 2Gi")
 	}
@@ -142,7 +151,7 @@ func formatMemory(bytes int64) string {
 	return strconv.FormatFloat(math.Floor(float64(bytes)/mebibyte*10)/10, 'f', -1, 64) + "Mi"
 }
 
-// parseDuration reads Go's durations, with days in front and spaces allowed.
+// parseDuration is like time.ParseDuration, but it also accepts spaces and a leading number of days.
 func parseDuration(text string) (time.Duration, bool) {
 	text = strings.ToLower(strings.ReplaceAll(text, " ", ""))
 	var days time.Duration
@@ -151,7 +160,8 @@ func parseDuration(text string) (time.Duration, bool) {
 		if !ok || unit != "" || n > 1e4 {
 			return 0, false
 		}
-		days, text = time.Duration(math.Round(n*day.Seconds()))*time.Second, "0s"+rest
+		days = time.Duration(math.Round(n*day.Seconds())) * time.Second
+		text = "0s" + rest
 	}
 	rest, err := time.ParseDuration(text)
 	return days + rest, err == nil
@@ -168,22 +178,24 @@ func formatDuration(d time.Duration) string {
 }
 
 // seconds reads a duration of whole seconds. A bare number is in seconds.
-func seconds(low, high time.Duration) kind[time.Duration] {
-	return textual(func(text string) (time.Duration, error) {
+func seconds(low, high time.Duration) valueType[time.Duration] {
+	return parsedText(func(text string) (time.Duration, error) {
 		if _, unit, ok := quantity(text); ok && unit == "" {
 			text += "s"
 		}
 		d, ok := parseDuration(text)
-		if !ok || d < low || d > high || d%time.Second != 0 {
-			return 0, fmt.Errorf("must be whole seconds from %s to %s, written like 30s or 2m", formatDuration(low), formatDuration(high))
+		inRange := d >= low && d <= high
+		if !ok || !inRange || d%time.Second != 0 {
+			return 0, fmt.Errorf("must be whole seconds from %s to %s, written like 30s or 2m",
+				formatDuration(low), formatDuration(high))
 		}
 		return d, nil
 	})
 }
 
-// lifetime needs a unit: a bare 7 is as likely to mean days as seconds.
-func lifetime() kind[time.Duration] {
-	return textual(func(text string) (time.Duration, error) {
+// lifetime reads a duration that must have a unit, because a plain 7 could mean days or seconds.
+func lifetime() valueType[time.Duration] {
+	return parsedText(func(text string) (time.Duration, error) {
 		d, ok := parseDuration(text)
 		if !ok || d < time.Second || d > 3650*day {
 			return 0, errors.New("must be a time from 1s to 3650d with its unit, such as 7d, 12h or 1d12h")
@@ -192,9 +204,9 @@ func lifetime() kind[time.Duration] {
 	})
 }
 
-// madeOf reports whether text is 1 to limit ASCII characters, each a lowercase
+// consistsOf reports whether text is 1 to limit ASCII characters, each a lowercase
 // letter, a digit or one of extra.
-func madeOf(text string, limit int, extra string) bool {
+func consistsOf(text string, limit int, extra string) bool {
 	for i := range len(text) {
 		if c := text[i]; !isLowerOrDigit(c) && strings.IndexByte(extra, c) < 0 {
 			return false
@@ -203,6 +215,6 @@ func madeOf(text string, limit int, extra string) bool {
 	return text != "" && len(text) <= limit
 }
 
-const capitals = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+const upperCase = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
-func isLowerOrDigit(c byte) bool { return 'a' <= c && c <= 'z' || '0' <= c && c <= '9' }
+func isLowerOrDigit(c byte) bool { return ('a' <= c && c <= 'z') || ('0' <= c && c <= '9') }

@@ -45,14 +45,17 @@ type schema struct {
 // definitions holds one schema for each table.
 type definitions map[string]*schema
 
-// of allows what the decoder does: quoted numbers, one item for a list, and
-// nothing for an empty mapping.
+// of returns the schema of a shape. It allows what the decoder allows: a number in quotes, a single
+// item in place of a list, and no value in place of an empty mapping.
 func (defs definitions) of(s shape) *schema {
 	switch s.form {
 	case formInteger:
 		return &schema{Type: []string{"integer", "string"}, Pattern: "^[0-9]+$", Minimum: &s.min, Maximum: s.max}
 	case formBoolean:
-		return &schema{Type: []string{"boolean", "string"}, Pattern: "^(true|True|false|False|[Yy]es|[Nn]o|[Oo]n|[Oo]ff|TRUE|FALSE|YES|NO|ON|OFF)$"}
+		return &schema{
+			Type:    []string{"boolean", "string"},
+			Pattern: "^(true|True|false|False|[Yy]es|[Nn]o|[Oo]n|[Oo]ff|TRUE|FALSE|YES|NO|ON|OFF)$",
+		}
 	case formList:
 		item := defs.of(*s.item)
 		return &schema{AnyOf: []*schema{{Type: []string{"array"}, Items: item, MaxItems: s.max}, item}}
@@ -100,7 +103,9 @@ func (defs definitions) object(s shape) *schema {
 func TestSchemaIsCurrent(t *testing.T) {
 	defs := definitions{}
 	root := defs.object(object(fileTable()).shape)
-	root.Dialect, root.Title, root.Definitions = "http://json-schema.org/draft-07/schema#", "Previewbot's preview.yaml", defs
+	root.Dialect = "http://json-schema.org/draft-07/schema#"
+	root.Title = "Previewbot's preview.yaml"
+	root.Definitions = defs
 	want, err := json.MarshalIndent(root, "", "  ")
 	if err != nil {
 		t.Fatal(err)
@@ -146,8 +151,12 @@ func TestSchemaAgreesWithParse(t *testing.T) {
 		check(true, readFile(t, path))
 	}
 	check(true, yamlExamples(t, configPage)...)
-	check(true, readFile(t, "testdata/preview.yaml"), built(""), built("{}"), with(`port: "80"`, "cpu_idle: yes", "command: run", "env:"))
-	check(false, with("memroy: 1Gi"), with("sidecars: {db: {image: redis, prot: 1}}"), built("{contxt: web}"),
-		oneService+"hooks: {migrat: {command: a}}", oneService+"tll: 1d", with("access: everyone"), with("port: 70000"), with("cpu_idle: maybe"),
-		with("build: ."), with("sidecars: {db: {}}"), with("env: [A=b]"), "services: {web: {}}", "services: {}", "ttl: 1d")
+	check(true, readFile(t, "testdata/preview.yaml"), configWithBuild(""), configWithBuild("{}"),
+		serviceWith(`port: "80"`, "cpu_idle: yes", "command: run", "env:"))
+	check(false, serviceWith("memroy: 1Gi"), serviceWith("sidecars: {db: {image: redis, prot: 1}}"),
+		configWithBuild("{contxt: web}"),
+		oneService+"hooks: {migrat: {command: a}}", oneService+"tll: 1d", serviceWith("access: everyone"),
+		serviceWith("port: 70000"), serviceWith("cpu_idle: maybe"),
+		serviceWith("build: ."), serviceWith("sidecars: {db: {}}"), serviceWith("env: [A=b]"), "services: {web: {}}",
+		"services: {}", "ttl: 1d")
 }

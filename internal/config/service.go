@@ -38,14 +38,15 @@ type Service struct {
 
 func newService(name string, at position, s serviceSettings) Service {
 	image := s.image.value
-	moving := image.uses("pr", "id", "branch") && !image.uses("sha", "short_sha") &&
-		!strings.Contains(image.expand(sampleVariables()), "@")
+	namesCommit := image.uses("sha", "short_sha")
+	hasDigest := strings.Contains(image.expand(sampleVariables()), "@")
+	moving := image.uses("pr", "id", "branch") && !namesCommit && !hasDigest
 
 	return Service{Name: name, at: at, settings: s, movingTag: moving}
 }
 
-// findReferences notes the other services whose URL any container, the build or
-// one of this service's hooks uses.
+// findReferences records the other services whose URL this service uses, in a container, in its build
+// or in a hook.
 func (service *Service) findReferences(hooks []hook) {
 	s := &service.settings
 	templates := slices.Concat(s.templates(), valuesOf(s.build.value.args.value))
@@ -99,9 +100,9 @@ func serviceTable() table[serviceSettings] {
 	container := containerKeys(func(s *T) *containerSettings { return &s.containerSettings })
 	return table[T]{scope: scopeService, check: checkService, keys: append(container,
 		newKey("build", "How to build the image from the pull request's source.",
-			buildKind(), func(s *T) *setting[buildSettings] { return &s.build }),
+			buildValue(), func(s *T) *setting[buildSettings] { return &s.build }),
 		newKey("paths", "The files that a pull request must touch for the service to be deployed.",
-			atMost(maxPatterns, listOf(textual(parsePathPattern))), func(s *T) *setting[[]pathPattern] { return &s.paths }),
+			atMost(maxPatterns, listOf(parsedText(parsePathPattern))), func(s *T) *setting[[]pathPattern] { return &s.paths }),
 		newKey("fallback_url", "The address that stands in for the service when paths leaves it out.",
 			fallbackURL(), func(s *T) *setting[string] { return &s.fallback }),
 		newKey("cpu_idle", "Whether CPU is allocated only during requests.",
@@ -117,9 +118,11 @@ func serviceTable() table[serviceSettings] {
 		newKey("max_instances", "The most instances that may run.",
 			integer(1, maxInstances), func(s *T) *setting[int32] { return &s.maxInstances }),
 		newKey("ingress", "Which networks can reach the service.",
-			choice(spec.IngressAll, spec.IngressInternal, spec.IngressLoadBalancer), func(s *T) *setting[spec.Ingress] { return &s.ingress }),
+			choice(spec.IngressAll, spec.IngressInternal, spec.IngressLoadBalancer),
+			func(s *T) *setting[spec.Ingress] { return &s.ingress }),
 		newKey("access", "Who may call the service.",
-			choice(spec.AccessPublic, spec.AccessPrivate, spec.AccessIAP, spec.AccessReviewers), func(s *T) *setting[spec.Access] { return &s.access }),
+			choice(spec.AccessPublic, spec.AccessPrivate, spec.AccessIAP, spec.AccessReviewers),
+			func(s *T) *setting[spec.Access] { return &s.access }),
 		newKey("service_account", "The account that the service runs as.",
 			resourceText(accountResource), func(s *T) *setting[template] { return &s.account }),
 		newKey("vpc", "The VPC network that outgoing traffic uses.",
@@ -127,18 +130,21 @@ func serviceTable() table[serviceSettings] {
 		newKey("cloud_sql", "The Cloud SQL instances to connect.",
 			listOf(resourceText(sqlResource)), func(s *T) *setting[[]template] { return &s.cloudSQL }),
 		newKey("sidecars", "Containers that run beside the service's own, by name.",
-			atMost(maxSidecars, mapOf(checkSidecarName, object(sidecarTable()))), func(s *T) *setting[[]named[containerSettings]] { return &s.sidecars }),
+			atMost(maxSidecars, mapOf(checkSidecarName, object(sidecarTable()))),
+			func(s *T) *setting[[]named[containerSettings]] { return &s.sidecars }),
 		newKey("volumes", "Folders in memory that containers can mount, by name.",
-			atMost(maxMounts, mapOf(checkVolumeName, object(volumeTable()))), func(s *T) *setting[[]named[volumeSettings]] { return &s.volumes }),
+			atMost(maxMounts, mapOf(checkVolumeName, object(volumeTable()))),
+			func(s *T) *setting[[]named[volumeSettings]] { return &s.volumes }),
 	)}
 }
 
-func portNumber() kind[int32] { return integer(1, 65535) }
+func portNumber() valueType[int32] { return integer(1, 65535) }
 
-// arguments refuses a command line in one string, which no shell would split.
-func arguments() kind[[]template] {
+// arguments reads `command` or `args`. It refuses a whole command line in one string, because no shell
+// runs to split it into words.
+func arguments() valueType[[]template] {
 	list := listOf(freeText())
-	return kind[[]template]{list.shape, func(d *decoder, f field) ([]template, bool) {
+	return valueType[[]template]{list.shape, func(d *decoder, f field) ([]template, bool) {
 		switch {
 		case f.node.Kind == yaml.ScalarNode && strings.ContainsAny(f.node.Value, " \t\n"):
 			d.add(f.at(), "%s is not split by a shell; write a list with one item for each word, such as [npm, start]", f.name)
@@ -151,11 +157,13 @@ func arguments() kind[[]template] {
 	}}
 }
 
-// checkEnvName does not repeat a name that is not valid: it may be NAME=value.
+// checkEnvName checks the name of an environment variable. Its error does not quote an invalid name,
+// because the author may have written NAME=value with a secret value.
 func checkEnvName(name string) error {
 	switch {
-	case !madeOf(name, 255, capitals+"_.-"):
-		return errors.New("the name of an environment variable must be at most 255 letters, digits, underscores, dots and hyphens; write NAME: value")
+	case !consistsOf(name, 255, upperCase+"_.-"):
+		return errors.New("the name of an environment variable must be at most 255 letters, digits, underscores, " +
+			"dots and hyphens; write NAME: value")
 	case name == "PORT":
 		return errors.New("PORT is set by Cloud Run; remove it, and use the service's port key to choose its value")
 	case name == "K_SERVICE", name == "K_REVISION", name == "K_CONFIGURATION", strings.HasPrefix(name, "X_GOOGLE_"):
@@ -166,13 +174,15 @@ func checkEnvName(name string) error {
 
 func parseServiceCPU(text string) (int64, error) {
 	milli, err := parseCPU(text)
-	if err == nil && (milli < 80 || milli > 1000 && (milli > 8000 || milli%2000 != 0)) {
+	upToOne := milli >= 80 && milli <= 1000
+	evenUpToEight := milli >= 2000 && milli <= 8000 && milli%2000 == 0
+	if err == nil && !upToOne && !evenUpToEight {
 		err = errors.New("must be one that Cloud Run offers: 0.08 to 1, 2, 4, 6 or 8")
 	}
 	return milli, err
 }
 
-// memoryRange is the memory that Cloud Run pairs with a CPU.
+// memoryRange returns the least and the most memory that Cloud Run allows with an amount of CPU.
 func memoryRange(milliCPU int64) (low, high int64) {
 	switch {
 	case milliCPU < 500:
@@ -191,18 +201,23 @@ func memoryRange(milliCPU int64) (low, high int64) {
 func checkService(d *decoder, at position, s *serviceSettings) {
 	switch {
 	case !s.image.given && !s.build.given:
-		d.add(at, "this service has no image; add one, such as image: us-docker.pkg.dev/PROJECT/REPOSITORY/NAME:${sha}, or build it from source with build: .")
+		d.add(at, "this service has no image; add one, such as image: us-docker.pkg.dev/PROJECT/REPOSITORY/NAME:${sha}, "+
+			"or build it from source with build: .")
 	case s.image.valid && s.build.valid:
 		d.add(s.build.at, "a service takes image or build, not both; remove one")
 	}
-	if s.paths.valid && len(s.paths.value) > 0 && !slices.ContainsFunc(s.paths.value, func(p pathPattern) bool { return !p.negated }) {
+	hasPaths := s.paths.valid && len(s.paths.value) > 0
+	if hasPaths && !slices.ContainsFunc(s.paths.value, func(p pathPattern) bool { return !p.negated }) {
 		d.add(s.paths.at, `paths has only patterns with !, so nothing matches; put "**" before them`)
 	}
-	if ingress := s.ingress.or(spec.IngressAll); s.access.value == spec.AccessReviewers && ingress != spec.IngressAll {
-		d.add(s.access.at, "access: reviewers does not work with ingress: %s, because %s; remove ingress, or use access: private or iap", ingress, gatewayIsOutside)
+	ingress := s.ingress.or(spec.IngressAll)
+	if s.access.value == spec.AccessReviewers && ingress != spec.IngressAll {
+		d.add(s.access.at, "access: reviewers does not work with ingress: %s, because %s; "+
+			"remove ingress, or use access: private or iap", ingress, whyGatewayNeedsIngress)
 	}
-	if high := s.maxInstances.or(defaultMaxInstances); !s.maxInstances.broken() && s.minInstances.or(0) > high {
-		d.add(s.minInstances.at, "min_instances is %d, above max_instances of %d; lower it or raise max_instances", s.minInstances.value, high)
+	if high := s.maxInstances.or(defaultMaxInstances); !s.maxInstances.invalid() && s.minInstances.or(0) > high {
+		d.add(s.minInstances.at, "min_instances is %d, above max_instances of %d; lower it or raise max_instances",
+			s.minInstances.value, high)
 	}
 	checkSize(d, s)
 	checkContainer(d, &s.containerSettings)
@@ -217,8 +232,10 @@ func checkSize(d *decoder, s *serviceSettings) {
 	if !s.cpuIdle.or(true) && (cpu < 1000 || memory < 512*mebibyte) {
 		d.add(s.cpuIdle.at, "cpu_idle: false needs at least 1 CPU and 512Mi of memory; remove it or raise them")
 	}
-	if low, high := memoryRange(cpu); !s.cpu.broken() && !s.memory.broken() && (memory < low || memory > high) {
-		d.add(s.memory.where(s.cpu.at), "memory is %s, but Cloud Run pairs %s CPU with %s to %s; change memory or cpu",
+	low, high := memoryRange(cpu)
+	alreadyReported := s.cpu.invalid() || s.memory.invalid()
+	if !alreadyReported && (memory < low || memory > high) {
+		d.add(s.memory.positionOr(s.cpu.at), "memory is %s, but Cloud Run pairs %s CPU with %s to %s; change memory or cpu",
 			formatMemory(memory), formatCPU(cpu), formatMemory(low), formatMemory(high))
 	}
 }

@@ -17,7 +17,8 @@ const (
 	maxMemory   = 32 * gibibyte
 )
 
-// sidecarMilliCPU lets a service with two sidecars fit the default policy.
+// sidecarMilliCPU is a sidecar's default CPU. With this value, a service with two sidecars fits the
+// default policy.
 const sidecarMilliCPU = 500
 
 func sidecarTable() table[containerSettings] {
@@ -32,14 +33,16 @@ type volumeSettings struct {
 func volumeTable() table[volumeSettings] {
 	type T = volumeSettings
 	return table[T]{scope: "a volume", keys: []key[T]{
-		newKey("size", "The most that the volume may hold.", textual(parseMemory), func(s *T) *setting[int64] { return &s.size }),
+		newKey("size", "The most that the volume may hold.", parsedText(parseMemory),
+			func(s *T) *setting[int64] { return &s.size }),
 	}}
 }
 
 func checkLabel(what, name string, reserved bool) error {
 	switch {
-	case !madeOf(name, 63, "-") || name[0] < 'a' || strings.HasSuffix(name, "-"):
-		return fmt.Errorf("%s name %s must be at most 63 lowercase letters, digits and inner hyphens, starting with a letter", what, quote(name))
+	case !consistsOf(name, 63, "-") || name[0] < 'a' || strings.HasSuffix(name, "-"):
+		return fmt.Errorf("%s name %s must be at most 63 lowercase letters, digits and inner hyphens, starting with a letter",
+			what, quote(name))
 	case reserved:
 		return fmt.Errorf("%s name %s is one that Previewbot uses itself; choose another", what, quote(name))
 	}
@@ -61,16 +64,18 @@ func checkSidecar(d *decoder, at position, s *containerSettings) {
 	checkContainer(d, s)
 	for _, probe := range []*setting[probeSettings]{&s.startup, &s.liveness} {
 		p := &probe.value
-		if probe.valid && !s.port.given && !p.http.value.port.given && !p.tcp.value.port.given && !p.grpc.value.port.given {
+		probeHasPort := p.http.value.port.given || p.tcp.value.port.given || p.grpc.value.port.given
+		if probe.valid && !s.port.given && !probeHasPort {
 			d.add(probe.at, "a sidecar's probe has no default port; give the sidecar or the probe a port")
 		}
 	}
 }
 
-// probed reports whether a sidecar has a startup probe, its own or its port's.
-func (s *containerSettings) probed() bool { return s.startup.given || s.port.given }
+// hasStartupProbe reports whether a sidecar has a startup probe. A sidecar with a port gets one by
+// default.
+func (s *containerSettings) hasStartupProbe() bool { return s.startup.given || s.port.given }
 
-// size returns the sum over a service's containers.
+// size returns the total CPU and memory of a service's containers.
 func (s *serviceSettings) size() (milliCPU, memory int64) {
 	milliCPU, memory = s.cpu.or(defaultMilliCPU), s.memory.or(defaultMemory)
 	for i := range s.sidecars.value {
@@ -81,9 +86,9 @@ func (s *serviceSettings) size() (milliCPU, memory int64) {
 	return milliCPU, memory
 }
 
-// checkInstance looks at a service's containers and volumes together.
+// checkInstance makes the checks that involve several of a service's containers and volumes.
 func checkInstance(d *decoder, s *serviceSettings) {
-	if s.sidecars.broken() {
+	if s.sidecars.invalid() {
 		return
 	}
 	sidecars := s.sidecars.value
@@ -91,29 +96,37 @@ func checkInstance(d *decoder, s *serviceSettings) {
 		d.add(s.sidecars.at, "the containers have %s CPUs and %s together, and Cloud Run's limit is %s and %s; lower them",
 			formatCPU(cpu), formatMemory(memory), formatCPU(maxMilliCPU), formatMemory(maxMemory))
 	}
-	containers, ports := []*containerSettings{&s.containerSettings}, []int32{s.port.or(spec.DefaultPort)}
+	containers := []*containerSettings{&s.containerSettings}
+	ports := []int32{s.port.or(spec.DefaultPort)}
 	for i := range sidecars {
 		sidecar := &sidecars[i].value
-		if port := sidecar.port; port.valid && !s.port.broken() && slices.Contains(ports, port.value) {
-			d.add(port.at, "port %d is taken by another container of this service, and they share one network; choose another", port.value)
+		if port := sidecar.port; port.valid && !s.port.invalid() && slices.Contains(ports, port.value) {
+			d.add(port.at, "port %d is taken by another container of this service, and they share one network; choose another",
+				port.value)
 		}
 		if waitsFor(sidecars, sidecar, sidecars[i].name, map[string]bool{}) {
-			d.add(sidecar.dependsOn.at, "depends_on leads back to %s, so it could never start; remove one dependency", quote(sidecars[i].name))
+			d.add(sidecar.dependsOn.at, "depends_on leads back to %s, so it could never start; remove one dependency",
+				quote(sidecars[i].name))
 		}
-		containers, ports = append(containers, sidecar), append(ports, sidecar.port.value)
+		containers = append(containers, sidecar)
+		ports = append(ports, sidecar.port.value)
 	}
 	for _, c := range containers {
 		for _, name := range c.dependsOn.value {
 			if other := find(sidecars, name); other == nil {
-				d.add(c.dependsOn.at, "depends_on names %s, which is no sidecar of this service; %s", quote(name), suggestEntry(name, sidecars, "sidecars"))
-			} else if !other.value.probed() {
-				d.add(c.dependsOn.at, "depends_on names %s, but nothing tells when that has started; give it a port or a startup_probe", quote(name))
+				d.add(c.dependsOn.at, "depends_on names %s, which is no sidecar of this service; %s",
+					quote(name), suggestEntry(name, sidecars, "sidecars"))
+			} else if !other.value.hasStartupProbe() {
+				d.add(c.dependsOn.at,
+					"depends_on names %s, but nothing tells when that has started; give it a port or a startup_probe", quote(name))
 			}
 		}
 	}
 	checkVolumes(d, s, containers)
 }
 
+// waitsFor reports whether the container from depends on the sidecar called name, directly or through
+// other sidecars.
 func waitsFor(sidecars []named[containerSettings], from *containerSettings, name string, seen map[string]bool) bool {
 	return slices.ContainsFunc(from.dependsOn.value, func(next string) bool {
 		other := find(sidecars, next)
@@ -126,27 +139,31 @@ func waitsFor(sidecars []named[containerSettings], from *containerSettings, name
 }
 
 func checkVolumes(d *decoder, s *serviceSettings, containers []*containerSettings) {
-	if s.volumes.broken() {
+	if s.volumes.invalid() {
 		return
 	}
-	mounted, sure := map[string]bool{}, true
+	mounted := map[string]bool{}
+	// An invalid mount may have been meant for a volume, so no volume is then reported as unused.
+	allMountsValid := true
 	for _, c := range containers {
-		sure = sure && !c.mounts.broken()
+		allMountsValid = allMountsValid && !c.mounts.invalid()
 		for _, mount := range c.mounts.value {
 			mounted[mount.value] = true
 			if find(s.volumes.value, mount.value) == nil {
-				sure = false
-				d.add(mount.key, "%s is no volume of this service; %s", quote(mount.value), suggestEntry(mount.value, s.volumes.value, "volumes"))
+				allMountsValid = false
+				d.add(mount.key, "%s is no volume of this service; %s",
+					quote(mount.value), suggestEntry(mount.value, s.volumes.value, "volumes"))
 			}
 		}
 	}
 	_, memory := s.size()
 	for _, volume := range s.volumes.value {
-		if sure && !mounted[volume.name] {
+		if allMountsValid && !mounted[volume.name] {
 			d.add(volume.key, "no container mounts %s; add mounts: {/PATH: %s}, or remove it", quote(volume.name), volume.name)
 		}
-		if size := volume.value.size; size.value > memory && !s.memory.broken() {
-			d.add(size.at, "size is %s, but a volume lives in the containers' memory of %s; lower it or raise memory", formatMemory(size.value), formatMemory(memory))
+		if size := volume.value.size; size.value > memory && !s.memory.invalid() {
+			d.add(size.at, "size is %s, but a volume lives in the containers' memory of %s; lower it or raise memory",
+				formatMemory(size.value), formatMemory(memory))
 		}
 	}
 }
@@ -158,13 +175,14 @@ func suggestEntry[V any](name string, entries []named[V], key string) string {
 	return suggest(name, namesOf(entries))
 }
 
-// startsAfter returns depends_on, or else every sidecar that can be waited for.
+// startsAfter returns the sidecars that must start before the main container. These are the ones in
+// depends_on or, without that key, all sidecars that have a startup probe.
 func (s *serviceSettings) startsAfter() (names []string) {
 	if s.dependsOn.given {
 		return sortedSet(s.dependsOn.value)
 	}
 	for i := range s.sidecars.value {
-		if sidecar := &s.sidecars.value[i]; sidecar.value.probed() {
+		if sidecar := &s.sidecars.value[i]; sidecar.value.hasStartupProbe() {
 			names = append(names, sidecar.name)
 		}
 	}
@@ -190,8 +208,13 @@ func (r *renderer) sidecar(entry *named[containerSettings]) spec.Sidecar {
 		DependsOn:     sortedSet(s.dependsOn.value),
 	}
 	if out.StartupProbe == nil && s.port.given {
-		// Every cold start waits for this, so it asks as often as it can.
-		out.StartupProbe = &spec.Probe{Kind: spec.ProbeTCP, Timeout: time.Second, Period: time.Second, FailureThreshold: int32(maxStartup / time.Second)}
+		// Every cold start waits for this probe, so use the shortest period.
+		out.StartupProbe = &spec.Probe{
+			Kind:             spec.ProbeTCP,
+			Timeout:          time.Second,
+			Period:           time.Second,
+			FailureThreshold: int32(maxStartup / time.Second),
+		}
 	}
 	for _, probe := range []*spec.Probe{out.StartupProbe, out.LivenessProbe} {
 		if probe != nil {

@@ -7,7 +7,7 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// form is the sort of YAML value that a key takes.
+// form is the type of YAML value that a key takes.
 type form string
 
 const (
@@ -19,15 +19,16 @@ const (
 	formObject  form = "object" // a table gives the keys
 )
 
-// shape describes a value without decoding it, for references and schemas.
+// shape describes the values that a key accepts. The JSON Schema and the check of the reference docs
+// use it.
 type shape struct {
 	form     form
-	choices  []string   // of formText, when there are few
-	min, max int32      // of formInteger, or of the entries of formList and formMap
-	item     *shape     // of formList and formMap
-	keys     []property // of formObject
-	scope    string     // of formObject: its table's
-	short    bool       // of formObject: text may stand for it
+	choices  []string   // formText: the allowed values, if there is a fixed list
+	min, max int32      // formInteger: the range; formList and formMap: the number of entries
+	item     *shape     // formList and formMap: the shape of each entry
+	keys     []property // formObject: the keys
+	scope    string     // formObject: the scope of its table
+	short    bool       // formObject: whether one string is accepted in place of the mapping
 }
 
 // property describes one key of an object.
@@ -36,21 +37,22 @@ type property struct {
 	shape     shape
 }
 
-// kind is a sort of value and the way to read it. decode returns false only
-// after a problem has been reported.
-type kind[V any] struct {
+// valueType is a type of value, with the function that reads it. If decode returns false, it has
+// already reported a problem.
+type valueType[V any] struct {
 	shape  shape
 	decode func(d *decoder, f field) (V, bool)
 }
 
-// setting is what a file says about one key. A key that is given but not valid
-// has been reported already, so checks that need it keep quiet.
+// setting holds one key's value and position. given means that the key is in the file. If a key is
+// given but not valid, its problem has already been reported, and other checks skip the key.
 type setting[V any] struct {
 	value        V
 	at           position
 	given, valid bool
 }
 
+// or returns the value if it is valid, and fallback otherwise.
 func (s setting[V]) or(fallback V) V {
 	if s.valid {
 		return s.value
@@ -58,54 +60,58 @@ func (s setting[V]) or(fallback V) V {
 	return fallback
 }
 
-// where returns the setting's position, or fallback if it is not in the file.
-func (s setting[V]) where(fallback position) position {
+// positionOr returns the setting's position, or fallback if the setting is not in the file.
+func (s setting[V]) positionOr(fallback position) position {
 	if s.given {
 		return s.at
 	}
 	return fallback
 }
 
-func (s setting[V]) broken() bool { return s.given && !s.valid }
+// invalid reports whether the key is in the file with a value that was refused.
+func (s setting[V]) invalid() bool { return s.given && !s.valid }
 
 // key is one entry in the table of the keys of T.
 type key[T any] struct {
 	property
 	decode func(d *decoder, f field, into *T)
-	// spoil marks the key as given but not valid, unless it has been read.
-	spoil func(into *T)
+	// markMisspelled marks the key as given. It stays invalid unless the file also has the correct
+	// spelling. This prevents a second problem that says the key is missing.
+	markMisspelled func(into *T)
 }
 
-// newKey binds a name and a kind to the setting that holds its value.
-func newKey[T, V any](name, doc string, k kind[V], in func(*T) *setting[V]) key[T] {
+// newKey declares a key. The function in returns the setting inside T that receives the value.
+func newKey[T, V any](name, doc string, k valueType[V], in func(*T) *setting[V]) key[T] {
 	return key[T]{
 		property: property{name, doc, k.shape},
 		decode: func(d *decoder, f field, into *T) {
 			value, ok := k.decode(d, f)
 			*in(into) = setting[V]{value, f.at(), true, ok}
 		},
-		spoil: func(into *T) { in(into).given = true },
+		markMisspelled: func(into *T) { in(into).given = true },
 	}
 }
 
 // table describes a mapping with fixed keys.
 type table[T any] struct {
-	// scope names the mapping in causes.
+	// scope is the mapping's name in error messages.
 	scope string
 	keys  []key[T]
-	// check, if set, looks at the keys together. at is the mapping's own key.
+	// check, if set, makes the checks that involve several keys. at is the position of the mapping's own
+	// key.
 	check func(d *decoder, at position, value *T)
 }
 
-// object reads a mapping through its table. A key with no value is an empty
-// mapping. Keys that start with x- are ignored at the top level, to hold anchors.
-func object[T any](t table[T]) kind[T] {
+// object reads a mapping that has the keys of a table. A key with no value counts as an empty mapping.
+// At the top level, keys that start with x- are ignored, so that authors can keep anchors there.
+func object[T any](t table[T]) valueType[T] {
 	var names []string
 	var properties []property
 	for _, k := range t.keys {
-		names, properties = append(names, k.name), append(properties, k.property)
+		names = append(names, k.name)
+		properties = append(properties, k.property)
 	}
-	return kind[T]{shape{form: formObject, keys: properties, scope: t.scope}, func(d *decoder, f field) (T, bool) {
+	return valueType[T]{shape{form: formObject, keys: properties, scope: t.scope}, func(d *decoder, f field) (T, bool) {
 		var value T
 		if f.node.Kind != yaml.MappingNode && !isNull(f.node) {
 			d.add(f.at(), "%s must be a mapping, with keys such as %s", f.name, oneOf(names[:min(3, len(names))]))
@@ -117,8 +123,8 @@ func object[T any](t table[T]) kind[T] {
 			}
 			if i := slices.Index(names, entry.name); i >= 0 {
 				t.keys[i].decode(d, entry, &value)
-			} else if i := slices.Index(names, d.strayKey(t.scope, entry, names)); i >= 0 {
-				t.keys[i].spoil(&value)
+			} else if i := slices.Index(names, d.reportUnknownKey(t.scope, entry, names)); i >= 0 {
+				t.keys[i].markMisspelled(&value)
 			}
 		}
 		if t.check != nil {
@@ -128,14 +134,14 @@ func object[T any](t table[T]) kind[T] {
 	}}
 }
 
-// strayKey reports a key that the table lacks, and returns the key that it
-// stands in for, if any.
-func (d *decoder) strayKey(scope string, f field, names []string) string {
+// reportUnknownKey reports a key that is not in the table. It returns the key that the author probably
+// meant, or "".
+func (d *decoder) reportUnknownKey(scope string, f field, names []string) string {
 	top := scope == scopeFile || scope == scopePolicy
 	if top && strings.HasPrefix(f.name, "x-") {
 		return ""
 	}
-	if home := homeOf(scope, f.name); home != "" {
+	if home := intendedScope(scope, f.name); home != "" {
 		d.add(f.key, "%s belongs in %s, not in %s; check its indentation", f.name, home, scope)
 		return ""
 	}
@@ -151,10 +157,10 @@ func hasKey[T any](t table[T], name string) bool {
 	return slices.ContainsFunc(t.keys, func(k key[T]) bool { return k.name == name })
 }
 
-// listOf reads a list. A single value is a list of one, and no value a list of
-// none. Items that are not valid are left out.
-func listOf[V any](item kind[V]) kind[[]V] {
-	return kind[[]V]{shape{form: formList, item: &item.shape}, func(d *decoder, f field) ([]V, bool) {
+// listOf reads a list. A single value counts as a list with one item, and no value counts as an empty
+// list. Invalid items are left out.
+func listOf[V any](item valueType[V]) valueType[[]V] {
+	return valueType[[]V]{shape{form: formList, item: &item.shape}, func(d *decoder, f field) ([]V, bool) {
 		nodes := f.node.Content
 		switch {
 		case isBlank(f.node):
@@ -175,9 +181,9 @@ func listOf[V any](item kind[V]) kind[[]V] {
 }
 
 // atMost refuses a list or mapping of more than limit entries.
-func atMost[V any](limit int, k kind[[]V]) kind[[]V] {
+func atMost[V any](limit int, k valueType[[]V]) valueType[[]V] {
 	k.shape.max = int32(limit)
-	return kind[[]V]{k.shape, func(d *decoder, f field) ([]V, bool) {
+	return valueType[[]V]{k.shape, func(d *decoder, f field) ([]V, bool) {
 		values, ok := k.decode(d, f)
 		if len(values) > limit {
 			d.add(f.key, "%s has %d entries and the limit is %d; remove some", f.name, len(values), limit)
@@ -196,7 +202,8 @@ type named[V any] struct {
 
 // find returns the entry of a mapping that mapOf read, or nil.
 func find[V any](entries []named[V], name string) *named[V] {
-	if i, found := slices.BinarySearchFunc(entries, name, func(e named[V], name string) int { return strings.Compare(e.name, name) }); found {
+	compare := func(e named[V], name string) int { return strings.Compare(e.name, name) }
+	if i, found := slices.BinarySearchFunc(entries, name, compare); found {
 		return &entries[i]
 	}
 	return nil
@@ -212,8 +219,8 @@ func namesOf[V any](entries []named[V]) []string {
 
 // mapOf reads a mapping whose keys pass checkName, and sorts it by name.
 // Entries that are not valid are left out.
-func mapOf[V any](checkName func(string) error, item kind[V]) kind[[]named[V]] {
-	return kind[[]named[V]]{shape{form: formMap, item: &item.shape}, func(d *decoder, f field) ([]named[V], bool) {
+func mapOf[V any](checkName func(string) error, item valueType[V]) valueType[[]named[V]] {
+	return valueType[[]named[V]]{shape{form: formMap, item: &item.shape}, func(d *decoder, f field) ([]named[V], bool) {
 		if f.node.Kind != yaml.MappingNode && !isNull(f.node) {
 			d.add(f.at(), "%s must be a mapping; write each entry as NAME: value", f.name)
 			return nil, false
@@ -223,11 +230,12 @@ func mapOf[V any](checkName func(string) error, item kind[V]) kind[[]named[V]] {
 		for _, entry := range entries {
 			name := entry.name
 			if f.node.Style&yaml.FlowStyle != 0 && isBlank(entry.node) {
-				// {A: x,y} is two entries, and the second name is part of a value.
-				d.add(entry.key, "this entry of %s has no value; write NAME: value, with quotes around a value that is empty or has a comma", f.name)
+				// YAML reads {A: x,y} as two entries. The name "y" may be part of a secret value, so do not quote it.
+				d.add(entry.key, "this entry of %s has no value; "+
+					"write NAME: value, with quotes around a value that is empty or has a comma", f.name)
 			} else if err := checkName(name); err != nil {
 				d.add(entry.key, "%v", err)
-			} else if d.spend(entry.key, name) {
+			} else if d.countText(entry.key, name) {
 				entry.name = quote(name) + " in " + f.name
 				if value, ok := item.decode(d, entry); ok {
 					values = append(values, named[V]{name, entry.key, value})

@@ -58,7 +58,7 @@ func split(text string) ([]part, error) {
 	return parts, nil
 }
 
-// template is a value whose variables are known to exist.
+// template is a text value that may contain variables. Parse has checked that each variable exists.
 type template struct {
 	at    position
 	parts []part
@@ -70,7 +70,8 @@ type variables struct {
 	urls                           map[string]string
 }
 
-// sampleVariables lets Parse check the form of a value that has variables.
+// sampleVariables returns example values, so that Parse can check the form of a value that has
+// variables.
 func sampleVariables() *variables {
 	return &variables{sha: "abcdef0123456789abcdef0123456789abcdef01", pr: "1", id: "id", repo: "repo", branch: "main"}
 }
@@ -110,7 +111,7 @@ func serviceIn(variable string) (string, bool) {
 	return service, prefixed && suffixed
 }
 
-// size returns the length of what expand returns.
+// size returns the length of the text that expand would return.
 func (t template) size(v *variables) (size int) {
 	for _, p := range t.parts {
 		size += len(v.value(p))
@@ -145,8 +146,8 @@ func (t template) services() []string {
 	return names
 }
 
-// template splits text and checks its variables. Its causes repeat nothing of
-// the text but the name of a variable.
+// template splits text into parts and checks its variables. Its error messages quote only the names of
+// variables, never the rest of the text.
 func (d *decoder) template(f field, text string) (template, bool) {
 	if parts, known := d.parts[text]; known {
 		return template{f.at(), parts}, true
@@ -182,7 +183,7 @@ func (d *decoder) checkVariable(name string) error {
 		return nil
 	case strings.HasPrefix(name, "{"):
 		return errors.New("${{ ... }} belongs to GitHub Actions; write a variable such as ${sha}, or $${ for a literal ${")
-	case !madeOf(name, maxQuoted, capitals+"_.-"):
+	case !consistsOf(name, maxQuoted, upperCase+"_.-"):
 		return errors.New("${...} must hold only the name of a variable; write $${ for a literal ${")
 	case isURL:
 		return fmt.Errorf("${%s} names no service of this file; %s", name, suggest(service, d.services))
@@ -195,9 +196,9 @@ func (d *decoder) checkVariable(name string) error {
 }
 
 // freeText reads text that is kept as typed, and may use any variable.
-func freeText() kind[template] {
-	return kind[template]{shape{form: formText}, func(d *decoder, f field) (template, bool) {
-		text, ok := d.typed(f)
+func freeText() valueType[template] {
+	return valueType[template]{shape{form: formText}, func(d *decoder, f field) (template, bool) {
+		text, ok := d.rawText(f)
 		switch {
 		case !ok:
 		case strings.ContainsRune(text, 0):
@@ -209,11 +210,11 @@ func freeText() kind[template] {
 	}}
 }
 
-// nameText reads the name of something in the cloud. check sees it with sample
-// values, so that a name that can never be valid is found without a pull request.
-func nameText(check func(t template, sample string) error) kind[template] {
-	return kind[template]{shape{form: formText}, func(d *decoder, f field) (template, bool) {
-		text, ok := d.word(f)
+// nameText reads the name of a cloud resource. It calls check with sample values filled in. So Parse
+// finds a name that can never be valid, without needing a pull request.
+func nameText(check func(t template, sample string) error) valueType[template] {
+	return valueType[template]{shape{form: formText}, func(d *decoder, f field) (template, bool) {
+		text, ok := d.trimmedText(f)
 		if !ok {
 			return template{}, false
 		}

@@ -40,10 +40,11 @@ func FuzzExpand(f *testing.F) {
 		if got, err := Expand(escaped, func(string) (string, bool) { return "", false }); got != text || err != nil {
 			t.Errorf("escaped text gives %q, %v", got, err)
 		}
-		if got, err := Expand("<${a}>", func(string) (string, bool) { return text, true }); got != "<"+text+">" || err != nil {
+		got, err := Expand("<${a}>", func(string) (string, bool) { return text, true })
+		if got != "<"+text+">" || err != nil {
 			t.Errorf("a value was expanded again: %q, %v", got, err)
 		}
-		got, err := Expand(text, func(name string) (string, bool) { return "${" + name + "}", true })
+		got, err = Expand(text, func(name string) (string, bool) { return "${" + name + "}", true })
 		if err == nil && !strings.Contains(text, "$${") && got != text {
 			t.Errorf("variables that stand for themselves give %q", got)
 		}

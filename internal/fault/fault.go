@@ -1,5 +1,5 @@
-// Package fault is the vocabulary in which adapters classify errors, once, for
-// the manager to act on. An error that is not classified is Transient.
+// Package fault classifies errors. An adapter classifies each error once, and the preview manager uses
+// the class to decide what to do. An error that is not classified counts as Transient.
 package fault
 
 import (
@@ -12,18 +12,18 @@ import (
 type Kind int
 
 const (
-	// Transient means try again. A write may or may not have happened, and may
-	// still happen, so look before repeating it.
+	// Transient means that the caller should try again. A write may have happened, or may still happen
+	// later, so read the resource before repeating the write.
 	Transient Kind = iota
-	// Throttled means that nothing happened: try again, not before RetryAt.
+	// Throttled means that the call had no effect. Try again, but not before RetryAt.
 	Throttled
-	// Conflict means that nothing happened because the world differs from what
-	// was read: look again.
+	// Conflict means that the call had no effect, because the resource changed after it was read. Read it
+	// again.
 	Conflict
-	// NotFound means that the thing is absent, or hidden from us.
+	// NotFound means that the resource does not exist, or that the bot is not allowed to see it.
 	NotFound
-	// Refused means that nothing happened, and that a person must change
-	// something first.
+	// Refused means that the call had no effect, and that a person must change something before it can
+	// succeed.
 	Refused
 )
 
@@ -58,7 +58,7 @@ const (
 	HookFailed    Cause = "hook-failed"
 )
 
-// Causes that pass with time.
+// Causes that go away with time.
 const (
 	WriteQuota   Cause = "write-quota"
 	RegionQuota  Cause = "region-quota"
@@ -84,7 +84,7 @@ type Error struct {
 	Kind    Kind
 	Cause   Cause
 	Message string
-	// RetryAt is zero when the other side named no time.
+	// RetryAt is zero if the server did not say when to try again.
 	RetryAt time.Time
 }
 
@@ -103,7 +103,7 @@ func Is(err error, kind Kind) bool {
 	return err != nil && Of(err).Kind == kind
 }
 
-// Ignore returns err unless it is of one of the kinds.
+// Ignore returns nil if err has one of the kinds, and err otherwise.
 func Ignore(err error, kinds ...Kind) error {
 	if err == nil || slices.Contains(kinds, Of(err).Kind) {
 		return nil

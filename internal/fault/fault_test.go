@@ -16,7 +16,8 @@ func TestClassificationSurvivesWrapping(t *testing.T) {
 }
 
 func TestAnUnclassifiedErrorPasses(t *testing.T) {
-	if got := fault.Of(errors.New("reset")); got.Kind != fault.Transient || !got.Cause.Retryable() || got.Error() != "reset" {
+	got := fault.Of(errors.New("reset"))
+	if got.Kind != fault.Transient || !got.Cause.Retryable() || got.Error() != "reset" {
 		t.Errorf("Of = %+v, want a transient error", got)
 	}
 	if fault.Is(nil, fault.Transient) {

@@ -22,27 +22,28 @@ func completed(conclusion, title, summary string) Check {
 	return Check{Status: "completed", Conclusion: conclusion, Title: title, Summary: summary}
 }
 
-// Superseded completes a run that will come to nothing.
+// Superseded completes a check run whose commit or attempt was replaced by a later one.
 func Superseded() Check {
 	return completed("neutral", "Superseded", "A later commit or attempt took this one's place.")
 }
 
-// Placeholder is a run that is completed once another pull request's run stands above it.
+// Placeholder is a temporary check run for a commit that two pull requests share. It is completed once
+// the other pull request has a newer run.
 func Placeholder() Check {
 	const summary = "Another pull request has this commit too."
 	return Check{Status: "in_progress", Title: "Comparing with another pull request", Summary: summary}
 }
 
-// MergeQueue passes a merge queue's commit.
+// MergeQueue returns the passing check for a merge queue's commit.
 func MergeQueue() Check {
 	return completed("success", "No preview in the merge queue", "A pull request is previewed before it joins the queue.")
 }
 
-// CheckOf returns the head's check. Where there is rightly no preview it passes,
-// so that it is safe to require.
+// CheckOf returns the check for the head commit. The check does not fail when a pull request is not
+// meant to have a preview, so it is safe to make the check required.
 func CheckOf(p *ledger.Preview) Check {
-	page := page{brief: true}
-	page.story(p)
+	page := page{omitLogs: true}
+	page.addDetails(p)
 	if page.Len() == 0 {
 		page.add("The comment in the pull request has the details.")
 	}
@@ -62,8 +63,12 @@ func CheckOf(p *ledger.Preview) Check {
 	case p.State == ledger.Queued:
 		check.Status = "queued"
 	default:
-		// It is not rewritten for every step on the way.
-		check = Check{Status: "in_progress", Title: "Deploying the preview", Summary: "The comment in the pull request says how far it has got."}
+		// The text is the same for every step, so that the check is not rewritten during a deploy.
+		check = Check{
+			Status:  "in_progress",
+			Title:   "Deploying the preview",
+			Summary: "The comment in the pull request says how far it has got.",
+		}
 	}
 	check.DetailsURL = cmp.Or(p.Options.Page, p.Pull.URL)
 	return check
@@ -72,7 +77,9 @@ func CheckOf(p *ledger.Preview) Check {
 // accepted reports whether Cloud Run has taken every service's spec for the head.
 func accepted(p *ledger.Preview) bool {
 	return len(p.Services) > 0 && !slices.ContainsFunc(p.Services, func(s ledger.Service) bool {
-		stale := s.Image.Unchanged() && s.State != ledger.Ready
-		return s.Attempt != p.Attempt.Seq || stale || !s.Accepted && s.State != ledger.Ready
+		if s.Attempt != p.Attempt.Seq {
+			return true
+		}
+		return s.State != ledger.Ready && (!s.Accepted || s.Image.Unchanged())
 	})
 }

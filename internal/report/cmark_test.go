@@ -16,7 +16,8 @@ import (
 
 const probeWord = "probeword"
 
-// validated are the fields that are shown outside code. The bot makes or checks their values.
+// validated lists the fields that are shown outside code spans. The bot generates or checks their
+// values.
 var validated = []string{
 	".Services.Name", ".Services.URL", ".Services.Route", ".Services.Ref.Name", ".Services.Ref.Region",
 	".Services.Ref.Project", ".Services.Failure.Build", ".Services.Failure.BuildRegion", ".Attempt.Commit",
@@ -74,12 +75,12 @@ func (p place) markdown(text string) string {
 	return report.Comment(p.record) + "\n\n" + check.Title + "\n\n" + check.Summary + "\n\n"
 }
 
-// places tries every field of every golden record, so that a new field is
-// covered unasked. It keeps one place for each line that a field appears in.
+// places tries every field of every golden record, so that a new field is tested automatically. It
+// keeps one place for each line that a field appears in.
 func places() (found []place) {
-	all := carriers("word")
-	for group, scenes := range goldens() {
-		for name, edits := range scenes {
+	all := untrustedTextCases("word")
+	for group, cases := range goldens() {
+		for name, edits := range cases {
 			all[group+"-"+name] = edits
 		}
 	}
@@ -131,7 +132,7 @@ func FuzzOutsideTextStaysTextOnGitHub(f *testing.F) {
 		return renderAsGitHub(t, markdown.String())
 	}
 	want := everywhere(f, probeWord)
-	if len(all) < len(carriers("")) {
+	if len(all) < len(untrustedTextCases("")) {
 		f.Fatalf("only %d places were found", len(all))
 	}
 	f.Fuzz(func(t *testing.T, text string) {

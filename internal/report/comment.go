@@ -1,12 +1,10 @@
-// Package report turns a record into the text that a pull request shows. It is
-// pure: the same record gives the same text at any time, which is what lets an
-// unchanged preview cause no write. Whatever an author or a container wrote
-// stays text.
+// Package report turns a record into the text that a pull request shows. It is pure: the same record
+// always gives the same text. That is why an unchanged preview causes no write to GitHub. Text from an
+// author or a container is never rendered as markup.
 package report
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/previewbot/previewbot/internal/fault"
@@ -19,7 +17,7 @@ const MaxBytes = 65000
 
 const markerFormat = "<!-- previewbot state=%s sha=%s -->"
 
-// Posted is a comment as GitHub has it.
+// Posted is a comment as it was read from GitHub.
 type Posted struct {
 	ID   int64
 	Body string
@@ -37,7 +35,7 @@ func Comment(p *ledger.Preview) string {
 	ending := reply(p) + footer(p)
 	page := page{reserved: len(ending)}
 	page.add(fmt.Sprintf(markerFormat, p.State, p.Attempt.Commit) + "\n### " + icon(p.State) + " " + Headline(p))
-	page.story(p)
+	page.addDetails(p)
 	page.add(undoneParagraph(p))
 	page.add(timingParagraph(p))
 	page.write(reply(p))
@@ -45,22 +43,23 @@ func Comment(p *ledger.Preview) string {
 	return page.String()
 }
 
-// page is Markdown, a paragraph at a time.
+// page builds Markdown one paragraph at a time.
 type page struct {
 	strings.Builder
-	// brief leaves logs out, so that their arrival is one edit and not two.
-	brief bool
-	// reserved is the room kept for an ending, and full means that the rest is used.
+	// omitLogs is set for the check. When logs arrive, only the comment then needs an edit.
+	omitLogs bool
+	// reserved is the number of bytes kept free for the reply and the footer.
 	reserved int
-	full     bool
+	// full means that a paragraph did not fit. No later paragraph is added.
+	full bool
 }
 
-// add leaves out whatever does not fit, by whole paragraphs: a cut inside a code
-// span would turn the rest of it into markup.
+// add appends a paragraph if it fits. It never cuts a paragraph, because a cut inside a code span
+// would turn the rest of the span into markup.
 func (b *page) add(paragraph string) {
 	const (
 		leftOut = "*The rest is left out, to stay within GitHub's size limit.*"
-		// breaks are those before this paragraph, the notice and a two-part ending.
+		// breaks counts the blank lines before this paragraph, the notice, the reply and the footer.
 		breaks = 4 * len("\n\n")
 	)
 	switch {
@@ -73,6 +72,7 @@ func (b *page) add(paragraph string) {
 	}
 }
 
+// write appends a paragraph without checking the size.
 func (b *page) write(paragraph string) {
 	if paragraph == "" {
 		return
@@ -83,19 +83,19 @@ func (b *page) write(paragraph string) {
 	b.WriteString(paragraph)
 }
 
-// story is what the comment and the check share, most urgent first.
-func (b *page) story(p *ledger.Preview) {
+// addDetails adds the paragraphs that the comment and the check share, most urgent first.
+func (b *page) addDetails(p *ledger.Preview) {
 	b.add(explainVerdict(p))
 	b.add(explainDelay(p))
-	b.explainLeftovers(p)
+	b.explainTeardown(p)
 	if p.Verdict.Reason.Removes() {
 		return
 	}
 	b.add(table(p))
 	b.explainHooks(p)
 	for i := range p.Services {
-		if service := &p.Services[i]; current(p, service) {
-			b.diagnose(p, service)
+		if service := &p.Services[i]; isCurrent(p, service) {
+			b.addFailure(p, service)
 			b.add(explainImage(p, service))
 		}
 	}
@@ -103,16 +103,16 @@ func (b *page) story(p *ledger.Preview) {
 	b.add(notes(p))
 }
 
-// label returns a service's name as people know it.
-func label(service *ledger.Service) string {
+// displayName returns the name that a comment uses for a service.
+func displayName(service *ledger.Service) string {
 	if service.Name == spec.GatewayRole {
 		return "Previewbot's gateway"
 	}
 	return service.Name
 }
 
-// current reports whether a service's state is about the head.
-func current(p *ledger.Preview, service *ledger.Service) bool {
+// isCurrent reports whether a service's state belongs to the current attempt to deploy the head.
+func isCurrent(p *ledger.Preview, service *ledger.Service) bool {
 	return p.Verdict.Reason == ledger.Deploy && service.Attempt == p.Attempt.Seq
 }
 
@@ -133,7 +133,7 @@ func icon(state ledger.State) string {
 	}
 }
 
-// Headline says in one line of plain text what became of the head.
+// Headline returns the preview's status as one line of plain text.
 func Headline(p *ledger.Preview) string {
 	if p.Verdict.Reason != ledger.Deploy {
 		return verdictHeadline(p)
@@ -144,9 +144,9 @@ func Headline(p *ledger.Preview) string {
 	for i := range p.Services {
 		service := &p.Services[i]
 		switch {
-		case !current(p, service) || service.State != p.State:
+		case !isCurrent(p, service) || service.State != p.State:
 		case service.Failure != nil:
-			return "Preview failed: " + label(service) + " " + diagnosisOf(service).what
+			return "Preview failed: " + displayName(service) + " " + diagnosisOf(service).what
 		case service.State == ledger.Waiting && service.Image.Unchanged():
 			return "Waiting for a new image"
 		case service.State == ledger.Waiting:
@@ -175,73 +175,13 @@ func Headline(p *ledger.Preview) string {
 	}
 }
 
-// table has a row for each service. Its cells hold only names and links that
-// were validated, never an author's free text.
-func table(p *ledger.Preview) string {
-	var rows strings.Builder
-	for i := range p.Services {
-		service := &p.Services[i]
-		if service.Name == spec.GatewayRole && !gatewayIsNews(p, service) {
-			continue
-		}
-		unsent := service.State == ledger.Building && service.Build.SourceGeneration == 0
-		status, link := "⏸️ Left as it was", "Nothing is serving"
-		switch {
-		case current(p, service) && service.State == ledger.Deploying && heldBack(p):
-			status = "⏸️ Held back at " + short(p.Attempt.Commit)
-		case p.Verdict.Reason == ledger.Deploy && p.Delay.Lasting && (!current(p, service) || service.State == ledger.Deploying || unsent):
-			status, link = icon(ledger.Waiting)+" Held up at "+short(p.Attempt.Commit), "Not yet"
-		case current(p, service):
-			status = icon(service.State) + " " + strings.ToUpper(string(service.State[:1])) + string(service.State[1:]) + " at " + short(p.Attempt.Commit)
-			if service.State != ledger.Failed {
-				link = "Not yet"
-			}
-		case p.Verdict.Reason == ledger.Deploy:
-			status = icon(ledger.Deploying) + " Deploying at " + short(p.Attempt.Commit)
-		case service.Revision == "":
-			continue
-		}
-		switch url := p.Link(service); {
-		case service.Name == spec.GatewayRole:
-			link = "Links go through it"
-		case url == "" && service.Revision != "" && service.Route == "":
-			link = "Private, and not in `routes`"
-		case url == "" && service.Revision != "":
-			link = "Once the gateway is ready"
-		case url != "":
-			link = "[The link](" + url + ")"
-			switch {
-			case current(p, service) && service.State == ledger.Ready:
-				link = "**[Visit preview](" + url + ")**"
-			case service.Serving == "" || service.Serving == p.Attempt.Commit:
-				link += " still serves the last working revision"
-			default:
-				link += " still serves " + short(service.Serving)
-			}
-		}
-		rows.WriteString("\n| **" + label(service) + "** | " + status + " | " + link + " |")
-	}
-	if rows.Len() == 0 {
-		return ""
-	}
-	return "| Service | Status | Preview |\n| :-- | :-- | :-- |" + rows.String()
-}
-
-// gatewayIsNews reports whether the gateway needs a row. It is how the other
-// rows' links work, and is news only until they do. Behind services that have
-// failed with nothing to serve, it would be "deploying" for ever.
-func gatewayIsNews(p *ledger.Preview, gateway *ledger.Service) bool {
-	serves := func(s ledger.Service) bool { return s.Name != spec.GatewayRole && s.Revision != "" }
-	idle := gateway.State == ledger.Deploying && p.State == ledger.Failed && !p.Delay.Lasting && !slices.ContainsFunc(p.Services, serves)
-	return current(p, gateway) && gateway.State != ledger.Ready && !idle
-}
-
 func footer(p *ledger.Preview) string {
 	if p.Verdict.Reason.Final() {
 		return ""
 	}
 	text := "Comment `/preview help` for commands."
-	if p.Owns() && !p.Verdict.Reason.Removes() || p.Verdict.Reason == ledger.AtCap {
+	keepsResources := p.Owns() && !p.Verdict.Reason.Removes()
+	if keepsResources || p.Verdict.Reason == ledger.AtCap {
 		text = "Expires on " + expiry(p) + ", unless there is a push or a `/preview extend` first. " + text
 	}
 	return "<sub>" + text + "</sub>"

@@ -58,7 +58,9 @@ func TestEveryStateReasonCauseAndReplyHasAGoldenComment(t *testing.T) {
 			}
 		}
 	}
-	for typeName, dir := range map[string]string{"State": "../ledger", "Reason": "../ledger", "ReplyKind": "../ledger", "Cause": "../fault"} {
+	for typeName, dir := range map[string]string{
+		"State": "../ledger", "Reason": "../ledger", "ReplyKind": "../ledger", "Cause": "../fault",
+	} {
 		for name, text := range constants(t, dir, typeName) {
 			if !shown[value{typeName, text}] {
 				t.Errorf("no golden comment shows the %s %s", typeName, name)

@@ -5,10 +5,10 @@ const (
 	maxExcerptBytes = 1000
 )
 
-// Excerpt makes outside text fit to be stored: masked, and of bounded size.
+// Excerpt prepares untrusted text for storage. It masks credentials and limits the size.
 func Excerpt(text string) string { return Cut(Mask(text), maxExcerptBytes) }
 
-// Excerpts returns the Excerpt of each of the first texts.
+// Excerpts applies Excerpt to each text. It keeps only the first maxExcerpts texts.
 func Excerpts(texts []string) []string {
 	kept := make([]string, min(len(texts), maxExcerpts))
 	for i := range kept {

@@ -20,7 +20,11 @@ type edit func(*ledger.Preview)
 func record(edits ...edit) *ledger.Preview {
 	p := &ledger.Preview{
 		Pull: ledger.Pull{
-			Facts: ledger.Facts{Head: head, Open: true}, Repository: "acme/shop", Number: 69, Author: "maya", URL: "https://github.com/acme/shop/pull/69",
+			Facts:      ledger.Facts{Head: head, Open: true},
+			Repository: "acme/shop",
+			Number:     69,
+			Author:     "maya",
+			URL:        "https://github.com/acme/shop/pull/69",
 		},
 		Options:     ledger.Options{Path: ".github/preview.yaml", Primary: "backend", TTL: 7 * 24 * time.Hour},
 		HasReported: true, ActiveAt: time.Date(2026, 3, 2, 9, 30, 0, 0, time.UTC),
@@ -37,10 +41,14 @@ func record(edits ...edit) *ledger.Preview {
 func service(name string) ledger.Service {
 	id := name + "-gh-69"
 	return ledger.Service{
-		Name: name, Ref: spec.Ref{Project: "acme-previews", Region: "us-central1", Name: id}, URL: "https://" + id + "-314159265358.us-central1.run.app",
+		Name:    name,
+		Ref:     spec.Ref{Project: "acme-previews", Region: "us-central1", Name: id},
+		URL:     "https://" + id + "-314159265358.us-central1.run.app",
 		Attempt: 2, State: ledger.Ready, Accepted: true, Serving: head, Revision: id + "-00001-abc",
-		Image:   ledger.Image{Reference: "us-docker.pkg.dev/acme/shop/" + name + ":" + head, Digest: "sha256:1"},
-		Profile: ledger.Profile{Access: spec.AccessPublic, Account: account, Port: 8080, MilliCPU: 1000, MemoryBytes: 512 << 20, CPUIdle: true},
+		Image: ledger.Image{Reference: "us-docker.pkg.dev/acme/shop/" + name + ":" + head, Digest: "sha256:1"},
+		Profile: ledger.Profile{
+			Access: spec.AccessPublic, Account: account, Port: 8080, MilliCPU: 1000, MemoryBytes: 512 << 20, CPUIdle: true,
+		},
 	}
 }
 

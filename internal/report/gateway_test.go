@@ -19,7 +19,7 @@ func routed(paths ...string) edit {
 	}
 }
 
-// signIn gives the services that there are so far `access: reviewers`.
+// signIn sets `access: reviewers` on the services that the record already has.
 func signIn(p *ledger.Preview) {
 	p.Options.SharePage = "https://previewbot.acme.dev/share/42/69"
 	for i := range p.Services {
@@ -32,7 +32,7 @@ func reviewers(p *ledger.Preview) {
 	routed("/")(p)
 }
 
-// gatewayIs puts a gateway that has never worked in a state.
+// gatewayIs sets the state of a gateway that has never served.
 func gatewayIs(state ledger.State, failure *ledger.Failure) edit {
 	return func(p *ledger.Preview) {
 		s := p.Service(spec.GatewayRole)
@@ -40,7 +40,7 @@ func gatewayIs(state ledger.State, failure *ledger.Failure) edit {
 	}
 }
 
-func gateways() scenes {
+func gateways() testCases {
 	starting := gatewayIs(ledger.Deploying, nil)
 	held := func(state ledger.State, cause fault.Cause, message string) edit {
 		return func(p *ledger.Preview) {
@@ -49,7 +49,7 @@ func gateways() scenes {
 		}
 	}
 	imageless := func(p *ledger.Preview) { p.Service(spec.GatewayRole).Image.Digest = "" }
-	return scenes{
+	return testCases{
 		"ready":           {reviewers},
 		"routes":          {second, signIn, routed("/api", "/")},
 		"routes-public":   {second, routed("/api", "/")},
@@ -58,12 +58,22 @@ func gateways() scenes {
 		"deploying-again": {reviewers, in(ledger.Deploying), servingEarlier},
 		"starting":        {reviewers, starting},
 		"service-failed":  {reviewers, starting, failed(fault.StartupProbe, probeMessage)},
-		"bad-config":      {reviewers, servingEarlier, because(ledger.Failed, ledger.BadConfig, `.github/preview.yaml:9:16: there is no service "wbe"`)},
-		"propagation":     {reviewers, held(ledger.Waiting, fault.Propagation, "")},
-		"account-quota":   {reviewers, held(ledger.Queued, fault.AccountQuota, "")},
-		"cannot-call":     {reviewers, held(ledger.Failed, fault.Permission, "the preview's gateway cannot call its services: 403 Forbidden")},
-		"waiting-image":   {reviewers, gatewayIs(ledger.Waiting, nil), imageless},
-		"image-missing":   {reviewers, gatewayIs(ledger.Failed, &ledger.Failure{Cause: fault.ImageMissing, Message: "MANIFEST_UNKNOWN"}), imageless},
+		"bad-config": {
+			reviewers,
+			servingEarlier,
+			because(ledger.Failed, ledger.BadConfig, `.github/preview.yaml:9:16: there is no service "wbe"`),
+		},
+		"propagation":   {reviewers, held(ledger.Waiting, fault.Propagation, "")},
+		"account-quota": {reviewers, held(ledger.Queued, fault.AccountQuota, "")},
+		"cannot-call": {
+			reviewers, held(ledger.Failed, fault.Permission, "the preview's gateway cannot call its services: 403 Forbidden"),
+		},
+		"waiting-image": {reviewers, gatewayIs(ledger.Waiting, nil), imageless},
+		"image-missing": {
+			reviewers,
+			gatewayIs(ledger.Failed, &ledger.Failure{Cause: fault.ImageMissing, Message: "MANIFEST_UNKNOWN"}),
+			imageless,
+		},
 		"org-policy": {reviewers, gatewayIs(ledger.Failed, &ledger.Failure{
 			Cause: fault.OrgPolicy, Message: "Constraint constraints/run.allowedIngress violated for attempting CreateService.",
 		})},

@@ -8,7 +8,7 @@ import (
 )
 
 func TestMaskHidesCredentials(t *testing.T) {
-	// Values are put together here, so that no scanner takes this file for a leak.
+	// The values are built from pieces, so that secret scanners do not report this file.
 	body, keyLine := strings.Repeat("a1B2", 9), strings.Repeat("Ab+/", 16)
 	begin, end := "-----BEGIN RSA PRIVATE"+" KEY-----\n", "\n-----END RSA PRIVATE KEY-----"
 	for _, test := range [][2]string{

@@ -9,11 +9,13 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-const mergeCommitHint = "If a `pull_request` workflow builds it, check its tag: `github.sha` there is the merge commit, not the head. " +
+const mergeCommitHint = "If a `pull_request` workflow builds it, check its tag: " +
+	"`github.sha` there is the merge commit, not the head. " +
 	"Use `github.event.pull_request.head.sha`."
 
-// awaited returns the image that a service lacks, or else its own.
-func awaited(service *ledger.Service) ledger.Image {
+// awaitedImage returns the image that a service is waiting for. If there is none, it returns the
+// service's main image.
+func awaitedImage(service *ledger.Service) ledger.Image {
 	if image := service.Awaited(); image != nil {
 		return *image
 	}
@@ -21,57 +23,65 @@ func awaited(service *ledger.Service) ledger.Image {
 }
 
 func explainImage(p *ledger.Preview, service *ledger.Service) string {
-	image := awaited(service)
+	image := awaitedImage(service)
 	switch {
 	case service.Failure != nil:
 		return ""
 	case image.Unchanged() && service.State == ledger.Waiting:
-		return "The image " + code(image.Reference) + " is unchanged since the previous commit, so CI may still be building it. " +
-			"Previewbot keeps looking for 30 minutes. Comment `/preview redeploy` to take it as it is, or put `${sha}` in the tag."
+		return "The image " + codeSpan(image.Reference) +
+			" is unchanged since the previous commit, so CI may still be building it. " +
+			"Previewbot keeps looking for 30 minutes. " +
+			"Comment `/preview redeploy` to take it as it is, or put `${sha}` in the tag."
 	case image.Unchanged():
-		return "The image " + code(image.Reference) + " is unchanged since the previous commit, so it may not hold " + short(p.Attempt.Commit) + "."
+		return "The image " + codeSpan(image.Reference) + " is unchanged since the previous commit, so it may not hold " +
+			shortCommit(p.Attempt.Commit) + "."
 	case image.Contested && service.State == ledger.Ready:
-		return "The tag " + code(image.Reference) + " names no commit, and pushes came close together, so its image may be an earlier one's. " +
+		return "The tag " + codeSpan(image.Reference) +
+			" names no commit, and pushes came close together, so its image may be an earlier one's. " +
 			"Previewbot deploys any that follows within 30 minutes of the push."
 	case service.State == ledger.Waiting:
 		hint := mergeCommitHint
 		if service.Name == spec.GatewayRole {
 			hint = gatewayAdvice
 		}
-		return "**" + label(service) + "** deploys as soon as this image is pushed, if that is within 30 minutes:\n\n" +
-			block(Cut(image.Reference, 500)) + "\n\n" + hint
+		return "**" + displayName(service) + "** deploys as soon as this image is pushed, if that is within 30 minutes:\n\n" +
+			codeBlock(Cut(image.Reference, 500)) + "\n\n" + hint
 	default:
 		return ""
 	}
 }
 
-// notes lists what a visitor or the person who pays should know.
+// notes lists facts about access and cost that a visitor or the project's owner should know.
 func notes(p *ledger.Preview) string {
 	lines := selectionNotes(p)
 	for i := range p.Services {
 		service := &p.Services[i]
 		if service.Renamed && service.Name != spec.GatewayRole {
-			lines = append(lines, "**"+service.Name+"** is named "+code(service.Ref.Name)+", because its usual name is too long or belongs to another service.")
+			lines = append(lines, "**"+service.Name+"** is named "+codeSpan(service.Ref.Name)+
+				", because its usual name is too long or belongs to another service.")
 		}
 		if service.Withdrawn && service.Revision == "" {
 			lines = append(lines, "🔒 **"+service.Name+"** was removed, because it may no longer be public and could not be "+
 				"made private. It comes back at the same link with the next deploy that works.")
 		}
 		if service.Revision != "" {
-			lines = append(lines, access(service), ingress(service))
+			lines = append(lines, accessNote(service), ingressNote(service))
 		}
 	}
-	if gateway := p.Service(spec.GatewayRole); gateway != nil && gateway.Verified != "" && p.Options.SharePage != "" {
-		lines = append(lines, "🔒 Anyone who can read this repository can sign in with GitHub. For someone who cannot, comment `/preview share`.")
+	gateway := p.Service(spec.GatewayRole)
+	if gateway != nil && gateway.Verified != "" && p.Options.SharePage != "" {
+		lines = append(lines,
+			"🔒 Anyone who can read this repository can sign in with GitHub. For someone who cannot, comment `/preview share`.")
 	}
-	lines = slices.DeleteFunc(append(lines, idleCost(p.Services)), func(line string) bool { return line == "" })
+	lines = append(lines, idleCost(p.Services))
+	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
 	if len(lines) == 0 {
 		return ""
 	}
 	return "- " + strings.Join(lines, "\n- ")
 }
 
-func access(service *ledger.Service) string {
+func accessNote(service *ledger.Service) string {
 	name, ref := "🔒 **"+service.Name+"**", service.Ref
 	who := "one of the policy's `viewers`"
 	switch service.Profile.Access {
@@ -80,7 +90,8 @@ func access(service *ledger.Service) string {
 			who = "someone with `roles/run.invoker` (the operator can name `viewers` in the policy)"
 		}
 		return name + " is private, so its link answers a browser with 403. As " + who + ", run " +
-			code("gcloud run services proxy "+ref.Name+" --project "+ref.Project+" --region "+ref.Region) + " and open the address that it prints."
+			codeSpan("gcloud run services proxy "+ref.Name+" --project "+ref.Project+" --region "+ref.Region) +
+			" and open the address that it prints."
 	case spec.AccessIAP:
 		if !service.Profile.HasViewers {
 			who = "someone with `roles/iap.httpsResourceAccessor` (the operator can name `viewers` in the policy)"
@@ -91,12 +102,13 @@ func access(service *ledger.Service) string {
 	}
 }
 
-func ingress(service *ledger.Service) string {
+func ingressNote(service *ledger.Service) string {
 	switch service.Profile.Ingress {
 	case spec.IngressInternal:
 		return "**" + service.Name + "** can be reached only from inside the project's network (`ingress: internal`)."
 	case spec.IngressLoadBalancer:
-		return "**" + service.Name + "** can be reached only through a load balancer or from inside the project's network (`ingress: load-balancer`)."
+		return "**" + service.Name +
+			"** can be reached only through a load balancer or from inside the project's network (`ingress: load-balancer`)."
 	default:
 		return ""
 	}
@@ -124,11 +136,13 @@ func idleCost(services []ledger.Service) string {
 	}
 	var sentences []string
 	if always > 0 {
-		sentences = append(sentences, fmt.Sprintf("With `min_instances`, this preview costs about $%.0f a month even when nobody uses it.", max(always, 1)))
+		sentences = append(sentences, fmt.Sprintf("With `min_instances`, "+
+			"this preview costs about $%.0f a month even when nobody uses it.", max(always, 1)))
 	}
 	if awake > 0 {
 		sentences = append(sentences, fmt.Sprintf(
-			"With `cpu_idle: false`, an idle instance is billed until it scales down: about $%.0f a month if something keeps it awake.", awake))
+			"With `cpu_idle: false`, an idle instance is billed until it scales down: "+
+				"about $%.0f a month if something keeps it awake.", awake))
 	}
 	if len(sentences) == 0 {
 		return ""

@@ -13,23 +13,25 @@ const help = "| Command | What it does |\n| :-- | :-- |\n" +
 	"| `/preview help` | Shows this table |\n\n" +
 	"Put a command on a line of its own. All but `help` need write access."
 
-// reply answers the last command, in the one comment that we keep.
+// reply returns the answer to the last command. The answer is part of the bot's single comment.
 func reply(p *ledger.Preview) string {
 	kind := p.Controls.Reply.Kind
-	// A reply stays until the next command or push, and so can outlast the share page.
-	if kind == "" || kind == ledger.ReplyShared && (p.Options.SharePage == "" || p.Verdict.Reason.Final()) {
+	// A reply stays until the next command or push, so the share page may be gone by now.
+	sharePageGone := p.Options.SharePage == "" || p.Verdict.Reason.Final()
+	if kind == "" || (kind == ledger.ReplyShared && sharePageGone) {
 		return ""
 	}
 	command := p.Controls.Reply.Command
-	typed, approve := code("/preview "+string(command.Verb)), code("/preview approve "+p.Attempt.Commit)
+	typed, approve := codeSpan("/preview "+string(command.Verb)), codeSpan("/preview approve "+p.Attempt.Commit)
 	var text string
 	switch kind {
 	case ledger.ReplyHelp:
 		return "---\n\n" + help
 	case ledger.ReplyUnknown:
-		text = code("/preview "+command.Argument) + " is not a command. Try `deploy`, `redeploy`, `stop`, `extend`, `approve FULL_SHA` or `help`."
+		text = codeSpan("/preview "+command.Argument) +
+			" is not a command. Try `deploy`, `redeploy`, `stop`, `extend`, `approve FULL_SHA` or `help`."
 	case ledger.ReplyExtraWords:
-		text = "Nothing was done, because " + typed + " does not take " + code(command.Argument) + ". " +
+		text = "Nothing was done, because " + typed + " does not take " + codeSpan(command.Argument) + ". " +
 			usage(p, command.Verb)
 	case ledger.ReplyNotFirst:
 		text = "Nothing was done, because " + typed + " was below other text and could be a quotation. " +
@@ -46,13 +48,16 @@ func reply(p *ledger.Preview) string {
 	case ledger.ReplyNoForks:
 		text = "The operator has not set Previewbot up to run code from forks."
 	case ledger.ReplyShortSHA:
-		text = "An approval needs the full 40-character SHA, because a short one can be forged. Once you have read the head, comment " + approve
+		text = "An approval needs the full 40-character SHA, because a short one can be forged. " +
+			"Once you have read the head, comment " + approve
 	case ledger.ReplyNotHead:
-		text = short(command.Argument) + " is not the head of this pull request, so nothing was approved. Once you have read the head, comment " + approve
+		text = shortCommit(command.Argument) +
+			" is not the head of this pull request, so nothing was approved. Once you have read the head, comment " + approve
 	case ledger.ReplyApprove:
 		text = "A fork's commit needs approval first. Once you have read the head, comment " + approve
 	case ledger.ReplyShared:
-		text = "[Get a share link](" + p.Options.SharePage + "). That page needs write access, so the link never appears here. `/preview unshare` revokes every such link."
+		text = "[Get a share link](" + p.Options.SharePage +
+			"). That page needs write access, so the link never appears here. `/preview unshare` revokes every such link."
 	case ledger.ReplyUnshared:
 		text = "Every share link for this preview is revoked."
 	case ledger.ReplyNoSignIn:
@@ -62,15 +67,16 @@ func reply(p *ledger.Preview) string {
 	default:
 		return ""
 	}
-	return "> 💬 To " + code(command.Author) + ": " + text
+	return "> 💬 To " + codeSpan(command.Author) + ": " + text
 }
 
-// usage says what a command does with no further words.
+// usage explains a command to someone who put extra words after it.
 func usage(p *ledger.Preview, verb ledger.Verb) string {
 	const remarks = " Put any remark on another line."
 	switch verb {
 	case ledger.VerbExtend:
-		return "By itself it keeps the preview for the config's `ttl`, which is " + span(p.Options.TTL) + "." + remarks
+		return "By itself it keeps the preview for the config's `ttl`, which is " + formatDuration(p.Options.TTL) + "." +
+			remarks
 	case ledger.VerbApprove:
 		return "It takes only the head's full SHA." + remarks
 	default:

@@ -6,8 +6,8 @@ import (
 	"github.com/previewbot/previewbot/internal/ledger"
 )
 
-// selectionNotes says where the deployed services are not all of the config's,
-// or are more than the pull request's own files call for.
+// selectionNotes explains why a service is not deployed, or why it is deployed although the pull
+// request does not change its files.
 func selectionNotes(p *ledger.Preview) (lines []string) {
 	if p.Verdict.Reason != ledger.Deploy {
 		return nil
@@ -28,7 +28,7 @@ func selectionNotes(p *ledger.Preview) (lines []string) {
 	for _, left := range p.Selection.LeftOut {
 		line := "**" + left.Service + "** is not deployed, because no changed file matches its `paths`."
 		if left.Fallback != "" {
-			line += " This preview uses " + code(left.Fallback) + " in its place."
+			line += " This preview uses " + codeSpan(left.Fallback) + " in its place."
 		}
 		lines = append(lines, line)
 	}

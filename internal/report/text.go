@@ -8,20 +8,20 @@ import (
 	"github.com/previewbot/previewbot/internal/terminal"
 )
 
-// Text from outside reaches Markdown only through code or block, where GitHub
-// renders no markup, link or mention.
+// Untrusted text enters Markdown only through codeSpan or codeBlock. GitHub renders no markup, link or
+// mention inside those.
 
 var (
 	backticks = regexp.MustCompile("`+")
-	// GitHub's parser, cmark-gfm, takes no more than 80 backticks as a span's
-	// delimiter, and lets 255 close any block. Text keeps only shorter runs.
+	// GitHub's parser, cmark-gfm, accepts at most 80 backticks as the delimiter of a code span. A run of
+	// 255 backticks closes any code block. So long runs in the text are shortened.
 	longRun = regexp.MustCompile("(`{40})`+")
 )
 
 // quotable returns printable text that a fence can enclose.
 func quotable(text string) string { return longRun.ReplaceAllString(terminal.Plain(text), "${1}…") }
 
-// fence returns a run of at least n backticks that text cannot close.
+// fence returns a run of at least n backticks that is longer than any run in text.
 func fence(text string, n int) string {
 	if strings.Contains(text, "`") {
 		for _, run := range backticks.FindAllString(text, -1) {
@@ -31,9 +31,9 @@ func fence(text string, n int) string {
 	return strings.Repeat("`", n)
 }
 
-// code returns text as a code span on one line. It is not for table cells,
-// which a pipe would end.
-func code(text string) string {
+// codeSpan returns text as a code span on one line. Do not use it in a table cell, because a pipe in
+// the text would end the cell.
+func codeSpan(text string) string {
 	text = strings.Join(strings.Fields(quotable(Cut(text, 500))), " ")
 	delimiter := fence(text, 1)
 	if len(delimiter) > 1 || text == "" {
@@ -42,8 +42,8 @@ func code(text string) string {
 	return delimiter + text + delimiter
 }
 
-// block returns text as a fenced code block.
-func block(text string) string {
+// codeBlock returns text as a fenced code block.
+func codeBlock(text string) string {
 	text = strings.Trim(quotable(text), "\n")
 	delimiter := fence(text, 3)
 	return delimiter + "text\n" + text + "\n" + delimiter
@@ -62,14 +62,14 @@ func Cut(text string, limit int) string {
 	return text[:end] + mark
 }
 
-// short is also for table cells. A commit can come from an annotation that anyone
-// in the project may edit, so it loses any pipe.
-func short(commit string) string {
-	return code(strings.ReplaceAll(commit[:min(7, len(commit))], "|", "?"))
+// shortCommit returns an abbreviated commit as a code span that is safe in a table cell. It replaces
+// pipes, because the commit can come from an annotation that anyone in the project may edit.
+func shortCommit(commit string) string {
+	return codeSpan(strings.ReplaceAll(commit[:min(7, len(commit))], "|", "?"))
 }
 
-// list joins items as prose does: "a", "a or b", "a, b or c".
-func list(items []string, conjunction string) string {
+// joinWords joins items as prose does: "a", "a or b", "a, b or c".
+func joinWords(items []string, conjunction string) string {
 	if len(items) < 2 {
 		return strings.Join(items, "")
 	}

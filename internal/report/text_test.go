@@ -32,9 +32,9 @@ func outsideCode(t *testing.T, markdown string) string {
 	return codeElement.ReplaceAllString(out.String(), "<code/>")
 }
 
-// carriers has a record for each way in which outside text reaches a comment.
-func carriers(text string) scenes {
-	return scenes{
+// untrustedTextCases returns a record for each way in which untrusted text reaches a comment.
+func untrustedTextCases(text string) testCases {
+	return testCases{
 		"log line": {failed(fault.StartupProbe, "no"), logged("before", text, "after")},
 		"message":  {failed(fault.Unknown, text)},
 		"delay":    {delayed(ledger.Failed, fault.Permission, text)},
@@ -50,14 +50,19 @@ func carriers(text string) scenes {
 		"awaited":  {in(ledger.Waiting), first(func(s *ledger.Service) { s.Image.Reference = text })},
 		"account":  {failed(fault.ActAs, "no"), first(func(s *ledger.Service) { s.Profile.Account = text })},
 		"approval": {replied(ledger.ReplyNotHead, ledger.VerbApprove, text)},
-		"command":  {replied(ledger.ReplyUnknown, ledger.VerbUnknown, text), func(p *ledger.Preview) { p.Controls.Reply.Command.Author = text }},
+		"command": {
+			replied(ledger.ReplyUnknown, ledger.VerbUnknown, text),
+			func(p *ledger.Preview) { p.Controls.Reply.Command.Author = text },
+		},
 	}
 }
 
 func FuzzOutsideTextStaysText(f *testing.F) {
 	for _, text := range []string{
-		"@acme/everyone #1", "<img src=x>", "</code></pre><h1>x</h1>", "[x](https://example.com) www.example.com", "<!--", "--> x",
-		"```\n# x\n```", "````\n@x", "~~~\n@x", "` @x `", "`", "x`", "\\", "x\\` @x", "``\x00`\n@x", "``\x1b[0m`\n@x", "x\r```\r@x",
+		"@acme/everyone #1", "<img src=x>", "</code></pre><h1>x</h1>", "[x](https://example.com) www.example.com", "<!--",
+		"--> x",
+		"```\n# x\n```", "````\n@x", "~~~\n@x", "` @x `", "`", "x`", "\\", "x\\` @x", "``\x00`\n@x", "``\x1b[0m`\n@x",
+		"x\r```\r@x",
 		"x\n\n@x", "| a | b |", "\u202egnp.exe", "\xff\xfe", "", " ", strings.Repeat("`", 600) + " @x",
 		"<!-- previewbot state=ready sha=0 -->",
 	} {
@@ -65,12 +70,13 @@ func FuzzOutsideTextStaysText(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		text = report.Cut(text, 1000) // As it is before it is stored.
-		tame := carriers("word")
-		for name, edits := range carriers(text) {
+		tame := untrustedTextCases("word")
+		for name, edits := range untrustedTextCases(text) {
 			p, plain := record(edits...), record(tame[name]...)
 			got := report.Comment(p) + "\n\n" + report.CheckOf(p).Summary
 			want := report.Comment(plain) + "\n\n" + report.CheckOf(plain).Summary
-			if outsideCode(t, got) != outsideCode(t, want) || strings.ContainsAny(got, "\x00\x1b\r\u202e") || !utf8.ValidString(got) {
+			printable := !strings.ContainsAny(got, "\x00\x1b\r\u202e") && utf8.ValidString(got)
+			if outsideCode(t, got) != outsideCode(t, want) || !printable {
 				t.Errorf("as a %s, %q changes more than code:\n%s", name, text, got)
 			}
 		}

@@ -9,8 +9,8 @@ import (
 	"github.com/previewbot/previewbot/internal/ledger"
 )
 
-// Timing says where an attempt's time went, such as "source 2 s · build 1 min 5 s".
-// It leaves out the phases that the attempt did not need.
+// Timing says how long each phase of an attempt took, such as "source 2 s · build 1 min 5 s". It
+// leaves out the phases that the attempt did not need.
 func Timing(t ledger.Timing) string {
 	var parts []string
 	add := func(phase string, took time.Duration) {
@@ -48,5 +48,5 @@ func timingParagraph(p *ledger.Preview) string {
 
 var postedTiming = regexp.MustCompile(`\n\n<sub>Time taken: .*</sub>`)
 
-// WithoutTiming returns a comment's body less the paragraph with the timing.
+// WithoutTiming returns a comment's body without the paragraph about timing.
 func WithoutTiming(body string) string { return postedTiming.ReplaceAllString(body, "") }

@@ -11,7 +11,8 @@ import (
 
 const maxProblems = 20
 
-// configRefusal returns GitHub's answer, if that is all that is wrong with a config.
+// configRefusal returns GitHub's error message if the config's only problem is that GitHub refused to
+// let the bot read it.
 func configRefusal(p *ledger.Preview) (answer string, refused bool) {
 	if p.Verdict.Cause != fault.GitHubRefuses || len(p.Verdict.Details) != 1 {
 		return "", false
@@ -46,7 +47,7 @@ func verdictHeadline(p *ledger.Preview) string {
 	}
 }
 
-// explainVerdict says why the head is not deployed, and what changes that.
+// explainVerdict says why the head is not deployed, and how to get it deployed.
 func explainVerdict(p *ledger.Preview) string {
 	const anyway = ", or comment `/preview deploy`."
 	const back = "Push a commit or comment `/preview deploy` to bring it back."
@@ -68,26 +69,28 @@ func explainVerdict(p *ledger.Preview) string {
 	case ledger.Stopped:
 		return "It was stopped by a command. " + back
 	case ledger.Expired:
-		return "There was no push or command for " + span(p.Options.TTL) + ". " + back
+		return "There was no push or command for " + formatDuration(p.Options.TTL) + ". " + back
 	case ledger.IsDraft:
 		return "This pull request is a draft. To get a preview, mark it ready for review" + anyway
 	case ledger.IsBot:
-		return "This pull request is by a bot. To get a preview, add " + code(p.Pull.Author) + " to `when.bots`" + anyway
+		return "This pull request is by a bot. To get a preview, add " + codeSpan(p.Pull.Author) + " to `when.bots`" + anyway
 	case ledger.NeedsLabel:
-		return "To get a preview, add the label " + list(codes(details), "or") + anyway
+		return "To get a preview, add the label " + joinWords(codeSpans(details), "or") + anyway
 	case ledger.OtherBase:
-		return "Only pull requests into " + list(codes(details), "or") + " get a preview. Change the base" + anyway
+		return "Only pull requests into " + joinWords(codeSpans(details), "or") + " get a preview. Change the base" + anyway
 	case ledger.NoPaths:
-		return "This pull request changes no file under any service's `paths`. To get a preview all the same, comment `/preview deploy`."
+		return "This pull request changes no file under any service's `paths`. " +
+			"To get a preview all the same, comment `/preview deploy`."
 	case ledger.NoForks:
 		return "This pull request is from a fork, and the operator has not set Previewbot up to run code from forks. " +
 			"A maintainer can push the branch to this repository to get a preview."
 	case ledger.NeedsApproval:
 		return "This pull request is from a fork, so its code runs only once someone with write access has read it. " +
-			"To run exactly " + short(p.Attempt.Commit) + ", with no secrets, they start a comment with this line:\n\n" +
-			block("/preview approve "+p.Attempt.Commit)
+			"To run exactly " + shortCommit(p.Attempt.Commit) + ", with no secrets, they start a comment with this line:\n\n" +
+			codeBlock("/preview approve "+p.Attempt.Commit)
 	case ledger.AtCap:
-		return fmt.Sprintf("This repository is at its limit of previews (`max_previews: %d`). This one starts by itself when a place is free. "+
+		return fmt.Sprintf("This repository is at its limit of previews (`max_previews: %d`). "+
+			"This one starts by itself when a place is free. "+
 			"To free one, close a pull request or comment `/preview stop` on it.", p.Verdict.Cap)
 	case ledger.BadConfig:
 		return explainProblems(p)
@@ -98,37 +101,42 @@ func explainVerdict(p *ledger.Preview) string {
 
 func explainProblems(p *ledger.Preview) string {
 	if answer, refused := configRefusal(p); refused {
-		return "The App needs to read " + code(p.Options.Path) + ". `bot doctor` names what it lacks.\n\n" + block(answer) + "\n\n" + inAppSettings
+		return "The App needs to read " + codeSpan(p.Options.Path) + ". `bot doctor` names what it lacks.\n\n" +
+			codeBlock(answer) + "\n\n" + inAppSettings
 	}
 	problems := p.Verdict.Details
 	text := strings.Join(problems[:min(len(problems), maxProblems)], "\n")
 	if more := len(problems) - maxProblems; more > 0 {
 		text += fmt.Sprintf("\n…and %d more", more)
 	}
-	next := "Fix " + code(p.Options.Path) + " and push. `bot plan FILE` checks it on your own machine."
+	next := "Fix " + codeSpan(p.Options.Path) + " and push. `bot plan FILE` checks it on your own machine."
 	if p.Pull.Fork {
-		next = "A fork's preview uses " + code(p.Options.Path) + " from the default branch. A maintainer can fix it there, then comment `/preview deploy`."
+		next = "A fork's preview uses " + codeSpan(p.Options.Path) +
+			" from the default branch. A maintainer can fix it there, then comment `/preview deploy`."
 	}
-	return block(text) + "\n\n" + next
+	return codeBlock(text) + "\n\n" + next
 }
 
-// explainDelay says what a preview has long been waiting for. It quotes Google
-// only for a refusal: other messages differ from try to try, and each change
-// would be an edit.
+// explainDelay says what a preview has been waiting for, once the wait is long. It quotes Google's
+// message only for a refusal. Other messages differ on each retry, and each change would cause an edit
+// of the comment.
 func explainDelay(p *ledger.Preview) string {
 	removing := p.Verdict.Reason.Removes() && p.Owns()
-	if !p.Delay.Lasting || !removing && (p.Verdict.Reason != ledger.Deploy || p.State == ledger.Ready) {
+	deploying := p.Verdict.Reason == ledger.Deploy && p.State != ledger.Ready
+	inProgress := removing || deploying
+	if !p.Delay.Lasting || !inProgress {
 		return ""
 	}
 	var what, quotas string
 	if len(p.Services) > 0 {
-		quotas = " See [the quotas](" + console("iam-admin/quotas", p.Services[0].Ref.Project) + ") in Google's console."
+		quotas = " See [the quotas](" + consoleLink("iam-admin/quotas", p.Services[0].Ref.Project) + ") in Google's console."
 	}
 	switch p.Delay.Cause {
 	case fault.WriteQuota:
 		what = "The project has used its quota of requests to Google Cloud for this minute."
 	case fault.RegionQuota:
-		what = "The project has used its Cloud Run quota in this region. Room is made as other previews go idle or are removed, " +
+		what = "The project has used its Cloud Run quota in this region. " +
+			"Room is made as other previews go idle or are removed, " +
 			"or the operator can raise the quota." + quotas
 	case fault.AccountRate:
 		what = "Google's quota lets a project create only a few service accounts a minute."
@@ -145,23 +153,24 @@ func explainDelay(p *ledger.Preview) string {
 		if removing {
 			what = "The removal is held up. "
 		}
-		return what + "The operator needs to fix this, and `bot doctor` says how. Previewbot keeps trying.\n\n" + block(p.Delay.Message)
+		return what + "The operator needs to fix this, and `bot doctor` says how. Previewbot keeps trying.\n\n" +
+			codeBlock(p.Delay.Message)
 	}
 	return what + " Nothing is wrong with this pull request, and Previewbot keeps trying."
 }
 
-func codes(texts []string) []string {
+func codeSpans(texts []string) []string {
 	spans := make([]string, len(texts))
 	for i, text := range texts {
-		spans[i] = code(text)
+		spans[i] = codeSpan(text)
 	}
 	return spans
 }
 
 const day = 24 * time.Hour
 
-// span writes a duration in the largest unit that it is a whole number of.
-func span(d time.Duration) string {
+// formatDuration writes a duration in the largest unit that divides it exactly.
+func formatDuration(d time.Duration) string {
 	n, unit := d/time.Second, "second"
 	switch {
 	case d%day == 0:

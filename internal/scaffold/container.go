@@ -12,10 +12,10 @@ const (
 	maxEnv        = 1000
 )
 
-// container is a sidecar, or the same settings of a service.
+// container holds the settings of a sidecar or of a service's main container.
 type container struct {
 	source *field
-	// sourceName is what dependsOn calls it.
+	// sourceName is the container's name in the source. dependsOn uses these names.
 	sourceName string
 	// sidecar is its name in the draft, and empty for the service's own container.
 	sidecar string
@@ -42,8 +42,8 @@ func (c *container) key(name string) string {
 
 func (s *service) containers() []*container { return append([]*container{&s.main}, s.sidecars...) }
 
-// readContainers reads what both APIs spell alike. secret reads a variable's
-// secret, or returns "".
+// readContainers reads the container settings that have the same form in the v1 and v2 APIs. The
+// function secret returns the secret that a variable comes from, or "".
 func (s *service) readContainers(containers *field, secret func(variable *field) string) {
 	all := containers.list()
 	switch {
@@ -55,15 +55,18 @@ func (s *service) readContainers(containers *field, secret func(variable *field)
 		return
 	}
 	s.converted = true
-	ingress := max(0, slices.IndexFunc(all, func(f *field) bool { return len(f.at("ports").list()) > 0 }))
+	// The main container is the first that has a port, or else the first of all.
+	hasPort := func(f *field) bool { return len(f.at("ports").list()) > 0 }
+	mainIndex := max(0, slices.IndexFunc(all, hasPort))
 	for i, f := range all {
 		switch {
-		case i == ingress:
+		case i == mainIndex:
 			s.main = *s.readContainer(f, secret)
 		case validImage(literal(f.at("image").text())):
 			s.sidecars = append(s.sidecars, s.readContainer(f, secret))
 		default:
-			s.drop(f, fmt.Sprintf("the image of the sidecar %q is missing, a placeholder or one that preview.yaml refuses; add it under sidecars with another", f.at("name").text()))
+			s.dropField(f, fmt.Sprintf("the image of the sidecar %q is missing, "+
+				"a placeholder or one that preview.yaml refuses; add it under sidecars with another", f.at("name").text()))
 		}
 	}
 	s.nameSidecars()
@@ -79,9 +82,9 @@ func (s *service) readContainer(f *field, secret func(*field) string) *container
 	}
 	if ports := f.at("ports").list(); len(ports) > 0 {
 		c.port = ports[0].at("containerPort").text()
-		ports[0].at("protocol").is("TCP")
-		if name := ports[0].at("name"); !name.is("http1", "") {
-			s.drop(name, "a preview is served over HTTP/1, not h2c")
+		ports[0].at("protocol").accept("TCP")
+		if name := ports[0].at("name"); !name.accept("http1", "") {
+			s.dropField(name, "a preview is served over HTTP/1, not h2c")
 		}
 	}
 	s.readEnv(c, f.at("env").list(), secret)
@@ -97,17 +100,17 @@ func (s *service) readEnv(c *container, variables []*field, secret func(*field) 
 		name, value := variable.at("name").text(), variable.at("value")
 		switch {
 		case name == "":
-			s.drop(variable, "has no name")
-		case slices.ContainsFunc(variables[i+1:], func(later *field) bool { return later.at("name").is(name) }):
-			s.drop(variable, "a later entry sets "+name+" again")
+			s.dropField(variable, "has no name")
+		case slices.ContainsFunc(variables[i+1:], func(later *field) bool { return later.at("name").accept(name) }):
+			s.dropField(variable, "a later entry sets "+name+" again")
 		case variable.at("valueFrom") != nil || variable.at("valueSource") != nil:
 			if ref := secret(variable); ref != "" {
 				c.secrets = append(c.secrets, pair{name, ref})
 			} else {
-				s.drop(variable, name+" comes from something other than a Secret Manager secret")
+				s.dropField(variable, name+" comes from something other than a Secret Manager secret")
 			}
 		case value != nil && !value.scalar():
-			s.drop(variable, "the value of "+name+" is not text")
+			s.dropField(variable, "the value of "+name+" is not text")
 		default:
 			c.env = append(c.env, pair{name, value.text()})
 		}
@@ -121,12 +124,17 @@ func readProbe(f *field) *probe {
 			continue
 		}
 		p := &probe{
-			kind: protocol.value, port: action.at("port").text(), path: action.at("path").text(), service: action.at("service").text(),
-			delay: f.at("initialDelaySeconds").text(), period: f.at("periodSeconds").text(),
-			timeout: f.at("timeoutSeconds").text(), threshold: f.at("failureThreshold").text(),
+			kind:      protocol.value,
+			port:      action.at("port").text(),
+			path:      action.at("path").text(),
+			service:   action.at("service").text(),
+			delay:     f.at("initialDelaySeconds").text(),
+			period:    f.at("periodSeconds").text(),
+			timeout:   f.at("timeoutSeconds").text(),
+			threshold: f.at("failureThreshold").text(),
 		}
-		f.at("successThreshold").is("1")
-		action.at("scheme").is("HTTP")
+		f.at("successThreshold").accept("1")
+		action.at("scheme").accept("HTTP")
 		for _, header := range action.at("httpHeaders").list() {
 			p.headers = append(p.headers, pair{header.at("name").text(), header.at("value").text()})
 		}

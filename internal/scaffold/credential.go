@@ -8,39 +8,49 @@ import (
 )
 
 var (
-	// telling is a name that promises a credential, unless it ends as harmless does.
-	telling  = regexp.MustCompile(`(?i)(?:^|[_.-])(?:pass|requirepass|masterauth|password|passwd|passphrase|pwd|secret|token|credentials?|(?:api|access|private|signing|encryption)[_-]?key)(?:$|[_.-])`)
-	harmless = regexp.MustCompile(`(?i)[_.-](?:file|path|dir|name|id|ur[il]|endpoint|ttl|expiry|lifetime|timeout|length|seconds|minutes|header|issuer|audience|version|project)$`)
-	// pointer is a value that is a switch, or says where a credential is.
-	pointer = regexp.MustCompile(`^(?i:|true|false|projects/[\w.:-]+/secrets/[\w/:-]+|/[\w./-]+\.(?:json|pem))$`)
+	// credentialName matches a name that suggests a credential, such as DB_PASSWORD.
+	credentialName = regexp.MustCompile(`(?i)(?:^|[_.-])` +
+		`(?:pass|requirepass|masterauth|password|passwd|passphrase|pwd|secret|token|credentials?|` +
+		`(?:api|access|private|signing|encryption)[_-]?key)(?:$|[_.-])`)
+	// harmlessSuffix matches a name that only describes a credential, such as TOKEN_TTL.
+	harmlessSuffix = regexp.MustCompile(`(?i)[_.-](?:file|path|dir|name|id|ur[il]|endpoint|ttl|expiry|lifetime|` +
+		`timeout|length|seconds|minutes|header|issuer|audience|version|project)$`)
+	// harmlessValue matches a value that is empty, is a boolean, or says where a credential is stored.
+	harmlessValue = regexp.MustCompile(`^(?i:|true|false|projects/[\w.:-]+/secrets/[\w/:-]+|/[\w./-]+\.(?:json|pem))$`)
 )
 
-// credential reports whether a named value looks like one. Like report.Mask, it
-// knows shapes and names, and misses a random value under a bland name.
-func credential(name, value string) bool {
-	if pointer.MatchString(value) {
+// looksLikeCredential reports whether a named value is probably a credential. Like report.Mask, it
+// recognises only patterns and names. It misses a random value that has an ordinary name.
+func looksLikeCredential(name, value string) bool {
+	if harmlessValue.MatchString(value) {
 		return false
 	}
-	return masked(value) || masked(name+"="+value) || telling.MatchString(name) && !harmless.MatchString(name)
+	if hasMaskableText(value) || hasMaskableText(name+"="+value) {
+		return true
+	}
+	return credentialName.MatchString(name) && !harmlessSuffix.MatchString(name)
 }
 
-func masked(text string) bool {
+func hasMaskableText(text string) bool {
 	return strings.Count(report.Mask(text), "***") > strings.Count(text, "***")
 }
 
-// credentialIn looks through a command line, where a flag names what follows it.
-// An item may be a shell's script, with flags of its own.
-func credentialIn(items []string) bool {
-	return credentialAmong(items) || credentialAmong(strings.Fields(strings.Join(items, " ")))
+// commandHasCredential reports whether a command line seems to contain a credential. A flag counts as
+// the name of the word after it. An item may be a shell script with flags of its own, so the items are
+// also split into words.
+func commandHasCredential(items []string) bool {
+	return wordsHaveCredential(items) || wordsHaveCredential(strings.Fields(strings.Join(items, " ")))
 }
 
-func credentialAmong(words []string) bool {
+func wordsHaveCredential(words []string) bool {
 	for i, word := range words {
 		name, value, joined := strings.Cut(word, "=")
-		if !joined && strings.HasPrefix(word, "-") && i+1 < len(words) && !strings.HasPrefix(words[i+1], "-") {
+		isFlag := !joined && strings.HasPrefix(word, "-")
+		valueFollows := i+1 < len(words) && !strings.HasPrefix(words[i+1], "-")
+		if isFlag && valueFollows {
 			value = words[i+1]
 		}
-		if masked(word) || credential(name, value) {
+		if hasMaskableText(word) || looksLikeCredential(name, value) {
 			return true
 		}
 	}

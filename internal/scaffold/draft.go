@@ -15,9 +15,10 @@ func draft(services []*service, notes []Note, r Request) (*Draft, error) {
 	for _, s := range services {
 		s.rename(r.Name)
 		if all.has(s.name) {
-			return nil, fmt.Errorf("two services are called %s in the config; convert one at a time, choosing it with --name and its name in the source", s.name)
+			return nil, fmt.Errorf("two services are called %s in the config; "+
+				"convert one at a time, choosing it with --name and its name in the source", s.name)
 		}
-		m, err := s.origin(r.Image)
+		m, err := s.imageSettings(r.Image)
 		if err != nil {
 			return nil, err
 		}
@@ -26,8 +27,8 @@ func draft(services []*service, notes []Note, r Request) (*Draft, error) {
 			return nil, err
 		}
 		if s.converted {
-			s.order(m)
-			s.advise(m)
+			s.addDependencies(m)
+			s.addAdvice(m)
 			s.checkLimits(m)
 		}
 		all.add(s.name, m.Node)
@@ -38,32 +39,35 @@ func draft(services []*service, notes []Note, r Request) (*Draft, error) {
 	}
 	text, _, err := parse(all)
 	if err != nil {
-		return nil, refusal(err)
+		return nil, invalidDraftError(err)
 	}
 	return &Draft{Text: text, Notes: notes}, nil
 }
 
-// origin returns a service that says only where its image comes from.
-func (s *service) origin(image string) (mapping, error) {
+// imageSettings returns a service's settings with only `image` or `build` set.
+func (s *service) imageSettings(image string) (mapping, error) {
 	m := newMapping()
 	if image != "" {
 		if strings.HasSuffix(image, ":") {
 			return m, errors.New("--image ends in a colon; put it in single quotes, so that the shell leaves ${sha} alone")
 		}
 		if !strings.Contains(image, "${") {
-			s.check("image", "it has no variable, so every pull request gets the same one; end it in :${sha} if CI pushes one for each commit")
+			s.noteReview("image",
+				"it has no variable, so every pull request gets the same one; end it in :${sha} if CI pushes one for each commit")
 		}
 		m.add("image", scalar(image))
 		return m, nil
 	}
 	if s.converted {
 		repository := repositoryOf(s.main.image)
-		if image = repository + ":${sha}"; validImage(scalar(image)) && !strings.Contains(repository, "$") {
+		image = repository + ":${sha}"
+		if validImage(scalar(image)) && !strings.Contains(repository, "$") {
 			m.add("image", scalar(image))
-			s.check("image", "CI must push "+image+" for each pull request's head commit, and the policy's registries must allow it")
+			s.noteReview("image",
+				"CI must push "+image+" for each pull request's head commit, and the policy's registries must allow it")
 			return m, nil
 		}
-		s.dropped("image", "it is missing or a placeholder, so Previewbot builds the image; or name one with --image")
+		s.noteDropped("image", "it is missing or a placeholder, so Previewbot builds the image; or name one with --image")
 	}
 	m.add("build", newMapping().Node)
 	return m, nil
@@ -72,11 +76,11 @@ func (s *service) origin(image string) (mapping, error) {
 func validImage(image *yaml.Node) bool {
 	m := newMapping()
 	m.add("image", image)
-	_, _, err := parse(only("web", m))
+	_, _, err := parse(singleService("web", m))
 	return err == nil
 }
 
-func only(name string, service mapping) mapping {
+func singleService(name string, service mapping) mapping {
 	services := newMapping()
 	services.add(name, service.Node)
 	return services
@@ -94,8 +98,9 @@ func parse(services mapping) ([]byte, *config.File, error) {
 	return text, file, err
 }
 
-// refusal leaves out positions, which are in a file that was never written.
-func refusal(err error) error {
+// invalidDraftError describes why config.Parse refused a draft. It leaves out the position, because
+// the draft was never written to a file.
+func invalidDraftError(err error) error {
 	var problems config.Problems
 	if errors.As(err, &problems) {
 		return errors.New("the config would not be valid: " + printable(problems[0].Cause))

@@ -17,13 +17,15 @@ const MaxBytes = 1 << 20
 
 const (
 	maxDepth = 64
-	// maxExpanded bounds what aliases stand for, with fieldCost for each value.
+	// maxExpanded limits the size of a source after aliases are expanded. Each value counts as its text
+	// plus fieldCost.
 	maxExpanded = 16 << 20
 	fieldCost   = 32
 )
 
-// field is a value of a source that remembers whether it was read, so that the
-// rest can be listed. A nil field is an absent one, and every method takes it.
+// field is one value of a source. It records whether it was read, so that the values that were not
+// converted can be listed. A nil field is an absent value, and the methods that read a field accept
+// nil.
 type field struct {
 	parent *field
 	// step is the last part of the path: .key or [index].
@@ -45,7 +47,7 @@ func (f *field) path() string {
 	return f.parent.path() + f.step
 }
 
-// at descends through mappings.
+// at returns the field at a path of keys, or nil.
 func (f *field) at(keys ...string) *field {
 	for _, key := range keys {
 		if f == nil || f.keys == nil {
@@ -57,7 +59,7 @@ func (f *field) at(keys ...string) *field {
 	return f
 }
 
-// text reads a scalar as it was typed. Anything else stays unread.
+// text returns a scalar as it was typed, and marks it as read. For a list or a mapping, it returns "".
 func (f *field) text() string {
 	if f == nil || !f.scalar() {
 		return ""
@@ -76,7 +78,7 @@ func (f *field) list() []*field {
 	return f.items
 }
 
-// texts reads a list of scalars, or nothing of it.
+// texts reads a list of scalars. If any item is not a scalar, it reads no item and returns nil.
 func (f *field) texts() []string {
 	if f == nil || slices.ContainsFunc(f.items, func(item *field) bool { return !item.scalar() }) {
 		return nil
@@ -88,8 +90,9 @@ func (f *field) texts() []string {
 	return texts
 }
 
-// is reports whether f is one of values, and reads it only then.
-func (f *field) is(values ...string) bool {
+// accept reports whether f is one of values, and marks f as read if it is. Callers that ignore the
+// result use it to skip a default value without a note.
+func (f *field) accept(values ...string) bool {
 	if f == nil || !f.scalar() || !slices.Contains(values, f.value) {
 		return false
 	}
@@ -97,14 +100,14 @@ func (f *field) is(values ...string) bool {
 	return true
 }
 
-func (f *field) isTrue() bool  { return f.is("true", "True", "TRUE", "yes", "on") }
-func (f *field) isFalse() bool { return f.is("false", "False", "FALSE", "no", "off") }
+func (f *field) isTrue() bool  { return f.accept("true", "True", "TRUE", "yes", "on") }
+func (f *field) isFalse() bool { return f.accept("false", "False", "FALSE", "no", "off") }
 
 // flag reads a boolean that is false by default.
 func (f *field) flag() bool { return !f.isFalse() && f.isTrue() }
 
-// use counts all of f as read.
-func (f *field) use() {
+// markRead marks f and everything in it as read.
+func (f *field) markRead() {
 	if f != nil {
 		f.used = true
 	}
@@ -112,13 +115,14 @@ func (f *field) use() {
 
 func (f *field) skip(keys ...string) {
 	for _, key := range keys {
-		f.at(key).use()
+		f.at(key).markRead()
 	}
 }
 
 // unread returns the paths of the outermost values that nothing read.
 func (f *field) unread() []string {
-	if f.used || f.value == "" && len(f.keys)+len(f.items) == 0 {
+	isEmpty := f.value == "" && len(f.keys)+len(f.items) == 0
+	if f.used || isEmpty {
 		return nil
 	}
 	if !f.visited {
@@ -136,8 +140,9 @@ func (f *field) unread() []string {
 
 // documents parses YAML or JSON, and leaves out empty documents.
 func documents(data []byte) ([]*field, error) {
-	// The library's check for repeated keys takes quadratic time; asTyped makes it.
-	options := yaml.Options(yaml.WithUniqueKeys(false), yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthValue(maxDepth))))
+	// The library's check for repeated keys takes quadratic time, so tagAsText makes that check instead.
+	limits := loaderlimits.New(loaderlimits.DepthValue(maxDepth))
+	options := yaml.Options(yaml.WithUniqueKeys(false), yaml.WithPlugin(limits))
 	loader, err := yaml.NewLoader(bytes.NewReader(data), options)
 	if err != nil {
 		return nil, err
@@ -151,7 +156,7 @@ func documents(data []byte) ([]*field, error) {
 		} else if err != nil {
 			return nil, fmt.Errorf("invalid YAML: %s", printable(err.Error()))
 		}
-		if err := asTyped(&doc); err != nil {
+		if err := tagAsText(&doc); err != nil {
 			return nil, err
 		}
 		var value any
@@ -167,8 +172,9 @@ func documents(data []byte) ([]*field, error) {
 	}
 }
 
-// asTyped makes every scalar text, so that 1.10 and 007 keep their spelling.
-func asTyped(n *yaml.Node) error {
+// tagAsText marks every scalar as text, so that 1.10 and 007 keep their spelling. It also refuses
+// repeated keys and keys that are not text.
+func tagAsText(n *yaml.Node) error {
 	if n.Kind == yaml.ScalarNode && n.ShortTag() != "!!null" && n.ShortTag() != "!!merge" {
 		n.Tag = "!!str"
 	}
@@ -179,11 +185,12 @@ func asTyped(n *yaml.Node) error {
 				return fmt.Errorf("line %d: a key is not text; if this is a template, render it first", child.Line)
 			}
 			if seen[child.Value] {
-				return fmt.Errorf("line %d: the key %s is there twice; keep one, or put --- between documents", child.Line, printable(child.Value))
+				return fmt.Errorf("line %d: the key %s is there twice; keep one, or put --- between documents",
+					child.Line, printable(child.Value))
 			}
 			seen[child.Value] = true
 		}
-		if err := asTyped(child); err != nil {
+		if err := tagAsText(child); err != nil {
 			return err
 		}
 	}
@@ -192,7 +199,8 @@ func asTyped(n *yaml.Node) error {
 
 func newField(parent *field, step string, value any, budget *int) *field {
 	f := &field{parent: parent, step: step}
-	if *budget -= fieldCost + len(step); *budget < 0 {
+	*budget -= fieldCost + len(step)
+	if *budget < 0 {
 		return f
 	}
 	switch value := value.(type) {

@@ -8,18 +8,21 @@ import (
 )
 
 const (
-	run         = "run.googleapis.com/"
-	autoscaling = "autoscaling.knative.dev/"
+	runPrefix         = "run.googleapis.com/"
+	autoscalingPrefix = "autoscaling.knative.dev/"
 )
 
 // readKnative reads a Service of the v1 API, where annotations hold many settings.
 func (s *service) readKnative(object *field) {
 	template := object.at("spec", "template")
-	outer, inner, pod := object.at("metadata", "annotations"), template.at("metadata", "annotations"), template.at("spec")
+	outer := object.at("metadata", "annotations")
+	inner := template.at("metadata", "annotations")
+	pod := template.at("spec")
 
-	// A secret of another project goes by an alias, as ALIAS:projects/P/secrets/S.
+	// The source refers to a secret in another project by an alias, declared as
+	// ALIAS:projects/P/secrets/S.
 	aliases := map[string]string{}
-	for _, entry := range commaList(inner.at(run + "secrets").text()) {
+	for _, entry := range commaList(inner.at(runPrefix + "secrets").text()) {
 		alias, secret, _ := strings.Cut(entry, ":")
 		aliases[alias] = strings.TrimSpace(secret)
 	}
@@ -28,7 +31,7 @@ func (s *service) readKnative(object *field) {
 		name := ref.at("name").text()
 		return versioned(cmp.Or(aliases[name], name), ref.at("key").text())
 	})
-	dependencies := openJSON(inner.at(run + "container-dependencies"))
+	dependencies := expandJSON(inner.at(runPrefix + "container-dependencies"))
 	for _, c := range s.containers() {
 		c.dependsOn = dependencies.at(c.sourceName).texts()
 	}
@@ -36,33 +39,42 @@ func (s *service) readKnative(object *field) {
 		name := source.at("secretName").text()
 		return cmp.Or(aliases[name], name), item.at("key").text(), name
 	})
-	s.concurrency, s.timeout, s.account = pod.at("containerConcurrency").text(), pod.at("timeoutSeconds").text(), pod.at("serviceAccountName").text()
-	throttling := inner.at(run + "cpu-throttling")
-	s.cpuAlways, s.cpuBoost = !throttling.isTrue() && throttling.isFalse(), inner.at(run+"startup-cpu-boost").flag()
+	s.concurrency = pod.at("containerConcurrency").text()
+	s.timeout = pod.at("timeoutSeconds").text()
+	s.account = pod.at("serviceAccountName").text()
+	throttling := inner.at(runPrefix + "cpu-throttling")
+	// isTrue is called only to mark the default value as read.
+	s.cpuAlways = !throttling.isTrue() && throttling.isFalse()
+	s.cpuBoost = inner.at(runPrefix + "startup-cpu-boost").flag()
 	s.readScaling(
-		cmp.Or(inner.at(autoscaling+"minScale"), inner.at(autoscaling+"min-scale")), outer.at(run+"minScale"),
-		cmp.Or(inner.at(autoscaling+"maxScale"), inner.at(autoscaling+"max-scale")), outer.at(run+"maxScale"))
-	outer.at(run + "scalingMode").is("automatic")
-	inner.at(run + "sessionAffinity").isFalse()
+		cmp.Or(inner.at(autoscalingPrefix+"minScale"), inner.at(autoscalingPrefix+"min-scale")),
+		outer.at(runPrefix+"minScale"),
+		cmp.Or(inner.at(autoscalingPrefix+"maxScale"), inner.at(autoscalingPrefix+"max-scale")),
+		outer.at(runPrefix+"maxScale"))
+	outer.at(runPrefix + "scalingMode").accept("automatic")
+	inner.at(runPrefix + "sessionAffinity").isFalse()
 
-	s.ingress = strings.Replace(outer.at(run+"ingress").text(), "internal-and-cloud-load-balancing", "load-balancer", 1)
-	s.public, s.iap = outer.at(run+"invoker-iam-disabled").flag(), outer.at(run+"iap-enabled").flag()
-	s.cloudSQL = commaList(inner.at(run + "cloudsql-instances").text())
-	s.connector, s.egress = inner.at(run+"vpc-access-connector").text(), inner.at(run+"vpc-access-egress").text()
+	ingress := outer.at(runPrefix + "ingress").text()
+	s.ingress = strings.Replace(ingress, "internal-and-cloud-load-balancing", "load-balancer", 1)
+	s.public = outer.at(runPrefix + "invoker-iam-disabled").flag()
+	s.iap = outer.at(runPrefix + "iap-enabled").flag()
+	s.cloudSQL = commaList(inner.at(runPrefix + "cloudsql-instances").text())
+	s.connector = inner.at(runPrefix + "vpc-access-connector").text()
+	s.egress = inner.at(runPrefix + "vpc-access-egress").text()
 	if s.egress == "all" {
 		s.egress = "all-traffic"
 	}
-	if all := openJSON(inner.at(run + "network-interfaces")).list(); len(all) > 0 {
+	if all := expandJSON(inner.at(runPrefix + "network-interfaces")).list(); len(all) > 0 {
 		s.network, s.subnet = all[0].at("network").text(), all[0].at("subnetwork").text()
 	}
 	s.readTraffic(object.at("spec", "traffic"), template.at("metadata", "name"))
 	template.at("metadata").skip("creationTimestamp")
-	skipBookkeeping(template.at("metadata"))
+	skipSystemMetadata(template.at("metadata"))
 }
 
-// openJSON turns an annotation that holds a JSON list or object into that. Any
-// other stays unread.
-func openJSON(annotation *field) *field {
+// expandJSON replaces an annotation's text with the JSON list or object that the text holds. For any
+// other text, it returns nil and leaves the annotation unread.
+func expandJSON(annotation *field) *field {
 	if annotation == nil {
 		return nil
 	}

@@ -15,7 +15,8 @@ func readManifests(source io.Reader) ([]*service, []Note, error) {
 		return nil, nil, err
 	}
 	if len(data) > MaxBytes {
-		return nil, nil, fmt.Errorf("the file is larger than the limit of %d MiB; put the service in a file of its own", MaxBytes>>20)
+		return nil, nil, fmt.Errorf("the file is larger than the limit of %d MiB; put the service in a file of its own",
+			MaxBytes>>20)
 	}
 	docs, err := documents(data)
 	if err != nil {
@@ -24,7 +25,8 @@ func readManifests(source io.Reader) ([]*service, []Note, error) {
 	objects := flatten(docs)
 	ids := resourceIDs{}
 	for _, object := range objects {
-		ids[[2]string{object.at("kind").text(), object.at("metadata", "name").text()}] = object.at("spec", "resourceID").text()
+		kind, name := object.at("kind").text(), object.at("metadata", "name").text()
+		ids[[2]string{kind, name}] = object.at("spec", "resourceID").text()
 	}
 	var services []*service
 	var notes []Note
@@ -38,7 +40,8 @@ func readManifests(source io.Reader) ([]*service, []Note, error) {
 		case group == "run.cnrm.cloud.google.com" && kind == "RunService":
 			s.readRunService(object, ids)
 		default:
-			notes = append(notes, Note{Dropped: true, Subject: cmp.Or(strings.TrimSpace(kind+" "+name), "a document with no kind"), Text: "is no Cloud Run service"})
+			subject := cmp.Or(strings.TrimSpace(kind+" "+name), "a document with no kind")
+			notes = append(notes, Note{Dropped: true, Subject: subject, Text: "is no Cloud Run service"})
 			continue
 		}
 		if s.err != nil {
@@ -46,13 +49,15 @@ func readManifests(source io.Reader) ([]*service, []Note, error) {
 		}
 		object.skip("status")
 		metadata := object.at("metadata")
-		metadata.skip("namespace", "uid", "selfLink", "resourceVersion", "generation", "creationTimestamp", "managedFields", "finalizers", "ownerReferences")
-		skipBookkeeping(metadata)
+		metadata.skip("namespace", "uid", "selfLink", "resourceVersion", "generation", "creationTimestamp", "managedFields",
+			"finalizers", "ownerReferences")
+		skipSystemMetadata(metadata)
 		s.noteUnread(object)
 		services = append(services, s)
 	}
 	if len(services) == 0 {
-		return nil, nil, errors.New("found no Service of serving.knative.dev and no RunService of run.cnrm.cloud.google.com; " +
+		return nil, nil, errors.New("found no Service of serving.knative.dev and no RunService of " +
+			"run.cnrm.cloud.google.com; " +
 			"export one with `gcloud run services describe NAME --format export`")
 	}
 	return services, notes, nil
@@ -75,19 +80,20 @@ func flatten(docs []*field) []*field {
 	return objects
 }
 
-// skipBookkeeping passes over the labels and annotations that servers and tools
-// write for themselves.
-func skipBookkeeping(owner *field) {
+// skipSystemMetadata marks as read the labels and annotations that servers and tools write for their
+// own use.
+func skipSystemMetadata(owner *field) {
 	for _, group := range []*field{owner.at("labels"), owner.at("annotations")} {
-		group.skip("cloud.googleapis.com/location", "managed-by-cnrm", run+"client-name", run+"client-version", run+"ingress-status",
-			run+"operation-id", run+"urls", run+"startupProbeType", run+"satisfiesPzs", run+"launch-stage")
+		group.skip("cloud.googleapis.com/location", "managed-by-cnrm",
+			runPrefix+"client-name", runPrefix+"client-version", runPrefix+"ingress-status", runPrefix+"operation-id",
+			runPrefix+"urls", runPrefix+"startupProbeType", runPrefix+"satisfiesPzs", runPrefix+"launch-stage")
 		if group == nil {
 			continue
 		}
 		for key, value := range group.keys {
 			switch prefix, _, _ := strings.Cut(key, "/"); prefix {
 			case "serving.knative.dev", "client.knative.dev", "kubectl.kubernetes.io", "cnrm.cloud.google.com":
-				value.use()
+				value.markRead()
 			}
 		}
 	}

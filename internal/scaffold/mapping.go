@@ -9,7 +9,8 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// mapping is part of a draft. But for add, its methods leave out empty values.
+// mapping is a YAML mapping in a draft. Its methods for adding a key skip an empty value, except for
+// add.
 type mapping struct{ *yaml.Node }
 
 func newMapping() mapping { return mapping{&yaml.Node{Kind: yaml.MappingNode}} }
@@ -22,7 +23,7 @@ func mappingOf(pairs []pair) mapping {
 	return m
 }
 
-// scalar is text in which variables work.
+// scalar returns a text node. Previewbot will fill in any variable in the text.
 func scalar(text string) *yaml.Node {
 	n := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
 	if text == "<<" || strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
@@ -31,27 +32,27 @@ func scalar(text string) *yaml.Node {
 	return n
 }
 
-// literal is text that reaches the container as it is.
+// literal returns a text node with ${ escaped, so that the text reaches the container unchanged.
 func literal(text string) *yaml.Node { return scalar(strings.ReplaceAll(text, "${", "$${")) }
 
 func (m mapping) add(key string, value *yaml.Node) { m.Content = append(m.Content, scalar(key), value) }
 
-func (m mapping) text(key, value string) {
+func (m mapping) addText(key, value string) {
 	if value != "" {
 		m.add(key, literal(value))
 	}
 }
 
-// plain is text, but with no quotes around a number or a boolean.
-func (m mapping) plain(key, value string) {
+// addUnquoted is like addText, but it writes a number or a boolean without quotes.
+func (m mapping) addUnquoted(key, value string) {
 	if _, err := strconv.ParseFloat(value, 64); err == nil || value == "true" || value == "false" {
 		m.add(key, &yaml.Node{Kind: yaml.ScalarNode, Value: value})
 	} else {
-		m.text(key, value)
+		m.addText(key, value)
 	}
 }
 
-func (m mapping) list(key string, values []string) {
+func (m mapping) addList(key string, values []string) {
 	list := &yaml.Node{Kind: yaml.SequenceNode}
 	for _, value := range values {
 		list.Content = append(list.Content, literal(value))
@@ -61,7 +62,7 @@ func (m mapping) list(key string, values []string) {
 	}
 }
 
-func (m mapping) nest(key string, inner mapping) {
+func (m mapping) addMapping(key string, inner mapping) {
 	if len(inner.Content) > 0 {
 		m.add(key, inner.Node)
 	}
@@ -91,7 +92,8 @@ func (m mapping) at(path ...string) mapping {
 	return m
 }
 
-// remove deletes the value at a path of keys, and a mapping that this empties.
+// remove deletes the value at a path of keys. It also deletes a mapping that becomes empty as a
+// result.
 func (m mapping) remove(path ...string) bool {
 	i := m.index(path[0])
 	if i < 0 {
@@ -106,7 +108,8 @@ func (m mapping) remove(path ...string) bool {
 	return true
 }
 
-// entryAt returns the entry of a loaded mapping that holds a line.
+// entryAt returns the entry that contains a line. m must have been parsed from text, so that its nodes
+// have line numbers.
 func (m mapping) entryAt(line int) (key string, value mapping) {
 	for entry := range slices.Chunk(m.Content, 2) {
 		if entry[0].Line <= line {

@@ -10,15 +10,15 @@ import (
 	"github.com/previewbot/previewbot/internal/config"
 )
 
-// prune removes each setting that config.Parse refuses, with the cause as a note.
+// prune removes each setting that config.Parse refuses, and adds a note with the reason.
 func (s *service) prune(m mapping) error {
 	for {
-		text, _, err := parse(only(s.name, m))
+		text, _, err := parse(singleService(s.name, m))
 		var problems config.Problems
 		if !errors.As(err, &problems) {
 			return err
 		}
-		// Only loaded nodes know their lines.
+		// Parse the text again, because only parsed nodes have line numbers.
 		var doc yaml.Node
 		if err := yaml.Load(text, &doc); err != nil {
 			return err
@@ -28,21 +28,22 @@ func (s *service) prune(m mapping) error {
 		for _, problem := range problems[:min(len(problems), config.MaxProblems)] {
 			owner, path := settingAt(written, problem.Line)
 			if len(owner) == 0 && slices.Contains([]string{"", "image", "build"}, path[0]) {
-				return refusal(config.Problems{problem})
+				return invalidDraftError(config.Problems{problem})
 			}
 			if m.at(owner...).remove(path...) {
 				progress = true
-				s.dropped(strings.Join(slices.Concat(owner, path), "."), problem.Cause)
+				s.noteDropped(strings.Join(slices.Concat(owner, path), "."), problem.Cause)
 			}
 		}
 		if !progress {
-			return refusal(err)
+			return invalidDraftError(err)
 		}
 	}
 }
 
-// settingAt finds the least that can go for a line's sake. owner leads to a
-// sidecar or a volume, which stays even if emptied, and path on from there.
+// settingAt finds the smallest setting that can be removed to fix a line. owner is the path to the
+// sidecar or volume that has the setting, if any. That owner is kept even if it becomes empty. path
+// leads from the owner to the setting.
 func settingAt(m mapping, line int) (owner, path []string) {
 	key, value := m.entryAt(line)
 	if !slices.Contains([]string{"env", "secrets", "secret_files", "mounts", "sidecars", "volumes"}, key) {

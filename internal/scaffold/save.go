@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 )
 
-// Save writes the draft into the repository that holds dir, or into dir outside
-// any, and returns its path. Only force replaces a config, under the name that
-// it has; a write that fails leaves the old one whole.
+// Save writes the draft into the repository that contains dir, or into dir if it is not in a
+// repository. It returns the file's path. It replaces an existing config only if force is set, and
+// keeps that file's name. If the write fails, the old config is unchanged.
 func (d *Draft) Save(dir string, force bool) (string, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -41,7 +41,8 @@ func (d *Draft) Save(dir string, force bool) (string, error) {
 	return path, create(path, d.Text)
 }
 
-// rootOf takes .git of any type: in a worktree or a submodule it is a file.
+// rootOf returns the root of the repository that contains dir, or dir if there is none. It accepts any
+// .git entry, because .git is a file in a worktree or a submodule.
 func rootOf(dir string) string {
 	for at := dir; ; at = filepath.Dir(at) {
 		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil {
@@ -53,7 +54,7 @@ func rootOf(dir string) string {
 	}
 }
 
-// create writes a new file in full, or leaves none.
+// create writes a new file. If the write fails, it removes the file.
 func create(path string, text []byte) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {

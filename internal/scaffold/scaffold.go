@@ -1,9 +1,9 @@
-// Package scaffold writes a repository's first preview.yaml, from nothing or
-// from a Cloud Run service.
+// Package scaffold writes a repository's first preview.yaml, either a minimal one or one converted
+// from a Cloud Run service. That service is called the source.
 //
-// Every draft passes config.Parse. Whatever a source sets is in the draft, or
-// is a server's default or bookkeeping, or has a Note. Neither a draft nor a
-// note repeats a value that looks like a credential.
+// Every draft passes config.Parse. Each setting of the source is in the draft or has a Note, unless it
+// is a server default or system metadata. Neither a draft nor a note contains a value that looks like
+// a credential.
 package scaffold
 
 import (
@@ -27,9 +27,9 @@ import (
 type Request struct {
 	// From is a live service's full name, a file, "-" for Stdin, or empty.
 	From string
-	// Image is used as typed, also in place of a source's.
+	// Image is used exactly as given. It replaces the source's image.
 	Image string
-	// Name names the one service, or chooses among several.
+	// Name is the service's name in the draft. If the source has several services, Name selects one.
 	Name  string
 	Stdin io.Reader
 	// Export returns a live service as the v2 API's JSON.
@@ -44,7 +44,7 @@ type Draft struct {
 
 // Note is one remark about a source's field or a draft's key.
 type Note struct {
-	// Dropped is true for what the draft lacks, and false for what deserves a look.
+	// Dropped is true for a setting that the draft leaves out, and false for a setting to review.
 	Dropped                bool
 	Service, Subject, Text string
 }
@@ -69,14 +69,16 @@ func New(ctx context.Context, r Request) (*Draft, error) {
 	}
 	switch {
 	case len(services) > config.MaxServices:
-		return nil, fmt.Errorf("%s has %d services and a config holds %d; choose one with --name", r.From, len(services), config.MaxServices)
+		return nil, fmt.Errorf("%s has %d services and a config holds %d; choose one with --name",
+			r.From, len(services), config.MaxServices)
 	case len(services) > 1 && r.Image != "":
 		return nil, fmt.Errorf("--image is for one service; choose one of %s with --name", namesOf(services))
 	}
 	return draft(services, notes, r)
 }
 
-var liveName = regexp.MustCompile(`^(?://run\.googleapis\.com/)?projects/([a-z0-9.:-]+)/locations/([a-z0-9-]+)/services/([a-z0-9-]+)$`)
+var liveName = regexp.MustCompile(
+	`^(?://run\.googleapis\.com/)?projects/([a-z0-9.:-]+)/locations/([a-z0-9-]+)/services/([a-z0-9-]+)$`)
 
 func read(ctx context.Context, r Request) ([]*service, []Note, error) {
 	if r.From == "-" {
@@ -130,7 +132,7 @@ func (d *Draft) Report() string {
 	return out.String()
 }
 
-// printable makes a source's text one short line with no credential in it.
+// printable turns text from a source into one short line, with credentials masked.
 func printable(text string) string {
 	quoted := strconv.Quote(report.Cut(report.Mask(text), 400))
 	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)

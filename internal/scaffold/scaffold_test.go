@@ -42,14 +42,16 @@ func knative(name, container string) string {
 		"}, spec: {template: {spec: {containers: [{image: ghcr.io/acme/web, " + container + "}]}}}}\n"
 }
 
-// deployed is what the bot would make of a draft's first service.
+// deployed returns the spec that the bot would deploy for a draft's first service.
 func deployed(t *testing.T, d *Draft) spec.Service {
 	t.Helper()
 	file, err := config.Parse("preview.yaml", d.Text)
 	if err != nil {
 		t.Fatalf("%v\n%s", err, d.Text)
 	}
-	plan, err := file.Render(config.Target{NoPolicy: true, Private: true, Project: "previews", Region: "us-east1", SHA: "abc123"})
+	plan, err := file.Render(config.Target{
+		NoPolicy: true, Private: true, Project: "previews", Region: "us-east1", SHA: "abc123",
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -77,22 +79,34 @@ func equal[T any](t *testing.T, got, want T) {
 func TestKnative(t *testing.T) {
 	d := convert(t, sample(t, "knative.yaml"))
 	equal(t, deployed(t, d), spec.Service{
-		Image: "europe-docker.pkg.dev/acme-prod/app/orders:abc123", Port: 5000, Command: []string{"/orders"}, Args: []string{"--greeting", "${USER} says hi"},
+		Image:   "europe-docker.pkg.dev/acme-prod/app/orders:abc123",
+		Port:    5000,
+		Command: []string{"/orders"},
+		Args:    []string{"--greeting", "${USER} says hi"},
 		Env: []spec.EnvVar{
 			{Name: "CITY", Value: "Zürich"}, {Name: "DB_PASSWORD", Secret: "orders-db", Version: "latest"}, {Name: "EMPTY"},
 			{Name: "MAIL", Secret: "projects/1234/secrets/mail", Version: "3"}, {Name: "VERSION", Value: "1.10"},
 		},
-		MilliCPU: 2000, MemoryBytes: 1 << 30, CPUBoost: true, Concurrency: 40, Timeout: time.Minute, MinInstances: 1, MaxInstances: 12,
-		Ingress: spec.IngressLoadBalancer, Access: spec.AccessPublic,
+		MilliCPU:     2000,
+		MemoryBytes:  1 << 30,
+		CPUBoost:     true,
+		Concurrency:  40,
+		Timeout:      time.Minute,
+		MinInstances: 1,
+		MaxInstances: 12,
+		Ingress:      spec.IngressLoadBalancer, Access: spec.AccessPublic,
 		StartupProbe: &spec.Probe{
 			Kind: spec.ProbeHTTP, Path: "/ready", Headers: []spec.Header{{Name: "X-Probe", Value: "startup"}},
 			InitialDelay: 2 * time.Second, Period: 5 * time.Second, Timeout: 4 * time.Second, FailureThreshold: 12,
 		},
 		LivenessProbe: &spec.Probe{Kind: spec.ProbeGRPC, Port: 5001, GRPCService: "orders", Period: 30 * time.Second},
-		Account:       "orders@acme-prod.iam.gserviceaccount.com", VPC: &spec.VPC{Network: "core", Subnet: "apps", Egress: spec.EgressAll},
-		CloudSQL: []string{"acme-prod:europe-west1:orders", "acme-prod:europe-west1:stock"},
-		Files:    []spec.SecretFile{{Path: "/certs/orders-tls", Secret: "orders-tls", Version: "latest"}},
-		Sidecars: []spec.Sidecar{{Name: "collector", Image: "ghcr.io/acme/collector:2", MilliCPU: 1000, MemoryBytes: 512 << 20}},
+		Account:       "orders@acme-prod.iam.gserviceaccount.com",
+		VPC:           &spec.VPC{Network: "core", Subnet: "apps", Egress: spec.EgressAll},
+		CloudSQL:      []string{"acme-prod:europe-west1:orders", "acme-prod:europe-west1:stock"},
+		Files:         []spec.SecretFile{{Path: "/certs/orders-tls", Secret: "orders-tls", Version: "latest"}},
+		Sidecars: []spec.Sidecar{{
+			Name: "collector", Image: "ghcr.io/acme/collector:2", MilliCPU: 1000, MemoryBytes: 512 << 20,
+		}},
 	})
 	equal(t, subjects(d, true), []string{
 		"env.DATABASE_URL", "env.PORT", "metadata.labels.team",
@@ -101,8 +115,10 @@ func TestKnative(t *testing.T) {
 		"spec.template.metadata.name", "spec.template.spec.containers[1].workingDir", "spec.traffic",
 	})
 	equal(t, subjects(d, false), []string{
-		"access", "cloud_sql", "cloud_sql", "cpu and memory", "cpu_idle", "env", "image", "ingress", "max_instances", "min_instances",
-		"secret_files./certs/orders-tls", "secrets.DB_PASSWORD", "secrets.MAIL", "service_account", "sidecars.collector.image", "vpc",
+		"access", "cloud_sql", "cloud_sql", "cpu and memory", "cpu_idle", "env", "image", "ingress", "max_instances",
+		"min_instances",
+		"secret_files./certs/orders-tls", "secrets.DB_PASSWORD", "secrets.MAIL", "service_account",
+		"sidecars.collector.image", "vpc",
 	})
 }
 
@@ -110,17 +126,27 @@ func TestRunService(t *testing.T) {
 	d := convert(t, sample(t, "runservice.yaml"))
 	equal(t, deployed(t, d), spec.Service{
 		Image: "localhost:5000/acme/api:abc123", Port: 3000,
-		Env:      []spec.EnvVar{{Name: "AGENT", Value: "007"}, {Name: "DB_PASSWORD", Secret: "projects/acme-uat/secrets/db", Version: "4"}},
-		MilliCPU: 1000, MemoryBytes: 2 << 30, CPUIdle: true, Concurrency: 10, Timeout: 90 * time.Second, MinInstances: 3, MaxInstances: 3,
-		Ingress: spec.IngressInternal, Access: spec.AccessPrivate, Account: "svc-api@acme-uat.iam.gserviceaccount.com",
+		Env: []spec.EnvVar{{Name: "AGENT", Value: "007"}, {
+			Name: "DB_PASSWORD", Secret: "projects/acme-uat/secrets/db", Version: "4",
+		}},
+		MilliCPU:     1000,
+		MemoryBytes:  2 << 30,
+		CPUIdle:      true,
+		Concurrency:  10,
+		Timeout:      90 * time.Second,
+		MinInstances: 3,
+		MaxInstances: 3,
+		Ingress:      spec.IngressInternal, Access: spec.AccessPrivate, Account: "svc-api@acme-uat.iam.gserviceaccount.com",
 		VPC:      &spec.VPC{Connector: "projects/acme-uat/locations/us-central1/connectors/uat", Egress: spec.EgressAll},
 		CloudSQL: []string{"acme-uat:us-central1:main", "acme-uat:us-central1:reports"},
 	})
-	equal(t, subjects(d, true), []string{"IAMServiceAccount api-identity", "spec.template.containers[0].ports[0].name", "spec.template.revision", "spec.traffic"})
+	equal(t, subjects(d, true), []string{"IAMServiceAccount api-identity", "spec.template.containers[0].ports[0].name",
+		"spec.template.revision", "spec.traffic"})
 }
 
 func TestServerDefaultsAreLeftOut(t *testing.T) {
-	d := convert(t, knative("web, annotations: {run.googleapis.com/maxScale: '20'}", `ports: [{name: http1, containerPort: 8080}], resources: {limits: {cpu: 1000m, memory: 512Mi}},
+	d := convert(t, knative("web, annotations: {run.googleapis.com/maxScale: '20'}",
+		`ports: [{name: http1, containerPort: 8080}], resources: {limits: {cpu: 1000m, memory: 512Mi}},
   startupProbe: {tcpSocket: {port: 8080}, periodSeconds: 240, timeoutSeconds: 240, failureThreshold: 1}`))
 	equal(t, string(d.Text), "services:\n  web:\n    image: ghcr.io/acme/web:${sha}\n")
 	equal(t, subjects(d, true), nil)
@@ -128,18 +154,20 @@ func TestServerDefaultsAreLeftOut(t *testing.T) {
 
 func TestWhatCannotBeWrittenIsListed(t *testing.T) {
 	for container, want := range map[string][]string{
-		`resources: {limits: {cpu: 3, memory: 8Gi}}`:    {"cpu", "memory"},
-		`resources: {limits: {nvidia.com/gpu: 1}}`:      {"spec.template.spec.containers[0].resources.limits.nvidia.com/gpu"},
-		`livenessProbe: {tcpSocket: {}}`:                {"liveness_probe"},
-		`startupProbe: {exec: {command: [ok]}}`:         {"spec.template.spec.containers[0].startupProbe.exec"},
-		`ports: [{containerPort: $PORT}]`:               {"port"},
-		`args: serve`:                                   {"spec.template.spec.containers[0].args"},
-		`env: {A: b}`:                                   {"spec.template.spec.containers[0].env"},
-		`env: [{name: A, value: a}, {name: A}]`:         {"spec.template.spec.containers[0].env[0]"},
-		`env: [{name: A, valueFrom: {fieldRef: {}}}]`:   {"spec.template.spec.containers[0].env[0]"},
-		`env: [{name: "a b"}, {name: K_SERVICE}]`:       {"env.K_SERVICE", "env.a b"},
-		`args: [` + strings.Repeat("x", 40_000) + `]`:   {"args"},
-		`"\e[2Jsurprise\n": 1, novel: {nested: {a: b}}`: {"spec.template.spec.containers[0].\x1b[2Jsurprise\n", "spec.template.spec.containers[0].novel"},
+		`resources: {limits: {cpu: 3, memory: 8Gi}}`:  {"cpu", "memory"},
+		`resources: {limits: {nvidia.com/gpu: 1}}`:    {"spec.template.spec.containers[0].resources.limits.nvidia.com/gpu"},
+		`livenessProbe: {tcpSocket: {}}`:              {"liveness_probe"},
+		`startupProbe: {exec: {command: [ok]}}`:       {"spec.template.spec.containers[0].startupProbe.exec"},
+		`ports: [{containerPort: $PORT}]`:             {"port"},
+		`args: serve`:                                 {"spec.template.spec.containers[0].args"},
+		`env: {A: b}`:                                 {"spec.template.spec.containers[0].env"},
+		`env: [{name: A, value: a}, {name: A}]`:       {"spec.template.spec.containers[0].env[0]"},
+		`env: [{name: A, valueFrom: {fieldRef: {}}}]`: {"spec.template.spec.containers[0].env[0]"},
+		`env: [{name: "a b"}, {name: K_SERVICE}]`:     {"env.K_SERVICE", "env.a b"},
+		`args: [` + strings.Repeat("x", 40_000) + `]`: {"args"},
+		`"\e[2Jsurprise\n": 1, novel: {nested: {a: b}}`: {
+			"spec.template.spec.containers[0].\x1b[2Jsurprise\n", "spec.template.spec.containers[0].novel",
+		},
 	} {
 		d := convert(t, knative("web", container))
 		deployed(t, d)
@@ -152,10 +180,12 @@ func TestWhatCannotBeWrittenIsListed(t *testing.T) {
 
 func TestCredentialsAreNeverRepeated(t *testing.T) {
 	for _, container := range []string{
-		`env: [{name: DB_PASSWORD, value: hunter2}]`, `env: [{name: SECRET_FOR_JWT, value: hunter2}]`, `env: [{name: STRIPE_KEY, value: hunter2}]`,
+		`env: [{name: DB_PASSWORD, value: hunter2}]`, `env: [{name: SECRET_FOR_JWT, value: hunter2}]`,
+		`env: [{name: STRIPE_KEY, value: hunter2}]`,
 		`env: [{name: DSN, value: "mysql://u:hunter2@db/x"}]`, `env: [{name: GH, value: ghp_hunter2hunter2hunter2hunter2}]`,
 		`env: [{name: "PASSWORD=hunter2"}]`, `args: [--db-password, hunter2]`, `command: [run, --token=hunter2]`,
-		`startupProbe: {httpGet: {httpHeaders: [{name: Authorization, value: hunter2}]}}`, `startupProbe: {httpGet: {path: "/up?token=hunter2"}}`,
+		`startupProbe: {httpGet: {httpHeaders: [{name: Authorization, value: hunter2}]}}`,
+		`startupProbe: {httpGet: {path: "/up?token=hunter2"}}`,
 		`args: [--requirepass, hunter2]`, `command: [sh, -c, "redis-server --requirepass hunter2"]`,
 	} {
 		sidecar := strings.Replace(container, "httpGet: {", "httpGet: {port: 9000, ", 1)
@@ -166,12 +196,14 @@ func TestCredentialsAreNeverRepeated(t *testing.T) {
 			}
 		}
 	}
-	d := convert(t, knative("web", `env: [{name: TOKEN_TTL, value: 5m}, {name: USE_TOKEN, value: true}, {name: GOOGLE_APPLICATION_CREDENTIALS, value: /etc/key.json}]`))
+	d := convert(t, knative("web", `env: [{name: TOKEN_TTL, value: 5m}, {name: USE_TOKEN, value: true}, `+
+		`{name: GOOGLE_APPLICATION_CREDENTIALS, value: /etc/key.json}]`))
 	equal(t, subjects(d, true), nil)
 }
 
 func TestAnyValueReachesTheContainerUnchanged(t *testing.T) {
-	piece := rapid.SampledFrom([]string{"$", "${", "{", "}", "sha", "\n", "\r", "\t", " ", "#", ": ", "'", `"`, `\`, "~", "null", "1.0", "no", "é", "\u2028", "<<", "-", "!", "*"})
+	piece := rapid.SampledFrom([]string{"$", "${", "{", "}", "sha", "\n", "\r", "\t", " ", "#", ": ", "'", `"`, `\`, "~",
+		"null", "1.0", "no", "é", "\u2028", "<<", "-", "!", "*"})
 	rapid.Check(t, func(r *rapid.T) {
 		value := strings.Join(rapid.SliceOfN(piece, 0, 6).Draw(r, "pieces"), "")
 		quoted, _ := json.Marshal(value)
@@ -204,7 +236,8 @@ func TestFlagsShapeTheDraft(t *testing.T) {
 		{Request{Image: "ghcr.io/acme/my_api:${sha}"}, "", "  my-api:\n    image: ghcr.io/acme/my_api:${sha}\n"},
 		{Request{From: "-"}, two, "  web:\n    image: ghcr.io/acme/web:${sha}\n  api:\n    image: ghcr.io/acme/web:${sha}\n"},
 		{Request{From: "-", Name: "api", Image: "caddy:2"}, two, "  api:\n    image: caddy:2\n"},
-		{Request{From: "-"}, strings.Replace(knative("web", ""), "ghcr.io/acme/web", `"${IMAGE}"`, 1), "  web:\n    build: {}\n"},
+		{Request{From: "-"}, strings.Replace(knative("web", ""), "ghcr.io/acme/web", `"${IMAGE}"`, 1),
+			"  web:\n    build: {}\n"},
 	} {
 		c.request.Stdin = strings.NewReader(c.source)
 		if d, err := New(t.Context(), c.request); err != nil {
@@ -234,9 +267,11 @@ func TestRefusals(t *testing.T) {
 		{piped, "a: {{ .Values.a }}\n", "render it first"},
 		{piped, web + "---\n" + web, "two services are called web"},
 		{piped, knative("web-gh-1", "") + "---\n" + knative("web-gh-2", ""), "two services are called web"},
-		{Request{From: "-", Name: "web"}, knative("web-gh-1", "") + "---\n" + knative("web-gh-2", ""), "choose one of web-gh-1, web-gh-2"},
+		{Request{From: "-", Name: "web"}, knative("web-gh-1", "") + "---\n" + knative("web-gh-2", ""),
+			"choose one of web-gh-1, web-gh-2"},
 		{piped, pod("", "", strings.Repeat("{image: redis}, ", 10), ""), "11 containers"},
-		{piped, pod("", "volumeMounts: [{name: v, mountPath: /v}]", "", "{name: v, secret: {secretName: s, items: ["+strings.Repeat("{path: a}, ", 1001)+"]}}"), "1000 secret files"},
+		{piped, pod("", "volumeMounts: [{name: v, mountPath: /v}]", "",
+			"{name: v, secret: {secretName: s, items: ["+strings.Repeat("{path: a}, ", 1001)+"]}}"), "1000 secret files"},
 		{piped, strings.Repeat(web+"---\n", 11), "11 services"},
 		{piped, strings.Repeat("#", MaxBytes+1), "limit of 1 MiB"},
 		{piped, strings.Repeat("[", 100) + strings.Repeat("]", 100), "depth"},

@@ -1,7 +1,7 @@
 package scaffold
 
-// service is a source's settings in preview.yaml's terms. Values are as the
-// source spells them: config.Parse judges them.
+// service holds a source's settings, arranged like the keys of preview.yaml. Values keep the source's
+// spelling. config.Parse checks them later.
 type service struct {
 	name string
 	// main is the container that takes requests.
@@ -26,39 +26,45 @@ type service struct {
 
 type pair struct{ name, value string }
 
-func (s *service) dropped(subject, text string) {
+func (s *service) noteDropped(subject, text string) {
 	s.notes = append(s.notes, Note{Dropped: true, Subject: subject, Text: text})
 }
 
-func (s *service) check(subject, text string) {
+func (s *service) noteReview(subject, text string) {
 	s.notes = append(s.notes, Note{Subject: subject, Text: text})
 }
 
-// drop notes a field, if the source has it.
-func (s *service) drop(f *field, text string) {
+// dropField adds a note that the draft leaves out a field. It does nothing if the source has no such
+// field.
+func (s *service) dropField(f *field, text string) {
 	if f != nil {
-		f.use()
-		s.dropped(f.path(), text)
+		f.markRead()
+		s.noteDropped(f.path(), text)
 	}
 }
 
 func (s *service) noteUnread(root *field) {
 	for _, path := range root.unread() {
-		s.dropped(path, "preview.yaml has no such setting, or none that takes this value")
+		s.noteDropped(path, "preview.yaml has no such setting, or none that takes this value")
 	}
 }
 
-// readTraffic passes over the default, which sends everything to the latest revision.
+// readTraffic adds a note unless the source has the default, which sends all traffic to the latest
+// revision.
 func (s *service) readTraffic(traffic, revision *field) {
 	if revision.text() != "" {
-		s.drop(revision, "each push makes a new revision, which Cloud Run names")
+		s.dropField(revision, "each push makes a new revision, which Cloud Run names")
 	}
 	targets := traffic.list()
-	if len(targets) > 1 || len(targets) == 1 && targets[0].at("revision").text()+targets[0].at("revisionName").text()+targets[0].at("tag").text() != "" {
-		s.drop(traffic, "a preview sends all traffic to its latest revision, with no pins, splits or tags")
+	if len(targets) > 1 || (len(targets) == 1 && namesRevisionOrTag(targets[0])) {
+		s.dropField(traffic, "a preview sends all traffic to its latest revision, with no pins, splits or tags")
 	} else if len(targets) == 1 {
-		traffic.use()
+		traffic.markRead()
 	}
+}
+
+func namesRevisionOrTag(target *field) bool {
+	return target.at("revision").text()+target.at("revisionName").text()+target.at("tag").text() != ""
 }
 
 func versioned(secret, version string) string {
@@ -68,14 +74,16 @@ func versioned(secret, version string) string {
 	return secret + ":" + version
 }
 
-// readScaling takes the tighter of the revision's and the service's bounds. A
-// service's maximum of 20 is one that Cloud Run fills in.
+// readScaling reads the instance limits of the revision and of the service, and keeps the stricter
+// ones. It ignores a service maximum of 20, because Cloud Run sets that value by default.
 func (s *service) readScaling(revisionMin, serviceMin, revisionMax, serviceMax *field) {
-	s.minInstances, s.maxInstances = unless(revisionMin.text(), "0"), unless(revisionMax.text(), "0")
-	if low := unless(serviceMin.text(), "0"); s.minInstances == "" || number(low) > number(s.minInstances) {
+	s.minInstances, s.maxInstances = omitDefault(revisionMin.text(), "0"), omitDefault(revisionMax.text(), "0")
+	if low := omitDefault(serviceMin.text(), "0"); s.minInstances == "" || number(low) > number(s.minInstances) {
 		s.minInstances = low
 	}
-	if high := unless(serviceMax.text(), "0", "20"); s.maxInstances == "" || high != "" && number(high) < number(s.maxInstances) {
+	high := omitDefault(serviceMax.text(), "0", "20")
+	serviceIsStricter := high != "" && number(high) < number(s.maxInstances)
+	if s.maxInstances == "" || serviceIsStricter {
 		s.maxInstances = high
 	}
 }

@@ -12,86 +12,88 @@ import (
 const (
 	defaultPort       = "8080"
 	serverConcurrency = "80"
-	// serverMaxInstances is what Cloud Run fills in, and previewMaxInstances
-	// what Previewbot does.
+	// serverMaxInstances is Cloud Run's default, and previewMaxInstances is Previewbot's default.
 	serverMaxInstances  = "100"
 	previewMaxInstances = 2
 )
 
-// settings returns everything but the image, without the values that are defaults.
+// settings returns all of the service's settings except the image. It leaves out default values.
 func (s *service) settings() mapping {
 	m := s.containerSettings(&s.main)
 	if s.cpuAlways {
-		m.plain("cpu_idle", "false")
+		m.addUnquoted("cpu_idle", "false")
 	}
 	if s.cpuBoost {
-		m.plain("cpu_boost", "true")
+		m.addUnquoted("cpu_boost", "true")
 	}
-	m.plain("concurrency", unless(s.concurrency, serverConcurrency, "0"))
-	m.plain("timeout", unless(seconds(s.timeout), "300s", "0s"))
-	m.plain("min_instances", s.minInstances)
-	high := unless(s.maxInstances, serverMaxInstances)
+	m.addUnquoted("concurrency", omitDefault(s.concurrency, serverConcurrency, "0"))
+	m.addUnquoted("timeout", omitDefault(seconds(s.timeout), "300s", "0s"))
+	m.addUnquoted("min_instances", s.minInstances)
+	high := omitDefault(s.maxInstances, serverMaxInstances)
 	if high == "" && number(s.minInstances) > previewMaxInstances {
 		high = s.minInstances
 	}
-	m.plain("max_instances", high)
-	m.plain("ingress", unless(s.ingress, string(spec.IngressAll)))
+	m.addUnquoted("max_instances", high)
+	m.addUnquoted("ingress", omitDefault(s.ingress, string(spec.IngressAll)))
 	if s.iap {
-		m.plain("access", string(spec.AccessIAP))
+		m.addUnquoted("access", string(spec.AccessIAP))
 	} else if s.public {
-		m.plain("access", string(spec.AccessPublic))
+		m.addUnquoted("access", string(spec.AccessPublic))
 	}
 	if strings.HasSuffix(s.account, "-compute@developer.gserviceaccount.com") {
-		s.dropped("service_account", "the source runs as the default compute account; the preview runs as the operator's runtime account")
+		s.noteDropped("service_account",
+			"the source runs as the default compute account; the preview runs as the operator's runtime account")
 	} else {
-		m.text("service_account", s.account)
+		m.addText("service_account", s.account)
 	}
-	m.nest("vpc", s.vpc())
-	m.list("cloud_sql", s.cloudSQL)
-	m.nest("volumes", s.volumeSettings())
-	m.nest("sidecars", s.sidecarSettings())
+	m.addMapping("vpc", s.vpc())
+	m.addList("cloud_sql", s.cloudSQL)
+	m.addMapping("volumes", s.volumeSettings())
+	m.addMapping("sidecars", s.sidecarSettings())
 	return m
 }
 
-// containerSettings returns the keys that a service and a sidecar share, but for
-// image and depends_on.
+// containerSettings returns the keys that a service and a sidecar share, except image and depends_on.
 func (s *service) containerSettings(c *container) mapping {
 	m := newMapping()
-	m.plain("port", unless(c.port, c.defaultPort(), "0"))
-	m.list("command", s.words(c.key("command"), c.command))
-	m.list("args", s.words(c.key("args"), c.args))
-	m.nest("env", s.literals(c.key("env"), c.env))
-	m.nest("secrets", mappingOf(c.secrets))
-	m.nest("secret_files", mappingOf(c.files))
-	m.nest("mounts", mappingOf(c.mounts))
+	m.addUnquoted("port", omitDefault(c.port, c.defaultPort(), "0"))
+	m.addList("command", s.safeWords(c.key("command"), c.command))
+	m.addList("args", s.safeWords(c.key("args"), c.args))
+	m.addMapping("env", s.safeValues(c.key("env"), c.env))
+	m.addMapping("secrets", mappingOf(c.secrets))
+	m.addMapping("secret_files", mappingOf(c.files))
+	m.addMapping("mounts", mappingOf(c.mounts))
 	if c.sidecar == "" {
-		m.plain("cpu", unless(c.cpu, "1", "1.0", "1000m"))
+		m.addUnquoted("cpu", omitDefault(c.cpu, "1", "1.0", "1000m"))
 	} else {
-		// Cloud Run gives a sidecar 1 CPU by default, and preview.yaml half of that.
-		m.plain("cpu", unless(cmp.Or(c.cpu, "1"), "0.5", "500m"))
+		// A sidecar's default is 1 CPU in Cloud Run, but 0.5 CPU in preview.yaml.
+		m.addUnquoted("cpu", omitDefault(cmp.Or(c.cpu, "1"), "0.5", "500m"))
 	}
-	m.plain("memory", unless(c.memory, "512Mi"))
+	m.addUnquoted("memory", omitDefault(c.memory, "512Mi"))
 	if !c.defaultStartup() {
-		m.nest("startup_probe", s.probe(c, "startup_probe", c.startup))
+		m.addMapping("startup_probe", s.probe(c, "startup_probe", c.startup))
 	}
-	m.nest("liveness_probe", s.probe(c, "liveness_probe", c.liveness))
+	m.addMapping("liveness_probe", s.probe(c, "liveness_probe", c.liveness))
 	return m
 }
 
-func (s *service) words(key string, words []string) []string {
-	if credentialIn(words) {
-		s.dropped(key, "an item looks like a credential, so the whole list is left out; add it again, and pass that value under secrets")
+func (s *service) safeWords(key string, words []string) []string {
+	if commandHasCredential(words) {
+		s.noteDropped(key,
+			"an item looks like a credential, so the whole list is left out; add it again, and pass that value under secrets")
 		return nil
 	}
 	return words
 }
 
-// literals leaves out the values that look like credentials.
-func (s *service) literals(key string, pairs []pair) mapping {
+// safeValues leaves out the values that look like credentials.
+func (s *service) safeValues(key string, pairs []pair) mapping {
 	return mappingOf(slices.DeleteFunc(slices.Clone(pairs), func(p pair) bool {
-		hide := credential(p.name, p.value) || strings.HasSuffix(key, ".headers") && strings.EqualFold(p.name, "Authorization")
+		isAuthHeader := strings.HasSuffix(key, ".headers") && strings.EqualFold(p.name, "Authorization")
+		hide := isAuthHeader || looksLikeCredential(p.name, p.value)
 		if hide {
-			s.dropped(key+"."+p.name, "its value looks like a credential; if it is one, keep it in Secret Manager and name it under secrets")
+			s.noteDropped(key+"."+p.name,
+				"its value looks like a credential; if it is one, keep it in Secret Manager and name it under secrets")
 		}
 		return hide
 	}))
@@ -101,8 +103,13 @@ func (s *service) literals(key string, pairs []pair) mapping {
 // to the container that takes requests.
 func (c *container) defaultStartup() bool {
 	p := c.startup
-	return c.sidecar == "" && p != nil && p.kind == "tcp" && c.probePort(p) == "" &&
-		number(p.delay) == 0 && p.period == "240" && p.timeout == "240" && p.threshold == "1"
+	if c.sidecar != "" || p == nil {
+		return false
+	}
+	probesOwnPort := p.kind == "tcp" && c.probePort(p) == ""
+	triesOnceAtStart := number(p.delay) == 0 && p.threshold == "1"
+	waitsFourMinutes := p.period == "240" && p.timeout == "240"
+	return probesOwnPort && triesOnceAtStart && waitsFourMinutes
 }
 
 // defaultPort is empty for a sidecar, which has none.
@@ -114,7 +121,7 @@ func (c *container) defaultPort() string {
 }
 
 func (c *container) probePort(p *probe) string {
-	return unless(p.port, "0", cmp.Or(c.port, c.defaultPort()))
+	return omitDefault(p.port, "0", cmp.Or(c.port, c.defaultPort()))
 }
 
 func (s *service) probe(c *container, key string, p *probe) mapping {
@@ -122,41 +129,41 @@ func (s *service) probe(c *container, key string, p *probe) mapping {
 	if p == nil {
 		return m
 	}
-	if masked(p.path) {
-		s.dropped(c.key(key), "its path looks like it holds a credential")
+	if hasMaskableText(p.path) {
+		s.noteDropped(c.key(key), "its path looks like it holds a credential")
 		return m
 	}
-	action.text("path", unless(p.path, "/"))
-	action.plain("port", c.probePort(p))
-	action.text("service", p.service)
-	action.nest("headers", s.literals(c.key(key)+".http.headers", p.headers))
+	action.addText("path", omitDefault(p.path, "/"))
+	action.addUnquoted("port", c.probePort(p))
+	action.addText("service", p.service)
+	action.addMapping("headers", s.safeValues(c.key(key)+".http.headers", p.headers))
 	m.add(p.kind, action.Node)
-	m.plain("initial_delay", unless(seconds(p.delay), "0s"))
-	m.plain("period", unless(seconds(p.period), "0s", "10s"))
-	m.plain("timeout", unless(seconds(p.timeout), "0s", "1s"))
-	m.plain("failure_threshold", unless(p.threshold, "0", "3"))
+	m.addUnquoted("initial_delay", omitDefault(seconds(p.delay), "0s"))
+	m.addUnquoted("period", omitDefault(seconds(p.period), "0s", "10s"))
+	m.addUnquoted("timeout", omitDefault(seconds(p.timeout), "0s", "1s"))
+	m.addUnquoted("failure_threshold", omitDefault(p.threshold, "0", "3"))
 	return m
 }
 
 func (s *service) vpc() mapping {
 	const selfLink = "https://www.googleapis.com/compute/v1/"
 	m := newMapping()
-	m.text("connector", s.connector)
-	m.text("network", strings.TrimPrefix(s.network, selfLink))
-	m.text("subnet", strings.TrimPrefix(s.subnet, selfLink))
-	m.text("egress", unless(s.egress, string(spec.EgressPrivateRanges)))
+	m.addText("connector", s.connector)
+	m.addText("network", strings.TrimPrefix(s.network, selfLink))
+	m.addText("subnet", strings.TrimPrefix(s.subnet, selfLink))
+	m.addText("egress", omitDefault(s.egress, string(spec.EgressPrivateRanges)))
 	return m
 }
 
-// unless returns "" for a value that is one of the defaults.
-func unless(value string, defaults ...string) string {
+// omitDefault returns "" for a value that is one of the defaults.
+func omitDefault(value string, defaults ...string) string {
 	if slices.Contains(defaults, value) {
 		return ""
 	}
 	return value
 }
 
-// number returns 0 for what is no number.
+// number parses an integer. It returns 0 if text is not an integer.
 func number(text string) int {
 	n, _ := strconv.Atoi(text)
 	return n

@@ -9,11 +9,12 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// maxFiles bounds the work on a container that mounts many items many times.
+// maxFiles limits a container's secret files. Without it, many mounts of many items would take too
+// long.
 const maxFiles = 1000
 
-// secretReader reads a secret volume's source and one of its items, which may be
-// nil. The last part of file is what the API calls the file of a volume with no items.
+// secretReader reads a secret volume's source and one of its items. The item is nil for a volume with
+// no items. The API then names the file after the last path element of the result file.
 type secretReader func(source, item *field) (secret, version, file string)
 
 // mount is where one container sees a volume.
@@ -34,10 +35,10 @@ func (s *service) readVolumes(volumes *field, secret secretReader) {
 		case volume.at("cloudSqlInstance") != nil:
 			s.mountCloudSQL(at)
 		case len(at) == 0:
-			s.drop(volume, fmt.Sprintf("no container of the preview mounts %q", name))
+			s.dropField(volume, fmt.Sprintf("no container of the preview mounts %q", name))
 		case volume.at("secret") != nil:
 			s.mountSecret(volume, at, secret)
-		case dir != nil && (dir.at("medium") == nil || dir.at("medium").is("Memory", "MEMORY", "MEDIUM_UNSPECIFIED", "")):
+		case isInMemory(dir):
 			s.mountMemory(name, dir.at("sizeLimit").text(), at, taken)
 		default:
 			s.dropVolume(volume, at, "preview.yaml has only in-memory volumes and secret files")
@@ -46,10 +47,18 @@ func (s *service) readVolumes(volumes *field, secret secretReader) {
 	for _, c := range s.containers() {
 		for _, f := range c.source.at("volumeMounts").list() {
 			if name := f.at("name").text(); !f.used && mounts[name] != nil {
-				s.drop(f, fmt.Sprintf("the source has no volume called %q", name))
+				s.dropField(f, fmt.Sprintf("the source has no volume called %q", name))
 			}
 		}
 	}
+}
+
+func isInMemory(emptyDir *field) bool {
+	if emptyDir == nil {
+		return false
+	}
+	medium := emptyDir.at("medium")
+	return medium == nil || medium.accept("Memory", "MEMORY", "MEDIUM_UNSPECIFIED", "")
 }
 
 // readMounts returns the mounts that preview.yaml can express, by volume.
@@ -61,11 +70,12 @@ func (s *service) readMounts() map[string][]mount {
 			name, folder := f.at("name").text(), path.Clean(f.at("mountPath").text())
 			switch {
 			case f.at("subPath").text() != "":
-				s.drop(f, fmt.Sprintf("a preview mounts a whole volume and no subPath, so it lacks %q at %s", name, folder))
+				s.dropField(f, fmt.Sprintf("a preview mounts a whole volume and no subPath, so it lacks %q at %s", name, folder))
 			case seen[folder]:
-				s.drop(f, "an earlier entry mounts a volume at "+folder)
+				s.dropField(f, "an earlier entry mounts a volume at "+folder)
 			default:
-				seen[folder], mounts[name] = true, append(mounts[name], mount{f, c, folder})
+				seen[folder] = true
+				mounts[name] = append(mounts[name], mount{f, c, folder})
 			}
 		}
 	}
@@ -74,8 +84,9 @@ func (s *service) readMounts() map[string][]mount {
 
 func (s *service) mountCloudSQL(at []mount) {
 	for _, m := range at {
-		if m.in.sidecar != "" || m.path != "/"+spec.CloudSQLVolume && m.path != "." {
-			s.drop(m.source, "a preview has Cloud SQL's sockets only at /cloudsql, and only in the service's own container")
+		atUsualPath := m.path == "/"+spec.CloudSQLVolume || m.path == "." // An empty path is cleaned to ".".
+		if m.in.sidecar != "" || !atUsualPath {
+			s.dropField(m.source, "a preview has Cloud SQL's sockets only at /cloudsql, and only in the service's own container")
 		}
 	}
 }
@@ -85,8 +96,10 @@ func (s *service) mountMemory(sourceName, size string, at []mount, taken names) 
 	if name == "" || strings.HasPrefix(name, spec.SecretVolumePrefix) {
 		name = nameFrom("volume-" + sourceName)
 	}
-	if name = taken.claim(name); name != sourceName {
-		s.check("volumes."+name, fmt.Sprintf("the source calls it %q, a name that is taken or that a volume cannot have", sourceName))
+	name = taken.claim(name)
+	if name != sourceName {
+		s.noteReview("volumes."+name,
+			fmt.Sprintf("the source calls it %q, a name that is taken or that a volume cannot have", sourceName))
 	}
 	s.volumes = append(s.volumes, pair{name, size})
 	for _, m := range at {
@@ -125,24 +138,26 @@ func (s *service) mountSecret(volume *field, at []mount, read secretReader) {
 	}
 }
 
-// skipReadOnly passes over a mode that gives a preview's 0444 under Cloud Run's umask of 0222.
-func skipReadOnly(mode *field) { mode.is("0", "292", "0444", "0o444", "420", "0644", "0o644") }
+// skipReadOnly marks a file mode as read if a preview would have the same mode. A preview's files have
+// mode 0444, and Cloud Run applies a umask of 0222.
+func skipReadOnly(mode *field) { mode.accept("0", "292", "0444", "0o444", "420", "0644", "0o644") }
 
-// dropVolume notes a volume together with its mounts.
+// dropVolume adds one note that the draft leaves out a volume and its mounts.
 func (s *service) dropVolume(volume *field, at []mount, cause string) {
 	var folders []string
 	for _, m := range at {
 		folders = append(folders, m.path)
-		m.source.use()
+		m.source.markRead()
 	}
-	s.drop(volume, fmt.Sprintf("%s, so the preview lacks %q at %s", cause, volume.at("name").text(), strings.Join(folders, ", ")))
+	s.dropField(volume,
+		fmt.Sprintf("%s, so the preview lacks %q at %s", cause, volume.at("name").text(), strings.Join(folders, ", ")))
 }
 
 func (s *service) volumeSettings() mapping {
 	all := newMapping()
 	for _, volume := range s.volumes {
 		m := newMapping()
-		m.plain("size", volume.value)
+		m.addUnquoted("size", volume.value)
 		all.add(volume.name, m.Node)
 	}
 	return all

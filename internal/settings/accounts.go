@@ -6,24 +6,24 @@ import (
 	"github.com/previewbot/previewbot/internal/config"
 )
 
-// level says whose code can use an account's token.
-type level int
+// trustLevel says whose code can use an account's token, from the least trusted to the most.
+type trustLevel int
 
 const (
-	forkLevel level = iota
+	forkLevel trustLevel = iota
 	branchLevel
 	botLevel
 )
 
-// accountUse is one job that the settings or the policy give to accounts.
+// accountUse is one purpose for which the settings or the policy name accounts.
 type accountUse struct {
-	variable, job string
-	level         level
-	emails        []string
+	variable, purpose string
+	level             trustLevel
+	emails            []string
 }
 
-// accountUses lists the settings before the policy. A conflict is reported at
-// the later of its two uses.
+// accountUses lists the uses in the settings first, and then the uses in the policy. A conflict is
+// reported at the later of its two uses.
 func (b *Bot) accountUses(policy *config.Policy) []accountUse {
 	one := func(email string) []string {
 		if email == "" {
@@ -43,9 +43,9 @@ func (b *Bot) accountUses(policy *config.Policy) []accountUse {
 	}
 }
 
-// checkAccountsApart refuses an account that has jobs at two levels, since the
-// less trusted code would get the rights of the other job.
-func (b *Bot) checkAccountsApart(m *mistakes, policy *config.Policy) {
+// checkAccountSeparation refuses an account that is used at two trust levels. The less trusted code
+// would get the rights that the account needs for its other use.
+func (b *Bot) checkAccountSeparation(m *mistakes, policy *config.Policy) {
 	uses, viewers := b.accountUses(policy), policy.Viewers()
 	for i, use := range uses {
 		for _, email := range use.emails {
@@ -55,28 +55,28 @@ func (b *Bot) checkAccountsApart(m *mistakes, policy *config.Policy) {
 			if conflict >= 0 {
 				other := uses[conflict]
 				m.add(use.variable, "has %s as %s, and that is also %s, so %s could use the rights of both; "+
-					"make an account for each", email, use.job, other.job, min(use.level, other.level).code())
+					"make an account for each", email, use.purpose, other.purpose, min(use.level, other.level).code())
 			}
 			if use.level == forkLevel && slices.Contains(viewers, "serviceAccount:"+email) {
 				m.add("BOT_POLICY", "has %s among its viewers, and that is %s, so a fork's code could open "+
-					"private previews; remove the viewer", email, use.job)
+					"private previews; remove the viewer", email, use.purpose)
 			}
-			if config.IsMadeAccount(email) {
+			if config.IsGeneratedAccount(email) {
 				m.add(use.variable, "has %s as %s, and the bot gives such names to the accounts of single previews; "+
-					"use an account with another name", email, use.job)
+					"use an account with another name", email, use.purpose)
 			}
 		}
 	}
 }
 
-func (l level) code() string {
+func (l trustLevel) code() string {
 	if l == forkLevel {
 		return "a fork's code"
 	}
 	return "a pull request's code"
 }
 
-// reserved returns what no config may name.
+// reserved returns the accounts and the secret that no config may name.
 func (b *Bot) reserved() config.Reserved {
 	accounts := []string{b.ForkServiceAccount, b.QueueServiceAccount, b.ServiceAccount}
 	if b.BuildServiceAccount != b.RuntimeServiceAccount {

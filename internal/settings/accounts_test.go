@@ -8,7 +8,8 @@ import (
 	"github.com/previewbot/previewbot/internal/settings"
 )
 
-// withAccounts gives each job an account named after the job, unless shared has the job.
+// withAccounts gives each use its own account, named after that use. The uses in shared all get the
+// account called name.
 func withAccounts(t *testing.T, name string, shared ...string) settings.Bot {
 	email := func(job string) string {
 		for _, other := range shared {

@@ -13,17 +13,20 @@ import (
 	"github.com/previewbot/previewbot/internal/preview/plan"
 )
 
-// SignsIn reports whether people can sign in, once the App's credentials are read.
+// SignsIn reports whether people can sign in. Call it after the App's credentials have been read.
 func (b *Bot) SignsIn() bool {
 	c := b.Credentials()
 	return c.ClientID != "" && c.ClientSecret != "" && grant.CheckOrigin(b.URL) == nil
 }
 
-// CheckGatewayCredentials says whether the gateway lacks any of the App's
-// credentials. Load checks that too, unless they are in Secret Manager.
+// CheckGatewayCredentials returns an error if the gateway is turned on and the App's client id or
+// secret is missing. Load makes this check too, unless the credentials are in Secret Manager.
 func (b *Bot) CheckGatewayCredentials() error {
-	if c := b.Credentials(); b.GatewayImage != "" && (c.ClientID == "" || c.ClientSecret == "") {
-		return errors.New("BOT_GATEWAY_IMAGE needs the App's client id and secret: set BOT_GITHUB_CLIENT_ID and BOT_GITHUB_CLIENT_SECRET, or use what `bot setup` stores")
+	c := b.Credentials()
+	hasClient := c.ClientID != "" && c.ClientSecret != ""
+	if b.GatewayImage != "" && !hasClient {
+		return errors.New("BOT_GATEWAY_IMAGE needs the App's client id and secret: " +
+			"set BOT_GITHUB_CLIENT_ID and BOT_GITHUB_CLIENT_SECRET, or use what `bot setup` stores")
 	}
 	return nil
 }
@@ -55,10 +58,13 @@ func (b *Bot) loadGateway(m *mistakes) plan.GatewaySettings {
 			m.add("BOT_URL_TEMPLATE", "%v, for a gateway to be at its links", err)
 		}
 	}
-	site, _ := github.SiteOf(b.GitHubAPIURL) // Sign-in reports an address that has no site.
+	site, _ := github.SiteOf(b.GitHubAPIURL) // If the address is unusable, the sign-in code reports that.
 	issuer := cmp.Or(b.GitHubActionsIssuer, site.ActionsIssuer())
-	if u, err := url.Parse(issuer); b.GitHubActionsIssuer != "" && (err != nil || grant.CheckOrigin(u.Scheme+"://"+u.Host) != nil) {
-		m.add("BOT_GITHUB_ACTIONS_ISSUER", "is %q, and must be an https address such as https://token.actions.githubusercontent.com/ENTERPRISE", issuer)
+	u, err := url.Parse(issuer)
+	validIssuer := err == nil && grant.CheckOrigin(u.Scheme+"://"+u.Host) == nil
+	if b.GitHubActionsIssuer != "" && !validIssuer {
+		m.add("BOT_GITHUB_ACTIONS_ISSUER",
+			"is %q, and must be an https address such as https://token.actions.githubusercontent.com/ENTERPRISE", issuer)
 	}
 	return plan.GatewaySettings{Image: b.GatewayImage, BotURL: b.URL, ActionsIssuer: issuer}
 }

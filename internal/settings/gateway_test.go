@@ -10,7 +10,8 @@ import (
 
 func loadGateway(change func(*settings.Bot)) (plan.Settings, error) {
 	b := valid()
-	b.GatewayImage, b.URL, b.GitHubClientID, b.GitHubClientSecret = "registry.test/bot:1", "https://bot.test", "Iv23", "FAKE-client"
+	b.GatewayImage, b.URL = "registry.test/bot:1", "https://bot.test"
+	b.GitHubClientID, b.GitHubClientSecret = "Iv23", "FAKE-client"
 	change(&b)
 	return b.Load()
 }
@@ -19,11 +20,15 @@ func TestGatewayMistakesAreNamed(t *testing.T) {
 	for want, change := range map[string]func(*settings.Bot){
 		"BOT_URL is required with BOT_GATEWAY_IMAGE": func(b *settings.Bot) { b.URL = "" },
 		"BOT_URL must use https":                     func(b *settings.Bot) { b.URL = "http://bot.test" },
-		"needs the App's client id":                  func(b *settings.Bot) { b.GitHubClientID, b.GitHubClientSecret = "", "" },
-		"set both or neither":                        func(b *settings.Bot) { b.GitHubClientSecret = " " },
-		"BOT_GATEWAY_IMAGE is":                       func(b *settings.Bot) { b.GatewayImage = "bot" },
-		"BOT_URL_TEMPLATE must be a scheme":          func(b *settings.Bot) { b.URLTemplate = "https://previews.test/${name}" },
-		"BOT_GITHUB_ACTIONS_ISSUER is":               func(b *settings.Bot) { b.GitHubActionsIssuer = "token.test" },
+		"needs the App's client id": func(b *settings.Bot) {
+			b.GitHubClientID, b.GitHubClientSecret = "", ""
+		},
+		"set both or neither":  func(b *settings.Bot) { b.GitHubClientSecret = " " },
+		"BOT_GATEWAY_IMAGE is": func(b *settings.Bot) { b.GatewayImage = "bot" },
+		"BOT_URL_TEMPLATE must be a scheme": func(b *settings.Bot) {
+			b.URLTemplate = "https://previews.test/${name}"
+		},
+		"BOT_GITHUB_ACTIONS_ISSUER is": func(b *settings.Bot) { b.GitHubActionsIssuer = "token.test" },
 	} {
 		if _, err := loadGateway(change); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -37,7 +42,8 @@ func TestActionsIssuerFollowsTheAPI(t *testing.T) {
 		"https://api.acme.ghe.com": "https://token.actions.acme.ghe.com",
 		"https://git.test/api/v3":  "https://git.test/_services/token",
 	} {
-		if got, err := loadGateway(func(b *settings.Bot) { b.GitHubAPIURL = api }); err != nil || got.Gateway.ActionsIssuer != want {
+		got, err := loadGateway(func(b *settings.Bot) { b.GitHubAPIURL = api })
+		if err != nil || got.Gateway.ActionsIssuer != want {
 			t.Errorf("%s gives %q (%v), want %q", api, got.Gateway.ActionsIssuer, err, want)
 		}
 	}
@@ -51,7 +57,8 @@ func TestFingerprintKnowsOnlyWhetherThereIsAGateway(t *testing.T) {
 		}
 		return loaded.Fingerprint
 	}
-	if none, first, second := with(""), with("registry.test/bot:1"), with("registry.test/bot:2"); none == first || first != second {
+	none, first, second := with(""), with("registry.test/bot:1"), with("registry.test/bot:2")
+	if none == first || first != second {
 		t.Errorf("the fingerprints are %s, %s and %s", none, first, second)
 	}
 }

@@ -65,7 +65,8 @@ func named(err error) (variables []string) {
 func TestEveryMissingSettingIsNamedAtOnce(t *testing.T) {
 	b := defaults()
 	_, err := b.Load()
-	want := strings.Fields("BOT_GITHUB_APP_ID BOT_GITHUB_PRIVATE_KEY BOT_GITHUB_WEBHOOK_SECRET BOT_OWNERS BOT_PROJECT BOT_REGION BOT_RUNTIME_SERVICE_ACCOUNT")
+	want := strings.Fields("BOT_GITHUB_APP_ID BOT_GITHUB_PRIVATE_KEY BOT_GITHUB_WEBHOOK_SECRET BOT_OWNERS BOT_PROJECT " +
+		"BOT_REGION BOT_RUNTIME_SERVICE_ACCOUNT")
 	if !slices.Equal(named(err), want) {
 		t.Errorf("got\n%v\nwant a line each for %v", err, want)
 	}
@@ -76,40 +77,70 @@ func TestABadSettingIsNamedAndNoSecretIsRepeated(t *testing.T) {
 	keyFile := func(path string) func() { return func() { b.GitHubPrivateKey, b.GitHubPrivateKeyFile = "", path } }
 	stored := func(secret, path string) func() {
 		return func() {
-			b.GitHubAppID, b.GitHubPrivateKey, b.GitHubWebhookSecret, b.GitHubAppSecret, b.GitHubAppFile = 0, "", "", secret, path
+			b.GitHubAppID, b.GitHubPrivateKey, b.GitHubWebhookSecret = 0, "", ""
+			b.GitHubAppSecret, b.GitHubAppFile = secret, path
 		}
 	}
 	queue := func(name, url, account string) func() {
 		return func() { b.Queue, b.URL, b.QueueServiceAccount = name, url, account }
 	}
-	const secret, name, url, sender = "projects/p/secrets/s", "projects/p/locations/l/queues/q", "https://bot.test", "q@p.iam.gserviceaccount.com"
+	const (
+		secret = "projects/p/secrets/s"
+		name   = "projects/p/locations/l/queues/q"
+		url    = "https://bot.test"
+		sender = "q@p.iam.gserviceaccount.com"
+	)
 	for variable, mistakes := range map[string][]func(){
-		"BOT_GITHUB_APP_SECRET": {stored("FAKE-secret", ""), stored(secret, "app.json"), func() { b.GitHubAppSecret = secret }},
+		"BOT_GITHUB_APP_SECRET": {
+			stored("FAKE-secret", ""), stored(secret, "app.json"), func() { b.GitHubAppSecret = secret },
+		},
 		"BOT_GITHUB_APP_FILE": {
-			stored("", "FAKE-missing"), stored("", file(t, key())), stored("", file(t, `{"app_id": 7, "private_key": "FAKE", "webhook_secret": "FAKE"}`)),
+			stored("", "FAKE-missing"), stored("", file(t, key())),
+			stored("", file(t, `{"app_id": 7, "private_key": "FAKE", "webhook_secret": "FAKE"}`)),
 		},
-		"BOT_QUEUE":                   {queue("q", url, sender), queue("", url, sender)},
-		"BOT_URL":                     {queue(name, "", sender), queue("", "bot.test", ""), queue("", url+"?a", "")},
-		"BOT_QUEUE_SERVICE_ACCOUNT":   {queue(name, url, ""), queue(name, url, runtimeAccount)},
-		"BOT_GITHUB_APP_ID":           {func() { b.GitHubAppID = -1 }},
-		"BOT_GITHUB_PRIVATE_KEY":      {func() { b.GitHubPrivateKey = "FAKE-key" }, func() { b.GitHubPrivateKeyFile = file(t, key()) }},
-		"BOT_GITHUB_PRIVATE_KEY_FILE": {keyFile(key()), keyFile(file(t, "FAKE-key")), keyFile(filepath.Join(t.TempDir(), "missing.pem"))},
-		"BOT_GITHUB_WEBHOOK_SECRET":   {func() { b.GitHubWebhookSecret = " \n" }},
-		"BOT_GITHUB_API_URL":          {func() { b.GitHubAPIURL = "github.test" }, func() { b.GitHubAPIURL = "https://ada:FAKE-password@github.test" }},
-		"BOT_OWNERS":                  {func() { b.Owners = []string{" "} }, func() { b.Owners = []string{"acme", "acme/shop"} }, func() { b.Owners = []string{"*"} }},
-		"BOT_PROJECT":                 {func() { b.Project = "123456789012" }},
-		"BOT_PROJECT_NUMBER":          {func() { b.ProjectNumber = "acme" }},
-		"BOT_REGION":                  {func() { b.Region = "us-central1-a" }},
-		"BOT_BUILD_REGION":            {func() { b.BuildRegion = "us-central1-a" }, func() { b.BuildRegion = "Global" }},
+		"BOT_QUEUE":                 {queue("q", url, sender), queue("", url, sender)},
+		"BOT_URL":                   {queue(name, "", sender), queue("", "bot.test", ""), queue("", url+"?a", "")},
+		"BOT_QUEUE_SERVICE_ACCOUNT": {queue(name, url, ""), queue(name, url, runtimeAccount)},
+		"BOT_GITHUB_APP_ID":         {func() { b.GitHubAppID = -1 }},
+		"BOT_GITHUB_PRIVATE_KEY": {
+			func() { b.GitHubPrivateKey = "FAKE-key" }, func() { b.GitHubPrivateKeyFile = file(t, key()) },
+		},
+		"BOT_GITHUB_PRIVATE_KEY_FILE": {
+			keyFile(key()), keyFile(file(t, "FAKE-key")), keyFile(filepath.Join(t.TempDir(), "missing.pem")),
+		},
+		"BOT_GITHUB_WEBHOOK_SECRET": {func() { b.GitHubWebhookSecret = " \n" }},
+		"BOT_GITHUB_API_URL": {
+			func() { b.GitHubAPIURL = "github.test" }, func() { b.GitHubAPIURL = "https://ada:FAKE-password@github.test" },
+		},
+		"BOT_OWNERS": {
+			func() { b.Owners = []string{" "} },
+			func() { b.Owners = []string{"acme", "acme/shop"} },
+			func() { b.Owners = []string{"*"} },
+		},
+		"BOT_PROJECT":        {func() { b.Project = "123456789012" }},
+		"BOT_PROJECT_NUMBER": {func() { b.ProjectNumber = "acme" }},
+		"BOT_REGION":         {func() { b.Region = "us-central1-a" }},
+		"BOT_BUILD_REGION":   {func() { b.BuildRegion = "us-central1-a" }, func() { b.BuildRegion = "Global" }},
 		"BOT_RUNTIME_SERVICE_ACCOUNT": {
-			func() { b.RuntimeServiceAccount = "ada@example.com" }, func() { b.RuntimeServiceAccount = "1-compute@developer.gserviceaccount.com" },
+			func() { b.RuntimeServiceAccount = "ada@example.com" },
+			func() { b.RuntimeServiceAccount = "1-compute@developer.gserviceaccount.com" },
 		},
-		"BOT_FORK_SERVICE_ACCOUNT":     {func() { b.ForkServiceAccount = "fork" }, func() { b.ForkServiceAccount = "serviceAccount:" + runtimeAccount }},
-		"BOT_EMULATOR_HOST":            {func() { b.EmulatorHost = "localhost" }, func() { b.EmulatorHost = "http://localhost:1" }},
-		"BOT_LEDGER":                   {func() { b.Ledger = "redis:a" }, func() { b.Ledger = "sqlite:" }, func() { b.Ledger = "firestore:a/b" }},
-		"BOT_POLICY":                   {func() { b.Policy = file(t, "rulez: []") }, func() { b.Policy = t.TempDir() }},
-		"BOT_NAME_TEMPLATE":            {func() { b.NameTemplate = "${service}" }, func() { b.NameTemplate = "${service}-${pr}-${branch}" }},
-		"BOT_URL_TEMPLATE":             {func() { b.URLTemplate = "${name}.example.com" }, func() { b.URLTemplate = "https://example.com" }},
+		"BOT_FORK_SERVICE_ACCOUNT": {
+			func() { b.ForkServiceAccount = "fork" }, func() { b.ForkServiceAccount = "serviceAccount:" + runtimeAccount },
+		},
+		"BOT_EMULATOR_HOST": {
+			func() { b.EmulatorHost = "localhost" }, func() { b.EmulatorHost = "http://localhost:1" },
+		},
+		"BOT_LEDGER": {
+			func() { b.Ledger = "redis:a" }, func() { b.Ledger = "sqlite:" }, func() { b.Ledger = "firestore:a/b" },
+		},
+		"BOT_POLICY": {func() { b.Policy = file(t, "rulez: []") }, func() { b.Policy = t.TempDir() }},
+		"BOT_NAME_TEMPLATE": {
+			func() { b.NameTemplate = "${service}" }, func() { b.NameTemplate = "${service}-${pr}-${branch}" },
+		},
+		"BOT_URL_TEMPLATE": {
+			func() { b.URLTemplate = "${name}.example.com" }, func() { b.URLTemplate = "https://example.com" },
+		},
 		"BOT_SWEEP_INTERVAL":           {func() { b.SweepInterval = 0 }},
 		"BOT_LEASE":                    {func() { b.Lease = time.Millisecond }},
 		"BOT_RUN_WRITES_PER_MINUTE":    {func() { b.RunWritesPerMinute = 0 }},
@@ -119,7 +150,8 @@ func TestABadSettingIsNamedAndNoSecretIsRepeated(t *testing.T) {
 			b = valid()
 			mistake()
 			_, err := b.Load()
-			if !slices.Equal(named(err), []string{variable}) || strings.Contains(err.Error(), "FAKE") || strings.Contains(err.Error(), key()[40:80]) {
+			leaks := err != nil && (strings.Contains(err.Error(), "FAKE") || strings.Contains(err.Error(), key()[40:80]))
+			if !slices.Equal(named(err), []string{variable}) || leaks {
 				t.Errorf("%s, mistake %d: got %v", variable, i, err)
 			}
 		}

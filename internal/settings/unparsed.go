@@ -9,17 +9,22 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-// Unparsed holds, by variable, the form that a setting should have had.
+// Unparsed holds the settings that could not be parsed. It maps each variable to a description of a
+// valid value.
 type Unparsed map[string]string
 
-// DeferParseErrors leaves a setting that cannot be parsed for Load to report
-// among the other mistakes. The parser would stop at the first, even for a
-// command that does not use it.
+// DeferParseErrors makes the command-line parser record a setting that it cannot parse, and continue.
+// Load then reports that setting together with the other mistakes. Without this option, the parser
+// would stop at the first such setting, even for a command that does not use it.
 func DeferParseErrors() kong.Option {
 	const duration, whole = "a duration with a unit, such as 90s or 5m", "a whole number"
 	forms := map[string]string{
-		"BOT_GITHUB_APP_ID": "the numeric App ID on the App's settings page", "BOT_LOG_LEVEL": "debug, info, warn or error",
-		"BOT_SWEEP_INTERVAL": duration, "BOT_LEASE": duration, "BOT_RUN_WRITES_PER_MINUTE": whole, "BOT_GITHUB_WRITES_PER_MINUTE": whole,
+		"BOT_GITHUB_APP_ID":            "the numeric App ID on the App's settings page",
+		"BOT_LOG_LEVEL":                "debug, info, warn or error",
+		"BOT_SWEEP_INTERVAL":           duration,
+		"BOT_LEASE":                    duration,
+		"BOT_RUN_WRITES_PER_MINUTE":    whole,
+		"BOT_GITHUB_WRITES_PER_MINUTE": whole,
 	}
 	unparsed := Unparsed{}
 	wrap := func(node kong.Visitable, next kong.Next) error {
@@ -42,14 +47,16 @@ func DeferParseErrors() kong.Option {
 	})
 }
 
-// AfterApply is how the parser hands over what DeferParseErrors kept.
+// AfterApply is called by the command-line parser. It receives the settings that DeferParseErrors
+// recorded.
 func (b *Bot) AfterApply(unparsed Unparsed) error {
 	b.unparsed = unparsed
 	return nil
 }
 
-// replace names each unparsed setting, in place of what was said of its zero value.
-func (u Unparsed) replace(found mistakes) (m mistakes) {
+// mergeInto returns found with one mistake for each unparsed setting. It drops the other mistakes
+// about those settings, because they describe the zero value and not what the operator typed.
+func (u Unparsed) mergeInto(found mistakes) (m mistakes) {
 	for _, variable := range slices.Sorted(maps.Keys(u)) {
 		m.add(variable, "must be %s", u[variable])
 	}

@@ -38,9 +38,8 @@ type Build struct {
 	CPUs int `json:"cpus,omitempty"`
 }
 
-// BuildEnv is a build account and its storage. Build steps can use the
-// account's token, so each account has a bucket and an image repository that no
-// other can reach.
+// BuildEnv is a build account and its storage. Build steps can use the account's token. So each
+// account has its own bucket and image repository, which no other build account can access.
 type BuildEnv struct {
 	Place
 	// Account is an address in the place's project.
@@ -67,20 +66,20 @@ func (w BuildEnv) Bucket() string { return "previewbot-" + w.Number + "-" + w.id
 // Repository returns the id of the Artifact Registry repository for images.
 func (w BuildEnv) Repository() string { return BuildRepositoryPrefix + w.id() }
 
-// Image returns where a service's images go. The name is REPOSITORY/PACKAGE,
-// and the package is the marks.
+// Image returns where a service's images are stored. The name is REPOSITORY/PACKAGE. The package's
+// name encodes the marks.
 func (w BuildEnv) Image(marks Marks) Ref {
 	return Ref{Project: w.Project, Region: w.Region, Name: w.Repository() + "/" + marks.path("/")}
 }
 
-// Source returns where one build's source goes. The name is BUCKET/OBJECT, and
-// the object is the marks and an id of letters and digits.
+// Source returns where one build's source is stored. The name is BUCKET/OBJECT. The object's name
+// encodes the marks and id, which must consist of letters and digits.
 func (w BuildEnv) Source(marks Marks, id string) Ref {
 	return Ref{Project: w.Project, Name: w.Bucket() + "/" + marks.path("/") + "/" + id + ".tar.gz"}
 }
 
-// Build returns the name of one build, which is its tag: the marks and an id of
-// letters and digits.
+// Build returns the name of one build, which is also its tag in Cloud Build. The name encodes the
+// marks and id, which must consist of letters and digits.
 func (w BuildEnv) Build(marks Marks, id string) Ref {
 	return Ref{Project: w.Project, Region: w.BuildPlace().Region, Name: marks.path(".") + "." + id}
 }
@@ -104,10 +103,12 @@ func MarksOfPath(path string) Marks {
 		return Marks{}
 	}
 	m := Marks{Service: parts[1]}
-	if _, err := fmt.Sscanf(parts[0], pathFormat, &m.Version, &m.App, &m.Repo, &m.Number); err != nil || m.path("/") != parts[0]+"/"+parts[1] {
+	_, err := fmt.Sscanf(parts[0], pathFormat, &m.Version, &m.App, &m.Repo, &m.Number)
+	// Sscanf accepts other spellings, such as trailing text, so check that the marks give the same path.
+	if err != nil || m.path("/") != parts[0]+"/"+parts[1] {
 		return Marks{}
 	}
-	if !m.nameRepository() || m.Number < 0 {
+	if !m.identifiesRepository() || m.Number < 0 {
 		return Marks{}
 	}
 	return m
@@ -126,9 +127,9 @@ type BuildRequest struct {
 	SourceGeneration int64
 	// Image has no tag; the build pushes it with Tag.
 	Image, Tag string
-	// SharedCache is the image, with no tag, in which the repository's builds share
-	// layers. A build also keeps layers under other tags of Image. SharedCache is
-	// empty for a fork: that build uses no cache, and must report its digest.
+	// SharedCache is the image, with no tag, in which the repository's builds share layers. A build also
+	// keeps layers under other tags of Image. SharedCache is empty for a fork. A fork's build uses no
+	// cache, and must report its image's digest.
 	SharedCache string
 }
 
@@ -139,7 +140,7 @@ type Progress int
 const (
 	Running Progress = iota
 	Succeeded
-	// Unsuccessful covers every other ending, a timeout and a cancellation among them.
+	// Unsuccessful is any other result, including a timeout and a cancellation.
 	Unsuccessful
 )
 
@@ -156,11 +157,11 @@ type LiveBuild struct {
 	Queued bool
 	// Created, Started and Finished are zero until they have happened.
 	Created, Started, Finished time.Time
-	// Digest is what a build that Succeeded reports. It is empty if the build
-	// pushed its image by itself.
+	// Digest is the image digest that a successful build reports. It is empty if the build pushed its
+	// image by itself.
 	Digest string
-	// Step, Cause and Message explain one that was Unsuccessful. The cause is BuildFailed,
-	// or one that passes if the fault was Google's.
+	// Step, Cause and Message explain an Unsuccessful build. The cause is BuildFailed, or a retryable
+	// cause if the failure was Google's.
 	Step    string
 	Cause   fault.Cause
 	Message string

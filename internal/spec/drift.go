@@ -8,15 +8,15 @@ import (
 	"strings"
 )
 
-// Hash identifies a spec. The prefix names the encoding, which must give the
-// same hash for the same spec in every later release.
+// Hash identifies a spec. The prefix is the version of the encoding. Every later release must give the
+// same hash for the same spec.
 func Hash(s Service) string {
 	encoded, _ := json.Marshal(s) // Service holds nothing that JSON cannot encode.
 	sum := sha256.Sum256(encoded)
 	return "v1:" + hex.EncodeToString(sum[:16])
 }
 
-// Drift names the first of Drifts, or returns "".
+// Drift returns the first name that Drifts returns, or "" if there is none.
 func Drift(want Service, live *Live) string {
 	if names := Drifts(want, live); len(names) > 0 {
 		return names[0]
@@ -24,9 +24,9 @@ func Drift(want Service, live *Live) string {
 	return ""
 }
 
-// Drifts names the settings that want sets and live has otherwise. What want
-// leaves to the server is never compared, and nothing is until the service has
-// served: before that, Cloud Run omits fields that it was sent.
+// Drifts returns the names of the settings whose live value differs from want. It skips the settings
+// that want leaves to the server. It compares nothing until the service has served, because until then
+// Cloud Run omits some of the fields that it was sent.
 func Drifts(want Service, live *Live) (names []string) {
 	if live.ReadyRevision == "" {
 		return nil
@@ -38,7 +38,7 @@ func Drifts(want Service, live *Live) (names []string) {
 	}{
 		{"traffic or containers", !live.Altered},
 		{"image", want.Image == got.Image},
-		{"port", kept(want.Port, got.Port)},
+		{"port", sameIfSet(want.Port, got.Port)},
 		{"command", slices.Equal(want.Command, got.Command)},
 		{"args", slices.Equal(want.Args, got.Args)},
 		{"env", slices.Equal(want.Env, got.Env)},
@@ -46,15 +46,15 @@ func Drifts(want Service, live *Live) (names []string) {
 		{"memory", want.MemoryBytes == got.MemoryBytes},
 		{"cpu_idle", want.CPUIdle == got.CPUIdle},
 		{"cpu_boost", want.CPUBoost == got.CPUBoost},
-		{"concurrency", kept(want.Concurrency, got.Concurrency)},
-		{"timeout", kept(want.Timeout, got.Timeout)},
+		{"concurrency", sameIfSet(want.Concurrency, got.Concurrency)},
+		{"timeout", sameIfSet(want.Timeout, got.Timeout)},
 		{"min_instances", want.MinInstances == got.MinInstances},
 		{"max_instances", want.MaxInstances == got.MaxInstances},
-		{"ingress", kept(want.Ingress, got.Ingress)},
+		{"ingress", sameIfSet(want.Ingress, got.Ingress)},
 		{"access", sameAccess(want.Access, got.Access)},
 		{"startup_probe", want.StartupProbe == nil || sameProbe(want.StartupProbe, got.StartupProbe)},
 		{"liveness_probe", sameProbe(want.LivenessProbe, got.LivenessProbe)},
-		{"service_account", kept(want.Account, got.Account)},
+		{"service_account", sameIfSet(want.Account, got.Account)},
 		{"vpc", sameVPC(want.VPC, got.VPC)},
 		{"cloud_sql", slices.Equal(want.CloudSQL, got.CloudSQL)},
 		{"secret_files", slices.Equal(want.Files, got.Files)},
@@ -62,7 +62,7 @@ func Drifts(want Service, live *Live) (names []string) {
 		{"mounts", slices.Equal(want.Mounts, got.Mounts)},
 		{"sidecars", slices.EqualFunc(want.Sidecars, got.Sidecars, sameSidecar)},
 		{"depends_on", slices.Equal(want.DependsOn, got.DependsOn)},
-		{"custom audiences", slices.Equal(slices.Sorted(slices.Values(want.Audiences)), slices.Sorted(slices.Values(got.Audiences)))},
+		{"custom audiences", sameInAnyOrder(want.Audiences, got.Audiences)},
 	} {
 		if !field.same {
 			names = append(names, field.name)
@@ -71,47 +71,72 @@ func Drifts(want Service, live *Live) (names []string) {
 	return names
 }
 
-// kept reports whether got is what was asked for, if anything was.
-func kept[T comparable](want, got T) bool {
+func sameInAnyOrder(want, got []string) bool {
+	return slices.Equal(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got)))
+}
+
+// sameIfSet reports whether got equals want. A zero want accepts any value.
+func sameIfSet[T comparable](want, got T) bool {
 	var unset T
 	return want == unset || want == got
 }
 
-// sameAccess allows for Cloud Run knowing a reviewers service only as private.
+// sameAccess compares access. Cloud Run reports a service with access: reviewers as private.
 func sameAccess(want, got Access) bool {
 	return want == got || want == AccessReviewers && got == AccessPrivate
 }
 
 func sameVolume(want, got Volume) bool {
-	return want.Name == got.Name && kept(want.SizeBytes, got.SizeBytes)
+	return want.Name == got.Name && sameIfSet(want.SizeBytes, got.SizeBytes)
 }
 
+// allTrue reports whether every comparison in a list succeeded.
+func allTrue(comparisons ...bool) bool { return !slices.Contains(comparisons, false) }
+
 func sameSidecar(want, got Sidecar) bool {
-	return want.Name == got.Name && want.Image == got.Image &&
-		slices.Equal(want.Command, got.Command) && slices.Equal(want.Args, got.Args) &&
-		slices.Equal(want.Env, got.Env) && slices.Equal(want.Files, got.Files) &&
-		want.MilliCPU == got.MilliCPU && want.MemoryBytes == got.MemoryBytes &&
-		(want.StartupProbe == nil || sameProbe(want.StartupProbe, got.StartupProbe)) &&
-		sameProbe(want.LivenessProbe, got.LivenessProbe) &&
-		slices.Equal(want.Mounts, got.Mounts) && slices.Equal(want.DependsOn, got.DependsOn)
+	return allTrue(
+		want.Name == got.Name,
+		want.Image == got.Image,
+		slices.Equal(want.Command, got.Command),
+		slices.Equal(want.Args, got.Args),
+		slices.Equal(want.Env, got.Env),
+		slices.Equal(want.Files, got.Files),
+		want.MilliCPU == got.MilliCPU,
+		want.MemoryBytes == got.MemoryBytes,
+		want.StartupProbe == nil || sameProbe(want.StartupProbe, got.StartupProbe),
+		sameProbe(want.LivenessProbe, got.LivenessProbe),
+		slices.Equal(want.Mounts, got.Mounts),
+		slices.Equal(want.DependsOn, got.DependsOn),
+	)
 }
 
 func sameProbe(want, got *Probe) bool {
 	if want == nil || got == nil {
 		return want == got
 	}
-	return want.Kind == got.Kind && kept(want.Port, got.Port) && kept(want.Path, got.Path) &&
-		slices.Equal(want.Headers, got.Headers) && want.GRPCService == got.GRPCService &&
-		want.InitialDelay == got.InitialDelay && kept(want.Timeout, got.Timeout) &&
-		kept(want.Period, got.Period) && kept(want.FailureThreshold, got.FailureThreshold)
+	return allTrue(
+		want.Kind == got.Kind,
+		sameIfSet(want.Port, got.Port),
+		sameIfSet(want.Path, got.Path),
+		slices.Equal(want.Headers, got.Headers),
+		want.GRPCService == got.GRPCService,
+		want.InitialDelay == got.InitialDelay,
+		sameIfSet(want.Timeout, got.Timeout),
+		sameIfSet(want.Period, got.Period),
+		sameIfSet(want.FailureThreshold, got.FailureThreshold),
+	)
 }
 
 func sameVPC(want, got *VPC) bool {
 	if want == nil || got == nil {
 		return want == got
 	}
-	return want.Connector == got.Connector && kept(want.Network, got.Network) &&
-		kept(want.Subnet, got.Subnet) && kept(want.Egress, got.Egress)
+	return allTrue(
+		want.Connector == got.Connector,
+		sameIfSet(want.Network, got.Network),
+		sameIfSet(want.Subnet, got.Subnet),
+		sameIfSet(want.Egress, got.Egress),
+	)
 }
 
 // Pin replaces the tag or digest of an image reference with a digest.

@@ -23,7 +23,8 @@ func full() spec.Service {
 		},
 		LivenessProbe: &spec.Probe{Kind: spec.ProbeGRPC, GRPCService: "shop"},
 		Account:       "run@acme.iam.gserviceaccount.com",
-		VPC:           &spec.VPC{Connector: "c", Network: "n", Subnet: "s", Egress: spec.EgressAll}, CloudSQL: []string{"acme:us:db"},
+		VPC:           &spec.VPC{Connector: "c", Network: "n", Subnet: "s", Egress: spec.EgressAll},
+		CloudSQL:      []string{"acme:us:db"},
 	}
 }
 
@@ -51,7 +52,8 @@ func stack() spec.Service {
 	s.DependsOn, s.Audiences = []string{"db"}, []string{"https://gateway.test"}
 	s.Sidecars = []spec.Sidecar{{
 		Name: "db", Image: "postgres", Command: []string{"run"}, Args: []string{"-v"}, MilliCPU: 500, MemoryBytes: 1 << 28,
-		Env: []spec.EnvVar{{Name: "P", Secret: "password", Version: "1"}}, Files: []spec.SecretFile{{Path: "/tls/a", Secret: "tls", Version: "1"}},
+		Env:          []spec.EnvVar{{Name: "P", Secret: "password", Version: "1"}},
+		Files:        []spec.SecretFile{{Path: "/tls/a", Secret: "tls", Version: "1"}},
 		StartupProbe: &spec.Probe{Kind: spec.ProbeTCP, Port: 5432}, LivenessProbe: &spec.Probe{Kind: spec.ProbeGRPC},
 		Mounts: []spec.Mount{{Path: "/db", Volume: "data"}}, DependsOn: []string{"proxy"},
 	}}
@@ -66,7 +68,9 @@ func TestSecretsAreThoseOfEveryContainer(t *testing.T) {
 }
 
 func TestAReviewersServiceDriftsUnlessItIsPrivate(t *testing.T) {
-	for access, want := range map[spec.Access]string{spec.AccessPrivate: "", spec.AccessPublic: "access", spec.AccessIAP: "access"} {
+	for access, want := range map[spec.Access]string{
+		spec.AccessPrivate: "", spec.AccessPublic: "access", spec.AccessIAP: "access",
+	} {
 		live := &spec.Live{Wanted: spec.Wanted{Spec: spec.Service{Access: access}}, ReadyRevision: "r1"}
 		if got := spec.Drift(spec.Service{Access: spec.AccessReviewers}, live); got != want {
 			t.Errorf("%s: Drift = %q, want %q", access, got, want)
@@ -87,14 +91,20 @@ func edits(s *spec.Service) map[string][]func() {
 		"ingress": {func() { s.Ingress = spec.IngressInternal }}, "access": {func() { s.Access = spec.AccessIAP }},
 		"startup_probe": {
 			func() { s.StartupProbe = nil }, func() { s.StartupProbe.Kind = spec.ProbeTCP }, func() { s.StartupProbe.Port++ },
-			func() { s.StartupProbe.Path = "/" }, func() { s.StartupProbe.Headers = nil }, func() { s.StartupProbe.InitialDelay = 0 },
-			func() { s.StartupProbe.Timeout *= 2 }, func() { s.StartupProbe.Period *= 2 }, func() { s.StartupProbe.FailureThreshold++ },
+			func() { s.StartupProbe.Path = "/" },
+			func() { s.StartupProbe.Headers = nil },
+			func() { s.StartupProbe.InitialDelay = 0 },
+			func() { s.StartupProbe.Timeout *= 2 },
+			func() { s.StartupProbe.Period *= 2 },
+			func() { s.StartupProbe.FailureThreshold++ },
 		},
 		"liveness_probe":  {func() { s.LivenessProbe = nil }, func() { s.LivenessProbe.GRPCService = "" }},
 		"service_account": {func() { s.Account = "other" }}, "cloud_sql": {func() { s.CloudSQL = nil }},
 		"secret_files": {func() { s.Files = nil }, func() { s.Files[0].Version = "2" }},
-		"volumes":      {func() { s.Volumes = nil }, func() { s.Volumes[0].Name = "other" }, func() { s.Volumes[0].SizeBytes++ }},
-		"mounts":       {func() { s.Mounts[0].Path = "/other" }}, "depends_on": {func() { s.DependsOn = nil }},
+		"volumes": {
+			func() { s.Volumes = nil }, func() { s.Volumes[0].Name = "other" }, func() { s.Volumes[0].SizeBytes++ },
+		},
+		"mounts": {func() { s.Mounts[0].Path = "/other" }}, "depends_on": {func() { s.DependsOn = nil }},
 		"custom audiences": {func() { s.Audiences = nil }},
 		"sidecars": {
 			func() { s.Sidecars = nil }, func() { s.Sidecars[0].Name = "other" }, func() { s.Sidecars[0].Image = "other" },
@@ -145,7 +155,9 @@ func TestDriftNamesAnEditedSettingOrNothing(t *testing.T) {
 
 func TestWhatIsLeftToTheServerIsNoDrift(t *testing.T) {
 	want := stack()
-	want.Port, want.Concurrency, want.Timeout, want.Ingress, want.Account, want.StartupProbe, want.VPC.Egress = 0, 0, 0, "", "", nil, ""
+	want.Port, want.Concurrency, want.Timeout = 0, 0, 0
+	want.Ingress, want.Account, want.VPC.Egress = "", "", ""
+	want.StartupProbe = nil
 	live := &spec.Live{Wanted: spec.Wanted{Spec: stack()}, ReadyRevision: "r1"}
 	if got := spec.Drift(want, live); got != "" {
 		t.Errorf("Drift = %q, want none", got)

@@ -1,22 +1,22 @@
 package spec
 
-// GatewayRole stands in for a service's name in the marks of a preview's gateway
-// and of its account. No name in a config can start so.
+// GatewayRole is used as the service name in the marks of a preview's gateway and of the gateway's
+// account. A service name in a config cannot start with an underscore, so the two never conflict.
 const GatewayRole = "_gateway"
 
 // GatewayVariable is the environment variable that holds a Gateway as JSON.
 const GatewayVariable = "BOT_GATEWAY"
 
-// GatewayCheckPath answers 204, with no sign-in, once a gateway may call each of
-// its private services, and 503 until then.
+// GatewayCheckPath needs no sign-in. It answers 204 when the gateway is allowed to call all of its
+// private services, and 503 until then.
 const GatewayCheckPath = "/_previewbot/check"
 
-// Gateway is all that a preview's gateway is told. None of it is secret. A
-// running gateway may be older or newer than the bot, so fields are only added.
+// Gateway is the whole configuration of a preview's gateway. It contains no secret. A running gateway
+// may be older or newer than the bot, so only add fields: never rename or remove one.
 type Gateway struct {
 	// Origin is the gateway's own link, and the audience of its grants.
 	Origin string `json:"origin"`
-	// Bot is the bot's address, where people sign in and public keys are.
+	// Bot is the bot's address. People sign in there, and the gateway fetches public keys from there.
 	Bot     string `json:"bot"`
 	Repo    int64  `json:"repo"`
 	Number  int    `json:"number"`
@@ -33,7 +33,7 @@ type Gateway struct {
 type Route struct {
 	Prefix string `json:"prefix"`
 	URL    string `json:"url"`
-	// Private means that the address is a Cloud Run service that wants the
-	// gateway's ID token. No other address is sent one.
+	// Private means that the address is a Cloud Run service that requires the gateway's ID token. The
+	// gateway sends the token to no other address.
 	Private bool `json:"private,omitempty"`
 }

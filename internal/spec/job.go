@@ -20,13 +20,13 @@ const (
 type SecretFile struct {
 	// Path is absolute and clean.
 	Path string `json:"path"`
-	// Secret is as in EnvVar.
+	// Secret has the same form as EnvVar.Secret.
 	Secret  string `json:"secret"`
 	Version string `json:"version"`
 }
 
-// Job is one task that runs once, with no retries. Its fields mean what those of
-// Service do. The JSON form is stored in the ledger and on the job.
+// Job is one task that runs once, with no retries. Its fields have the same meaning as in Service. The
+// JSON form is stored in the ledger and on the Cloud Run job.
 type Job struct {
 	Image       string        `json:"image"`
 	Command     []string      `json:"command,omitempty"`
@@ -41,7 +41,7 @@ type Job struct {
 	CloudSQL    []string      `json:"cloudSQL,omitempty"`
 }
 
-// Secrets returns those that the job reads, with repeats.
+// Secrets returns the secrets that the job reads. The result may contain duplicates.
 func (j *Job) Secrets() []string { return secretsOf(j.Env, j.Files) }
 
 func secretsOf(env []EnvVar, files []SecretFile) (secrets []string) {
@@ -56,8 +56,8 @@ func secretsOf(env []EnvVar, files []SecretFile) (secrets []string) {
 	return secrets
 }
 
-// JobStamp records on a preview's one job what it was last started for, and
-// what had happened before. It is stored as JSON in an annotation.
+// JobStamp records why a preview's job was last started, and what had happened before that. A preview
+// has one job for all its hooks. The stamp is stored as JSON in an annotation on the job.
 type JobStamp struct {
 	Hook    Hook   `json:"hook"`
 	Commit  string `json:"commit,omitempty"`
@@ -69,7 +69,7 @@ type JobStamp struct {
 	RunID string `json:"token"`
 	// SetUp means that setup had succeeded.
 	SetUp bool `json:"setUp,omitempty"`
-	// Teardown is what to run at removal, should the ledger be lost.
+	// Teardown is the job to run at removal. This copy is used if the ledger is lost.
 	Teardown *Job `json:"teardown,omitempty"`
 }
 
@@ -91,13 +91,13 @@ type LiveJob struct {
 	UpdatedAt  time.Time
 	Deleting   bool
 
-	// Progress is Running from the write until the stamp's execution has ended,
-	// and while any later execution, such as one started by hand, has not.
+	// Progress is Running from the write until the stamp's execution ends. It is also Running while any
+	// later execution runs, such as one that a person started.
 	Progress Progress
 	// Execution is the short name of the stamp's execution, once there is one.
 	Execution string
-	// Cause and Message explain Unsuccessful. The cause is HookFailed if the task was
-	// started, and otherwise why the job could not start it.
+	// Cause and Message explain an Unsuccessful execution. The cause is HookFailed if the task started.
+	// Otherwise the cause says why the task could not start.
 	Cause   fault.Cause
 	Message string
 }

@@ -13,21 +13,21 @@ type Ref struct {
 	Name    string `json:"name"`
 }
 
-// Stamp records on a service why it was last written. It lets a lost ledger be
-// rebuilt without a redeploy, and is no part of the hash.
+// Stamp records on a service why it was last written. With it, the bot can rebuild a lost ledger
+// without a redeploy. The stamp is not part of the hash.
 type Stamp struct {
 	// Hash is Hash of the spec that was written.
 	Hash string
-	// Commit is the head for which it was written.
+	// Commit is the head commit that the service was written for.
 	Commit string
-	// RevisionNonce changes to force a revision. Unlike Cloud Run's own flag for that,
-	// sending it twice makes one revision.
+	// RevisionNonce is changed to force a new revision. Sending the same nonce twice makes only one
+	// revision, which is not true of Cloud Run's force_new_revision flag.
 	RevisionNonce string
 	// Requested means that a command overrode the config's filters.
 	Requested bool
 }
 
-// Wanted is one whole write to a service.
+// Wanted is everything that one create or update of a service sends.
 type Wanted struct {
 	Ref
 	Marks Marks
@@ -67,11 +67,11 @@ type Live struct {
 	ReadyRevision   string
 	CreatedRevision string
 
-	// Altered means that the service has what no spec can say: traffic that
-	// does not all go to the latest revision, no container, or no URL.
+	// Altered means that the service is in a state that a spec cannot describe. Some of its traffic does
+	// not go to the latest revision, or it has no container, or it has no URL.
 	Altered bool
-	// OnService and OnTemplate are carried through an update, so that what
-	// others added stays.
+	// OnService and OnTemplate are sent again with an update, to keep the labels and annotations that
+	// other people added.
 	OnService, OnTemplate Metadata
 }
 

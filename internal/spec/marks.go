@@ -23,8 +23,8 @@ const (
 	gatewaySuffix     = " gateway"
 )
 
-// Owner is the pull request that a cloud resource belongs to, by ids that
-// survive renames and transfers.
+// Owner is the pull request that a cloud resource belongs to. Its ids do not change when a repository
+// is renamed or transferred.
 type Owner struct {
 	App    int64
 	Repo   int64
@@ -42,7 +42,8 @@ func (o Owner) digest(role string, n, digits int) string {
 	return hex.EncodeToString(sum[:])[:digits]
 }
 
-// Marks say whose a cloud resource is. Those of a stranger's are zero.
+// Marks identify the owner of a cloud resource. They are zero for a resource that Previewbot did not
+// create.
 type Marks struct {
 	Version int
 	Owner
@@ -66,7 +67,7 @@ func (m Marks) Labels() map[string]string {
 	}
 }
 
-// MarksOfLabels reads what Labels wrote. Incomplete marks are no marks.
+// MarksOfLabels reads what Labels wrote. It returns zero Marks if the labels are incomplete.
 func MarksOfLabels(labels map[string]string) Marks {
 	number := func(key string) int64 {
 		n, err := strconv.ParseInt(labels[key], 10, 64)
@@ -76,7 +77,7 @@ func MarksOfLabels(labels map[string]string) Marks {
 		return n
 	}
 	owner := Owner{App: number(labelApp), Repo: number(labelRepo), Number: int(number(labelNumber))}
-	return Marks{Version: int(number(labelVersion)), Owner: owner, Service: labels[labelService]}.orNone()
+	return Marks{Version: int(number(labelVersion)), Owner: owner, Service: labels[labelService]}.zeroIfIncomplete()
 }
 
 // Description returns the marks of a service account, which has no labels.
@@ -97,13 +98,14 @@ func MarksOfDescription(description string) Marks {
 	if strings.Contains(description, gatewaySuffix) {
 		m.Service = GatewayRole
 	}
-	return m.orNone()
+	return m.zeroIfIncomplete()
 }
 
-func (m Marks) nameRepository() bool { return m.Version > 0 && m.App > 0 && m.Repo > 0 }
+func (m Marks) identifiesRepository() bool { return m.Version > 0 && m.App > 0 && m.Repo > 0 }
 
-func (m Marks) orNone() Marks {
-	if !m.nameRepository() || m.Number <= 0 {
+// zeroIfIncomplete returns m if it identifies a pull request, and zero Marks otherwise.
+func (m Marks) zeroIfIncomplete() Marks {
+	if !m.identifiesRepository() || m.Number <= 0 {
 		return Marks{}
 	}
 	return m

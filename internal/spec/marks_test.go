@@ -9,11 +9,15 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// Live resources carry these marks. If they change, the bot disowns them.
+// Live resources carry these marks. If the marks change, the bot no longer recognises those resources.
 func TestMarksArePinned(t *testing.T) {
 	marks := owner.Mark("backend")
 	want := map[string]string{
-		"previewbot-marks": "1", "previewbot-app": "7", "previewbot-repo": "42", "previewbot-pr": "69", "previewbot-service": "backend",
+		"previewbot-marks":   "1",
+		"previewbot-app":     "7",
+		"previewbot-repo":    "42",
+		"previewbot-pr":      "69",
+		"previewbot-service": "backend",
 	}
 	if got := marks.Labels(); !maps.Equal(got, want) {
 		t.Errorf("Labels() = %v, want %v", got, want)
@@ -45,7 +49,9 @@ func TestIncompleteMarksAreAStrangers(t *testing.T) {
 			}
 		}
 	}
-	for _, text := range []string{"", "CI deployer", "previewbot marks=1 app=7 repo=42", "previewbot marks=1 app=0 repo=42 pr=69"} {
+	for _, text := range []string{
+		"", "CI deployer", "previewbot marks=1 app=7 repo=42", "previewbot marks=1 app=0 repo=42 pr=69",
+	} {
 		if got := spec.MarksOfDescription(text); got != (spec.Marks{}) {
 			t.Errorf("%q gives %+v, want none", text, got)
 		}

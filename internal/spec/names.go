@@ -24,10 +24,10 @@ func (p Place) URL(name string) string {
 	return "https://" + name + "-" + p.Number + "." + p.Region + ".run.app"
 }
 
-// ServiceName returns the nth candidate for a service's name, counting from 0.
-// The first is the preferred name if Cloud Run allows that. Every other is a
-// legal stem of it with a short hash of stable ids, so that a lost ledger
-// arrives at the same names.
+// ServiceName returns the nth candidate for a service's name, counting from 0. The first candidate is
+// the preferred name, if Cloud Run allows that name. Every other candidate is a valid prefix of the
+// preferred name plus a short hash. The hash depends only on stable ids, so the bot finds the same
+// names again if the ledger is lost.
 func (p Place) ServiceName(preferred string, marks Marks, n int) (name string, hashed bool) {
 	limit := min(maxServiceName, maxHostLabel-1-len(p.Number))
 	stem := strings.Trim(strings.Map(nameRune, strings.ToLower(preferred)), "-")
@@ -42,7 +42,9 @@ func (p Place) ServiceName(preferred string, marks Marks, n int) (name string, h
 }
 
 func nameRune(r rune) rune {
-	if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
+	isLetter := r >= 'a' && r <= 'z'
+	isDigit := r >= '0' && r <= '9'
+	if isLetter || isDigit {
 		return r
 	}
 	return '-'
@@ -51,17 +53,18 @@ func nameRune(r rune) rune {
 // AccountEmail returns the nth candidate for a preview's own service account.
 func (p Place) AccountEmail(owner Owner, n int) string { return p.RoleEmail(owner.Mark(""), n) }
 
-// RoleEmail is AccountEmail for an account that has another role in a preview.
+// RoleEmail is like AccountEmail, for the account of the role in marks.Service, such as the gateway.
 func (p Place) RoleEmail(marks Marks, n int) string {
 	// A domain-scoped project, example.com:shop, has accounts @shop.example.com.
 	project := p.Project
 	if domain, id, scoped := strings.Cut(project, ":"); scoped {
 		project = id + "." + domain
 	}
-	return "preview-" + strconv.Itoa(marks.Number) + "-" + marks.digest(marks.Service, n, 10) + "@" + project + ".iam.gserviceaccount.com"
+	id := "preview-" + strconv.Itoa(marks.Number) + "-" + marks.digest(marks.Service, n, 10)
+	return id + "@" + project + ".iam.gserviceaccount.com"
 }
 
-// IAPAgent is the member as which Identity-Aware Proxy calls a service.
+// IAPAgent returns the IAM member that Identity-Aware Proxy uses to call a service.
 func (p Place) IAPAgent() string {
 	return "serviceAccount:service-" + p.Number + "@gcp-sa-iap.iam.gserviceaccount.com"
 }

@@ -21,11 +21,13 @@ var (
 
 func drawOwner(t *rapid.T) spec.Owner {
 	return spec.Owner{
-		App: rapid.Int64Min(1).Draw(t, "app"), Repo: rapid.Int64Min(1).Draw(t, "repo"), Number: rapid.IntRange(1, 1<<31-1).Draw(t, "number"),
+		App:    rapid.Int64Min(1).Draw(t, "app"),
+		Repo:   rapid.Int64Min(1).Draw(t, "repo"),
+		Number: rapid.IntRange(1, 1<<31-1).Draw(t, "number"),
 	}
 }
 
-// Live resources carry these names, and a lost ledger must arrive at them again.
+// Live resources have these names. The bot must compute the same names again if the ledger is lost.
 func TestServiceNamesArePinned(t *testing.T) {
 	for _, test := range []struct {
 		preferred string
@@ -41,7 +43,8 @@ func TestServiceNamesArePinned(t *testing.T) {
 		{"backend-gh-69", 1, "backend-gh-69-f006de", true},
 		{"backend-gh-69", 2, "backend-gh-69-ba76ac", true},
 	} {
-		if got, hashed := place.ServiceName(test.preferred, owner.Mark("backend"), test.n); got != test.want || hashed != test.hashed {
+		got, hashed := place.ServiceName(test.preferred, owner.Mark("backend"), test.n)
+		if got != test.want || hashed != test.hashed {
 			t.Errorf("ServiceName(%q, %d) = %q, %t; want %q, %t", test.preferred, test.n, got, hashed, test.want, test.hashed)
 		}
 	}
@@ -52,7 +55,8 @@ func TestOtherNamesArePinned(t *testing.T) {
 		{owner.ID(), "r42_pr69"},
 		{place.URL("backend-gh-69"), "https://backend-gh-69-123456789012.us-central1.run.app"},
 		{place.AccountEmail(owner, 0), "preview-69-04a44612e1@acme-previews.iam.gserviceaccount.com"},
-		{spec.Place{Project: "example.com:shop"}.AccountEmail(owner, 0), "preview-69-04a44612e1@shop.example.com.iam.gserviceaccount.com"},
+		{spec.Place{Project: "example.com:shop"}.AccountEmail(owner, 0),
+			"preview-69-04a44612e1@shop.example.com.iam.gserviceaccount.com"},
 		{place.IAPAgent(), "serviceAccount:service-123456789012@gcp-sa-iap.iam.gserviceaccount.com"},
 	} {
 		if test.got != test.want {

@@ -1,6 +1,6 @@
-// Package spec describes a Cloud Run service without any SDK: what a preview
-// wants, the marks that say whose it is, its name, and whether a live service
-// still matches. Everything here is pure.
+// Package spec describes a Cloud Run service without using any SDK. It defines the settings that a
+// preview wants, the marks that identify the service's owner, and the service's name. It also checks
+// whether a live service still matches. Every function here is pure.
 package spec
 
 import "time"
@@ -59,7 +59,7 @@ type Service struct {
 	Audiences []string `json:"audiences,omitempty"`
 }
 
-// Secrets returns those that any container reads, with repeats.
+// Secrets returns the secrets that the service's containers read. The result may contain duplicates.
 func (s *Service) Secrets() []string {
 	secrets := secretsOf(s.Env, s.Files)
 	for i := range s.Sidecars {
@@ -81,8 +81,8 @@ const (
 	SecretVolumePrefix = "secret-files-"
 )
 
-// Sidecar is a container beside the one that takes requests. Its fields mean
-// what those of Service do, and it shares the service's CPUIdle and CPUBoost.
+// Sidecar is a container beside the one that takes requests. Its fields have the same meaning as in
+// Service. It shares the service's CPUIdle and CPUBoost.
 type Sidecar struct {
 	Name          string       `json:"name"`
 	Image         string       `json:"image"`

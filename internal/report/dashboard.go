@@ -10,22 +10,22 @@ import (
 	"github.com/previewbot/previewbot/internal/terminal"
 )
 
-// What the dashboard shares with the comment.
+// This file holds the text that the dashboard shares with the comment.
 
-// Story returns the comment's Markdown between its headline and its footer. It
-// also takes a record that was stored in the middle of a pass.
+// Story returns the part of the comment between the headline and the footer, as Markdown. It also
+// accepts a record that was stored in the middle of a pass, when a service may have no state yet.
 func Story(p ledger.Preview) string {
 	p.Services = slices.Clone(p.Services)
 	for i := range p.Services {
 		p.Services[i].State = cmp.Or(p.Services[i].State, ledger.Deploying)
 	}
 	var page page
-	page.story(&p)
+	page.addDetails(&p)
 	return page.String()
 }
 
-// Line returns an author's text on one line, with nothing that could hide or
-// reorder what is beside it.
+// Line returns an author's text on one line. It removes the characters that could hide or reorder the
+// text around it.
 func Line(text string) string {
 	return strings.Join(strings.Fields(terminal.Plain(Cut(text, 500))), " ")
 }
@@ -45,7 +45,8 @@ func ConsoleURL(r ledger.Resource) string {
 	case ledger.KindSecretReaders:
 		path = "security/secret-manager/secret/" + url.PathEscape(r.Name) + "/permissions"
 	case ledger.KindBuild:
-		path = "cloud-build/builds;region=" + r.Region // Its name is a tag, and not Cloud Build's id.
+		// Link to the list of builds, because the resource's name is a tag and not Cloud Build's id.
+		path = "cloud-build/builds;region=" + r.Region
 	case ledger.KindSource:
 		path = "storage/browser/_details/" + r.Name
 	case ledger.KindImage:
@@ -53,5 +54,5 @@ func ConsoleURL(r ledger.Resource) string {
 	default:
 		return ""
 	}
-	return console(path, r.Project)
+	return consoleLink(path, r.Project)
 }

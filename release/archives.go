@@ -20,7 +20,7 @@ import (
 
 type archivesCmd struct {
 	Out       string   `default:"dist" help:"Directory to write to."`
-	Platforms []string `default:"linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64" help:"Platforms, as OS/ARCH."`
+	Platforms []string `default:"linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64" help:"Each as OS/ARCH."`
 }
 
 // Run writes the archives, and checksums.txt in sha256sum's format.
@@ -56,7 +56,7 @@ func (c *archivesCmd) Run(ctx context.Context, b builder) error {
 	return os.WriteFile(filepath.Join(c.Out, "checksums.txt"), checksums, 0o644)
 }
 
-// archive packs a binary in the format that its system opens unaided.
+// archive packs a binary in a format that the target system can open without extra tools.
 func archive(goos string, binary, license []byte) (extension string, _ []byte, _ error) {
 	var packed bytes.Buffer
 	files := fstest.MapFS{"LICENSE": file(0o644, license)}
@@ -72,7 +72,7 @@ func archive(goos string, binary, license []byte) (extension string, _ []byte, _
 	return ".tar.gz", packed.Bytes(), err
 }
 
-// file has a fixed time, so that one commit always gives the same bytes.
+// file has a fixed modification time, so that the same commit always gives the same bytes.
 func file(mode fs.FileMode, data []byte) *fstest.MapFile {
 	return &fstest.MapFile{Mode: mode, Data: data, ModTime: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)}
 }

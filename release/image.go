@@ -44,7 +44,8 @@ func (c *imageCmd) Run(ctx context.Context, b builder) error {
 	if err != nil {
 		return err
 	}
-	if err := remote.Write(tag, img, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain)); err != nil {
+	err = remote.Write(tag, img, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain))
+	if err != nil {
 		return fmt.Errorf("push %s: %w", tag, err)
 	}
 	digest, err := img.Digest()
@@ -59,7 +60,7 @@ func (c *imageCmd) Run(ctx context.Context, b builder) error {
 func certificates(extraFile string) ([]byte, error) {
 	var roots []byte
 	for root := range bundle.Roots() {
-		// PEM cannot say that a root is trusted only in part.
+		// Skip roots that are trusted only with constraints, because PEM cannot express the constraints.
 		if root.Constraint == nil {
 			roots = append(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Certificate})...)
 		}
@@ -72,7 +73,7 @@ func certificates(extraFile string) ([]byte, error) {
 		return nil, err
 	}
 	public := len(roots)
-	// Only certificates are copied, since such files often hold a key as well.
+	// Copy only the certificates, because such files often contain a private key as well.
 	for block, rest := pem.Decode(bytes.TrimPrefix(rest, []byte("\uFEFF"))); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type != "CERTIFICATE" {
 			continue
@@ -88,7 +89,7 @@ func certificates(extraFile string) ([]byte, error) {
 	return roots, nil
 }
 
-// image has no base: only the binary, the roots and /tmp.
+// image builds an image with no base image. It contains only the binary, the root certificates and /tmp.
 func image(binary, roots []byte, version string) (v1.Image, error) {
 	var files bytes.Buffer
 	if err := writeTar(&files, fstest.MapFS{

@@ -38,7 +38,8 @@ func run(command *kong.Context, version string) (err error) {
 		return fmt.Errorf("run this in a clone of Previewbot: %w", err)
 	}
 	if b.version == "" {
-		if b.version, err = output(exec.CommandContext(ctx, "git", "-C", b.root, "describe", "--tags", "--always", "--dirty")); err != nil {
+		b.version, err = output(exec.CommandContext(ctx, "git", "-C", b.root, "describe", "--tags", "--always", "--dirty"))
+		if err != nil {
 			return fmt.Errorf("give --version, since git cannot tell it: %w", err)
 		}
 	}
@@ -60,7 +61,8 @@ func (b builder) build(ctx context.Context, goos, goarch string) ([]byte, error)
 	}
 	defer os.RemoveAll(dir)
 	binary := filepath.Join(dir, "bot")
-	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w -X main.version="+b.version, "-o", binary, module+"/cmd/bot")
+	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w -X main.version="+b.version,
+		"-o", binary, module+"/cmd/bot")
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch)
 	if _, err := output(cmd); err != nil {
 		return nil, fmt.Errorf("build for %s/%s: %w", goos, goarch, err)

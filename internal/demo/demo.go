@@ -1,6 +1,5 @@
-// Package demo plays the life of one pull request through the production bot,
-// against the sandbox, and narrates it. Every step is observed, and one that
-// does not happen is an error.
+// Package demo runs one pull request from open to close through the production bot, against the sandbox, and
+// prints what happens. The demo checks every step. A step that does not happen is an error.
 package demo
 
 import (
@@ -16,24 +15,23 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
 )
 
-// stepTimeout is how long any one step may take before the demo fails.
+// stepTimeout is how long a step may take before the demo fails.
 const stepTimeout = 45 * time.Second
 
 // Options say how to run the demo.
 type Options struct {
-	// Binary is the bot. It is run as `serve`, `list` and `gateway`.
+	// Binary is the path of the bot's executable. The demo runs its `serve`, `list` and `gateway` commands.
 	Binary string
 	// Container is the command line of a process that calls ServeShop.
 	Container []string
 	// Keep reopens the pull request at the end, and leaves its preview running
 	// until the context ends.
 	Keep bool
-	// Out takes the narration.
+	// Out receives the demo's output.
 	Out io.Writer
 }
 
-// Run plays the story. Whatever happens, it returns only after its processes
-// have exited and its files are gone.
+// Run runs the demo. Even after an error, it returns only when its processes have exited and its files are deleted.
 func Run(ctx context.Context, opts Options) (err error) {
 	dir, err := os.MkdirTemp("", "previewbot-demo-")
 	if err != nil {
@@ -66,7 +64,7 @@ func Run(ctx context.Context, opts Options) (err error) {
 		}
 	}
 	defer s.stopBot()
-	err = s.tell(ctx, opts.Keep)
+	err = s.play(ctx, opts.Keep)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return errors.New("the demo was interrupted")
@@ -77,7 +75,7 @@ func Run(ctx context.Context, opts Options) (err error) {
 	return nil
 }
 
-func (s *story) tell(ctx context.Context, keep bool) error {
+func (s *story) play(ctx context.Context, keep bool) error {
 	s.say("Previewbot demo: the production bot, against local stand-ins for GitHub and Google Cloud.")
 	s.say("The container is a real process and its startup probe is a real request. Nothing leaves this machine.")
 	steps := []func(context.Context) error{s.startBot, s.openBroken, s.pushFix, s.redeploy, s.closePull}

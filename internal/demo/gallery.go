@@ -10,13 +10,13 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
 )
 
-// exhibit is a pull request that is there to be seen in the dashboard.
-type exhibit struct {
+// samplePull is a pull request that exists only to fill the dashboard.
+type samplePull struct {
 	repo          *fakegithub.Repo
 	number        int
 	title, branch string
 	draft         bool
-	// image is nil if CI never pushes one, and setting is a line of the service's config.
+	// image is nil if CI never pushes an image. setting is an extra line for the service's config.
 	image   *fakegoogle.Image
 	setting string
 	state   string
@@ -27,12 +27,44 @@ func (s *story) fillDashboard(ctx context.Context) error {
 	s.step("Open more pull requests, in two repositories.")
 	shop, warehouse := s.world.Repo, s.world.Installation.AddRepo("warehouse")
 	works := new(s.images[service])
-	hungry := &fakegoogle.Image{Outcome: fakegoogle.RunsOutOfMemory, Logs: []string{"shop starting", "loading the catalogue into memory"}}
-	exhibits := []exhibit{
-		{repo: shop, number: 70, title: "Cache the product catalogue", branch: "cache-catalogue", image: hungry, state: "failed"},
-		{repo: shop, number: 71, title: "Add gift cards to the checkout", branch: "gift-cards", image: works, setting: "min_instances: 1", state: "ready"},
-		{repo: shop, number: 72, title: "Try a one-page basket", branch: "one-page-basket", image: works, draft: true, state: "skipped"},
-		{repo: warehouse, number: 12, title: "Print packing slips in batches", branch: "batch-slips", image: works, state: "ready"},
+	hungry := &fakegoogle.Image{
+		Outcome: fakegoogle.RunsOutOfMemory, Logs: []string{"shop starting", "loading the catalogue into memory"},
+	}
+	exhibits := []samplePull{
+		{
+			repo:   shop,
+			number: 70,
+			title:  "Cache the product catalogue",
+			branch: "cache-catalogue",
+			image:  hungry,
+			state:  "failed",
+		},
+		{
+			repo:    shop,
+			number:  71,
+			title:   "Add gift cards to the checkout",
+			branch:  "gift-cards",
+			image:   works,
+			setting: "min_instances: 1",
+			state:   "ready",
+		},
+		{
+			repo:   shop,
+			number: 72,
+			title:  "Try a one-page basket",
+			branch: "one-page-basket",
+			image:  works,
+			draft:  true,
+			state:  "skipped",
+		},
+		{
+			repo:   warehouse,
+			number: 12,
+			title:  "Print packing slips in batches",
+			branch: "batch-slips",
+			image:  works,
+			state:  "ready",
+		},
 		{repo: warehouse, number: 13, title: "Warn when stock runs low", branch: "low-stock", state: "waiting"},
 	}
 	for _, e := range exhibits {
@@ -44,11 +76,14 @@ func (s *story) fillDashboard(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		pull := e.repo.Open(fakegithub.Proposal{Number: e.number, Head: head, Title: e.title, Branch: e.branch, Draft: e.draft})
+		pull := e.repo.Open(fakegithub.Proposal{
+			Number: e.number, Head: head, Title: e.title, Branch: e.branch, Draft: e.draft,
+		})
 		if err := sandbox.Until(ctx, func() bool { return sandbox.ReportOn(pull).State == e.state }); err != nil {
-			return fmt.Errorf("the comment on #%d never said %s (%w); it says:\n%s", e.number, e.state, err, sandbox.ReportOn(pull).Body)
+			return fmt.Errorf("the comment on #%d never said %s (%w); it says:\n%s",
+				e.number, e.state, err, sandbox.ReportOn(pull).Body)
 		}
-		s.saw("#%d, %q: %s.", e.number, e.title, e.state)
+		s.observed("#%d, %q: %s.", e.number, e.title, e.state)
 	}
 	seen, err := sandbox.NewVisitor().Open(ctx, s.bot.URL)
 	if err != nil {

@@ -14,7 +14,8 @@ const reviewersOnly = "    access: reviewers\n"
 
 func (s *story) reopenPull(ctx context.Context) error {
 	s.step("Reopen it with %s, to leave a private preview running.", strings.TrimSpace(reviewersOnly))
-	if err := s.world.Push(s.pull, sandbox.Change{Config: brokenConfig + fix + reviewersOnly, Images: s.images}); err != nil {
+	err := s.world.Push(s.pull, sandbox.Change{Config: brokenConfig + fix + reviewersOnly, Images: s.images})
+	if err != nil {
 		return err
 	}
 	s.pull.Reopen()
@@ -39,7 +40,7 @@ func (s *story) signIn(ctx context.Context) error {
 	} else if status != http.StatusForbidden {
 		return fmt.Errorf("%s answered a stranger with %d", serviceID, status)
 	}
-	s.saw("The service itself answers a browser with 403.")
+	s.observed("The service itself answers a browser with 403.")
 	seen, err := sandbox.NewVisitor().Open(ctx, s.link)
 	if err != nil {
 		return err
@@ -47,7 +48,7 @@ func (s *story) signIn(ctx context.Context) error {
 	if seen.Status != http.StatusOK || !strings.Contains(seen.Body, fakegithub.Maintainer) {
 		return fmt.Errorf("signing in at %s ended in %d: %s", s.link, seen.Status, seen.Body)
 	}
-	s.saw("The gateway has the bot sign the visitor in. The stand-in for GitHub needs no click.")
+	s.observed("The gateway has the bot sign the visitor in. The stand-in for GitHub needs no click.")
 	s.quote("GET "+s.link, seen.Body)
 	return nil
 }

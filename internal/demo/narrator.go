@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// narrator lays out the story as plain text.
+// narrator prints the demo's steps as plain text.
 type narrator struct {
 	out   io.Writer
 	steps int
@@ -20,12 +20,12 @@ func (n *narrator) step(format string, args ...any) {
 	n.say("\n%d. %s", n.steps, fmt.Sprintf(format, args...))
 }
 
-// saw reports something that the demo observed.
-func (n *narrator) saw(format string, args ...any) { n.say("   "+format, args...) }
+// observed prints something that the demo has checked.
+func (n *narrator) observed(format string, args ...any) { n.say("   "+format, args...) }
 
 // quote shows a text under a title.
 func (n *narrator) quote(title, text string) {
-	n.saw("%s:", title)
+	n.observed("%s:", title)
 	for line := range strings.SplitSeq(strings.TrimSpace(text), "\n") {
 		n.say("%s", strings.TrimRight("     | "+line, " "))
 	}

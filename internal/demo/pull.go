@@ -19,7 +19,7 @@ func (s *story) redeploy(ctx context.Context) error {
 	if err := sandbox.Until(ctx, func() bool { return slices.ContainsFunc(s.pull.Comments(), acknowledged) }); err != nil {
 		return fmt.Errorf("the command was not acknowledged: %w", err)
 	}
-	s.saw("The bot reacts with a thumbs-up.")
+	s.observed("The bot reacts with a thumbs-up.")
 	if err := s.showDeployments(ctx, "inactive", "success"); err != nil {
 		return err
 	}
@@ -29,7 +29,7 @@ func (s *story) redeploy(ctx context.Context) error {
 	return s.visit(ctx)
 }
 
-// showCheck waits for the head's newest check run to reach a conclusion.
+// showCheck waits until the newest check run of the head commit has a conclusion.
 func (s *story) showCheck(ctx context.Context, conclusion string) error {
 	var run fakegithub.CheckRun
 	err := sandbox.Until(ctx, func() bool {
@@ -41,11 +41,11 @@ func (s *story) showCheck(ctx context.Context, conclusion string) error {
 	if err != nil {
 		return fmt.Errorf("the check never ended in %s: %w", conclusion, err)
 	}
-	s.saw("The %s check ends in %s: %q.", run.Name, run.Conclusion, run.Output.Title)
+	s.observed("The %s check ends in %s: %q.", run.Name, run.Conclusion, run.Output.Title)
 	return nil
 }
 
-// showDeployments waits for GitHub's deployments, oldest first, to be in these states.
+// showDeployments waits until GitHub's deployments, oldest first, have the given states.
 func (s *story) showDeployments(ctx context.Context, states ...string) error {
 	var newest fakegithub.DeploymentStatus
 	err := sandbox.Until(ctx, func() bool {
@@ -60,9 +60,9 @@ func (s *story) showDeployments(ctx context.Context, states ...string) error {
 	if err != nil {
 		return fmt.Errorf("the deployments never became %s: %w", states, err)
 	}
-	s.saw("GitHub's deployments, oldest first: %s.", strings.Join(states, ", "))
+	s.observed("GitHub's deployments, oldest first: %s.", strings.Join(states, ", "))
 	if newest.EnvironmentURL != "" {
-		s.saw(`"View deployment" opens %s.`, newest.EnvironmentURL)
+		s.observed(`"View deployment" opens %s.`, newest.EnvironmentURL)
 	}
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// databaseVariable is the setting without which the shop is not ready.
+// databaseVariable is the environment variable that the shop needs to become ready.
 const databaseVariable = "DATABASE"
 
 // ServeShop is the application that the demo previews. It listens on loopback

@@ -29,7 +29,7 @@ services:
 `
 )
 
-// story holds what the steps share.
+// story holds the state that the demo's steps share.
 type story struct {
 	narrator
 	world   *sandbox.World
@@ -38,9 +38,9 @@ type story struct {
 
 	bot  *sandbox.Bot
 	pull *fakegithub.Pull
-	// uid is that of the service which the failed create left behind.
+	// uid is the UID of the service that the failed create left behind.
 	uid string
-	// link is the kept preview's.
+	// link is the URL of the preview that Options.Keep leaves running.
 	link string
 }
 
@@ -57,10 +57,13 @@ func (s *story) stopBot() {
 }
 
 func (s *story) openBroken(ctx context.Context) (err error) {
-	s.step("Open pull request %d in %s/%s. Its container needs %s, which the config forgets.", number, sandbox.Owner, sandbox.RepoName, databaseVariable)
+	s.step("Open pull request %d in %s/%s. Its container needs %s, which the config forgets.",
+		number, sandbox.Owner, sandbox.RepoName, databaseVariable)
 	s.quote(sandbox.ConfigPath, brokenConfig)
 	tracked := make(chan error, 1)
-	s.world.Tap.Inject(wire.Fault{Op: fakegoogle.CreateService, Times: 1, Before: func(wire.Call) { tracked <- s.checkTracked(ctx) }})
+	s.world.Tap.Inject(wire.Fault{Op: fakegoogle.CreateService, Times: 1, Before: func(wire.Call) {
+		tracked <- s.checkTracked(ctx)
+	}})
 	head, err := s.world.Commit(s.world.Repo, sandbox.Change{Config: brokenConfig, Images: s.images})
 	if err != nil {
 		return err
@@ -74,7 +77,7 @@ func (s *story) openBroken(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	s.saw("Before Cloud Run handles the create, `bot list --json` already names %s.", serviceID)
+	s.observed("Before Cloud Run handles the create, `bot list --json` already names %s.", serviceID)
 
 	report, err := s.await(ctx, "failed")
 	if err != nil {
@@ -82,10 +85,11 @@ func (s *story) openBroken(ctx context.Context) (err error) {
 	}
 	left := s.world.Google.Service(serviceID)
 	if left == nil || !strings.Contains(report.Body, "startup probe") {
-		return fmt.Errorf("expected %s to remain after a failed startup probe, but the comment says:\n%s", serviceID, report.Body)
+		return fmt.Errorf("expected %s to remain after a failed startup probe, but the comment says:\n%s",
+			serviceID, report.Body)
 	}
 	s.uid = left.GetUid()
-	s.saw("The deploy failed, and Cloud Run keeps the service. A tool that has forgotten it gets 409 from here on.")
+	s.observed("The deploy failed, and Cloud Run keeps the service. A tool that has forgotten it gets 409 from here on.")
 	err = sandbox.Until(ctx, func() bool {
 		report = sandbox.ReportOn(s.pull)
 		return strings.Contains(report.Body, databaseVariable+" is not set")
@@ -116,11 +120,12 @@ func (s *story) pushFix(ctx context.Context) error {
 	}
 	creates := len(s.world.Tap.Calls(fakegoogle.CreateService))
 	conflicts := len(s.world.Tap.Where(func(c wire.Call) bool { return c.Status == http.StatusConflict }))
-	tally := fmt.Sprintf("creates: %d, updates: %d, answers of 409: %d", creates, len(s.world.Tap.Calls(fakegoogle.UpdateService)), conflicts)
+	tally := fmt.Sprintf("creates: %d, updates: %d, answers of 409: %d",
+		creates, len(s.world.Tap.Calls(fakegoogle.UpdateService)), conflicts)
 	if creates != 1 || conflicts != 0 || s.world.Google.Service(serviceID).GetUid() != s.uid {
 		return fmt.Errorf("%s was not updated in place (%s)", serviceID, tally)
 	}
-	s.saw("The same service was updated (%s).", tally)
+	s.observed("The same service was updated (%s).", tally)
 	s.quote("The bot edits its comment", report.Body)
 	if err := s.showCheck(ctx, "success"); err != nil {
 		return err
@@ -154,12 +159,12 @@ func (s *story) closePull(ctx context.Context) error {
 	if err := sandbox.Until(ctx, func() bool { return len(s.world.Google.ServiceIDs()) == 0 }); err != nil {
 		return fmt.Errorf("%s was not deleted: %w", serviceID, err)
 	}
-	s.saw("Cloud Run has no services left.")
+	s.observed("Cloud Run has no services left.")
 	s.quote("The bot edits its comment", report.Body)
 	return s.showDeployments(ctx, "inactive", "inactive")
 }
 
-// await returns the bot's only comment once it gives this state for the head.
+// await waits until the bot's only comment reports this state for the head commit, and returns the comment.
 func (s *story) await(ctx context.Context, state string) (report sandbox.Report, err error) {
 	err = sandbox.Until(ctx, func() bool {
 		report = sandbox.ReportOn(s.pull)

@@ -20,34 +20,36 @@ type Program struct {
 	Binary string
 	// Dir is the working directory.
 	Dir string
-	// Env follows the world's settings and overrides them. Nothing is inherited.
+	// Env is added after the world's settings and overrides them. The process inherits no other variables.
 	Env []string
-	// Log takes everything that `bot serve` writes.
+	// Log receives all output of `bot serve`.
 	Log io.Writer
-	// Address, if set, is where `bot serve` listens, in place of a free port.
+	// Address is where `bot serve` listens. If it is empty, a free port is used.
 	Address string
-	// Detach keeps the terminal's Ctrl-C from `bot serve`.
+	// Detach stops Ctrl-C in the terminal from reaching `bot serve`.
 	Detach bool
 }
 
 // Bot is a running `bot serve`.
 type Bot struct {
-	// URL is the base of its routes.
+	// URL is the bot's base URL.
 	URL string
 
 	cmd    *exec.Cmd
 	exited chan struct{}
 }
 
-// Serve starts `bot serve` on a free loopback port and, once it is healthy,
-// sends it the world's webhooks. ctx bounds only the start: the caller must Kill it.
+// Serve starts `bot serve` on a free loopback port. When the bot is healthy, the world starts to send
+// it webhooks. ctx limits only the start, so the caller must Kill the bot.
 func (w *World) Serve(ctx context.Context, p Program) (*Bot, error) {
 	address, err := wire.FreeAddress(ctx)
 	if err != nil {
 		return nil, err
 	}
 	address = cmp.Or(p.Address, address)
-	b := &Bot{URL: "http://" + address, cmd: w.Command(context.WithoutCancel(ctx), p, "serve"), exited: make(chan struct{})}
+	b := &Bot{
+		URL: "http://" + address, cmd: w.Command(context.WithoutCancel(ctx), p, "serve"), exited: make(chan struct{}),
+	}
 	b.cmd.Env = append(b.cmd.Env, "BOT_LISTEN="+address)
 	b.cmd.Stdout, b.cmd.Stderr = p.Log, p.Log
 	if p.Detach {
@@ -75,7 +77,7 @@ func (w *World) Serve(ctx context.Context, p Program) (*Bot, error) {
 	return b, nil
 }
 
-// Run runs another of the bot's commands to its end and returns its standard output.
+// Run runs one of the bot's commands, waits for it to exit and returns its standard output.
 func (w *World) Run(ctx context.Context, p Program, args ...string) ([]byte, error) {
 	var stderr bytes.Buffer
 	cmd := w.Command(ctx, p, args...)
@@ -97,7 +99,7 @@ func (w *World) Command(ctx context.Context, p Program, args ...string) *exec.Cm
 // Signal sends the process a signal.
 func (b *Bot) Signal(signal os.Signal) error { return b.cmd.Process.Signal(signal) }
 
-// Kill ends the process without warning, if it is running, and waits for it.
+// Kill kills the process, if it is running, and waits for it to exit.
 func (b *Bot) Kill() {
 	_ = b.cmd.Process.Kill() // It may have exited already.
 	<-b.exited
@@ -113,7 +115,7 @@ func (b *Bot) Exited() bool {
 	}
 }
 
-// Wait returns the exit code once the process has ended: -1 if a signal ended it.
+// Wait waits for the process to exit and returns its exit code, or -1 if a signal ended it.
 func (b *Bot) Wait() int {
 	<-b.exited
 	return b.cmd.ProcessState.ExitCode()

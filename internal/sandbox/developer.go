@@ -10,24 +10,24 @@ import (
 // ConfigPath is where a repository keeps its preview config.
 const ConfigPath = ".github/preview.yaml"
 
-// Images are what CI builds from a commit, by service.
+// Images are the images that CI builds from a commit, by service name.
 type Images map[string]fakegoogle.Image
 
-// Change is a commit and what CI makes of it.
+// Change is a commit and the images that CI builds from it.
 type Change struct {
 	// Config is the text at ConfigPath. Empty means no file.
 	Config string
-	// Files are the rest of the commit.
+	// Files are the commit's other files.
 	Files fakegithub.Files
-	// Images are pushed as ImageRef(service, sha) before GitHub announces the commit.
+	// Images are pushed as ImageRef(service, sha) before GitHub sends the webhook for the commit.
 	Images Images
 }
 
 // ImageRef is the reference that CI gives to a service's image.
 func ImageRef(service, tag string) string { return Registry + "/" + service + ":" + tag }
 
-// Commit stores a change in repo, pushes its images and returns its SHA, to
-// open a pull request with or to push to one.
+// Commit stores a change in repo, pushes its images and returns the commit's SHA. Use the
+// SHA to open or update a pull request.
 func (w *World) Commit(repo *fakegithub.Repo, change Change) (string, error) {
 	files := fakegithub.Files{"README.md": "A shop.\n"}
 	maps.Copy(files, change.Files)

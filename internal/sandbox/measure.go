@@ -14,34 +14,34 @@ import (
 // PID is the bot's process id.
 func (b *Bot) PID() int { return b.cmd.Process.Pid }
 
-// Timed is a call, with when it took effect.
+// Timed is a call and the time when it took effect.
 type Timed struct {
 	wire.Call
 	At time.Time
 }
 
-// Timeline notes when calls take effect. It is safe for concurrent use.
+// Timeline records when calls take effect. It is safe for concurrent use.
 type Timeline struct {
 	mu    sync.Mutex
 	calls []Timed
-	// said holds when a comment first gave a state for a commit.
-	said map[[2]string]time.Time
+	// reported holds the time when a comment first reported each state for each commit.
+	reported map[[2]string]time.Time
 }
 
 var markerInCall = regexp.MustCompile(`previewbot state=(\w+) sha=(\w*)`)
 
-// Time records every call from now on that no earlier fault takes, and adds a
-// round trip to it: half on the way there, and half on the way back.
+// Time records every later call, except calls that match an earlier fault. It also delays each recorded
+// call by one round trip: half before the call takes effect, and half after.
 func (w *World) Time(roundTrip time.Duration) *Timeline {
-	t := &Timeline{said: map[[2]string]time.Time{}}
+	t := &Timeline{reported: map[[2]string]time.Time{}}
 	w.Tap.Inject(wire.Fault{Delay: roundTrip / 2, After: func(call wire.Call) {
-		t.note(call)
+		t.record(call)
 		time.Sleep(roundTrip / 2)
 	}})
 	return t
 }
 
-func (t *Timeline) note(call wire.Call) {
+func (t *Timeline) record(call wire.Call) {
 	now := time.Now()
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -50,17 +50,17 @@ func (t *Timeline) note(call wire.Call) {
 		return
 	}
 	if m := markerInCall.FindSubmatch(call.Body); m != nil {
-		if key := [2]string{string(m[1]), string(m[2])}; t.said[key].IsZero() {
-			t.said[key] = now
+		if key := [2]string{string(m[1]), string(m[2])}; t.reported[key].IsZero() {
+			t.reported[key] = now
 		}
 	}
 }
 
-// Said returns when a comment first gave a state for a commit, or zero.
-func (t *Timeline) Said(state, sha string) time.Time {
+// ReportedAt returns when a comment first reported a state for a commit, or the zero time.
+func (t *Timeline) ReportedAt(state, sha string) time.Time {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.said[[2]string{state, sha}]
+	return t.reported[[2]string{state, sha}]
 }
 
 // Len is the number of calls so far.

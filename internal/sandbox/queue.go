@@ -7,11 +7,11 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
 )
 
-// The names of a bot that scales to zero.
+// The names that a bot in queue mode uses.
 const (
 	Queue        = "projects/" + Project + "/locations/" + Region + "/queues/previewbot"
 	QueueAccount = "bot-queue@" + Project + ".iam.gserviceaccount.com"
-	// BotURL is never dialled: ConnectQueue says which process is behind it.
+	// BotURL is never dialled. ConnectQueue sets which process receives its requests.
 	BotURL = "https://previewbot.test"
 )
 
@@ -20,8 +20,7 @@ func QueueEnv() []string {
 	return []string{"BOT_QUEUE=" + Queue, "BOT_URL=" + BotURL, "BOT_QUEUE_SERVICE_ACCOUNT=" + QueueAccount}
 }
 
-// ConnectQueue sends the world's tasks to a bot, and has it sweep now and at
-// every interval until ctx ends.
+// ConnectQueue sends the world's tasks to a bot. It also requests a sweep now and at every interval, until ctx ends.
 func (w *World) ConnectQueue(ctx context.Context, bot *Bot, interval time.Duration) {
 	w.Google.RouteTasks(bot.URL)
 	w.Google.Schedule(ctx, BotURL+"/tasks/sweep", fakegoogle.ClaimsOf(QueueAccount, BotURL), interval)

@@ -17,41 +17,43 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// GatewayImage is the bot's own image, once WithGateway has pushed it.
+// GatewayImage is the bot's own image. WithGateway pushes it.
 const GatewayImage = "us-docker.pkg.dev/" + Project + "/previewbot/bot:sandbox"
 
-// WithSignIn returns p with an address, at which people can sign in. A BOT_URL that
-// p has already wins, and nobody can then.
+// WithSignIn returns p with an address at which people can sign in. If p already sets
+// BOT_URL, that value is kept, and sign-in does not work.
 func (w *World) WithSignIn(ctx context.Context, p Program) (_ Program, err error) {
 	if p.Address, err = wire.FreeAddress(ctx); err != nil {
 		return p, err
 	}
 	id, secret := w.GitHub.AllowSignIn("http://" + p.Address + "/auth/callback")
-	p.Env = slices.Concat([]string{"BOT_URL=http://" + p.Address, "BOT_GITHUB_CLIENT_ID=" + id, "BOT_GITHUB_CLIENT_SECRET=" + secret}, p.Env)
+	p.Env = slices.Concat([]string{"BOT_URL=http://" + p.Address, "BOT_GITHUB_CLIENT_ID=" +
+		id, "BOT_GITHUB_CLIENT_SECRET=" + secret}, p.Env)
 	return p, nil
 }
 
-// WithGateway is WithSignIn, and has gateways run as processes of p's binary. Links
-// become those of fakegoogle.Server.Origin.
+// WithGateway is like WithSignIn, and also runs gateways as processes of p's binary. Preview
+// links then come from fakegoogle.Server.Origin.
 func (w *World) WithGateway(ctx context.Context, p Program) (Program, error) {
 	if _, err := w.Google.PushImage(GatewayImage, fakegoogle.Image{Command: []string{p.Binary}, Bot: true}); err != nil {
 		return p, err
 	}
-	p.Env = slices.Concat(p.Env, []string{"BOT_GATEWAY_IMAGE=" + GatewayImage, "BOT_URL_TEMPLATE=" + w.Google.Origin("${name}")})
+	p.Env = slices.Concat(p.Env, []string{
+		"BOT_GATEWAY_IMAGE=" + GatewayImage, "BOT_URL_TEMPLATE=" + w.Google.Origin("${name}"),
+	})
 	return w.WithSignIn(ctx, p)
 }
 
-// Visitor is as much of a browser as signing in takes. It keeps cookies, follows
-// redirects, and dials only 127.0.0.1.
+// Visitor is a minimal browser that can sign in. It keeps cookies, follows redirects, and dials only 127.0.0.1.
 type Visitor struct{ *http.Client }
 
-// Seen is where a Visitor ended up.
+// Seen is the last page that a Visitor loaded, after redirects.
 type Seen struct {
 	Status    int
 	URL, Body string
 }
 
-// NewVisitor returns a visitor with no cookies, whom GitHub takes for the Maintainer.
+// NewVisitor returns a visitor with no cookies. GitHub treats such a visitor as the Maintainer.
 func NewVisitor() Visitor {
 	jar, _ := cookiejar.New(nil) // It never fails.
 	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
@@ -66,7 +68,7 @@ var (
 	formField = regexp.MustCompile(`name="(\w+)" value="([^"]*)"`)
 )
 
-// Open loads a page, and posts each form that a page of sign-in sends by itself.
+// Open loads a page. If a sign-in page has a form that submits itself, Open submits the form.
 func (v Visitor) Open(ctx context.Context, address string) (Seen, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	for err == nil {
@@ -90,7 +92,8 @@ func (v Visitor) Send(request *http.Request) (Seen, error) {
 		return Seen{}, err
 	}
 	body, err := io.ReadAll(response.Body)
-	return Seen{Status: response.StatusCode, URL: response.Request.URL.String(), Body: string(body)}, errors.Join(err, response.Body.Close())
+	return Seen{Status: response.StatusCode, URL: response.Request.URL.String(), Body: string(body)}, errors.Join(err,
+		response.Body.Close())
 }
 
 func submission(ctx context.Context, at string, form []string) (*http.Request, error) {

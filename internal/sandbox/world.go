@@ -1,7 +1,6 @@
-// Package sandbox is a small world for the bot to run in: stand-ins for GitHub
-// and Google on loopback ports, an App that is installed on one repository,
-// and the things that a developer and their CI do there. The bot reaches it
-// through its real clients and its ordinary settings.
+// Package sandbox is a small world for the bot to run in. It has stand-ins for GitHub and Google on loopback
+// ports, an App that is installed on one repository, and the actions of a developer and their CI. The bot
+// connects to the sandbox with its real clients and its ordinary settings.
 package sandbox
 
 import (
@@ -48,22 +47,25 @@ type World struct {
 	webhookSecret string
 }
 
-// Start makes a world with an App key and a webhook secret of its own.
+// Start creates a world with a new App key and a new webhook secret.
 func Start(ctx context.Context) (*World, error) {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	if err != nil {
 		return nil, fmt.Errorf("make the App's key: %w", err)
 	}
 	w := &World{
-		Tap:           wire.NewTap(),
-		key:           string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})),
+		Tap: wire.NewTap(),
+		key: string(pem.EncodeToMemory(&pem.Block{
+			Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key),
+		})),
 		webhookSecret: rand.Text(),
 	}
 	app := fakegithub.App{ID: AppID, Slug: "previewbot", Key: &key.PublicKey, WebhookSecret: w.webhookSecret}
 	if w.GitHub, err = fakegithub.Start(ctx, app, w.Tap); err != nil {
 		return nil, err
 	}
-	if w.Google, err = fakegoogle.Start(ctx, fakegoogle.Project{ID: Project, Number: ProjectNumber, Region: Region}, w.Tap); err != nil {
+	w.Google, err = fakegoogle.Start(ctx, fakegoogle.Project{ID: Project, Number: ProjectNumber, Region: Region}, w.Tap)
+	if err != nil {
 		return nil, errors.Join(err, w.GitHub.Close())
 	}
 	w.Installation = w.GitHub.Install(Owner)

@@ -18,8 +18,8 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// build does a Cloud Build's last step with the engine. The other steps, and the
-// flags for registries and caches, only prepare for what the engine has already.
+// build runs the last step of a Cloud Build with the engine. It skips the other steps, and the flags
+// for registries and caches, because the engine already has what they set up.
 func (s *session) build(ctx context.Context, b fakegoogle.Build) fakegoogle.BuildResult {
 	source := "build " + builtService(b)
 	log := func(line string) {
@@ -34,7 +34,7 @@ func (s *session) build(ctx context.Context, b fakegoogle.Build) fakegoogle.Buil
 	return fakegoogle.BuildResult{Image: fakegoogle.Image{Local: id}}
 }
 
-// builtService returns the last part of the image's name, which is its service.
+// builtService returns the name of the service that a build is for. This is the last part of the image's name.
 func builtService(b fakegoogle.Build) string {
 	refs := slices.Concat(b.Flags("--tag"), b.Steps[len(b.Steps)-1].Args[1:]) // pack build IMAGE
 	service, _, _ := strings.Cut(path.Base(refs[0]), ":")
@@ -114,7 +114,7 @@ func extract(archive []byte, dir string) error {
 	}
 }
 
-// extractEntry sets each mode itself, so that the person's umask does not reach the image.
+// extractEntry sets each file mode explicitly, so that the user's umask does not affect the image.
 func extractEntry(root *os.Root, header *tar.Header, content io.Reader) error {
 	name := path.Clean(header.Name)
 	if err := makeFolder(root, path.Dir(name)); err != nil {

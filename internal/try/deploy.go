@@ -17,7 +17,7 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// The pull request that stands for the folder.
+// The pull request that represents the folder.
 const (
 	pullNumber = 1
 	pullBranch = "try"
@@ -26,7 +26,7 @@ const (
 // link is a service of the config, or the gateway, with its name on Cloud Run.
 type link struct{ role, name string }
 
-// deploy gives the sandbox all that the config names, and pushes the files.
+// deploy creates everything that the config refers to in the sandbox, and pushes the files.
 func (s *session) deploy(ctx context.Context, in input) error {
 	sha := s.world.Repo.CommitTree(in.files)
 	target := s.target(in.config, sha)
@@ -37,7 +37,7 @@ func (s *session) deploy(ctx context.Context, in input) error {
 	if err != nil {
 		return err
 	}
-	needs := needsOf(plan)
+	needs := requirementsOf(plan)
 	if err := s.storeSecrets(needs, in.secrets); err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (s *session) deploy(ctx context.Context, in input) error {
 	}
 
 	s.links = s.linksOf(plan)
-	s.door.setMain(s.links[0].name)
+	s.proxy.setMain(s.links[0].name)
 	runtime := fakegoogle.Runtime{Engine: s.engine, StartupLimit: s.StartupLimit, Watch: s.out.log}
 	for _, link := range s.links {
 		runtime.Hosts = append(runtime.Hosts, link.name+hostSuffix)
@@ -73,8 +73,8 @@ func (s *session) deploy(ctx context.Context, in input) error {
 	return nil
 }
 
-// push makes sha the pull request's head. One webhook tells the bot of both the
-// commit and any command, so that the bot deploys once.
+// push makes sha the pull request's head. A single webhook reports both the commit and any
+// command, so that the bot deploys only once.
 func (s *session) push(in input, sha string) {
 	command := "/preview deploy" // It overrides `when` and `paths`.
 	if s.pull != nil && (maps.Equal(in.files, s.deployed.files) || !maps.Equal(in.secrets, s.deployed.secrets)) {
@@ -111,16 +111,16 @@ func (s *session) target(file *config.File, sha string) config.Target {
 		URLs: map[string]string{},
 	}
 	for _, service := range file.Services {
-		target.URLs[service.Name] = s.door.url(s.name(service.Name))
+		target.URLs[service.Name] = s.proxy.url(s.name(service.Name))
 	}
 	if file.AsksForGateway() {
-		target.Gateway = s.door.url(s.name(spec.GatewayRole))
+		target.Gateway = s.proxy.url(s.name(spec.GatewayRole))
 	}
 	return target
 }
 
-// checkPolicy holds the config against the person's policy. The bot itself cannot
-// be given that policy, whose accounts are in another project than the sandbox's.
+// checkPolicy checks the config against the user's policy. The bot itself cannot use that
+// policy, because the policy's accounts are not in the sandbox's project.
 func (s *session) checkPolicy(file *config.File, target config.Target) error {
 	if s.Policy == nil {
 		return nil
@@ -146,7 +146,7 @@ func (s *session) linksOf(plan config.Plan) (links []link) {
 	return links
 }
 
-func (s *session) storeSecrets(needs needs, values map[string]string) error {
+func (s *session) storeSecrets(needs requirements, values map[string]string) error {
 	var missing []string
 	for _, secret := range needs.secrets {
 		if _, given := values[path.Base(secret)]; !given {
@@ -166,9 +166,9 @@ func (s *session) storeSecrets(needs needs, values map[string]string) error {
 	return nil
 }
 
-// storeImages puts the engine's image for each reference in the sandbox's registry.
-// No registry has an image of the made-up commit sha, so the checkout's HEAD stands in.
-func (s *session) storeImages(ctx context.Context, needs needs, sha string) error {
+// storeImages adds the engine's image for each reference to the sandbox's registry. The commit sha exists only in the
+// sandbox, so no registry has an image for it. The image for the checkout's HEAD is used instead.
+func (s *session) storeImages(ctx context.Context, needs requirements, sha string) error {
 	head, shortHead := "latest", "latest"
 	if out, err := exec.CommandContext(ctx, "git", "-C", s.Dir, "rev-parse", "--verify", "HEAD").Output(); err == nil {
 		head = strings.TrimSpace(string(out))

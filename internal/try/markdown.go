@@ -14,8 +14,8 @@ import (
 	"github.com/yuin/goldmark/util"
 )
 
-// plainText renders a comment for a terminal. Only links to this machine keep
-// their addresses, since the sandbox has no console at Google.
+// plainText renders a comment for a terminal. Only links to this machine keep their URLs,
+// because the sandbox has no pages in Google's console.
 func plainText(markdown string) string {
 	source := []byte(markdown)
 	document := goldmark.New(goldmark.WithExtensions(extension.Table)).Parser().Parse(text.NewReader(source))
@@ -62,7 +62,7 @@ func render(node ast.Node, source []byte) string {
 	case *table.Table:
 		var aligned strings.Builder
 		columns := tabwriter.NewWriter(&aligned, 0, 0, 3, ' ', 0)
-		_, _ = columns.Write([]byte(inner.String())) // A Builder takes every write.
+		_, _ = columns.Write([]byte(inner.String())) // Writing to a Builder never fails.
 		_ = columns.Flush()
 		return aligned.String()
 	}

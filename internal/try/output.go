@@ -15,10 +15,10 @@ import (
 
 const prompt = "Press Enter to deploy the folder again, or Ctrl-C to stop."
 
-// logsDelay outlasts the time that the bot takes to add log lines to a failure.
+// logsDelay is longer than the bot needs to add log lines to a failure report.
 const logsDelay = 2500 * time.Millisecond
 
-// printer keeps the lines of builds, containers and the session apart.
+// printer stops the output lines of builds, containers and the session from mixing.
 type printer struct {
 	mu sync.Mutex
 	w  io.Writer
@@ -32,13 +32,13 @@ func (p *printer) say(format string, args ...any) {
 
 func (p *printer) log(source, line string) { p.say("[%s] %s", source, terminal.Plain(line)) }
 
-// commentWatch finds the versions of the bot's comment that give a result.
+// commentWatch finds the versions of the bot's comment that report a result.
 type commentWatch struct {
 	seen, shown string
 	seenAt      time.Time
 }
 
-// next returns each result for the head once, and otherwise the zero Report.
+// next returns each result for the head commit once. If there is no new result, it returns the zero Report.
 func (w *commentWatch) next(pull *fakegithub.Pull, now time.Time) sandbox.Report {
 	report := sandbox.ReportOn(pull)
 	if report.Body != w.seen {
@@ -72,11 +72,11 @@ func (s *session) show(report sandbox.Report) (state ledger.State, shown bool) {
 	}
 	state = ledger.State(report.State)
 	if state == ledger.Ready && !s.Once {
-		fmt.Fprintf(&text, "\nOpen %s in a browser. Here a private service opens too.\n", s.door.url(s.links[0].name))
+		fmt.Fprintf(&text, "\nOpen %s in a browser. Here a private service opens too.\n", s.proxy.url(s.links[0].name))
 		for _, link := range s.links[1:] {
-			fmt.Fprintf(&text, "  %s is at %s\n", link.role, s.door.url(link.name))
+			fmt.Fprintf(&text, "  %s is at %s\n", link.role, s.proxy.url(link.name))
 		}
-		fmt.Fprintf(&text, "  A program that cannot resolve those names can use %s\n", s.door.mainURL())
+		fmt.Fprintf(&text, "  A program that cannot resolve those names can use %s\n", s.proxy.mainURL())
 	}
 	if !s.Once {
 		text.WriteString("\n" + prompt + "\n")

@@ -24,7 +24,7 @@ func TestTheDoorAnswersOnlyItsOwnNames(t *testing.T) {
 	}))
 	defer web.Close()
 	addresses := map[string]string{"web": web.Listener.Addr().String()}
-	d := &door{address: func(name string) string { return addresses[name] }}
+	d := &proxy{address: func(name string) string { return addresses[name] }}
 	d.setMain("web")
 	for host, served := range map[string]bool{
 		"web.localhost:1": true, "127.0.0.1:1": true, "api.localhost:1": false, "web:1": false, "example.com": false,

@@ -13,11 +13,11 @@ import (
 	"github.com/previewbot/previewbot/internal/settings"
 )
 
-// secretName is what Secret Manager accepts.
+// secretName matches the names that Secret Manager accepts.
 var secretName = regexp.MustCompile(`^[\w-]{1,255}$`)
 
-// readSecrets returns values by name. Its errors repeat none of the input, in
-// which a value may stand where a name belongs.
+// readSecrets returns the secret values by name. Its errors never quote the input, because
+// the user may have put a secret value where a name belongs.
 func readSecrets(file string, flags []string) (map[string]string, error) {
 	values := map[string]string{}
 	if file != "" {

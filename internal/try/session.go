@@ -17,7 +17,7 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/fakegithub"
 )
 
-// botTimeout bounds the bot's start, and a removal apart from its hook.
+// botTimeout is the time limit for starting the bot, and for removing a preview. The teardown hook gets extra time.
 const botTimeout = 45 * time.Second
 
 // session is one run: a sandbox, a bot and a pull request.
@@ -30,7 +30,7 @@ type session struct {
 	dir   string
 	log   *os.File
 	world *sandbox.World
-	door  *door
+	proxy *proxy
 
 	program sandbox.Program
 	bot     *sandbox.Bot
@@ -39,13 +39,13 @@ type session struct {
 	gateway bool
 
 	pull *fakegithub.Pull
-	// deployed is the input of the pull request's head.
+	// deployed is the input from which the pull request's head was made.
 	deployed input
-	// images holds the engine's id for each reference in the sandbox's registry.
+	// images maps each reference in the sandbox's registry to the engine's image id.
 	images map[string]string
-	// links are those of the head, the main one first.
+	// links are the links of the head commit. The main link is first.
 	links []link
-	// teardownTimeout is the longest of any teardown hook so far.
+	// teardownTimeout is the longest timeout of any teardown hook so far.
 	teardownTimeout time.Duration
 }
 
@@ -59,7 +59,7 @@ func (s *session) open(ctx context.Context) (err error) {
 	if s.world, err = sandbox.Start(ctx); err != nil {
 		return err
 	}
-	if s.door, err = openDoor(ctx, s.Port, s.engine.Bridge(ctx), s.world.Google.Address); err != nil {
+	if s.proxy, err = startProxy(ctx, s.Port, s.engine.Bridge(ctx), s.world.Google.Address); err != nil {
 		return err
 	}
 	// Only a private repository's comments show log lines by default.
@@ -79,13 +79,13 @@ func (s *session) open(ctx context.Context) (err error) {
 
 func (s *session) policyPath() string { return filepath.Join(s.dir, "policy.yaml") }
 
-// serve starts the bot, or starts it again if it needs other settings.
+// serve starts the bot. If the bot is running with different settings, serve restarts it.
 func (s *session) serve(ctx context.Context, policy string, gateway bool) (err error) {
 	if s.bot != nil && policy == s.policy && gateway == s.gateway {
 		return nil
 	}
 	if s.bot != nil {
-		// A bot that is killed would keep its lease.
+		// Stop the bot gracefully, because a killed bot would keep its lease.
 		if s.bot.Signal(syscall.SIGTERM) != nil {
 			s.bot.Kill()
 		}
@@ -94,7 +94,7 @@ func (s *session) serve(ctx context.Context, policy string, gateway bool) (err e
 	if err := os.WriteFile(s.policyPath(), []byte(policy), 0o600); err != nil {
 		return err
 	}
-	// An interrupt must not leave the session with no bot to run the teardown hook.
+	// Finish the start even after an interrupt, because the teardown hook needs a running bot.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), botTimeout)
 	defer cancel()
 	program := s.program
@@ -103,7 +103,7 @@ func (s *session) serve(ctx context.Context, policy string, gateway bool) (err e
 			return err
 		}
 	}
-	program.Env = slices.Concat(program.Env, []string{"BOT_URL_TEMPLATE=" + s.door.url("${name}")})
+	program.Env = slices.Concat(program.Env, []string{"BOT_URL_TEMPLATE=" + s.proxy.url("${name}")})
 	bot, err := s.world.Serve(ctx, program)
 	if err != nil {
 		return s.botFailure(err)
@@ -117,7 +117,7 @@ func (s *session) botFailure(cause error) error {
 	return errors.Join(fmt.Errorf("%w\nThe bot's log:\n%s", cause, text), err)
 }
 
-// close undoes as much as open and deploy have done.
+// close cleans up after open and deploy, even if they only partly succeeded.
 func (s *session) close() error {
 	var errs []error
 	if s.pull != nil && !s.bot.Exited() {
@@ -126,8 +126,8 @@ func (s *session) close() error {
 	if s.bot != nil {
 		s.bot.Kill()
 	}
-	if s.door != nil {
-		errs = append(errs, s.door.Close())
+	if s.proxy != nil {
+		errs = append(errs, s.proxy.Close())
 	}
 	if s.world != nil {
 		errs = append(errs, s.world.Close())
@@ -144,8 +144,8 @@ func (s *session) close() error {
 	return errors.Join(errs...)
 }
 
-// closePull closes the pull request, and waits for the bot to remove the preview.
-// The bot would retry a teardown hook that fails, but nobody waits for that here.
+// closePull closes the pull request, and waits for the bot to remove the preview. If the
+// teardown hook fails, closePull does not wait for the bot's retries.
 func (s *session) closePull() error {
 	if s.teardownTimeout > 0 {
 		s.out.say("\nRemoving the preview. Ctrl-C now skips its teardown hook.")

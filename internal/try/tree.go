@@ -23,10 +23,10 @@ const (
 	maxTreeFiles = 100_000
 )
 
-// tree is a folder's files, by path with slashes.
+// tree maps slash-separated paths to the files of a folder.
 type tree = map[string]fakegithub.Entry
 
-// findConfig returns the config's path from dir.
+// findConfig returns the path of the config, relative to dir.
 func findConfig(dir string) (string, error) {
 	for _, name := range []string{".github/preview.yaml", ".github/preview.yml"} {
 		if exists(filepath.Join(dir, name)) {
@@ -41,9 +41,8 @@ func exists(name string) bool {
 	return err == nil
 }
 
-// readTree returns what GitHub would have if all of dir were committed, with the
-// files of checked-out submodules in place. The file leaveOut is never among them.
-// dir is absolute.
+// readTree returns the files that GitHub would have if all of dir were committed. It includes the files of
+// checked-out submodules, and excludes the file leaveOut. dir must be absolute.
 func readTree(ctx context.Context, dir, leaveOut string) (tree, error) {
 	dir, err := filepath.EvalSymlinks(dir)
 	if err != nil {
@@ -82,8 +81,8 @@ func readTree(ctx context.Context, dir, leaveOut string) (tree, error) {
 	return files, nil
 }
 
-// absentSubmodules returns the submodules that are not checked out, and whose
-// files readTree therefore lacks. git lists those as folders.
+// absentSubmodules returns the submodules that are not checked out. readTree cannot include
+// their files. git lists such submodules as folders.
 func absentSubmodules(ctx context.Context, dir string) ([]string, error) {
 	if !exists(filepath.Join(dir, ".gitmodules")) {
 		return nil, nil
@@ -118,7 +117,7 @@ func listFiles(ctx context.Context, dir string) ([]string, error) {
 	return listCheckout(ctx, dir)
 }
 
-// listFolder stops once it has passed the limit.
+// listFolder lists a folder's files. It stops early when there are more files than the limit.
 func listFolder(dir string) (names []string, err error) {
 	err = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {

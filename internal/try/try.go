@@ -1,6 +1,5 @@
-// Package try shows a folder's preview on this machine. It runs the production
-// bot against the sandbox, where docker or podman does the builds and runs the
-// services, sidecars and hooks. Nothing reaches GitHub or Google Cloud.
+// Package try runs a folder's preview on this machine. It runs the production bot against the sandbox. Docker or Podman
+// does the builds and runs the services, sidecars and hooks. Nothing reaches GitHub or Google Cloud.
 package try
 
 import (
@@ -20,22 +19,22 @@ import (
 
 // Options say what to try, and how.
 type Options struct {
-	// Binary is the bot. It is run as `serve` and `gateway`.
+	// Binary is the path of the bot's executable. Run uses its `serve` and `gateway` commands.
 	Binary string
-	// Dir stands for the repository's root.
+	// Dir is treated as the repository's root.
 	Dir string
-	// Engine is docker, podman, or empty for the first that runs. Env is its environment.
+	// Engine is docker or podman. If it is empty, the first one that works is used. Env is the engine's environment.
 	Engine string
 	Env    []string
-	// Policy, if set, bounds the config as it would for Repository in Project.
+	// Policy, if set, is checked against the config as it would be for Repository in Project.
 	Policy              *config.Policy
 	Repository, Project string
-	// Secrets are NAME=VALUE, and win over those in SecretsFile.
+	// Secrets are NAME=VALUE entries. They override the entries in SecretsFile.
 	Secrets     []string
 	SecretsFile string
-	// Port is that of the links. Zero means a free one.
+	// Port is the port in the preview links. Zero means any free port.
 	Port uint16
-	// StartupLimit, unless it is zero, fails a startup probe that takes longer.
+	// StartupLimit, if it is not zero, fails a startup probe that takes longer than this.
 	StartupLimit time.Duration
 	// Once ends the run at the first result, with an error unless the preview is ready.
 	Once bool
@@ -43,12 +42,12 @@ type Options struct {
 	// Each line of In asks for a redeploy.
 	In  io.Reader
 	Out io.Writer
-	// Impatient is closed when the person will not wait for the teardown hook.
+	// Impatient is closed when the user does not want to wait for the teardown hook.
 	Impatient <-chan struct{}
 }
 
-// Run deploys the folder, and serves it until ctx ends. Whatever happens, it returns
-// only after its processes have exited and its containers and files are gone.
+// Run deploys the folder, and serves it until ctx ends. Even after an error, it returns only when
+// its processes have exited and its containers and files are removed.
 func Run(ctx context.Context, opts Options) (err error) {
 	if opts.Dir, err = filepath.Abs(opts.Dir); err != nil {
 		return err
@@ -113,7 +112,7 @@ func (s *session) follow(ctx context.Context) error {
 	}
 }
 
-// redeploy leaves the preview as it is if the folder cannot be deployed.
+// redeploy deploys the folder again. If the folder cannot be deployed, the current preview keeps running.
 func (s *session) redeploy(ctx context.Context) {
 	next, err := readInput(ctx, s.Options)
 	if err == nil {
@@ -124,7 +123,7 @@ func (s *session) redeploy(ctx context.Context) {
 	}
 }
 
-// readRequests ends in silence with the input, so a run with no terminal goes on serving.
+// readRequests reads redeploy requests. The end of the input is not an error, so a run with no terminal keeps serving.
 func readRequests(ctx context.Context, in io.Reader, requests chan<- struct{}) {
 	for lines := bufio.NewScanner(in); lines.Scan(); {
 		select {
@@ -135,7 +134,7 @@ func readRequests(ctx context.Context, in io.Reader, requests chan<- struct{}) {
 	}
 }
 
-// input is what the person has on disk at one time.
+// input is a snapshot of the user's files, config and secrets.
 type input struct {
 	files   tree
 	config  *config.File

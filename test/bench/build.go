@@ -22,7 +22,7 @@ import (
 	"github.com/previewbot/previewbot/test/buildkit"
 )
 
-// serverSource is a small gRPC server. %q is what each commit changes.
+// serverSource is the source of a small gRPC server. Each commit puts a different value in %q.
 const serverSource = `package main
 
 import (
@@ -47,7 +47,7 @@ func main() {
 }
 `
 
-// serverDockerfile compiles the packages that the server imports in a step of their own.
+// serverDockerfile compiles the server's dependencies in a separate step.
 const serverDockerfile = `FROM golang:1 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
@@ -111,9 +111,9 @@ func (b *bench) build(ctx context.Context) (result, error) {
 	return result{figures, buildMethod}, nil
 }
 
-// buildRun is one sample's world, with a registry that holds no cache yet.
+// buildRun is the world for one sample. Its registry starts with no build cache.
 type buildRun struct {
-	*rig
+	*testbed
 	builder *buildkit.Builder
 	files   fakegithub.Files
 	built   chan timedBuild
@@ -139,7 +139,7 @@ func (r *buildRun) start(ctx context.Context, b *bench, dir, toolchain string) e
 	env := []string{"PATH=/usr/local/go/bin:/bin", "CGO_ENABLED=0", "GOTOOLCHAIN=local", "GOPROXY=off"}
 	err = cmp.Or(r.builder.AddBase(ctx, "golang:1", env, layer), r.builder.AddBase(ctx, "busybox:1.37", nil))
 	if err == nil {
-		r.rig, err = b.servingRig(ctx, "build", "BOT_BUILD_SERVICE_ACCOUNT="+sandbox.BuildAccount)
+		r.testbed, err = b.servingTestbed(ctx, "build", "BOT_BUILD_SERVICE_ACCOUNT="+sandbox.BuildAccount)
 	}
 	if err != nil {
 		_ = r.builder.Close()
@@ -154,11 +154,11 @@ func (r *buildRun) start(ctx context.Context, b *bench, dir, toolchain string) e
 }
 
 func (r *buildRun) close() {
-	r.rig.close()
-	_ = r.builder.Close() // The figures are taken by now.
+	r.testbed.close()
+	_ = r.builder.Close() // The measurement is already complete.
 }
 
-// time runs a build. Its output goes to the bot's log, which -keep leaves behind.
+// time runs a build and measures it. The output goes to the bot's log, which -keep preserves.
 func (r *buildRun) time(ctx context.Context, build fakegoogle.Build) timedBuild {
 	build.Log = func(line string) { fmt.Fprintln(r.log, line) }
 	took, err := r.builder.Run(ctx, build)
@@ -168,8 +168,8 @@ func (r *buildRun) time(ctx context.Context, build fakegoogle.Build) timedBuild 
 	return timedBuild{build, took, err}
 }
 
-// measure returns one sample of each figure. The released recipe runs right after
-// the build that it is compared with, so that both meet much the same load.
+// measure returns one sample of each figure. The released build recipe runs right after the build
+// that it is compared with, so that both run under similar machine load.
 func (r *buildRun) measure(ctx context.Context) ([]float64, error) {
 	pull, err := r.Open(1, r.commit("first", nil))
 	first := r.awaitBuild(ctx, pull, err)
@@ -181,7 +181,7 @@ func (r *buildRun) measure(ctx context.Context) ([]float64, error) {
 	if fresh.err != nil {
 		return nil, fresh.err
 	}
-	// The released recipe shares nothing, so every pull request's first build is alike.
+	// The released recipe shares no cache between pull requests, so every first build costs the same.
 	releasedFirst := r.time(ctx, released(fresh.Build))
 	later := r.awaitBuild(ctx, pull, r.Push(pull, r.commit("later", nil)))
 	if err := cmp.Or(releasedFirst.err, later.err); err != nil {
@@ -209,15 +209,15 @@ func (r *buildRun) measure(ctx context.Context) ([]float64, error) {
 	}, nil
 }
 
-// awaitBuild returns the build of a pull request's head, once the preview is
-// ready. err is that of the push.
+// awaitBuild waits until the preview is ready, and returns the build of the pull request's
+// head. err is the error from the push.
 func (r *buildRun) awaitBuild(ctx context.Context, pull *fakegithub.Pull, err error) (build timedBuild) {
 	if err != nil {
 		return timedBuild{err: err}
 	}
 	select {
 	case build = <-r.built:
-	case <-time.After(10 * patience):
+	case <-time.After(10 * waitTimeout):
 		build.err = r.explain(fmt.Errorf("no build of #%d ended", pull.Number()))
 	case <-ctx.Done():
 		build.err = ctx.Err()
@@ -235,8 +235,7 @@ func (r *buildRun) commit(version string, more fakegithub.Files) sandbox.Change 
 	return sandbox.Change{Config: "services:\n  backend:\n    build: server\n", Files: files}
 }
 
-// released gives a build the cache flags of the released recipe. --push stands
-// for Cloud Build's push of the two tags.
+// released gives a build the cache flags of the released recipe. --push replaces Cloud Build's push of the two tags.
 func released(build fakegoogle.Build) fakegoogle.Build {
 	const image = sandbox.Region + "-docker.pkg.dev/released/backend"
 	build.Steps = []fakegoogle.Step{
@@ -250,8 +249,8 @@ func released(build fakegoogle.Build) fakegoogle.Build {
 	return build
 }
 
-// serverFiles returns the server's context, with the versions of gRPC and its
-// dependencies that this module uses, from the module cache.
+// serverFiles returns the server's build context. It takes gRPC and its dependencies from
+// the module cache, at the versions that this module uses.
 func serverFiles(ctx context.Context, dir string) (fakegithub.Files, error) {
 	root, err := goOutput(ctx, "", "list", "-m", "-f", "{{.Dir}}")
 	if err != nil {
@@ -284,7 +283,7 @@ func serverFiles(ctx context.Context, dir string) (fakegithub.Files, error) {
 	})
 }
 
-// packToolchain writes this machine's Go as a layer.
+// packToolchain writes this machine's Go toolchain as an image layer.
 func packToolchain(ctx context.Context, path string) error {
 	root, err := goOutput(ctx, "", "env", "GOROOT")
 	if err != nil {

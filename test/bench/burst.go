@@ -12,7 +12,9 @@ import (
 
 func (b *bench) burst(ctx context.Context) (result, error) {
 	n, rollout := size(b, 76, 4), size(b, 10*time.Second, time.Second)
-	ratio := figure{name: fmt.Sprintf("%d pull requests at once: the last ready comment", n), unit: "x one rollout", goal: atMost(1.25)}
+	ratio := figure{
+		name: fmt.Sprintf("%d pull requests at once: the last ready comment", n), unit: "x one rollout", goal: atMost(1.25),
+	}
 	reads := figure{name: fmt.Sprintf("%d pull requests at once: Cloud Run reads", n), goal: atMost(500)}
 	for range b.runs {
 		took, read, err := b.openAtOnce(ctx, n, rollout)
@@ -22,11 +24,14 @@ func (b *bench) burst(ctx context.Context) (result, error) {
 		ratio.add(took.Seconds() / rollout.Seconds())
 		reads.add(read)
 	}
-	return result{[]figure{ratio, reads}, fmt.Sprintf("At once: one repository, an empty ledger, rollouts of %s. Waits on operations count as reads.", rollout)}, nil
+	return result{[]figure{ratio, reads}, fmt.Sprintf("At once: one repository, an empty ledger, rollouts of %s. "+
+		"Waits on operations count as reads.", rollout)}, nil
 }
 
-func (b *bench) openAtOnce(ctx context.Context, n int, rollout time.Duration) (took time.Duration, reads float64, _ error) {
-	r, err := b.servingRig(ctx, "burst")
+func (b *bench) openAtOnce(
+	ctx context.Context, n int, rollout time.Duration,
+) (took time.Duration, reads float64, _ error) {
+	r, err := b.servingTestbed(ctx, "burst")
 	if err != nil {
 		return 0, 0, err
 	}

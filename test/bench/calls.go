@@ -8,7 +8,7 @@ import (
 )
 
 func (b *bench) calls(ctx context.Context) (result, error) {
-	r, err := b.servingRig(ctx, "calls")
+	r, err := b.servingTestbed(ctx, "calls")
 	if err != nil {
 		return result{}, err
 	}
@@ -33,5 +33,6 @@ func (b *bench) calls(ctx context.Context) (result, error) {
 		read, written = count(calls, "github.")
 		github.add(read + written)
 	}
-	return result{[]figure{writes, reads, github}, "Calls: all from a push with a 5 s rollout until the bot has been quiet for a second."}, nil
+	return result{[]figure{writes, reads, github}, "Calls: all from a push with a 5 s rollout until the bot has been " +
+		"quiet for a second."}, nil
 }

@@ -22,8 +22,8 @@ type documents [3]float64
 
 func operations() []string { return []string{"read", "write", "delete"} }
 
-// day is 200 pushes, 50 pull requests opened and closed, and 288 sweeps. A
-// closed one's record is deleted days later, so that is added and not counted.
+// day returns the cost of 200 pushes, 50 pull requests opened and closed, and 288 sweeps. The record of a closed
+// pull request is deleted days later, so that delete is added to the total and not measured.
 func day(push, openAndClose, sweep documents) (total documents) {
 	for i := range total {
 		total[i] = 200*push[i] + 50*openAndClose[i] + 288*sweep[i]
@@ -61,16 +61,24 @@ func (b *bench) freeTier(ctx context.Context) (result, error) {
 		unit := operations()[i] + "s"
 		figures = append(figures,
 			figure{"Firestore, a day with images ready", unit, atMost(free), []float64{day(push, openAndClose, sweep)[i]}},
-			figure{"Firestore, a day with two minutes' wait for each pushed image", unit, atMost(free), []float64{day(latePush, openAndClose, sweep)[i]}})
+			figure{
+				"Firestore, a day with two minutes' wait for each pushed image",
+				unit,
+				atMost(free),
+				[]float64{day(latePush, openAndClose, sweep)[i]},
+			})
 	}
-	return result{figures, fmt.Sprintf("Firestore: the bot's own count of documents, in queue mode with 10 s rollouts, on the emulator if there is one. "+
-		"As [reads writes deletes], a push took %v, one that waited for its image %v, an open and close %v, and a requested sweep of 50 previews %v. "+
-		"A day is 200 pushes, 50 opens and closes with the later delete of their records, and 288 sweeps.", push, latePush, openAndClose, sweep)}, nil
+	return result{figures, fmt.Sprintf("Firestore: the bot's own count of documents, "+
+		"in queue mode with 10 s rollouts, on the emulator if there is one. "+
+		"As [reads writes deletes], a push took %v, one that waited for its image %v, an open and close %v, "+
+		"and a requested sweep of 50 previews %v. "+
+		"A day is 200 pushes, 50 opens and closes with the later delete of their records, and 288 sweeps.",
+		push, latePush, openAndClose, sweep)}, nil
 }
 
-// meter is a rig with ready previews, whose use of the ledger is counted.
+// meter is a testbed with ready previews. It counts the bot's ledger operations.
 type meter struct {
-	*rig
+	*testbed
 	metrics string
 	pulls   []*fakegithub.Pull
 	quiet   time.Duration
@@ -86,7 +94,7 @@ func (b *bench) metered(ctx context.Context, previews int, use func(*meter) erro
 		env = append(env, b.onFirestore()...)
 	}
 	m := &meter{metrics: "http://" + address + "/metrics", quiet: size(b, 6*time.Second, time.Second)}
-	if m.rig, err = b.servingRig(ctx, "freetier", env...); err != nil {
+	if m.testbed, err = b.servingTestbed(ctx, "freetier", env...); err != nil {
 		return err
 	}
 	defer m.close()
@@ -94,7 +102,7 @@ func (b *bench) metered(ctx context.Context, previews int, use func(*meter) erro
 		return err
 	}
 	m.rollouts(size(b, 10*time.Second, time.Second))
-	if err := m.settle(ctx, m.quiet); err != nil {
+	if err := m.awaitIdle(ctx, m.quiet); err != nil {
 		return err
 	}
 	return use(m)
@@ -105,7 +113,7 @@ func (m *meter) count(ctx context.Context, act func() error) (used documents, _ 
 	if err != nil {
 		return used, err
 	}
-	if err := errors.Join(act(), m.settle(ctx, m.quiet)); err != nil {
+	if err := errors.Join(act(), m.awaitIdle(ctx, m.quiet)); err != nil {
 		return used, err
 	}
 	after, err := m.read(ctx)
@@ -123,7 +131,8 @@ func (m *meter) read(ctx context.Context) (documents, error) {
 	return parseDocuments(page)
 }
 
-var documentsLine = regexp.MustCompile(`(?m)^previewbot_ledger_documents_total\{.*\boperation="(read|write|delete)".*\} (\S+)$`)
+var documentsLine = regexp.MustCompile(
+	`(?m)^previewbot_ledger_documents_total\{.*\boperation="(read|write|delete)".*\} (\S+)$`)
 
 func parseDocuments(page string) (total documents, _ error) {
 	lines := documentsLine.FindAllStringSubmatch(page, -1)

@@ -28,7 +28,7 @@ import (
 
 const module = "github.com/previewbot/previewbot"
 
-// bench is what the command line asks for.
+// bench holds the command-line options.
 type bench struct {
 	delay    time.Duration
 	runs     int
@@ -36,11 +36,11 @@ type bench struct {
 	bin, dir string
 	keep     bool
 	env      []string
-	// emulator is Firestore's, or empty.
+	// emulator is the address of the Firestore emulator, or empty.
 	emulator string
 }
 
-// A lane runs its rows one at a time. The two whose rows mostly wait run side by side.
+// A lane runs its rows one at a time. The two lanes whose rows mostly wait run in parallel.
 type lane int
 
 const (
@@ -57,7 +57,7 @@ type row struct {
 
 func allRows() []row {
 	return []row{
-		// This only counts, so it can bear the start of freetier beside it.
+		// This row counts and does not time anything, so freetier may start while it runs.
 		{"calls", waiting, (*bench).calls},
 		{"push", waiting, (*bench).push},
 		{"burst", busy, (*bench).burst},
@@ -84,7 +84,8 @@ func main() {
 	flag.IntVar(&b.runs, "runs", 3, "samples of each figure")
 	flag.BoolVar(&b.small, "small", false, "only check that the rows work: tiny sizes, and no verdicts")
 	flag.StringVar(&b.bin, "bin", "", "the bot, or a script that execs it under a profiler (default: build it)")
-	flag.StringVar(&b.dir, "keep", "", "directory in which to leave logs, ledgers, timelines of calls and the quota row's CPU profile")
+	flag.StringVar(&b.dir, "keep", "",
+		"directory in which to leave logs, ledgers, timelines of calls and the quota row's CPU profile")
 	flag.Func("env", "NAME=value for the bot, such as GODEBUG=gctrace=1; may be repeated", func(entry string) error {
 		b.env = append(b.env, entry)
 		return nil
@@ -105,7 +106,7 @@ func main() {
 	}
 }
 
-// run fails if a row could not be measured. A missed goal is no failure.
+// run returns an error if a row could not be measured. A missed goal is not an error.
 func (b *bench) run(ctx context.Context, rows []row) error {
 	scratch, err := os.MkdirTemp("", "previewbot-bench-")
 	if err != nil {
@@ -137,9 +138,12 @@ func (b *bench) run(ctx context.Context, rows []row) error {
 	lanes.Wait()
 
 	fmt.Print(table(results, !b.small))
-	fmt.Printf("\nMachine: %s.\n\nMethod: the built bot ran against stand-ins for GitHub and Google on the same cores, with %s added to every call "+
-		"to them. Unless a row says otherwise, it had SQLite, its local driver and no limit on writes. The spread is the least and the greatest sample, "+
-		"and the median decides. The run took %s.\n\n%s", machine(), b.delay, time.Since(began).Round(time.Second), methods(results))
+	fmt.Printf("\nMachine: %s.\n\nMethod: the built bot ran against stand-ins for GitHub and Google on the same "+
+		"cores, with %s added to every call "+
+		"to them. Unless a row says otherwise, it had SQLite, its local driver and no limit on writes. "+
+		"The spread is the least and the greatest sample, "+
+		"and the median decides. The run took %s.\n\n%s", machine(), b.delay, time.Since(began).Round(time.Second),
+		methods(results))
 	if b.small {
 		fmt.Println("\nWith -small, sizes and waits were far below those that the method names.")
 	}
@@ -150,7 +154,8 @@ func (b *bench) prepare(ctx context.Context, scratch string) (err error) {
 	if b.runs < 1 || b.delay < 0 {
 		return errors.New("-runs must be at least 1, and -delay at least 0")
 	}
-	if host, _, _ := net.SplitHostPort(b.emulator); b.emulator != "" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+	host, _, _ := net.SplitHostPort(b.emulator)
+	if b.emulator != "" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
 		return fmt.Errorf("FIRESTORE_EMULATOR_HOST is %q, and must be a loopback host and port", b.emulator)
 	}
 	if b.keep = b.dir != ""; !b.keep {
@@ -166,9 +171,10 @@ func (b *bench) prepare(ctx context.Context, scratch string) (err error) {
 		b.bin, err = filepath.Abs(b.bin)
 		return err
 	}
-	// Windows needs the suffix, and nothing else minds it.
+	// Windows needs the .exe suffix, and other systems accept it.
 	b.bin = filepath.Join(b.dir, "bot.exe")
-	if out, err := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", b.bin, module+"/cmd/bot").CombinedOutput(); err != nil {
+	out, err := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", b.bin, module+"/cmd/bot").CombinedOutput()
+	if err != nil {
 		return fmt.Errorf("build the bot: %w\n%s", err, out)
 	}
 	return nil

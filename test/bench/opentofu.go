@@ -19,7 +19,7 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// The universe stops the provider from looking its caller up at Google.
+// Setting the universe domain stops the provider from asking Google who the caller is.
 const tofuConfig = `terraform {
   required_providers {
     google = { source = "%s/hashicorp/google" }
@@ -46,8 +46,7 @@ resource "google_cloud_run_v2_service" "preview" {
 }
 `
 
-// deployer takes preview n to an image with that outcome, and returns the time
-// that it took and the peak memory so far.
+// deployer deploys an image with the given outcome to preview n. It returns the duration and the peak memory so far.
 type deployer func(ctx context.Context, n int, outcome fakegoogle.Outcome) (_ time.Duration, mib float64, _ error)
 
 func (b *bench) openTofu(ctx context.Context) (result, error) {
@@ -55,14 +54,14 @@ func (b *bench) openTofu(ctx context.Context) (result, error) {
 	if _, err := exec.LookPath("tofu"); err != nil || provider == "" {
 		return result{figures: []figure{{name: "OpenTofu (needs `.ci/with-opentofu`)"}}}, nil
 	}
-	r, err := b.servingRig(ctx, "opentofu")
+	r, err := b.servingTestbed(ctx, "opentofu")
 	if err != nil {
 		return result{}, err
 	}
 	defer r.close()
 	r.rollouts(size(b, 3*time.Second, 0))
 
-	// Whatever is not for loopback goes to this proxy, and no further.
+	// Requests for any host other than loopback go to this proxy, which does not forward them.
 	var strays atomic.Int64
 	proxy, err := wire.Listen(ctx, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		strays.Add(1)
@@ -72,7 +71,7 @@ func (b *bench) openTofu(ctx context.Context) (result, error) {
 		return result{}, err
 	}
 	defer proxy.Close()
-	t := tofu{rig: r, proxy: "http://" + proxy.Addr}
+	t := tofu{testbed: r, proxy: "http://" + proxy.Addr}
 	if err := t.init(ctx, provider); err != nil {
 		return result{}, err
 	}
@@ -91,20 +90,25 @@ func (b *bench) openTofu(ctx context.Context) (result, error) {
 	for i := range ours {
 		figures = append(figures, ours[i], theirs[i])
 	}
-	return result{figures, "OpenTofu: `tofu apply` of one google_cloud_run_v2_service with local state, after `init`, on the same stand-in with 3 s rollouts. " +
-		"Its memory includes the provider's. The bot's time runs from the webhook to the comment, and its process is already up. " +
+	return result{figures, "OpenTofu: `tofu apply` of one google_cloud_run_v2_service with local state, after `init`, " +
+		"on the same stand-in with 3 s rollouts. " +
+		"Its memory includes the provider's. The bot's time runs from the webhook to the comment, " +
+		"and its process is already up. " +
 		"A failed start and its fix are two rollouts, on a new service."}, nil
 }
 
 func timeStories(ctx context.Context, who string, runs int, deploy deployer) ([]figure, error) {
 	figures := []figure{
-		{name: "Create: " + who, unit: "s"}, {name: "Update: " + who, unit: "s"}, {name: "Failed start, then fix: " + who, unit: "s"},
+		{name: "Create: " + who, unit: "s"}, {name: "Update: " + who, unit: "s"}, {
+			name: "Failed start, then fix: " + who, unit: "s",
+		},
 		{name: "Peak memory in those: " + who, unit: "MiB"},
 	}
 	for run := range runs {
 		var seconds [4]float64
 		var peak float64
-		for i, outcome := range []fakegoogle.Outcome{fakegoogle.Starts, fakegoogle.Starts, fakegoogle.NeverListens, fakegoogle.Starts} {
+		outcomes := []fakegoogle.Outcome{fakegoogle.Starts, fakegoogle.Starts, fakegoogle.NeverListens, fakegoogle.Starts}
+		for i, outcome := range outcomes {
 			took, mib, err := deploy(ctx, 1+2*run+i/2, outcome)
 			if err != nil {
 				return nil, err
@@ -118,7 +122,7 @@ func timeStories(ctx context.Context, who string, runs int, deploy deployer) ([]
 	return figures, nil
 }
 
-func (r *rig) deployer() deployer {
+func (r *testbed) deployer() deployer {
 	pulls := map[int]*fakegithub.Pull{}
 	return func(ctx context.Context, n int, outcome fakegoogle.Outcome) (_ time.Duration, mib float64, err error) {
 		state, began := "ready", time.Now()
@@ -142,7 +146,7 @@ func (r *rig) deployer() deployer {
 }
 
 type tofu struct {
-	*rig
+	*testbed
 	proxy  string
 	images int
 }
@@ -150,7 +154,8 @@ type tofu struct {
 // init takes the provider's directory, which is MIRROR/HOST/hashicorp/google.
 func (t *tofu) init(ctx context.Context, provider string) error {
 	host := filepath.Dir(filepath.Dir(provider))
-	config := fmt.Appendf(nil, tofuConfig, filepath.Base(host), sandbox.Project, t.Google.Host(), sandbox.Region, sandbox.RuntimeAccount)
+	config := fmt.Appendf(nil, tofuConfig, filepath.Base(host), sandbox.Project,
+		t.Google.Host(), sandbox.Region, sandbox.RuntimeAccount)
 	if err := os.WriteFile(filepath.Join(t.program.Dir, "main.tf"), config, 0o600); err != nil {
 		return err
 	}
@@ -174,9 +179,9 @@ func (t *tofu) deploy(ctx context.Context, n int, outcome fakegoogle.Outcome) (t
 	return took, mib, nil
 }
 
-// run gives tofu no credentials and no configuration of the user's.
+// run runs tofu without the user's credentials or configuration.
 func (t *tofu) run(ctx context.Context, command string, args ...string) (peak float64, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	var out bytes.Buffer
 	cmd := exec.CommandContext(ctx, "tofu", append([]string{command, "-no-color", "-input=false"}, args...)...)

@@ -31,7 +31,7 @@ func machine() string {
 	return text
 }
 
-// peakMiB adds up the peak resident memory of a process and its living descendants.
+// peakMiB adds up the peak resident memory of a process and its running descendants.
 func peakMiB(pid int) (float64, error) {
 	kib, err := strconv.ParseFloat(strings.TrimSuffix(procField(fmt.Sprintf("/proc/%d/status", pid), "VmHWM"), " kB"), 64)
 	if err != nil {
@@ -40,7 +40,7 @@ func peakMiB(pid int) (float64, error) {
 	total := kib / 1024
 	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
 	for _, list := range lists {
-		// A thread or a child may end at any time, and then counts for nothing.
+		// A thread or a child process may exit at any time. It then counts as zero.
 		children, _ := os.ReadFile(list)
 		for child := range strings.FieldsSeq(string(children)) {
 			id, _ := strconv.Atoi(child)

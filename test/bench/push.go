@@ -23,7 +23,7 @@ func (b *bench) push(ctx context.Context) (result, error) {
 }
 
 func (b *bench) timePushes(ctx context.Context, mode fakegoogle.WaitMode, ratio *figure) error {
-	r, err := b.servingRig(ctx, "push")
+	r, err := b.servingTestbed(ctx, "push")
 	if err != nil {
 		return err
 	}

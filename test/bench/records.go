@@ -11,7 +11,7 @@ import (
 )
 
 func (b *bench) records(ctx context.Context) (result, error) {
-	r, err := b.servingRig(ctx, "records")
+	r, err := b.servingTestbed(ctx, "records")
 	if err != nil {
 		return result{}, err
 	}
@@ -25,8 +25,10 @@ func (b *bench) records(ctx context.Context) (result, error) {
 		return result{}, err
 	}
 	defer backend.Close()
-	s := seeder{rig: r, tables: ledger.TablesOn(backend), original: ledger.Key{Repo: r.Repo.ID(), Number: 1}, records: 1}
-	book := ledger.New(s.tables, time.Now)
+	s := seeder{
+		testbed: r, tables: ledger.TablesOn(backend), original: ledger.Key{Repo: r.Repo.ID(), Number: 1}, records: 1,
+	}
+	store := ledger.New(s.tables, time.Now)
 
 	var memory, costs []figure
 	for _, n := range size(b, []int{1000, 10_000}, []int{10, 120}) {
@@ -37,12 +39,12 @@ func (b *bench) records(ctx context.Context) (result, error) {
 		if err := r.serve(ctx); err != nil {
 			return result{}, err
 		}
-		if err := r.checkLeftAlone(ctx, book); err != nil {
+		if err := r.checkLeftAlone(ctx, store); err != nil {
 			return result{}, err
 		}
 		cost := figure{name: fmt.Sprintf("%d records: CPU time of a webhook and its pass", n), unit: "ms"}
 		for range b.runs {
-			each, err := r.passCost(ctx, book, pulls[0], size(b, 100, 10))
+			each, err := r.passCost(ctx, store, pulls[0], size(b, 100, 10))
 			if err != nil {
 				return result{}, err
 			}
@@ -52,30 +54,36 @@ func (b *bench) records(ctx context.Context) (result, error) {
 		if err != nil {
 			return result{}, err
 		}
-		memory = append(memory, figure{name: fmt.Sprintf("%d records: peak memory", n), unit: "MiB", goal: under(150), samples: []float64{peak}})
+		memory = append(memory, figure{
+			name: fmt.Sprintf("%d records: peak memory", n), unit: "MiB", goal: under(150), samples: []float64{peak},
+		})
 		costs = append(costs, cost)
 	}
 	growth := figure{name: "The cost of a pass, with more records against fewer", unit: "x", goal: atMost(1.25)}
 	growth.add(median(costs[1].samples) / median(costs[0].samples))
-	return result{append(append(memory, costs...), growth), "Records: copies of a ready record, 100 to a repository, each with its open pull request and its service. " +
-		"A new process loads them and sweeps, which must wake none, and then runs 100 passes a sample over one unchanged preview. " +
+	return result{append(append(memory, costs...), growth), "Records: copies of a ready record, 100 to a repository, " +
+		"each with its open pull request and its service. " +
+		"A new process loads them and sweeps, which must wake none, " +
+		"and then runs 100 passes a sample over one unchanged preview. " +
 		"Memory is its peak resident set. Flat is taken to mean within a quarter."}, nil
 }
 
-func (r *rig) checkLeftAlone(ctx context.Context, book *ledger.Ledger) (err error) {
+func (r *testbed) checkLeftAlone(ctx context.Context, store *ledger.Ledger) (err error) {
 	var last ledger.SweepResult
 	// The sweep is logged just before it is stored.
-	if err := r.settle(ctx, 500*time.Millisecond); err != nil {
+	if err := r.awaitIdle(ctx, 500*time.Millisecond); err != nil {
 		return err
 	}
-	if last, err = book.LastSweep(ctx); err == nil && (last.Woken > 0 || last.Error != "") {
+	if last, err = store.LastSweep(ctx); err == nil && (last.Woken > 0 || last.Error != "") {
 		err = fmt.Errorf("the sweep did not leave the copies alone: %+v", last)
 	}
 	return err
 }
 
-// passCost runs passes one after another, and returns the bot's CPU time for each.
-func (r *rig) passCost(ctx context.Context, book *ledger.Ledger, pull *fakegithub.Pull, passes int) (time.Duration, error) {
+// passCost runs passes one after another, and returns the bot's CPU time per pass.
+func (r *testbed) passCost(
+	ctx context.Context, store *ledger.Ledger, pull *fakegithub.Pull, passes int,
+) (time.Duration, error) {
 	before, err := cpuTime(r.bot.PID())
 	if err != nil {
 		return 0, err
@@ -83,7 +91,7 @@ func (r *rig) passCost(ctx context.Context, book *ledger.Ledger, pull *fakegithu
 	for range passes {
 		pull.Label("triaged")
 		err := r.until(ctx, "the pass ends", func() bool {
-			record, err := book.Get(ctx, ledger.Key{Repo: r.Repo.ID(), Number: pull.Number()})
+			record, err := store.Get(ctx, ledger.Key{Repo: r.Repo.ID(), Number: pull.Number()})
 			return err == nil && !record.Woken()
 		})
 		if err != nil {

@@ -15,10 +15,9 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// seeder copies a ready preview in the ledger, in GitHub and in Cloud Run,
-// while no bot runs.
+// seeder makes copies of a ready preview in the ledger, in GitHub and in Cloud Run. No bot may be running.
 type seeder struct {
-	*rig
+	*testbed
 	tables   ledger.Tables
 	original ledger.Key
 	records  int
@@ -49,7 +48,8 @@ func (s *seeder) addRepository(ctx context.Context, original ledger.Record, prev
 		s.records++
 		from, to := original.Services[0].Ref.Name, fmt.Sprintf("backend-gh-%d", s.records)
 		var record ledger.Record
-		if err := json.Unmarshal([]byte(strings.NewReplacer(from, to, original.Pull.Head, head).Replace(string(text))), &record); err != nil {
+		err := json.Unmarshal([]byte(strings.NewReplacer(from, to, original.Pull.Head, head).Replace(string(text))), &record)
+		if err != nil {
 			return err
 		}
 		record.Key = ledger.Key{Repo: repo.ID(), Number: s.records}
@@ -62,7 +62,8 @@ func (s *seeder) addRepository(ctx context.Context, original ledger.Record, prev
 		if err := s.Google.Create(to, service); err != nil {
 			return err
 		}
-		record.Resource(ledger.Resource{Kind: ledger.KindService, Ref: record.Services[0].Ref}).UID = s.Google.Service(to).GetUid()
+		resource := record.Resource(ledger.Resource{Kind: ledger.KindService, Ref: record.Services[0].Ref})
+		resource.UID = s.Google.Service(to).GetUid()
 		if _, err := s.tables.Records.Put(ctx, record.Key.String(), record, ""); err != nil {
 			return err
 		}

@@ -25,7 +25,7 @@ func (b *bench) source(ctx context.Context) (result, error) {
 }
 
 func (b *bench) sourceMemory(ctx context.Context, files int) (float64, error) {
-	r, err := b.newRig(ctx, "source", "BOT_BUILD_SERVICE_ACCOUNT="+sandbox.BuildAccount)
+	r, err := b.newTestbed(ctx, "source", "BOT_BUILD_SERVICE_ACCOUNT="+sandbox.BuildAccount)
 	if err != nil {
 		return 0, err
 	}
@@ -42,9 +42,9 @@ func (b *bench) sourceMemory(ctx context.Context, files int) (float64, error) {
 	return after - before, err
 }
 
-// peakAfterBuild previews a pull request with that many random files, and
-// returns the bot's peak memory so far.
-func (r *rig) peakAfterBuild(ctx context.Context, number, files int) (float64, error) {
+// peakAfterBuild previews a pull request with the given number of random files, and returns
+// the bot's peak memory so far.
+func (r *testbed) peakAfterBuild(ctx context.Context, number, files int) (float64, error) {
 	change := sandbox.Change{
 		Config: "services:\n  backend:\n    build: .\n",
 		Files:  fakegithub.Files{"Dockerfile": "FROM scratch\n"},

@@ -18,7 +18,8 @@ func (b *bench) start(ctx context.Context) (result, error) {
 		}
 		took.add(milliseconds(d))
 	}
-	return result{[]figure{took}, "Start: from starting the process, with no ledger file yet, to a 202 for an opened pull request, tried every 10 ms."}, nil
+	return result{[]figure{took}, "Start: from starting the process, with no ledger file yet, " +
+		"to a 202 for an opened pull request, tried every 10 ms."}, nil
 }
 
 func (b *bench) timeStart(ctx context.Context) (time.Duration, error) {
@@ -26,7 +27,7 @@ func (b *bench) timeStart(ctx context.Context) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	r, err := b.newRig(ctx, "start", "BOT_LISTEN="+address)
+	r, err := b.newTestbed(ctx, "start", "BOT_LISTEN="+address)
 	if err != nil {
 		return 0, err
 	}
@@ -42,7 +43,9 @@ func (b *bench) timeStart(ctx context.Context) (time.Duration, error) {
 	if err := cmd.Start(); err != nil {
 		return 0, err
 	}
-	err = r.until(ctx, "a webhook is accepted", func() bool { return r.GitHub.Deliver(deliveries[len(deliveries)-1]).Status == http.StatusAccepted })
+	err = r.until(ctx, "a webhook is accepted", func() bool {
+		return r.GitHub.Deliver(deliveries[len(deliveries)-1]).Status == http.StatusAccepted
+	})
 	took := time.Since(began)
 	_ = cmd.Process.Kill() // It may have exited already.
 	_ = cmd.Wait()

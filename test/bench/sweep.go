@@ -7,7 +7,7 @@ import (
 )
 
 func (b *bench) sweep(ctx context.Context) (result, error) {
-	r, err := b.servingRig(ctx, "sweep")
+	r, err := b.servingTestbed(ctx, "sweep")
 	if err != nil {
 		return result{}, err
 	}
@@ -20,8 +20,9 @@ func (b *bench) sweep(ctx context.Context) (result, error) {
 	if err := r.sweepNow(ctx); err != nil {
 		return result{}, err
 	}
-	err = r.settle(ctx, time.Second)
+	err = r.awaitIdle(ctx, time.Second)
 	calls := figure{name: fmt.Sprintf("A sweep of %d settled previews", n), unit: "calls", goal: atMost(20)}
 	calls.add(float64(r.timeline.Len() - before))
-	return result{[]figure{calls}, "Sweep: calls to GitHub and Google together, with those of any pass that it wakes."}, err
+	return result{[]figure{calls}, "Sweep: calls to GitHub and Google together, " +
+		"with those of any pass that it wakes."}, err
 }

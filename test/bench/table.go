@@ -9,13 +9,13 @@ import (
 	"time"
 )
 
-// result is what one row found, and how.
+// result holds the figures of one row, and the method that produced them.
 type result struct {
 	figures []figure
 	method  string
 }
 
-// figure is one line of the table. With no samples it was not measured.
+// figure is one line of the table. A figure with no samples was not measured.
 type figure struct {
 	name, unit string
 	goal       goal
@@ -24,9 +24,9 @@ type figure struct {
 
 func (f *figure) add(sample float64) { f.samples = append(f.samples, sample) }
 
-// goal is a bound on a figure's median. The zero value is none.
+// goal is a limit on a figure's median. The zero value means no goal.
 type goal struct {
-	words string
+	text  string
 	limit float64
 	holds func(value float64) bool
 }
@@ -58,7 +58,7 @@ func (f *figure) cells(judge bool) []string {
 	amount := func(v float64) string { return strings.TrimSpace(number(v) + " " + f.unit) }
 	var wanted, verdict string
 	if f.goal.holds != nil {
-		wanted = f.goal.words + " " + amount(f.goal.limit)
+		wanted = f.goal.text + " " + amount(f.goal.limit)
 	}
 	if len(f.samples) == 0 {
 		return []string{f.name, wanted, "", "", "not measured"}
@@ -89,7 +89,7 @@ func methods(results []result) string {
 	return out.String()
 }
 
-// number keeps three decimals below 10, one below 100, and otherwise none.
+// number formats a value with three decimals below 10, one decimal below 100, and otherwise no decimals.
 func number(v float64) string {
 	scale := 1.0
 	if v < 10 {
@@ -105,7 +105,7 @@ func median(samples []float64) float64 {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
-// percentile is the least sample that percent of them do not exceed.
+// percentile returns the smallest sample that is at least as large as the given percentage of the samples.
 func percentile(samples []float64, percent int) float64 {
 	return slices.Sorted(slices.Values(samples))[(len(samples)*percent+99)/100-1]
 }

@@ -9,13 +9,15 @@ import (
 
 func TestTheMedianDecides(t *testing.T) {
 	for want, f := range map[string]figure{
-		"|at most 1.05 x|1.05 x|1 to 9 (3 samples)|met":      {unit: "x", goal: atMost(1.05), samples: []float64{9, 1, 1.05}},
-		"|at most 1.05 x|1.05 x|one sample|**missed**":       {unit: "x", goal: atMost(1.05), samples: []float64{1.0501}},
-		"|under 50 ms|50 ms|10 to 70 (4 samples)|**missed**": {unit: "ms", goal: under(50), samples: []float64{70, 10, 60, 40}},
-		"|at least 1000|999|one sample|**missed**":           {goal: atLeast(1000), samples: []float64{999}},
-		"|at least 1000|1000|one sample|met":                 {goal: atLeast(1000), samples: []float64{1000}},
-		"|at most 20|||not measured":                         {goal: atMost(20)},
-		"||12.3|one sample|":                                 {samples: []float64{12.34}},
+		"|at most 1.05 x|1.05 x|1 to 9 (3 samples)|met": {unit: "x", goal: atMost(1.05), samples: []float64{9, 1, 1.05}},
+		"|at most 1.05 x|1.05 x|one sample|**missed**":  {unit: "x", goal: atMost(1.05), samples: []float64{1.0501}},
+		"|under 50 ms|50 ms|10 to 70 (4 samples)|**missed**": {
+			unit: "ms", goal: under(50), samples: []float64{70, 10, 60, 40},
+		},
+		"|at least 1000|999|one sample|**missed**": {goal: atLeast(1000), samples: []float64{999}},
+		"|at least 1000|1000|one sample|met":       {goal: atLeast(1000), samples: []float64{1000}},
+		"|at most 20|||not measured":               {goal: atMost(20)},
+		"||12.3|one sample|":                       {samples: []float64{12.34}},
 	} {
 		if got := strings.Join(f.cells(true), "|"); got != want {
 			t.Errorf("got %s, want %s", got, want)

@@ -25,13 +25,15 @@ func (b *bench) webhooks(ctx context.Context) (result, error) {
 	if b.emulator != "" {
 		emulated, err = b.loadLedger(ctx, "Firestore's emulator", b.onFirestore())
 	}
-	return result{append(figures, emulated...), "Webhooks: signed `labeled` events for 100 ready previews in turn, for 2 s a sample, on kept connections. " +
-		"Each is stored before its 202, and meanwhile the bot runs the passes that they wake, which read GitHub and Cloud Run. " +
+	return result{append(figures, emulated...), "Webhooks: signed `labeled` events for 100 ready previews in turn, " +
+		"for 2 s a sample, on kept connections. " +
+		"Each is stored before its 202, and meanwhile the bot runs the passes that they wake, " +
+		"which read GitHub and Cloud Run. " +
 		"The rate is that of 32 senders who never pause. The p99 counts from when each was due to be sent."}, err
 }
 
 func (b *bench) loadLedger(ctx context.Context, name string, env []string) ([]figure, error) {
-	r, err := b.servingRig(ctx, "webhooks", env...)
+	r, err := b.servingTestbed(ctx, "webhooks", env...)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +45,11 @@ func (b *bench) loadLedger(ctx context.Context, name string, env []string) ([]fi
 	for _, pull := range pulls {
 		pull.Label("triaged")
 	}
-	l := load{url: r.bot.URL + "/webhook", transport: &http.Transport{MaxIdleConnsPerHost: 256}, span: size(b, 2*time.Second, 200*time.Millisecond)}
+	l := load{
+		url:       r.bot.URL + "/webhook",
+		transport: &http.Transport{MaxIdleConnsPerHost: 256},
+		span:      size(b, 2*time.Second, 200*time.Millisecond),
+	}
 	defer l.transport.CloseIdleConnections()
 	for _, d := range r.GitHub.Deliveries() {
 		if d.Action == "labeled" {
@@ -67,14 +73,14 @@ func (b *bench) loadLedger(ctx context.Context, name string, env []string) ([]fi
 			return nil, r.explain(err)
 		}
 		rate.add(float64(len(waits)) / took.Seconds())
-		if err := r.settle(ctx, 200*time.Millisecond); err != nil {
+		if err := r.awaitIdle(ctx, 200*time.Millisecond); err != nil {
 			return nil, err
 		}
 	}
 	return []figure{rate, p99, passes}, nil
 }
 
-// load is webhooks that are signed beforehand, so that sending costs little.
+// load is a set of webhooks. They are signed in advance, so that sending them uses little CPU.
 type load struct {
 	url       string
 	transport *http.Transport
@@ -83,9 +89,11 @@ type load struct {
 	headers   []http.Header
 }
 
-// send returns each webhook's wait in milliseconds. One is due at every
-// interval or, if that is zero, whenever a sender is free.
-func (l *load) send(ctx context.Context, senders int, interval time.Duration) (_ []float64, took time.Duration, _ error) {
+// send returns the latency of each webhook in milliseconds. It sends one webhook per interval.
+// If interval is zero, it sends a webhook whenever a sender is free.
+func (l *load) send(
+	ctx context.Context, senders int, interval time.Duration,
+) (_ []float64, took time.Duration, _ error) {
 	var sent atomic.Int64
 	waits, began := make([][]float64, senders), time.Now()
 	group, ctx := errgroup.WithContext(ctx)

@@ -1,7 +1,6 @@
-// Package buildkit runs the steps that were sent to the sandbox's Cloud Build on
-// a real BuildKit, for tests and the benchmark. Each build gets a daemon with no
-// state, as on Cloud Build. Every registry name leads to one registry on
-// loopback, so no image comes from another machine or goes to one.
+// Package buildkit takes the steps that were sent to the sandbox's Cloud Build, and runs them on a real BuildKit. Tests
+// and the benchmark use it. Each build gets a new daemon with no state, as on Cloud Build. Every registry name resolves
+// to one registry on loopback, so no image is pulled from or pushed to another machine.
 package buildkit
 
 import (
@@ -31,7 +30,7 @@ http = true
 http = true
 `
 
-// Missing says what this machine lacks for a real build, or returns nil.
+// Missing returns an error that names what this machine lacks for a real build, or nil.
 func Missing() error {
 	const help = "real builds need root on Linux, and buildkitd, docker-buildx, runc and a static busybox on PATH; " +
 		"put .ci/with-containers before the command to install them"
@@ -79,11 +78,10 @@ func (b *Builder) Result(ctx context.Context, build fakegoogle.Build) fakegoogle
 	return fakegoogle.BuildResult{}
 }
 
-// Run runs a build's buildx steps, and returns how long the last step took.
-// Each step keeps its arguments, except that `buildx create` names this
-// package's daemon in place of a container.
+// Run runs a build's buildx steps, and returns how long the last step took. Each step keeps its arguments,
+// except that `buildx create` uses this package's daemon instead of a container.
 func (b *Builder) Run(ctx context.Context, build fakegoogle.Build) (took time.Duration, _ error) {
-	// A socket's path is limited to about 100 bytes, which a test's folder can pass.
+	// A socket's path is limited to about 100 bytes, and the path of a test's folder can be longer.
 	dir, err := os.MkdirTemp("", "buildkit-")
 	if err != nil {
 		return 0, err
@@ -148,7 +146,7 @@ func unpack(ctx context.Context, archive []byte, dir string) error {
 	return nil
 }
 
-// startDaemon returns once the daemon takes requests.
+// startDaemon returns when the daemon accepts requests.
 func (b *Builder) startDaemon(ctx context.Context, dir, address string) (stop func(), _ error) {
 	config := filepath.Join(dir, "buildkitd.toml")
 	if err := os.WriteFile(config, []byte(daemonConfig), 0o600); err != nil {
@@ -159,7 +157,7 @@ func (b *Builder) startDaemon(ctx context.Context, dir, address string) (stop fu
 		"--addr="+address, "--otel-socket-path="+filepath.Join(dir, "otel"),
 		"--containerd-worker=false", "--oci-worker-net=host")
 	daemon.Env, daemon.WaitDelay = b.env(dir), time.Minute
-	// A daemon that is killed outright leaves its mounts behind.
+	// Stop the daemon gracefully, because a killed daemon leaves its mounts behind.
 	daemon.Cancel = func() error { return daemon.Process.Signal(syscall.SIGTERM) }
 	var log strings.Builder
 	ready, exited := make(chan struct{}), make(chan error, 1)
@@ -183,7 +181,7 @@ func (b *Builder) startDaemon(ctx context.Context, dir, address string) (stop fu
 	}
 }
 
-// runLogged runs a command, and gives log each line of its output.
+// runLogged runs a command, and passes each line of its output to log.
 func runLogged(command *exec.Cmd, log func(line string)) error {
 	output, input := io.Pipe()
 	command.Stdout, command.Stderr = input, input

@@ -76,8 +76,7 @@ func (b *Builder) push(ctx context.Context, reference string, image v1.Image) er
 	return remote.Write(tag, image, remote.WithContext(ctx))
 }
 
-// AddBase makes a base image from this machine's busybox, with these variables
-// and further layers.
+// AddBase creates a base image from this machine's busybox, with the given variables and extra layers.
 func (b *Builder) AddBase(ctx context.Context, reference string, env []string, layers ...v1.Layer) error {
 	shell, err := busyboxLayer(ctx)
 	if err != nil {
@@ -132,7 +131,7 @@ func opener(content []byte) tarball.Opener {
 	return func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil }
 }
 
-// serveDocker takes an image that buildx loads, and pushes it as Cloud Build
+// serveDocker receives an image that buildx loads, and pushes the image as Cloud Build
 // would. It answers every other call with an empty object.
 func (b *Builder) serveDocker(w http.ResponseWriter, r *http.Request) {
 	if strings.HasSuffix(r.URL.Path, "/images/load") {

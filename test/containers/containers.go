@@ -1,6 +1,6 @@
-// Package containers gives a test a Podman with a store of its own. That Podman
-// pulls from no outside registry. Its builds use this machine's network, since a
-// bridge would need a firewall program and would change the machine.
+// Package containers gives a test a Podman with its own image store. That Podman never pulls from
+// an outside registry. Builds use this machine's network, because a bridge would need a firewall
+// program and would change the machine's configuration.
 package containers
 
 import (
@@ -16,14 +16,13 @@ import (
 	"testing"
 )
 
-// Busybox is the base image that every Store has. It is the one that the examples name.
+// Busybox is the base image that every Store has. The examples use the same image name.
 const Busybox = "docker.io/library/busybox:1.37"
 
 const help = "This test needs Linux with podman, slirp4netns, runc and a static busybox on PATH. " +
 	"Install the packages podman, slirp4netns, runc and busybox-static, or run .ci/run."
 
-// The limits and the cgroup manager are those that work inside a container or a
-// small virtual machine.
+// These limits and this cgroup manager also work inside a container or a small virtual machine.
 const containersConf = `[containers]
 default_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]
 log_driver = "k8s-file"
@@ -46,7 +45,7 @@ graphroot = "DIR/root"
 runroot = "DIR/run"
 `
 
-// Store is a Podman whose images and containers go when the test ends.
+// Store is a Podman whose images and containers are removed when the test ends.
 type Store struct {
 	// Env is the whole environment for podman, or for a program that runs podman.
 	Env []string
@@ -59,7 +58,7 @@ type Store struct {
 func New(t testing.TB) *Store {
 	t.Helper()
 	tools := findTools(t)
-	// The test's own folder has too long a name for Podman's sockets.
+	// The path of the test's own folder is too long for Podman's sockets.
 	dir, err := os.MkdirTemp("", "podman-")
 	must(t, err)
 	s := &Store{t: t, Env: []string{
@@ -74,7 +73,7 @@ func New(t testing.TB) *Store {
 		s.Podman("rm", "--all", "--force", "--time=0")
 		s.Podman("volume", "rm", "--all", "--force")
 		s.Podman("rmi", "--all", "--force")
-		// Podman's own clean-up may still be running, and holds the store's mount until it ends.
+		// Podman's own clean-up may still be running. The store stays mounted until that clean-up ends.
 		_ = exec.Command("umount", filepath.Join(dir, "root", "overlay")).Run()
 		_ = os.RemoveAll(dir)
 	})
@@ -95,7 +94,7 @@ func New(t testing.TB) *Store {
 	return s
 }
 
-// blockedRegistries also stops the commands that ignore the pull policy.
+// blockedRegistries blocks outside registries, even for commands that ignore the pull policy.
 func blockedRegistries() string {
 	var conf strings.Builder
 	for _, domain := range []string{"io", "com", "dev", "org", "net", "aws"} {

@@ -19,8 +19,10 @@ func TestModule(t *testing.T) {
 	states := m.test(t)
 
 	for run, needs := range map[string][]access.Need{
-		"defaults":   access.For(access.Always, access.Firestore, access.StoredCredentials, access.Hooks, access.Queued, access.Logs, access.Builds),
-		"gateway":    access.For(access.Always, access.Firestore, access.StoredCredentials, access.Hooks, access.Queued, access.Logs, access.Builds, access.Gateway),
+		"defaults": access.For(access.Always, access.Firestore, access.StoredCredentials,
+			access.Hooks, access.Queued, access.Logs, access.Builds),
+		"gateway": access.For(access.Always, access.Firestore, access.StoredCredentials, access.Hooks,
+			access.Queued, access.Logs, access.Builds, access.Gateway),
 		"always_on":  access.For(access.Always, access.Firestore, access.StoredCredentials, access.Hooks),
 		"everything": slices.DeleteFunc(access.All(), func(n access.Need) bool { return n.Feature == access.Operator }),
 	} {
@@ -37,9 +39,11 @@ func TestModule(t *testing.T) {
 	}
 }
 
-// target names the resource that stands for a scope, as grantedOn does.
+// target returns the name of the resource for a scope, in the same form as grantedOn.
 func (s state) target(scope access.Scope) string {
-	buildEnv := spec.BuildEnv{Place: spec.Place{Number: "111"}, Account: "previewbot-build@acme-previews.iam.gserviceaccount.com"}
+	buildEnv := spec.BuildEnv{
+		Place: spec.Place{Number: "111"}, Account: "previewbot-build@acme-previews.iam.gserviceaccount.com",
+	}
 	switch scope {
 	case access.PreviewsProject:
 		return "project " + s.at("google_service_account.runtime").Values.Project
@@ -89,8 +93,8 @@ func (r resource) grantedOn() string {
 	}
 }
 
-// permissions returns all of a custom role's, and the one for which a
-// predefined role is granted.
+// permissions returns every permission of a custom role. For a predefined role, it returns
+// only the permission that the role is granted for.
 func (s state) permissions(role string) []string {
 	for _, r := range s {
 		if r.Type == "google_project_iam_custom_role" && role == "projects/"+r.Values.Project+"/roles/"+r.Values.RoleID {
@@ -108,13 +112,14 @@ func (s state) permissions(role string) []string {
 	return []string{"unknown role " + role}
 }
 
-// checkGrants wants the bot to have what it needs and nothing more.
+// checkGrants checks that the bot has the permissions that it needs, and no others.
 func checkGrants(t *testing.T, s state, needs []access.Need) {
-	// Cloud Run reads the policy as the bot, to mount it.
+	// To mount the policy, Cloud Run reads it with the bot's account.
 	want := map[string]bool{"secretmanager.versions.access on secret previewbot-policy": true}
 	if s.at("google_secret_manager_secret_version.policy[0]").Address != "" {
-		// That run also names accounts and repositories of its own.
-		want["iam.serviceAccounts.actAs on account projects/acme-uat/serviceAccounts/svc-api@acme-uat.iam.gserviceaccount.com"] = true
+		// That test run also configures extra accounts and repositories.
+		const account = "projects/acme-uat/serviceAccounts/svc-api@acme-uat.iam.gserviceaccount.com"
+		want["iam.serviceAccounts.actAs on account "+account] = true
 		want["artifactregistry.repositories.downloadArtifacts on repository app"] = true
 		for _, n := range access.For(access.Builds) {
 			want[n.Permission+" on "+strings.Replace(s.target(n.Scope), "-previewbot-build", "-shop-builds", 1)] = true
@@ -167,13 +172,14 @@ func checkOthersHaveNothing(t *testing.T, s state) {
 				t.Errorf("%s gives the %s account %s", r.Address, account, r.Values.Role)
 			}
 		}
-		if r.Type == "google_secret_manager_secret_version" && !strings.Contains(r.Address, ".policy[") || r.Type == "google_service_account_key" {
+		storesSecret := r.Type == "google_secret_manager_secret_version" && !strings.Contains(r.Address, ".policy[")
+		if storesSecret || r.Type == "google_service_account_key" {
 			t.Errorf("%s puts a credential in the state", r.Address)
 		}
 	}
 }
 
-// checkSettings relies on cmd/bot's test, which holds the page to the flags.
+// checkSettings relies on a test in cmd/bot, which checks that the settings page matches the flags.
 func checkSettings(t *testing.T, s state) {
 	page, err := os.ReadFile("../../docs/settings.md")
 	must(t, err)

@@ -16,7 +16,7 @@ import (
 const tofuHelp = `OPENTOFU_GOOGLE is not set. With micromamba on PATH, this installs OpenTofu and runs the test:
 	.ci/with-opentofu go test ./test/deploy`
 
-// module is a copy of deploy/ alone, which shows that it needs nothing else.
+// module is a copy of deploy/ and nothing else. This shows that the module needs no other files.
 type module struct{ dir, config string }
 
 func newModule(t *testing.T) module {
@@ -31,7 +31,7 @@ func newModule(t *testing.T) module {
 	m := module{dir: t.TempDir(), config: filepath.Join(t.TempDir(), "empty.tfrc")}
 	must(t, os.WriteFile(m.config, nil, 0o600))
 	must(t, os.CopyFS(filepath.Join(m.dir, "tests"), os.DirFS("../../deploy/tests")))
-	// Only these, since an operator's state and variables may lie beside them.
+	// Copy only these files, because an operator's state and variables may be in the same folder.
 	sources, err := filepath.Glob("../../deploy/*.tf")
 	must(t, err)
 	for _, source := range sources {
@@ -40,7 +40,7 @@ func newModule(t *testing.T) module {
 		must(t, os.WriteFile(filepath.Join(m.dir, filepath.Base(source)), text, 0o600))
 	}
 
-	// The package files the provider under Terraform's address, not OpenTofu's.
+	// The package installs the provider under Terraform's registry address, not OpenTofu's.
 	address := regexp.MustCompile(`[\w.]+/hashicorp/google`).Find(m.tofu(t, "providers"))
 	versions, err := os.ReadDir(provider)
 	must(t, err)
@@ -85,7 +85,7 @@ type resource struct {
 	}
 }
 
-// state is what one run of the module's tests left.
+// state is the result of one run of the module's tests.
 type state []resource
 
 // test runs the module's own tests, and returns each run's state by its name.

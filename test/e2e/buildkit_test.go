@@ -26,8 +26,8 @@ import (
 	"github.com/previewbot/previewbot/test/containers"
 )
 
-// realBuilds is a harness whose builds run on BuildKit. These tests use one
-// ledger only, since a build is the same on each.
+// realBuilds is a harness whose builds run on BuildKit. These tests use only one kind of
+// ledger, because the ledger does not affect a build.
 type realBuilds struct {
 	*harness
 	builder *buildkit.Builder
@@ -78,7 +78,7 @@ func (r *realBuilds) awaitImage(pull *fakegithub.Pull) (image v1.Image, log stri
 	return image, r.logs[build.ID]
 }
 
-// filesIn returns the files under /out in an image, by path from there.
+// filesIn returns the files under /out in an image, with paths relative to /out.
 func (r *realBuilds) filesIn(image v1.Image) map[string]string {
 	r.t.Helper()
 	archive := mutate.Extract(image)
@@ -215,7 +215,7 @@ RUN false
 	}
 }
 
-// twoStages is a commit whose image says which run of the first stage it came from.
+// twoStages returns a commit with a two-stage build. Its image records which run of the first stage it came from.
 func twoStages(dependencies, source string) sandbox.Change {
 	return sandbox.Change{Config: fromSource().Config, Files: fakegithub.Files{
 		"api/dependencies": dependencies, "api/source": source, "api/Dockerfile": `FROM busybox:1.37 AS build
@@ -243,7 +243,7 @@ func TestBuildKitReusesAnEarlierStageAcrossPushesAndPullRequests(t *testing.T) {
 	second := r.open(2, twoStages("v1", "b"))
 	checkEqual(t, "the first stage of a new pull request", firstStage(second, "b"), run)
 
-	// This replaces the shared cache, so the first pull request needs its own.
+	// This build replaces the shared cache, so the first pull request must use its own cache.
 	r.push(second, twoStages("v2", "b"))
 	if firstStage(second, "b") == run {
 		t.Error("changed dependencies did not run the first stage again")
@@ -261,13 +261,13 @@ func TestBuildKitLoadsAForksImage(t *testing.T) {
 	r.serve(forksRun)
 	pull := r.openFork(twoStages("v1", "a fork's"))
 	r.await(pull, "waiting")
-	r.order(pull, "/preview approve "+pull.Head())
+	r.acceptedCommand(pull, "/preview approve "+pull.Head())
 	image, _ := r.awaitImage(pull)
 	checkEqual(t, "the source in the image", r.filesIn(image)["source"], "a fork's")
 }
 
-// buildx ends by quoting the failed instruction, which here is longer than the
-// part of a log that a comment shows.
+// At the end of the log, buildx quotes the failed instruction. Here that quote is longer
+// than the log excerpt that a comment shows.
 func TestBuildKitFailureShowsTheRealError(t *testing.T) {
 	r := withBuildKit(t)
 	r.serve()

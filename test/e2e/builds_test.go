@@ -16,8 +16,8 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// allowBuilds sets builds up for the bots that start from now on, and checks
-// at the end that no credential reached one.
+// allowBuilds enables builds for bots that start later. At the end of the test, it checks
+// that no build received a credential.
 func (h *harness) allowBuilds() {
 	h.AddBuildEnvs()
 	h.program.Env = append(h.program.Env, "BOT_BUILD_SERVICE_ACCOUNT="+sandbox.BuildAccount)
@@ -25,7 +25,8 @@ func (h *harness) allowBuilds() {
 		for _, build := range h.Google.Builds() {
 			dockerfile, _ := build.Dockerfile()
 			given := fmt.Sprint(build.Request, build.Steps, build.Source, dockerfile)
-			if slices.ContainsFunc(h.Credentials(), func(credential string) bool { return strings.Contains(given, credential) }) {
+			leaked := func(credential string) bool { return strings.Contains(given, credential) }
+			if slices.ContainsFunc(h.Credentials(), leaked) {
 				h.t.Errorf("a credential reached the build %s", build.ID)
 			}
 		}
@@ -78,7 +79,7 @@ func (h *harness) pullPackages() []string {
 	return slices.DeleteFunc(h.Google.Packages(), func(name string) bool { return strings.Contains(name, "-pr0/") })
 }
 
-// awaitNoWorkLeft is awaitNothingLeft, with what builds and hooks make for a pull request.
+// awaitNoWorkLeft is like awaitNothingLeft, and also waits until the resources of builds and hooks are gone.
 func (h *harness) awaitNoWorkLeft() {
 	h.t.Helper()
 	h.until("no job is left", func() bool { return len(h.Google.Jobs()) == 0 })
@@ -94,8 +95,11 @@ func TestDockerfileIsBuiltDeployedAndRemoved(t *testing.T) {
 		h.serve()
 		source := fakegithub.Files{"docker/Prod": "FROM scratch AS release\n", "main.go": "package main\n"}
 		pull := h.open(number, sandbox.Change{
-			Config: `services: {backend: {build: {context: api, dockerfile: docker/Prod, target: release, args: {PR: "${pr}", ODD: "$HOME; $(id) --push"}}}}`,
-			Files:  fakegithub.Files{"api/docker/Prod": source["docker/Prod"], "api/main.go": source["main.go"], "api-docs/index.md": "Elsewhere.\n"},
+			Config: `services: {backend: {build: {context: api, dockerfile: docker/Prod, target: release, ` +
+				`args: {PR: "${pr}", ODD: "$HOME; $(id) --push"}}}}`,
+			Files: fakegithub.Files{
+				"api/docker/Prod": source["docker/Prod"], "api/main.go": source["main.go"], "api-docs/index.md": "Elsewhere.\n",
+			},
 		})
 		h.await(pull, "building")
 		h.checkCalls(fakegoogle.CreateService, 0)
@@ -125,13 +129,17 @@ func TestThreeLinesAndNoDockerfileUseBuildpacks(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		h.allowBuilds()
 		h.serve()
-		pull := h.open(number, sandbox.Change{Config: "services:\n  backend:\n    build: .\n", Files: fakegithub.Files{"package.json": "{}"}})
+		pull := h.open(number, sandbox.Change{
+			Config: "services:\n  backend:\n    build: .\n", Files: fakegithub.Files{"package.json": "{}"},
+		})
 		h.await(pull, "ready")
 		build := h.awaitBuilds("SUCCESS")[0]
 		checkEqual(t, "the default builder", build.Steps[0].Args[2], "gcr.io/buildpacks/builder:latest")
 		checkEqual(t, "the builder that overrides project.toml", build.Flags("--builder"), nil)
 		checkEqual(t, "the number of cache images", len(build.Flags("--cache-image")), 1)
-		checkEqual(t, "the source", slices.Sorted(maps.Keys(build.Source)), []string{sandbox.ConfigPath, "README.md", "package.json"})
+		checkEqual(t, "the source", slices.Sorted(maps.Keys(build.Source)), []string{
+			sandbox.ConfigPath, "README.md", "package.json",
+		})
 		checkEqual(t, "the image", h.container(backendID).GetImage(), build.Image)
 	})
 }
@@ -174,14 +182,15 @@ func TestBuildThatIsNoLongerWantedIsCancelled(t *testing.T) {
 		pull.Close()
 		h.awaitBuilds("CANCELLED", "CANCELLED")
 		h.awaitNoWorkLeft()
-		h.checkNeverSaid("failed")
+		h.checkNeverReported("failed")
 	})
 }
 
 func TestLostRepliesStartNoSecondBuild(t *testing.T) {
 	onEachLedger(t, func(_ *testing.T, h *harness) {
 		h.allowBuilds()
-		for _, op := range []wire.Op{fakegoogle.PutObject, fakegoogle.CreateBuild, fakegoogle.DeleteObject, fakegoogle.DeletePackage} {
+		ops := []wire.Op{fakegoogle.PutObject, fakegoogle.CreateBuild, fakegoogle.DeleteObject, fakegoogle.DeletePackage}
+		for _, op := range ops {
 			h.Tap.Inject(wire.Fault{Op: op, Times: 1, LoseReply: true})
 		}
 		h.serve()
@@ -233,7 +242,9 @@ func TestSecretThatABuildCannotReadIsNamed(t *testing.T) {
 func TestUnusableSourceStartsNoBuild(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		h.allowBuilds()
-		huge := &wire.Reply{Status: http.StatusOK, Header: http.Header{"Content-Length": {"1200000000"}}, Body: make([]byte, 1<<16)}
+		huge := &wire.Reply{
+			Status: http.StatusOK, Header: http.Header{"Content-Length": {"1200000000"}}, Body: make([]byte, 1<<16),
+		}
 		h.Tap.Inject(wire.Fault{Op: fakegithub.DownloadArchive, Refuse: huge})
 		h.serve()
 		large, absent := h.open(1, fromSource()), h.open(2, sandbox.Change{Config: fromSource().Config})
@@ -255,7 +266,7 @@ func TestForkBuildsInItsOwnBuildEnvWithNoCache(t *testing.T) {
 		pull := h.openFork(fromSource())
 		h.await(pull, "waiting")
 		h.checkCalls(fakegoogle.PutObject, 0)
-		h.order(pull, "/preview approve "+pull.Head())
+		h.acceptedCommand(pull, "/preview approve "+pull.Head())
 		h.await(pull, "ready")
 		build := h.awaitBuilds("SUCCESS")[0]
 		checkEqual(t, "the account", build.Account, sandbox.ForkBuildAccount)
@@ -276,7 +287,7 @@ func TestForkNeverBuildsAsTheRepositorysAccount(t *testing.T) {
 		h.serve(forksRun)
 		pull := h.openFork(fromSource())
 		h.await(pull, "waiting")
-		h.order(pull, "/preview approve "+pull.Head())
+		h.acceptedCommand(pull, "/preview approve "+pull.Head())
 		h.awaitText(pull, "fork_build_account")
 		h.checkCalls(fakegoogle.PutObject, 0)
 		h.checkCalls(fakegoogle.CreateBuild, 0)
@@ -293,7 +304,7 @@ func TestLostLedgerLeaksNoBuildSourceOrImage(t *testing.T) {
 		building := h.open(2, fromSource())
 		h.awaitBuilds("SUCCESS", "WORKING")
 		h.stop(bot, served, building)
-		// With the service gone, only the image and the source lead to #1.
+		// After the service is gone, only the image and the source still refer to #1.
 		h.must(h.Google.Delete(serviceOf(served)))
 		served.Close()
 		building.Close()

@@ -68,7 +68,8 @@ func TestBuildpackCommandsUseTheLauncherAndSurviveALostLedger(t *testing.T) {
 	container := h.container(backendID)
 	checkEqual(t, "the service's command", slices.Concat(container.GetCommand(), container.GetArgs()),
 		[]string{launcher, "--", "npm", "start"})
-	checkEqual(t, "the hook's command", h.Google.Executions()[0].Command, []string{launcher, "--", "npm", "run", "migrate"})
+	checkEqual(t, "the hook's command", h.Google.Executions()[0].Command,
+		[]string{launcher, "--", "npm", "run", "migrate"})
 	h.stop(bot, pull)
 	writes := len(h.Tap.Writes())
 

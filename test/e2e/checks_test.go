@@ -12,8 +12,8 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// awaitChecks waits until a commit has exactly these runs, oldest first, each
-// given by its conclusion or else its status. It returns the newest.
+// awaitChecks waits until a commit has exactly these check runs, oldest first, and returns the newest run.
+// A run is given by its conclusion, or by its status if it has no conclusion.
 func (h *harness) awaitChecks(sha string, want ...string) fakegithub.CheckRun {
 	h.t.Helper()
 	var runs []fakegithub.CheckRun
@@ -50,8 +50,8 @@ func (h *harness) setDefaultConfig(config string) {
 	h.Repo.SetBranch(fakegithub.DefaultBranch, h.Repo.Commit(fakegithub.Files{sandbox.ConfigPath: config}))
 }
 
-// topped adds top-level settings to a change's config.
-func topped(change sandbox.Change, settings string) sandbox.Change {
+// withTopLevel adds top-level settings to a change's config.
+func withTopLevel(change sandbox.Change, settings string) sandbox.Change {
 	change.Config += settings + "\n"
 	return change
 }
@@ -107,7 +107,9 @@ func TestSweepMakesUpForAMissedMergeGroup(t *testing.T) {
 		h.Repo.Enqueue(group)
 		h.awaitChecks(group, "success")
 		listings := len(h.Tap.Calls(fakegithub.ListRefs))
-		h.until("two more sweeps have seen the group", func() bool { return len(h.Tap.Calls(fakegithub.ListRefs)) >= listings+2 })
+		h.until("two more sweeps have seen the group", func() bool {
+			return len(h.Tap.Calls(fakegithub.ListRefs)) >= listings+2
+		})
 		h.awaitChecks(pull.Head(), "failure")
 		h.checkCalls(fakegithub.CreateCheckRun, 2)
 	})
@@ -133,7 +135,8 @@ func TestOneDeploymentIsLiveAtATime(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		h.serve()
 		pull := h.open(number, sandbox.Change{
-			Config: "primary: web\nservices:\n" + entry("backend") + entry("web"), Images: sandbox.Images{"backend": {}, "web": {}},
+			Config: "primary: web\nservices:\n" + entry("backend") + entry("web"),
+			Images: sandbox.Images{"backend": {}, "web": {}},
 		})
 		first := h.awaitDeployments("success")[0]
 		checkEqual(t, "the ref", first.Ref, pull.Head())
@@ -147,7 +150,8 @@ func TestOneDeploymentIsLiveAtATime(t *testing.T) {
 		h.checkSteady(pull)
 
 		h.open(number+1, backend())
-		checkEqual(t, "another pull request's environment", h.awaitDeployments("inactive", "success", "success")[2].Environment, first.Environment)
+		checkEqual(t, "another pull request's environment",
+			h.awaitDeployments("inactive", "success", "success")[2].Environment, first.Environment)
 		pull.Close()
 		h.awaitDeployments("inactive", "inactive", "success")
 	})
@@ -157,7 +161,7 @@ func TestNoWaitPassesEarlyAndTheCommentTellsTheTruth(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		h.serve()
 		release := h.Google.HoldRollouts()
-		pull := h.open(number, topped(backendThat(fakegoogle.FailsProbe), "wait: false"))
+		pull := h.open(number, withTopLevel(backendThat(fakegoogle.FailsProbe), "wait: false"))
 		h.awaitChecks(pull.Head(), "success")
 		h.await(pull, "deploying")
 

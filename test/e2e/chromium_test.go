@@ -13,7 +13,7 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox"
 )
 
-// browser is a Chromium with a profile of its own and one tab.
+// browser is a Chromium with its own profile and one tab.
 type browser struct {
 	h *harness
 	// ctx is for chromedp's actions.
@@ -35,16 +35,17 @@ func findChromium(t *testing.T) string {
 	return ""
 }
 
-// browser starts one that GitHub takes for login, and that ends with the test. It
-// can resolve no host beyond loopback. As root, chromedp turns its sandbox off.
+// browser starts a browser that is signed in to GitHub as login. The browser stops when the test ends. It can resolve
+// only loopback hosts. When the test runs as root, chromedp turns Chromium's sandbox off.
 func (h *harness) browser(login string) *browser {
 	h.t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(findChromium(h.t)), chromedp.WSURLReadTimeout(patience), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
+		chromedp.ExecPath(findChromium(h.t)), chromedp.WSURLReadTimeout(waitTimeout), chromedp.DisableGPU,
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update",
+			true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP *.localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 	)
-	ctx, cancel := context.WithTimeout(context.Background(), 5*patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 5*waitTimeout)
 	h.t.Cleanup(cancel)
 	ctx, kill := chromedp.NewExecAllocator(ctx, options...)
 	h.t.Cleanup(kill)
@@ -55,22 +56,22 @@ func (h *harness) browser(login string) *browser {
 	return b
 }
 
-// open loads an address, and returns the text of the first page that has want.
+// open loads an address, and returns the text of the first page that contains want.
 func (b *browser) open(address, want string) string {
 	b.h.t.Helper()
 	b.h.must(chromedp.Do(b.ctx, chromedp.Navigate("about:blank")))
-	// Navigate would wait for a page that may send itself on before it has loaded.
+	// Do not use Navigate. It waits for the page to load, but the page may redirect before that.
 	b.eval("location.href = " + strconv.Quote(address))
 	return b.await(want)
 }
 
-// await returns the page's text once it has want.
+// await waits until the page contains want, and returns the page's text.
 func (b *browser) await(want string) (text string) {
 	b.h.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	ctx, cancel := context.WithTimeout(b.ctx, waitTimeout)
 	defer cancel()
 	err := sandbox.Until(ctx, func() bool {
-		// It fails between pages. Until the stylesheet has loaded, hidden text shows.
+		// The evaluation fails during a navigation. Hidden text is visible until the stylesheet has loaded.
 		const loaded = `document.readyState == "complete" ? document.body.innerText : ""`
 		if now, err := chromedp.Run(ctx, chromedp.Evaluate[string](loaded)); err == nil {
 			text = now

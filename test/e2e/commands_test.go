@@ -12,7 +12,7 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// command comments, and checks the reaction that follows.
+// command posts a comment, and checks the bot's reaction to it.
 func (h *harness) command(pull *fakegithub.Pull, author, text, reaction string) {
 	h.t.Helper()
 	id := pull.Comment(author, text)
@@ -25,19 +25,19 @@ func (h *harness) command(pull *fakegithub.Pull, author, text, reaction string) 
 	checkEqual(h.t, "the reactions to "+text, got, []string{reaction})
 }
 
-func (h *harness) order(pull *fakegithub.Pull, text string) {
+func (h *harness) acceptedCommand(pull *fakegithub.Pull, text string) {
 	h.t.Helper()
 	h.command(pull, fakegithub.Maintainer, text, "+1")
 }
 
-// refused checks that a command is refused with a reason.
-func (h *harness) refused(pull *fakegithub.Pull, author, text, reason string) {
+// refusedCommand checks that the bot refuses a command and gives the reason.
+func (h *harness) refusedCommand(pull *fakegithub.Pull, author, text, reason string) {
 	h.t.Helper()
 	h.command(pull, author, text, "confused")
 	h.awaitText(pull, reason)
 }
 
-// awaitText returns the bot's comment once it holds a text.
+// awaitText waits until the bot's comment contains a text, and returns the comment.
 func (h *harness) awaitText(pull *fakegithub.Pull, text string) (body string) {
 	h.t.Helper()
 	h.until("the comment says "+text, func() bool {
@@ -52,15 +52,15 @@ func TestCommandsActOnceHoweverOftenTheyAreDelivered(t *testing.T) {
 		h.serve()
 		pull := h.open(number, backend())
 		h.await(pull, "ready")
-		h.order(pull, "/Preview  STOP\r\n")
+		h.acceptedCommand(pull, "/Preview  STOP\r\n")
 		checkContains(t, h.await(pull, "removed").Body, "stopped", "/preview deploy")
 		h.awaitServices()
 		h.awaitDeployments("inactive")
 
-		h.order(pull, "/preview deploy")
+		h.acceptedCommand(pull, "/preview deploy")
 		h.awaitChecks(pull.Head(), "success", "success")
 		revision := h.Google.Serving(backendID).GetName()
-		h.order(pull, "/preview redeploy")
+		h.acceptedCommand(pull, "/preview redeploy")
 		h.awaitDeployments("inactive", "inactive", "success")
 		if h.Google.Serving(backendID).GetName() == revision {
 			t.Error("redeploy made no new revision")
@@ -86,19 +86,19 @@ func TestRefusedCommandsGetAReason(t *testing.T) {
 		pull := h.open(number, backend())
 		h.await(pull, "ready")
 		pull.Comment("max", "> /preview stop\n\nWhy?")
-		h.refused(pull, "visitor", "/preview stop", "`/preview stop` needs write access")
-		h.refused(pull, "tess", "/preview redeploy", "`/preview redeploy` needs write access")
-		h.refused(pull, "max", "/preview halt", "`/preview halt` is not a command")
-		h.refused(pull, "max", "/preview approve "+pull.Head(), "Only a pull request from a fork")
+		h.refusedCommand(pull, "visitor", "/preview stop", "`/preview stop` needs write access")
+		h.refusedCommand(pull, "tess", "/preview redeploy", "`/preview redeploy` needs write access")
+		h.refusedCommand(pull, "max", "/preview halt", "`/preview halt` is not a command")
+		h.refusedCommand(pull, "max", "/preview approve "+pull.Head(), "Only a pull request from a fork")
 		h.command(pull, "visitor", "/preview help", "+1")
 		h.awaitText(pull, "/preview approve FULL_SHA")
 		h.checkCalls(fakegoogle.UpdateService, 0)
 		h.checkCalls(fakegoogle.DeleteService, 0)
 
 		h.command(pull, "max", "/preview stop", "+1")
-		h.refused(pull, "max", "/preview extend", "no preview to extend")
+		h.refusedCommand(pull, "max", "/preview extend", "no preview to extend")
 		pull.Close()
-		h.refused(pull, "max", "/preview deploy", "while the pull request is closed")
+		h.refusedCommand(pull, "max", "/preview deploy", "while the pull request is closed")
 		h.awaitServices()
 	})
 }
@@ -108,7 +108,9 @@ func TestCommandWaitsWhilePermissionIsUnknown(t *testing.T) {
 		h.serve()
 		pull := h.open(number, backend())
 		h.await(pull, "ready")
-		mend := h.Tap.Inject(wire.Fault{Op: fakegithub.GetPermission, Refuse: fakegithub.Refusal(http.StatusBadGateway, "Server Error")})
+		mend := h.Tap.Inject(wire.Fault{
+			Op: fakegithub.GetPermission, Refuse: fakegithub.Refusal(http.StatusBadGateway, "Server Error"),
+		})
 		pull.Comment(fakegithub.Maintainer, "/preview stop")
 		h.settle(pull)
 		h.checkCalls(fakegoogle.DeleteService, 0)

@@ -22,13 +22,14 @@ func TestOnlyAFirstLineApprovesAFork(t *testing.T) {
 		pull := h.openFork(backend())
 		echo := regexp.MustCompile("<!--.*?-->|```\\w*|</?sub>|[`*#]").ReplaceAllString(h.await(pull, "waiting").Body, "")
 		pull.Comment(fakegithub.Maintainer, "Do not run it.\r\n\r\n"+echo)
-		h.refused(pull, fakegithub.Maintainer, "Should I type this?\n/preview approve "+pull.Head(), "on the first line")
+		h.refusedCommand(pull, fakegithub.Maintainer, "Should I type this?\n/preview approve "+pull.Head(),
+			"on the first line")
 		h.settle(pull)
 		h.checkCalls(fakegoogle.CreateService, 0)
-		h.order(pull, "/preview approve "+pull.Head()+"\r\n\r\n"+echo)
+		h.acceptedCommand(pull, "/preview approve "+pull.Head()+"\r\n\r\n"+echo)
 		h.await(pull, "ready")
 
-		h.refused(pull, fakegithub.Maintainer, "/preview stop api", "does not take `api`")
+		h.refusedCommand(pull, fakegithub.Maintainer, "/preview stop api", "does not take `api`")
 		h.checkCalls(fakegoogle.DeleteService, 0)
 	})
 }
@@ -45,7 +46,7 @@ func TestALostCommandActsOnce(t *testing.T) {
 		h.await(pull, "ready")
 		mend()
 
-		h.order(pull, "/preview redeploy")
+		h.acceptedCommand(pull, "/preview redeploy")
 		h.awaitChecks(pull.Head(), "success", "success")
 		h.awaitSweeps(2)
 		bot.Kill()
@@ -64,7 +65,7 @@ func TestStrangersCostFewReads(t *testing.T) {
 		h.serve()
 		pull := h.open(number, backend())
 		h.await(pull, "ready")
-		h.order(pull, "/preview extend")
+		h.acceptedCommand(pull, "/preview extend")
 		for range 10 {
 			h.command(pull, "visitor", "/preview stop", "confused")
 		}
@@ -72,7 +73,7 @@ func TestStrangersCostFewReads(t *testing.T) {
 			pull.Comment("visitor", "/preview stop")
 			pull.Comment("visitor-"+strconv.Itoa(n), "/preview stop")
 		}
-		h.order(pull, "/preview stop")
+		h.acceptedCommand(pull, "/preview stop")
 		h.await(pull, "removed")
 		// The maintainer twice, the visitor ten times, and at most 29 other strangers.
 		if reads := len(h.Tap.Calls(fakegithub.GetPermission)); reads > 41 {
@@ -93,13 +94,13 @@ func TestAnUnknownPermissionHoldsUpNobodyElse(t *testing.T) {
 		for n := range 60 {
 			pull.Comment("stuck-"+strconv.Itoa(1+n%5), "/preview help")
 		}
-		h.order(pull, "/preview extend")
+		h.acceptedCommand(pull, "/preview extend")
 		if out, err := h.Run(h.t.Context(), h.program, "destroy", "acme/shop#69"); err != nil {
 			h.t.Fatalf("destroy: %v: %s", err, out)
 		}
 		h.awaitServices()
 
-		// The deploy came before the destroy, so it does not undo it.
+		// The deploy command came before the destroy, so it does not undo the destroy.
 		mend()
 		h.until("the deploy is acknowledged", func() bool {
 			h.settle(pull)

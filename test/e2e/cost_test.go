@@ -12,7 +12,7 @@ import (
 func TestWhenSaysWhatBringsAPreview(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		h.serve()
-		change, labels := topped(backend(), "when: {label: show-me, base: [main]}"), []string{"show-me"}
+		change, labels := withTopLevel(backend(), "when: {label: show-me, base: [main]}"), []string{"show-me"}
 		bot := h.propose(fakegithub.Proposal{Number: 1, Author: "dependabot[bot]", Labels: labels}, change)
 		stacked := h.propose(fakegithub.Proposal{Number: 2, Base: "other", Labels: labels}, change)
 		pull := h.propose(fakegithub.Proposal{Number: number, Draft: true}, change)
@@ -28,7 +28,7 @@ func TestWhenSaysWhatBringsAPreview(t *testing.T) {
 		h.awaitChecks(pull.Head(), "skipped", "success")
 		pull.Unlabel("show-me")
 		h.await(pull, "skipped")
-		h.order(bot, "/preview deploy")
+		h.acceptedCommand(bot, "/preview deploy")
 		h.awaitServices("backend-gh-1")
 	})
 }
@@ -36,9 +36,9 @@ func TestWhenSaysWhatBringsAPreview(t *testing.T) {
 func TestSweepUndoesNeitherAStopNorAnExpiry(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		h.serve("BOT_SWEEP_INTERVAL=500ms")
-		expiring, stopped := h.open(1, topped(backend(), "ttl: 5s")), h.open(2, backend())
+		expiring, stopped := h.open(1, withTopLevel(backend(), "ttl: 5s")), h.open(2, backend())
 		checkContains(t, h.await(stopped, "ready").Body, "Expires on")
-		h.order(stopped, "/preview stop")
+		h.acceptedCommand(stopped, "/preview stop")
 		h.await(stopped, "removed")
 		checkContains(t, h.await(expiring, "removed").Body, "expired", "5 seconds", "/preview deploy")
 		creates := len(h.Tap.Calls(fakegoogle.CreateService))
@@ -53,12 +53,12 @@ func TestSweepUndoesNeitherAStopNorAnExpiry(t *testing.T) {
 
 func TestExtendCountsFromNow(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
-		pull := h.open(number, topped(backend(), "ttl: 2h"))
+		pull := h.open(number, withTopLevel(backend(), "ttl: 2h"))
 		pull.Backdate(time.Hour)
 		h.serve()
 		expiry := func(body string) string { return body[strings.Index(body, "Expires on"):] }
 		before := expiry(h.await(pull, "ready").Body)
-		h.order(pull, "/preview extend")
+		h.acceptedCommand(pull, "/preview extend")
 		if after := expiry(h.await(pull, "ready").Body); after == before {
 			t.Errorf("the comment still says %s", after)
 		}
@@ -85,7 +85,7 @@ func TestAtTheCapANewPreviewWaitsInLine(t *testing.T) {
 		first.Close()
 		h.awaitChecks(second.Head(), "success")
 		checkEqual(t, "the services", h.Google.ServiceIDs(), []string{"backend-gh-2"})
-		h.order(second, "/preview stop")
+		h.acceptedCommand(second, "/preview stop")
 		h.await(third, "ready")
 	})
 }

@@ -14,16 +14,16 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// reportedState finds what a comment, a check run or a deployment status says.
+// reportedState matches the state in a comment, a check run or a deployment status.
 var reportedState = regexp.MustCompile(`state=\w+|"(state|status)":"\w+"`)
 
-// crasher kills the bot with SIGKILL at every write, and starts another. It
-// lets a write through when it comes again, so that the story moves on.
+// crasher kills the bot with SIGKILL at every write, and starts a new bot. When the same write
+// comes again, crasher lets it through, so that the test makes progress.
 type crasher struct {
 	*harness
 	bot *sandbox.Bot
-	// doomed takes a channel from a write that waits, and closes it once the bot is dead.
-	doomed chan chan struct{}
+	// killRequests receives a channel from each blocked write. The crasher closes that channel when the bot is dead.
+	killRequests chan chan struct{}
 
 	mu sync.Mutex
 	// seen holds the writes of the story's current step.
@@ -32,7 +32,7 @@ type crasher struct {
 }
 
 func newCrasher(h *harness, applied bool) *crasher {
-	c := &crasher{harness: h, doomed: make(chan chan struct{}), seen: map[string]bool{}, kills: map[wire.Op]int{}}
+	c := &crasher{harness: h, killRequests: make(chan chan struct{}), seen: map[string]bool{}, kills: map[wire.Op]int{}}
 	fault := wire.Fault{Match: c.isNew, After: c.awaitDeath, LoseReply: true}
 	if !applied {
 		fault.Refuse = fakegoogle.Refusal(codes.Unavailable, "The call never arrived.")
@@ -57,15 +57,15 @@ func (c *crasher) isNew(call wire.Call) bool {
 func (c *crasher) awaitDeath(wire.Call) {
 	dead := make(chan struct{})
 	select {
-	case c.doomed <- dead:
+	case c.killRequests <- dead:
 		<-dead
 	case <-c.t.Context().Done():
 	}
 }
 
-// survive crashes and restarts the bot until the comment gives this state for
-// the head, and a whole sweep has passed with no write left to crash at.
-func (c *crasher) survive(pull *fakegithub.Pull, state string) {
+// crashUntilState keeps crashing and restarting the bot. It returns when the comment reports this state
+// for the head, and a whole sweep has passed with no new write to crash at.
+func (c *crasher) crashUntilState(pull *fakegithub.Pull, state string) {
 	c.t.Helper()
 	for c.crashBefore(pull, state) {
 		c.bot = c.serve(shortLease, sweepOften)
@@ -77,19 +77,20 @@ func (c *crasher) survive(pull *fakegithub.Pull, state string) {
 
 func (c *crasher) crashBefore(pull *fakegithub.Pull, state string) (crashed bool) {
 	c.t.Helper()
-	// The fourth sweep begins after a dead bot's lease has run out.
+	// The fourth sweep begins after a dead bot's lease has expired.
 	const quietSweeps = 4
 	sweeps := len(c.Tap.Calls(fakegoogle.ListServices))
 	c.until("the bot writes, or rests at "+state, func() bool {
 		select {
-		case dead := <-c.doomed:
+		case dead := <-c.killRequests:
 			c.bot.Kill()
 			close(dead)
 			crashed = true
 			return true
 		default:
 			report := sandbox.ReportOn(pull)
-			return report.State == state && report.SHA == pull.Head() && len(c.Tap.Calls(fakegoogle.ListServices)) >= sweeps+quietSweeps
+			return report.State == state && report.SHA == pull.Head() && len(c.Tap.Calls(fakegoogle.ListServices)) >= sweeps+
+				quietSweeps
 		}
 	})
 	return crashed
@@ -113,8 +114,10 @@ func TestKilledAtEveryWrite(t *testing.T) {
 		change sandbox.Change
 		writes []wire.Op
 	}{
-		"shared":      {change: stamped()},
-		"per-preview": {withAccount(dbSecret), []wire.Op{fakegoogle.CreateAccount, fakegoogle.SetSecretPolicy, fakegoogle.DeleteAccount}},
+		"shared": {change: backendWithSHA()},
+		"per-preview": {
+			withAccount(dbSecret), []wire.Op{fakegoogle.CreateAccount, fakegoogle.SetSecretPolicy, fakegoogle.DeleteAccount},
+		},
 	} {
 		for when, applied := range map[string]bool{"before": false, "after": true} {
 			t.Run(identity+" "+when, func(t *testing.T) {
@@ -122,23 +125,24 @@ func TestKilledAtEveryWrite(t *testing.T) {
 					h.allowSecrets()
 					c := newCrasher(h, applied)
 					pull := h.open(number, story.change)
-					c.survive(pull, "ready")
+					c.crashUntilState(pull, "ready")
 					first, uid := h.awaitServing(pull), h.Google.Service(backendID).GetUid()
 
 					h.push(pull, story.change)
-					c.survive(pull, "ready")
+					c.crashUntilState(pull, "ready")
 					h.awaitServing(pull)
 					checkEqual(t, "the services", h.Google.ServiceIDs(), []string{backendID})
 					checkEqual(t, "the service's uid", h.Google.Service(backendID).GetUid(), uid)
 
 					pull.Close()
-					c.survive(pull, "removed")
+					c.crashUntilState(pull, "removed")
 					checkEqual(t, "the comment's id", h.await(pull, "removed").ID, first.ID)
 					h.awaitNothingLeft(dbSecret)
-					h.checkNeverSaid("failed")
+					h.checkNeverReported("failed")
 					h.checkNoConflicts()
 					c.checkKilledAt(append(story.writes,
-						fakegoogle.CreateService, fakegoogle.UpdateService, fakegoogle.DeleteService, fakegithub.CreateComment, fakegithub.EditComment)...)
+						fakegoogle.CreateService, fakegoogle.UpdateService, fakegoogle.DeleteService, fakegithub.CreateComment,
+						fakegithub.EditComment)...)
 				})
 			})
 		}

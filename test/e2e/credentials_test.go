@@ -31,7 +31,7 @@ func (h *harness) withoutCredentials() {
 	h.program.Env = append(h.program.Env, "BOT_GITHUB_APP_ID=", "BOT_GITHUB_PRIVATE_KEY=", "BOT_GITHUB_WEBHOOK_SECRET=")
 }
 
-// rotatingCredentials has the world's webhook secret as the previous one.
+// rotatingCredentials returns credentials in which the world's webhook secret is the previous secret.
 func (h *harness) rotatingCredentials() []byte {
 	data, err := json.Marshal(settings.Credentials{
 		AppID: sandbox.AppID, PrivateKey: h.worldSetting("BOT_GITHUB_PRIVATE_KEY"),
@@ -55,7 +55,9 @@ func TestServerWaitsForItsCredentials(t *testing.T) {
 			h := onSQLite(t).withQueue(queue)
 			h.withoutCredentials()
 			h.Google.AddSecret("github-app", "")
-			grant := h.Tap.Inject(wire.Fault{Op: fakegoogle.AccessSecret, Refuse: fakegoogle.Refusal(codes.PermissionDenied, "Permission denied.")})
+			grant := h.Tap.Inject(wire.Fault{
+				Op: fakegoogle.AccessSecret, Refuse: fakegoogle.Refusal(codes.PermissionDenied, "Permission denied."),
+			})
 			bot := h.serve("BOT_GITHUB_APP_SECRET=" + secret)
 			_, text := h.postTask(bot, "/webhook", "", "{}")
 			checkContains(t, text, "could not load", "bot doctor")
@@ -75,7 +77,7 @@ func TestServerWaitsForItsCredentials(t *testing.T) {
 			secrets, err := gcp.NewSecrets(t.Context(), connection)
 			h.must(err)
 			h.must(secrets.Add(t.Context(), secret, h.rotatingCredentials()))
-			pull := h.open(number, stamped())
+			pull := h.open(number, backendWithSHA())
 			checkEqual(t, "the first webhook's status", h.lastWebhookStatus(), http.StatusAccepted)
 			h.awaitServing(pull)
 
@@ -94,7 +96,7 @@ func TestCredentialsComeFromAFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "app.json")
 	h.must(os.WriteFile(path, append([]byte("\uFEFF"), h.rotatingCredentials()...), 0o600))
 	h.serve("BOT_GITHUB_APP_FILE=" + path)
-	pull := h.open(number, stamped())
+	pull := h.open(number, backendWithSHA())
 	checkEqual(t, "the webhook's status", h.lastWebhookStatus(), http.StatusAccepted)
 	h.awaitServing(pull)
 }
@@ -103,10 +105,11 @@ func TestPreviousWebhookSecretIsAccepted(t *testing.T) {
 	t.Parallel()
 	h := onSQLite(t)
 	h.serve("BOT_GITHUB_WEBHOOK_SECRET=FAKE-next")
-	pull := h.open(number, stamped())
+	pull := h.open(number, backendWithSHA())
 	checkEqual(t, "the status without it", h.lastWebhookStatus(), http.StatusUnauthorized)
-	h.serve("BOT_GITHUB_WEBHOOK_SECRET=FAKE-next", "BOT_GITHUB_PREVIOUS_WEBHOOK_SECRET="+h.worldSetting("BOT_GITHUB_WEBHOOK_SECRET"))
-	h.nudge(pull)
+	h.serve("BOT_GITHUB_WEBHOOK_SECRET=FAKE-next",
+		"BOT_GITHUB_PREVIOUS_WEBHOOK_SECRET="+h.worldSetting("BOT_GITHUB_WEBHOOK_SECRET"))
+	h.sendNoOpEvent(pull)
 	checkEqual(t, "the status with it", h.lastWebhookStatus(), http.StatusAccepted)
 }
 
@@ -115,7 +118,10 @@ func TestSettingsThatDoNotParseAreNamedWithTheOthers(t *testing.T) {
 	h := onSQLite(t)
 	h.program.Env = append(h.program.Env, "BOT_LEASE=60", "BOT_GITHUB_APP_ID=Iv1.abc", "BOT_LOG_LEVEL=loud", "BOT_REGION=")
 	text := h.botFails("serve")
-	for _, start := range []string{"BOT_LEASE must be a duration", "BOT_GITHUB_APP_ID must be the numeric", "BOT_LOG_LEVEL must", "BOT_REGION is required"} {
+	for _, start := range []string{
+		"BOT_LEASE must be a duration", "BOT_GITHUB_APP_ID must be the numeric",
+		"BOT_LOG_LEVEL must", "BOT_REGION is required",
+	} {
 		checkContains(t, text, start)
 		checkEqual(t, "lines about "+start, strings.Count(text, strings.Fields(start)[0]), 1)
 	}

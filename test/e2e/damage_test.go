@@ -9,7 +9,7 @@ import (
 	"github.com/previewbot/previewbot/internal/ledger/sqlite"
 )
 
-// truncate cuts each of some documents short.
+// truncate damages the given documents by cutting them short.
 func (h *harness) truncate(ids ...string) {
 	h.t.Helper()
 	backend, err := sqlite.Open(h.t.Context(), strings.TrimPrefix(*h.ledgerSetting(), "BOT_LEDGER=sqlite:"))
@@ -30,7 +30,7 @@ func TestDamagedDocumentsDoNotKeepAService(t *testing.T) {
 			t.Parallel()
 			h := onSQLite(t)
 			bot := h.serve()
-			pull := h.open(number, stamped())
+			pull := h.open(number, backendWithSHA())
 			h.awaitServing(pull)
 			h.stop(bot, pull)
 			h.truncate(ledger.Key{Repo: h.Repo.ID(), Number: number}.String(), fmt.Sprint("repo-", h.Repo.ID()), "sweep")

@@ -18,8 +18,8 @@ import (
 
 const markup = `<img src=x onerror="document.title='ran'"><script>document.title='ran'</script>`
 
-// dashboard is a bot with three previews, of which "reader" may see the shop's two,
-// and a browser that is theirs.
+// dashboard is a bot with three previews, and a browser that is signed in as "reader". That
+// user may see the two previews of the shop repository.
 type dashboard struct {
 	*harness
 	tab   *browser
@@ -35,7 +35,9 @@ func newDashboard(t *testing.T) *dashboard {
 	h.must(err)
 	d := &dashboard{harness: h, tab: h.browser("reader"), vault: h.Installation.AddRepo("vault"), url: h.serve().URL}
 	h.Repo.Grant("reader", "read")
-	open := func(repo *fakegithub.Repo, proposal fakegithub.Proposal, change sandbox.Change, state string) *fakegithub.Pull {
+	open := func(
+		repo *fakegithub.Repo, proposal fakegithub.Proposal, change sandbox.Change, state string,
+	) *fakegithub.Pull {
 		proposal.Head, err = h.Commit(repo, change)
 		h.must(err)
 		pull := repo.Open(proposal)
@@ -47,7 +49,8 @@ func newDashboard(t *testing.T) *dashboard {
 		Images: sandbox.Images{"backend": {Outcome: fakegoogle.NeverListens, Logs: []string{"```", "log " + markup}}},
 	}
 	d.ready = open(h.Repo, fakegithub.Proposal{Number: 1, Title: "Gift cards"}, backend(), "ready")
-	open(h.Repo, fakegithub.Proposal{Number: 2, Title: "title " + markup, Branch: "<b>" + strings.Repeat("long", 50)}, broken, "failed")
+	open(h.Repo, fakegithub.Proposal{Number: 2, Title: "title " + markup, Branch: "<b>" + strings.Repeat("long", 50)},
+		broken, "failed")
 	open(d.vault, fakegithub.Proposal{Number: 3, Title: "Secret plans"}, backend(), "ready")
 	return d
 }
@@ -65,7 +68,7 @@ func checkOmits(t *testing.T, text string, unwanted ...string) {
 	}
 }
 
-// The parts share one browser, which is slow to start.
+// The subtests share one browser, because a browser is slow to start.
 func TestDashboardInChromium(t *testing.T) {
 	t.Parallel()
 	d := newDashboard(t)
@@ -79,29 +82,34 @@ func TestDashboardInChromium(t *testing.T) {
 
 func (d *dashboard) checkOverview() {
 	text := d.tab.open(d.url, "1–2 of 2")
-	checkContains(d.t, text, "reader", "acme/shop", "2 of 100 places", "Gift cards", d.ready.Head()[:7], "did not listen on its port", "median of the last 1")
+	checkContains(d.t, text, "reader", "acme/shop", "2 of 100 places", "Gift cards", d.ready.Head()[:7],
+		"did not listen on its port", "median of the last 1")
 	checkEqual(d.t, "the link", d.tab.eval(`document.querySelector(".previews .button").href`), runURL("backend-gh-1")+"/")
-	checkEqual(d.t, "the stylesheet's effect", d.tab.eval(`getComputedStyle(document.querySelector(".figures")).display`), "grid")
+	checkEqual(d.t, "the stylesheet's effect",
+		d.tab.eval(`getComputedStyle(document.querySelector(".figures")).display`), "grid")
 
 	d.until("the check leads to the preview's page", func() bool {
 		runs := d.Repo.CheckRuns(d.ready.Head())
 		return len(runs) > 0 && runs[0].DetailsURL == d.page(d.Repo, 1)
 	})
 	checkContains(d.t, d.tab.open(d.page(d.Repo, 1), "Attempt 1"), "Preview ready", "backend-gh-1")
-	checkContains(d.t, d.tab.eval(`document.querySelector("#resources a").href`), "console.cloud.google.com/run/detail/us-central1/backend-gh-1")
+	checkContains(d.t, d.tab.eval(`document.querySelector("#resources a").href`),
+		"console.cloud.google.com/run/detail/us-central1/backend-gh-1")
 }
 
 func (d *dashboard) checkFilters() {
 	d.tab.open(d.url, "1–2 of 2")
 	d.until("the script has run", func() bool { return d.tab.eval("document.readyState") == "complete" })
-	// KeyEvent sends a key's character by itself, where no page can hold it back.
-	_, err := chromedp.Call(d.tab.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "/", Text: "/"})
+	// KeyEvent sends the key's character as a separate event, which the page cannot suppress.
+	_, err := chromedp.Call(d.tab.ctx, input.DispatchKeyEvent,
+		input.DispatchKeyEventParams{Type: "keyDown", Key: "/", Text: "/"})
 	d.must(err)
 	d.must(chromedp.Do(d.tab.ctx, chromedp.KeyEvent("gift\r")))
 	checkOmits(d.t, d.tab.await("1–1 of 1"), "#2")
 	checkContains(d.t, d.tab.eval("location.search"), "q=gift&")
 
-	d.tab.eval(`document.querySelector("[name=state]").value = "failed"; document.querySelector(".filters button").click(); ""`)
+	d.tab.eval(`document.querySelector("[name=state]").value = "failed"; ` +
+		`document.querySelector(".filters button").click(); ""`)
 	d.tab.await("No preview matches")
 	d.tab.eval(`document.querySelector(".figures a").click(); ""`)
 	checkOmits(d.t, d.tab.await("1–1 of 1"), "Gift cards")
@@ -111,16 +119,20 @@ func (d *dashboard) checkHostileText() {
 	d.must(chromedp.Do(d.tab.ctx, chromedp.EmulateViewport(360, 740)))
 	for address, want := range map[string]string{d.url: "Last sweep", d.page(d.Repo, 2): "log " + markup} {
 		checkContains(d.t, d.tab.open(address, want), "title "+markup, "<b>longlong")
-		checkEqual(d.t, "elements made of an author's text", d.tab.eval(`String(document.querySelectorAll("main :is(img, script, bdi *)").length)`), "0")
+		checkEqual(d.t, "elements made of an author's text",
+			d.tab.eval(`String(document.querySelectorAll("main :is(img, script, bdi *)").length)`), "0")
 		d.until("the page has loaded", func() bool { return d.tab.eval("document.readyState") == "complete" })
-		checkEqual(d.t, "a phone scrolls sideways", d.tab.eval(`String(document.documentElement.scrollWidth > innerWidth)`), "false")
-		inline := `document.body.append(Object.assign(document.createElement("script"), {text: "document.title = 'ran'"})); document.title`
+		checkEqual(d.t, "a phone scrolls sideways",
+			d.tab.eval(`String(document.documentElement.scrollWidth > innerWidth)`), "false")
+		inline := `document.body.append(Object.assign(document.createElement("script"), ` +
+			`{text: "document.title = 'ran'"})); document.title`
 		checkContains(d.t, d.tab.eval(inline), "Previewbot")
 	}
 }
 
 func (d *dashboard) checkLiveUpdates() {
-	const fetches = `String(performance.getEntriesByType("resource").filter((entry) => entry.initiatorType == "fetch").length)`
+	const fetches = `String(performance.getEntriesByType("resource")` +
+		`.filter((entry) => entry.initiatorType == "fetch").length)`
 	for _, address := range []string{d.url + "/?q=gift", d.page(d.Repo, 1)} {
 		release := d.Google.HoldRollouts()
 		d.push(d.ready, backend("env: {AFTER: \""+d.ready.Head()+"\"}"))
@@ -129,9 +141,11 @@ func (d *dashboard) checkLiveUpdates() {
 		d.tab.eval(`document.querySelector("[data-region] a").focus(); window.focused = document.activeElement.href`)
 		release()
 		d.until("the page says that it is ready, and stops updating", func() bool {
-			return d.tab.eval(`document.querySelector(".how .state, .facts .state").innerText + document.getElementById("live").innerText`) == "Ready"
+			return d.tab.eval(`document.querySelector(".how .state, `+
+				`.facts .state").innerText + document.getElementById("live").innerText`) == "Ready"
 		})
-		checkEqual(d.t, "the keyboard kept its place, with no reload", d.tab.eval(`String(document.activeElement.href == window.focused && !!window.focused)`), "true")
+		checkEqual(d.t, "the keyboard kept its place, with no reload",
+			d.tab.eval(`String(document.activeElement.href == window.focused && !!window.focused)`), "true")
 		if d.tab.eval(fetches) == "0" {
 			d.t.Error("the page changed without a request")
 		}
@@ -165,7 +179,8 @@ func (d *dashboard) checkUpdatesEnd() {
 
 func (d *dashboard) checkAccess() {
 	checkOmits(d.t, d.tab.open(d.url, "Last sweep"), "vault", "Secret plans")
-	checkEqual(d.t, "the page of another's preview", d.tab.open(d.page(d.vault, 3), "8 days"), d.tab.open(d.page(d.Repo, 99), "8 days"))
+	checkEqual(d.t, "the page of another's preview", d.tab.open(d.page(d.vault, 3), "8 days"),
+		d.tab.open(d.page(d.Repo, 99), "8 days"))
 
 	seen, err := sandbox.NewVisitor().Open(d.t.Context(), d.url)
 	d.must(err)

@@ -15,9 +15,9 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox"
 )
 
-// demo is `bot demo` in an empty folder, with an empty environment.
+// demo returns the command `bot demo`, in an empty folder and with an empty environment.
 func demo(t *testing.T, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(t.Context(), 3*patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 3*waitTimeout)
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, binary, append([]string{"demo"}, args...)...)
 	cmd.Dir, cmd.Env = t.TempDir(), []string{}
@@ -32,8 +32,8 @@ func checkEmpty(t *testing.T, dir string) {
 	}
 }
 
-// checkListsAsReady fails the test unless someone who opens a dashboard with no
-// cookies ends up on a list in which the preview with that link is ready.
+// checkListsAsReady opens the dashboard with no cookies. It fails the test unless the final
+// page lists the preview with that link as ready.
 func checkListsAsReady(t *testing.T, dashboard, link string) {
 	t.Helper()
 	if dashboard == "" {
@@ -56,7 +56,8 @@ func TestDemoNeedsNothing(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%v:\n%s", err, out)
 	}
-	checkContains(t, string(out), "stand-ins", backendID, "DATABASE is not set", "state=failed", "state=ready", "state=removed")
+	checkContains(t, string(out), "stand-ins", backendID, "DATABASE is not set",
+		"state=failed", "state=ready", "state=removed")
 	checkEmpty(t, cmd.Dir)
 }
 

@@ -20,7 +20,8 @@ func TestEachFailureIsDiagnosed(t *testing.T) {
 		h.Google.SetActAs(locked, false)
 		h.Tap.Inject(wire.Fault{
 			Op: fakegoogle.CreateService, Match: func(c wire.Call) bool { return strings.Contains(string(c.Body), "TOO_LARGE") },
-			Refuse: fakegoogle.Refusal(codes.InvalidArgument, "Max instances must be set to 1 or fewer to set the requested total CPU."),
+			Refuse: fakegoogle.Refusal(codes.InvalidArgument,
+				"Max instances must be set to 1 or fewer to set the requested total CPU."),
 		})
 		h.serve()
 		for i, test := range []struct {
@@ -33,12 +34,17 @@ func TestEachFailureIsDiagnosed(t *testing.T) {
 			{backendThat(fakegoogle.ImageVanishes), "not found", "Check `image`, and that CI pushes it"},
 			{backendThat(fakegoogle.ImageUnreadable), "Service Agent must have permission", "roles/artifactregistry.reader"},
 			{backend("secrets: {A: preview-absent}"), "preview-absent/versions/latest was not found", "under `secrets`"},
-			{backend("secrets: {A: preview-closed}"), "secrets/preview-closed/versions/latest for Revision", "`" + sandbox.RuntimeAccount + "` needs"},
+			{
+				backend("secrets: {A: preview-closed}"),
+				"secrets/preview-closed/versions/latest for Revision",
+				"`" + sandbox.RuntimeAccount + "` needs",
+			},
 			{backend("service_account: " + locked), "actAs", "roles/iam.serviceAccountUser"},
 			{backend("env: {TOO_LARGE: 1}"), "1 or fewer", "`max_instances`"},
 		} {
 			body := h.await(h.open(i+1, test.change), "failed").Body
-			checkContains(t, body, test.reason, test.fix, "can fix this", "](https://console.cloud.google.com/", "project="+sandbox.Project)
+			checkContains(t, body, test.reason, test.fix, "can fix this",
+				"](https://console.cloud.google.com/", "project="+sandbox.Project)
 		}
 
 		h.Google.Switch(func(s *fakegoogle.Switches) { s.DomainRestricted, s.RequireInvokerIAM = true, true })
@@ -46,7 +52,7 @@ func TestEachFailureIsDiagnosed(t *testing.T) {
 	})
 }
 
-func failsSaying(lines ...string) sandbox.Change {
+func failsWithLogs(lines ...string) sandbox.Change {
 	change := backend()
 	change.Images["backend"] = fakegoogle.Image{Outcome: fakegoogle.FailsProbe, Logs: lines}
 	return change
@@ -57,7 +63,7 @@ func TestLateLogsFollowTheFailureMasked(t *testing.T) {
 		h.Repo.MakePrivate()
 		h.Google.Switch(func(s *fakegoogle.Switches) { s.LogDelay, s.EmptyFirstLogPage = time.Hour, true })
 		h.serve()
-		pull := h.open(number, failsSaying("DB_PASSWORD=hunter2", "```", "panic: no database"))
+		pull := h.open(number, failsWithLogs("DB_PASSWORD=hunter2", "```", "panic: no database"))
 		h.await(pull, "failed")
 		h.until("the logs are looked for", func() bool { return len(h.Tap.Calls(fakegoogle.ListLogs)) > 1 })
 
@@ -72,9 +78,9 @@ func TestLateLogsFollowTheFailureMasked(t *testing.T) {
 func TestAPublicRepositoryShowsLogsOnlyOnRequest(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		h.serve()
-		quiet := h.open(1, failsSaying("kept back"))
+		quiet := h.open(1, failsWithLogs("kept back"))
 		h.await(quiet, "failed")
-		h.awaitText(h.open(2, topped(failsSaying("asked for"), "logs: true")), "asked for")
+		h.awaitText(h.open(2, withTopLevel(failsWithLogs("asked for"), "logs: true")), "asked for")
 		checkContains(t, h.await(quiet, "failed").Body, "`logs: true`")
 		for _, call := range h.Tap.Calls(fakegoogle.ListLogs) {
 			checkContains(t, string(call.Body), "backend-gh-2")
@@ -85,7 +91,9 @@ func TestAPublicRepositoryShowsLogsOnlyOnRequest(t *testing.T) {
 func TestAMovingTagIsAwaitedUntilItChanges(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		ref := sandbox.ImageRef("backend", "pr-69")
-		change := sandbox.Change{Config: "services:\n  backend:\n    image: " + sandbox.ImageRef("backend", "pr-${pr}") + "\n"}
+		change := sandbox.Change{
+			Config: "services:\n  backend:\n    image: " + sandbox.ImageRef("backend", "pr-${pr}") + "\n",
+		}
 		_, err := h.Google.PushImage(ref, fakegoogle.Image{})
 		h.must(err)
 		h.serve()
@@ -102,7 +110,7 @@ func TestAMovingTagIsAwaitedUntilItChanges(t *testing.T) {
 
 		h.push(pull, change)
 		h.await(pull, "waiting")
-		h.order(pull, "/preview redeploy")
+		h.acceptedCommand(pull, "/preview redeploy")
 		h.awaitChecks(pull.Head(), "success")
 	})
 }

@@ -38,7 +38,7 @@ func TestSmokeBuildsBesideARunningBot(t *testing.T) {
 	release := h.holdBuilds()
 	c := h.console("doctor", "--smoke", "--impersonate", doctorAccount)
 	h.awaitBuilds("WORKING")
-	// This is longer than the lease, and than it takes to unlist a repository.
+	// This is longer than the lease, and longer than the bot takes to treat a repository as no longer listed.
 	sweeps := func() int { return len(h.Tap.Calls(fakegoogle.ListBuilds)) }
 	before := sweeps()
 	h.until("many sweeps have seen the build", func() bool { return sweeps() > before+15 })

@@ -28,13 +28,14 @@ const (
 	doctorAccount = "previewbot" + doctorDomain
 )
 
-// diagnosis is the findings of one run, a line each: "STATUS CHECK: TEXT FIX".
+// diagnosis holds the findings of one doctor run. Each line is "STATUS CHECK: TEXT FIX".
 type diagnosis []string
 
 func (h *harness) doctor(code int, args ...string) (lines diagnosis) {
 	h.t.Helper()
 	var report doctor.Report
-	h.must(json.NewDecoder(strings.NewReader(h.console(append([]string{"doctor", "--json"}, args...)...).exits(code))).Decode(&report))
+	h.must(json.NewDecoder(strings.NewReader(h.console(append([]string{"doctor", "--json"},
+		args...)...).exits(code))).Decode(&report))
 	checkEqual(h.t, "ok", report.OK, code == 0)
 	for _, f := range report.Findings {
 		if f.Status == doctor.Fault && f.Fix == "" {
@@ -45,8 +46,7 @@ func (h *harness) doctor(code int, args ...string) (lines diagnosis) {
 	return lines
 }
 
-// check wants the findings that begin with prefix to be exactly these, in
-// order. In each, * stands for any text.
+// check requires that the findings that begin with prefix are exactly these, in order. A * matches any text.
 func (d diagnosis) check(t *testing.T, prefix string, wants ...string) {
 	t.Helper()
 	got := slices.DeleteFunc(slices.Clone(d), func(line string) bool { return !strings.HasPrefix(line, prefix) })
@@ -67,16 +67,16 @@ func (h *harness) awaitFirstSweep() {
 	h.t.Helper()
 	h.until("a sweep has finished", func() bool {
 		c := h.console("doctor")
-		_ = c.cmd.Wait() // It fails until then.
+		_ = c.cmd.Wait() // Doctor fails until then.
 		return strings.Contains(c.text(), "The sweep last ran")
 	})
 }
 
-// installed starts a bot with nothing wrong, and publishes the sample image.
+// installed starts a correctly configured bot, and publishes the sample image.
 func (h *harness) installed() *sandbox.Bot {
 	h.t.Helper()
 	bot := h.serve()
-	// Doctor visits BOT_URL, so this must override the name that queue mode gives.
+	// Doctor visits BOT_URL, so this must override the URL that queue mode sets.
 	h.program.Env = append(h.program.Env, "BOT_URL="+bot.URL)
 	_, err := h.Google.PushImage(doctor.SmokeImage, fakegoogle.Image{Command: []string{binary, "demo-container"}})
 	h.must(err)
@@ -92,7 +92,8 @@ func TestDoctorPassesAHealthyInstallationAndWritesNothing(t *testing.T) {
 		bot := h.installed()
 		h.GitHub.Deliver(fakegithub.Delivery{GUID: "a", Event: "ping", Body: []byte("{}")})
 		d := h.doctor(0, "--impersonate", doctorAccount)
-		d.check(t, "", "ok settings", "ok app", "ok installations", "ok webhook*"+bot.URL+"/webhook", "ok deliveries", "ok bot",
+		d.check(t, "", "ok settings", "ok app", "ok installations",
+			"ok webhook*"+bot.URL+"/webhook", "ok deliveries", "ok bot",
 			"ok ledger", "ok sweep", "ok apis", "ok iam*"+doctorAccount, "ok builds*off", "ok gateway*off", "ok policy*1 rule")
 		text := h.console("doctor").exits(0)
 		checkContains(t, text, "your own credentials, and not the bot's", "--impersonate", "No faults.")
@@ -128,8 +129,10 @@ func TestDoctorNamesEveryFaultAtOnce(t *testing.T) {
   - {repositories: [acme/*], service_accounts: ["preview*"], runtime_account: shop` + doctorDomain + `}
   - {repositories: [acme/shop], runtime_account: gone@other-project.iam.gserviceaccount.com}
   - {repositories: [acne/*], runtime_account: ` + sandbox.ForkAccount + "}\n")
-	h.program.Env = append(h.program.Env, "BOT_OWNERS=acme,frozen,empty,absent", "BOT_REGION=moon", "BOT_FORK_SERVICE_ACCOUNT="+sandbox.ForkAccount,
-		"BOT_QUEUE=projects/"+sandbox.Project+"/locations/us-central1/queues/passes", "BOT_QUEUE_SERVICE_ACCOUNT=tasks"+doctorDomain)
+	h.program.Env = append(h.program.Env, "BOT_OWNERS=acme,frozen,empty,absent", "BOT_REGION=moon",
+		"BOT_FORK_SERVICE_ACCOUNT="+sandbox.ForkAccount,
+		"BOT_QUEUE=projects/"+sandbox.Project+"/locations/us-central1/queues/passes",
+		"BOT_QUEUE_SERVICE_ACCOUNT=tasks"+doctorDomain)
 
 	d := h.doctor(1, "--impersonate", doctorAccount)
 	d.check(t, "fault",
@@ -139,17 +142,19 @@ func TestDoctorNamesEveryFaultAtOnce(t *testing.T) {
 		"installations: acme has yet to accept the permission deployments: write.*/settings/installations/",
 		"installations: *frozen is suspended", "installations: *empty covers no repository",
 		"webhook: */hooks*/webhook",
-		fmt.Sprintf("deliveries: 4 of the last 4*%d*no answer*/advanced", fakegithub.FirstDeliveryID+len(h.GitHub.Deliveries())-1),
+		fmt.Sprintf("deliveries: 4 of the last 4*%d*no answer*/advanced",
+			fakegithub.FirstDeliveryID+len(h.GitHub.Deliveries())-1),
 		"bot: *does not answer",
 		"apis: *gcloud services enable run.googleapis.com --project="+sandbox.Project,
-		"iam: *run.services.setIamPolicy*gcloud projects add-iam-policy-binding*--member=serviceAccount:"+doctorAccount+" --role=roles/run.admin",
+		"iam: *run.services.setIamPolicy*gcloud projects add-iam-policy-binding*--member=serviceAccount:"+doctorAccount+
+			" --role=roles/run.admin",
 		"iam: *actAs on "+sandbox.RuntimeAccount+"*roles/iam.serviceAccountUser",
 		"iam: *cloudtasks.tasks.create*gcloud tasks queues add-iam-policy-binding passes",
 		"policy: Rule 1 lets a preview run as "+doctorAccount, "policy: *actAs on shop@",
 		"policy: gone@*does not exist", "policy: Rule 3 names acne/")
 	d.check(t, "note", "app: *administration", "installations: stranger", "apis: iap.googleapis.com*access: iap",
 		"policy: Rule 2 applies to no repository", "policy: Rule 2*other-project")
-	// The operator has what the bot lacks.
+	// The operator has the permissions that the bot lacks.
 	h.doctor(1).check(t, "fault iam")
 	h.Google.Withhold("", "iam.serviceAccounts.getAccessToken", doctorAccount)
 	h.doctor(1, "--impersonate", doctorAccount).check(t, "fault iam", "untested*roles/iam.serviceAccountTokenCreator")
@@ -162,10 +167,13 @@ func TestDoctorGoesOnWithoutTheAppOrTheLedger(t *testing.T) {
 	d.check(t, "fault", "app: *401", "ledger: *BOT_LEDGER")
 	d.check(t, "ok", "settings", "apis", "iam", "builds", "gateway", "policy")
 
-	h.policy("rules: [{repositories: '*', secrets: ['projects/" + sandbox.ProjectNumber + "/secrets/a*', 'projects/elsewhere/secrets/*']}]")
+	h.policy("rules: [{repositories: '*', secrets: ['projects/" + sandbox.ProjectNumber + "/secrets/a*', " +
+		"'projects/elsewhere/secrets/*']}]")
 	h.Google.AddSecret("app", "")
-	h.program.Env = append(h.program.Env, "BOT_GITHUB_APP_SECRET="+setupSecret, "BOT_GITHUB_APP_ID=", "BOT_GITHUB_PRIVATE_KEY=", "BOT_GITHUB_WEBHOOK_SECRET=")
-	h.doctor(1).check(t, "fault", "settings: *bot setup --url URL --secret "+setupSecret, "ledger", "policy: *the App's credentials")
+	h.program.Env = append(h.program.Env, "BOT_GITHUB_APP_SECRET="+setupSecret, "BOT_GITHUB_APP_ID=",
+		"BOT_GITHUB_PRIVATE_KEY=", "BOT_GITHUB_WEBHOOK_SECRET=")
+	h.doctor(1).check(t, "fault", "settings: *bot setup --url URL --secret "+setupSecret,
+		"ledger", "policy: *the App's credentials")
 }
 
 func TestDoctorGroupsDeliveriesByGUID(t *testing.T) {
@@ -195,7 +203,10 @@ func TestDoctorReadsTheLedger(t *testing.T) {
 	yesterday, tables := time.Now().Add(-24*time.Hour), ledger.TablesOn(backend)
 	for number, preview := range map[int]ledger.Preview{
 		1: {DeployDue: yesterday},
-		2: {DeployDue: time.Now().Add(time.Hour), Delay: ledger.Delay{Since: yesterday, Count: 9, Message: "Quota \x1b[2Jexceeded"}},
+		2: {
+			DeployDue: time.Now().Add(time.Hour),
+			Delay:     ledger.Delay{Since: yesterday, Count: 9, Message: "Quota \x1b[2Jexceeded"},
+		},
 		3: {DeployDue: time.Now().Add(time.Hour)},
 		5: {Verdict: ledger.Verdict{Reason: ledger.Closed}, Hooks: ledger.Hooks{Left: &ledger.Failure{}}},
 	} {
@@ -204,13 +215,15 @@ func TestDoctorReadsTheLedger(t *testing.T) {
 		_, err := tables.Records.Put(t.Context(), key.String(), ledger.Record{Key: key, Preview: preview}, "")
 		h.must(err)
 	}
-	_, err = tables.Sweeps.Put(t.Context(), "sweep", ledger.Sweep{Last: ledger.SweepResult{Finished: yesterday, Error: "no listing"}}, "")
+	_, err = tables.Sweeps.Put(t.Context(), "sweep",
+		ledger.Sweep{Last: ledger.SweepResult{Finished: yesterday, Error: "no listing"}}, "")
 	h.must(err)
 	_, err = backend.Put(t.Context(), ledger.Document{ID: "pr-7-4", Group: "previews", Body: []byte(`{"format": 999}`)})
 	h.must(err)
 
 	d := h.doctor(1)
-	d.check(t, "fault ledger", "pr-7-4*upgrade", "acme/shop#1*due 24h*bot show", "acme/shop#2*Quota exceeded", "acme/shop#5*teardown hook was given up")
+	d.check(t, "fault ledger", "pr-7-4*upgrade", "acme/shop#1*due 24h*bot show",
+		"acme/shop#2*Quota exceeded", "acme/shop#5*teardown hook was given up")
 	d.check(t, "fault sweep", "last ran 24h", "no listing")
 }
 
@@ -221,8 +234,10 @@ func TestSmokePasses(t *testing.T) {
 	h.Google.Switch(func(s *fakegoogle.Switches) { s.RolloutTime = 2 * time.Second })
 	d := h.doctor(0, "--smoke", "--impersonate", doctorAccount)
 	d.check(t, "skipped smoke-build", "Builds are off")
-	d.check(t, "ok smoke", "/repositories/ID/pulls", "/repositories/ID/installation", "Created", "WaitOperation waits", "start failed",
-		"second create is a conflict", "during a rollout is accepted", "ready", "drift", "stale etag is refused", "Deleted", "404")
+	d.check(t, "ok smoke", "/repositories/ID/pulls", "/repositories/ID/installation",
+		"Created", "WaitOperation waits", "start failed",
+		"second create is a conflict", "during a rollout is accepted", "ready", "drift", "stale etag is refused", "Deleted",
+		"404")
 	checkEqual(t, "the services", len(h.Google.ServiceIDs()), 0)
 	// The sweep saw the service many times, and left it alone.
 	h.checkCalls(fakegoogle.DeleteService, 1)
@@ -237,12 +252,13 @@ func TestSmokeReportsWhatDiffers(t *testing.T) {
 		s.AbortOverlappingUpdates, s.IgnoreUpdateEtags, s.DeletedStaysReadable = true, true, true
 	})
 	h.Tap.Inject(wire.Fault{Op: fakegithub.FindInstallation, Refuse: fakegithub.Refusal(http.StatusNotFound, "Not Found")})
-	// Cloud Run stores another size than it was sent.
+	// Cloud Run stores a different size from the one that the bot sent.
 	h.Tap.Inject(wire.Fault{Op: fakegoogle.UpdateService, Before: func(c wire.Call) {
 		copy(c.Body, strings.Replace(string(c.Body), "512Mi", "768Mi", 1))
 	}})
 	d := h.doctor(1, "--smoke")
-	d.check(t, "differs", "WaitOperation does not wait", "during a rollout is refused", "rewrote memory", "stale etag is accepted", "still answers")
+	d.check(t, "differs", "WaitOperation does not wait", "during a rollout is refused",
+		"rewrote memory", "stale etag is accepted", "still answers")
 	d.check(t, "fault", "/repositories/ID/installation does not work")
 	checkEqual(t, "the services", len(h.Google.ServiceIDs()), 0)
 }
@@ -250,11 +266,18 @@ func TestSmokeReportsWhatDiffers(t *testing.T) {
 func TestSmokeCleansUpAfterAFault(t *testing.T) {
 	h := operatorHarness(t)
 	h.installed()
-	h.Tap.Inject(wire.Fault{Op: fakegoogle.UpdateService, Refuse: fakegoogle.Refusal(codes.PermissionDenied, "Permission 'run.services.update' denied")})
+	h.Tap.Inject(wire.Fault{
+		Op:     fakegoogle.UpdateService,
+		Refuse: fakegoogle.Refusal(codes.PermissionDenied, "Permission 'run.services.update' denied"),
+	})
 	h.doctor(1, "--smoke").check(t, "fault", "smoke-run: *run.services.update")
 	h.awaitServices()
-	h.Tap.Inject(wire.Fault{Op: fakegoogle.DeleteService, Refuse: fakegoogle.Refusal(codes.PermissionDenied, "Permission 'run.services.delete' denied")})
-	h.doctor(1, "--smoke").check(t, "fault", "left behind*gcloud run services delete previewbot-smoke-", "run.services.update")
+	h.Tap.Inject(wire.Fault{
+		Op:     fakegoogle.DeleteService,
+		Refuse: fakegoogle.Refusal(codes.PermissionDenied, "Permission 'run.services.delete' denied"),
+	})
+	h.doctor(1, "--smoke").check(t, "fault", "left behind*gcloud run services delete previewbot-smoke-",
+		"run.services.update")
 }
 
 func TestSmokeCleansUpWhenInterrupted(t *testing.T) {
@@ -265,7 +288,12 @@ func TestSmokeCleansUpWhenInterrupted(t *testing.T) {
 			h.installed()
 			started := make(chan *console, 1)
 			// The call is applied only after the interrupt.
-			h.Tap.Inject(wire.Fault{Op: op, Times: 1, Before: func(wire.Call) { _ = (<-started).cmd.Process.Signal(os.Interrupt) }, Delay: 300 * time.Millisecond})
+			h.Tap.Inject(wire.Fault{
+				Op:     op,
+				Times:  1,
+				Before: func(wire.Call) { _ = (<-started).cmd.Process.Signal(os.Interrupt) },
+				Delay:  300 * time.Millisecond,
+			})
 			c := h.console("doctor", "--smoke")
 			started <- c
 			checkContains(t, c.exits(1), "Removed previewbot-smoke-", "interrupted")
@@ -278,7 +306,9 @@ func TestSmokeRemovesOnlyItsOwnLeftover(t *testing.T) {
 	h := operatorHarness(t)
 	h.installed()
 	const theirs = "previewbot-smoke-theirs"
-	h.must(h.Google.Create(theirs, &runpb.Service{Template: &runpb.RevisionTemplate{Containers: []*runpb.Container{{Image: doctor.SmokeImage}}}}))
+	h.must(h.Google.Create(theirs, &runpb.Service{
+		Template: &runpb.RevisionTemplate{Containers: []*runpb.Container{{Image: doctor.SmokeImage}}},
+	}))
 	release := h.Google.HoldRollouts()
 	killed := h.console("doctor", "--smoke")
 	leftover := killed.find(`Created (previewbot-smoke-\w+)`)
@@ -294,7 +324,8 @@ func TestSmokeSendsARealTask(t *testing.T) {
 	address, err := wire.FreeAddress(t.Context())
 	h.must(err)
 	h.program.Env = append(h.program.Env, "BOT_URL=http://"+address,
-		"BOT_QUEUE=projects/"+sandbox.Project+"/locations/us-central1/queues/passes", "BOT_QUEUE_SERVICE_ACCOUNT=tasks"+doctorDomain)
+		"BOT_QUEUE=projects/"+sandbox.Project+"/locations/us-central1/queues/passes",
+		"BOT_QUEUE_SERVICE_ACCOUNT=tasks"+doctorDomain)
 	h.Google.RouteTasks(h.serve().URL)
 	h.doctor(1, "--smoke").check(t, "ok smoke-task", "accepted its token")
 	h.doctor(1, "--smoke", "--queue-service-account=other"+doctorDomain).check(t, "fault smoke-task", "refused it")

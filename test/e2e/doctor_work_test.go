@@ -27,11 +27,24 @@ func TestDoctorNamesTheFaultsOfBuildsAndHooks(t *testing.T) {
 	h.allowBuilds()
 	const bucket = "previewbot-" + sandbox.ProjectNumber + "-"
 	h.policy(`rules:
-  - {repositories: [acme/a], build_account: absent` + doctorDomain + `, fork_build_account: ` + sandbox.ForkBuildAccount + `}
+  - {repositories: [acme/a], build_account: absent` + doctorDomain + `,
+     fork_build_account: ` + sandbox.ForkBuildAccount + `}
   - {repositories: [acme/b], build_account: stray@other-project.iam.gserviceaccount.com}`)
-	h.Tap.Inject(wire.Fault{Op: fakegoogle.TestPermissions, Match: pathHas("/absent@"), Refuse: fakegoogle.Refusal(codes.NotFound, "Unknown service account")})
-	h.Tap.Inject(wire.Fault{Op: fakegoogle.GetBucket, Match: pathHas("fork-builder"), Refuse: new(wire.JSON(http.StatusOK, map[string]string{"projectNumber": "999"}))})
-	h.Tap.Inject(wire.Fault{Op: fakegoogle.GetRepository, Match: pathHas("fork-builder"), Refuse: new(wire.JSON(http.StatusOK, map[string]string{"format": "NPM"}))})
+	h.Tap.Inject(wire.Fault{
+		Op:     fakegoogle.TestPermissions,
+		Match:  pathHas("/absent@"),
+		Refuse: fakegoogle.Refusal(codes.NotFound, "Unknown service account"),
+	})
+	h.Tap.Inject(wire.Fault{
+		Op:     fakegoogle.GetBucket,
+		Match:  pathHas("fork-builder"),
+		Refuse: new(wire.JSON(http.StatusOK, map[string]string{"projectNumber": "999"})),
+	})
+	h.Tap.Inject(wire.Fault{
+		Op:     fakegoogle.GetRepository,
+		Match:  pathHas("fork-builder"),
+		Refuse: new(wire.JSON(http.StatusOK, map[string]string{"format": "NPM"})),
+	})
 	h.Google.DisableAPI("cloudbuild.googleapis.com")
 	h.Google.DisableAPI("storage.googleapis.com")
 	h.Google.Withhold(doctorAccount, "cloudbuild.builds.create", sandbox.Project)
@@ -46,7 +59,8 @@ func TestDoctorNamesTheFaultsOfBuildsAndHooks(t *testing.T) {
 	d.check(t, "fault iam", "cloudbuild.builds.create*roles/cloudbuild.builds.editor")
 	d.check(t, "note iam", "run.jobs.run*only for `hooks`")
 	d.check(t, "fault builds",
-		"absent@*does not exist", bucket+"absent*does not exist*build_accounts", "previewbot-builds-absent*does not exist*build_accounts",
+		"absent@*does not exist", bucket+"absent*does not exist*build_accounts",
+		"previewbot-builds-absent*does not exist*build_accounts",
 		"actAs on "+sandbox.BuildAccount,
 		"storage.objects.delete*gcloud storage buckets add-iam-policy-binding gs://"+bucket+"builder",
 		"artifactregistry.packages.delete*gcloud artifacts repositories add-iam-policy-binding previewbot-builds-builder",
@@ -60,7 +74,8 @@ func TestDoctorSaysHowToLetForksBuild(t *testing.T) {
 	h.policy(`rules: [{repositories: [acme/*]}]`)
 	h.serve()
 	h.program.Env = append(h.program.Env, forksRun)
-	h.doctor(0, "--impersonate", doctorAccount).check(t, "ok builds", "1 build account", "cannot use `build`*fork_build_account")
+	h.doctor(0, "--impersonate", doctorAccount).check(t, "ok builds", "1 build account",
+		"cannot use `build`*fork_build_account")
 }
 
 func TestDoctorNamesTheFaultsOfTheGateway(t *testing.T) {
@@ -74,7 +89,8 @@ func TestDoctorNamesTheFaultsOfTheGateway(t *testing.T) {
 	h.Google.Withhold(doctorAccount, "iam.serviceAccounts.actAs", sandbox.Project)
 	d := h.doctor(1, "--impersonate", doctorAccount)
 	d.check(t, "fault apis", "iam.googleapis.com")
-	d.check(t, "fault iam", "iam.serviceAccounts.create*roles/iam.serviceAccountAdmin", "actAs*roles/iam.serviceAccountUser")
+	d.check(t, "fault iam", "iam.serviceAccounts.create*roles/iam.serviceAccountAdmin",
+		"actAs*roles/iam.serviceAccountUser")
 	d.check(t, "fault settings", "BOT_GATEWAY_IMAGE*client")
 	d.check(t, "fault gateway", "image does not exist")
 	const agent = "serviceAccount:service-" + sandbox.ProjectNumber + "@serverless-robot-prod.iam.gserviceaccount.com"
@@ -83,7 +99,8 @@ func TestDoctorNamesTheFaultsOfTheGateway(t *testing.T) {
 	// The module keeps the credentials in a secret, which the settings do not read.
 	h.Google.AddSecret("old-app", string(h.rotatingCredentials()))
 	h.withoutCredentials()
-	h.doctor(1, "--github-app-secret=projects/"+sandbox.Project+"/secrets/old-app").check(t, "fault gateway", "client secret is missing", "image does not exist")
+	h.doctor(1, "--github-app-secret=projects/"+sandbox.Project+"/secrets/old-app").check(t,
+		"fault gateway", "client secret is missing", "image does not exist")
 
 	_, err := h.Google.PushImage(image, fakegoogle.Image{})
 	h.must(err)
@@ -91,18 +108,22 @@ func TestDoctorNamesTheFaultsOfTheGateway(t *testing.T) {
 	h.browse(c.confirm())
 	c.exits(0)
 	h.program.Env = append(h.program.Env, "BOT_GITHUB_APP_FILE=app.json")
-	h.Tap.Inject(wire.Fault{Op: fakegoogle.GetRepositoryPolicy, Refuse: &wire.Reply{Status: http.StatusOK, Body: []byte(`{"bindings": [{"members": ["` + agent + `"]}]}`)}})
+	h.Tap.Inject(wire.Fault{
+		Op:     fakegoogle.GetRepositoryPolicy,
+		Refuse: &wire.Reply{Status: http.StatusOK, Body: []byte(`{"bindings": [{"members": ["` + agent + `"]}]}`)},
+	})
 	denied := &wire.Reply{Status: http.StatusForbidden, Body: []byte(`{"errors": [{"code": "DENIED"}]}`)}
 	mend := h.Tap.Inject(wire.Fault{Op: fakegoogle.GetManifest, Refuse: denied})
-	h.doctor(1, "--impersonate", doctorAccount).check(t, "fault gateway", "cannot read*--member=serviceAccount:"+doctorAccount+" --role=roles/artifactregistry.reader")
+	h.doctor(1, "--impersonate", doctorAccount).check(t, "fault gateway",
+		"cannot read*--member=serviceAccount:"+doctorAccount+" --role=roles/artifactregistry.reader")
 	mend()
 	d = h.doctor(1, "--impersonate", doctorAccount)
 	d.check(t, "ok gateway", image)
 	d.check(t, "note gateway")
 }
 
-// The steps of docs/install.md from the apply on, with what a default apply
-// leaves: an empty secret, a build account, a queue and a running bot.
+// This test follows docs/install.md from the apply step onwards. It starts with the result of a
+// default apply: an empty secret, a build account, a queue and a running bot.
 func TestDoctorPassesAfterTheInstallPage(t *testing.T) {
 	h := operatorHarness(t).withQueue(true)
 	h.allowBuilds()

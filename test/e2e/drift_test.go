@@ -56,7 +56,7 @@ func TestHandEditIsPutBackAndForeignMetadataStays(t *testing.T) {
 			s.Template.Scaling.MaxInstanceCount = 50
 		}))
 		h.awaitRollout(backendID)
-		h.nudge(pull)
+		h.sendNoOpEvent(pull)
 		h.until("the edit is undone", func() bool { return env(h.container(backendID))["MODE"] == "preview" })
 
 		service := h.Google.Service(backendID)
@@ -74,7 +74,9 @@ func TestSomeoneElsesServiceIsNeverTouched(t *testing.T) {
 		image := sandbox.ImageRef("legacy", "v1")
 		_, err := h.Google.PushImage(image, fakegoogle.Image{})
 		h.must(err)
-		h.must(h.Google.Create(backendID, &runpb.Service{Template: &runpb.RevisionTemplate{Containers: []*runpb.Container{{Image: image}}}}))
+		h.must(h.Google.Create(backendID, &runpb.Service{
+			Template: &runpb.RevisionTemplate{Containers: []*runpb.Container{{Image: image}}},
+		}))
 		h.awaitRollout(backendID)
 		theirs := h.Google.Service(backendID)
 

@@ -15,7 +15,7 @@ const (
 	backendID = "backend-gh-69"
 )
 
-// backend is a commit with one service, which starts. Each setting is a line of YAML.
+// backend returns a commit with one service, which starts successfully. Each setting is a line of YAML.
 func backend(settings ...string) sandbox.Change { return backendThat(fakegoogle.Starts, settings...) }
 
 func backendThat(outcome fakegoogle.Outcome, settings ...string) sandbox.Change {
@@ -25,7 +25,7 @@ func backendThat(outcome fakegoogle.Outcome, settings ...string) sandbox.Change 
 	}
 }
 
-// entry is one of a config's services, with the image that CI builds for it.
+// entry returns the config of one service, with the image that CI builds for it.
 func entry(service string, settings ...string) string {
 	lines := append([]string{"  " + service + ":", "image: " + sandbox.ImageRef(service, "${sha}")}, settings...)
 	return strings.Join(lines, "\n    ") + "\n"
@@ -35,7 +35,7 @@ func runURL(id string) string {
 	return "https://" + id + "-" + sandbox.ProjectNumber + "." + sandbox.Region + ".run.app"
 }
 
-// container is that of the revision which has a service's traffic.
+// container returns the container of a service's serving revision.
 func (h *harness) container(id string) *runpb.Container {
 	h.t.Helper()
 	revision := h.Google.Serving(id)

@@ -17,21 +17,23 @@ func (h *harness) openFork(change sandbox.Change) *fakegithub.Pull {
 
 func TestApprovalCoversOneCommitWithNoPrivileges(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
-		h.policy("rules:\n  - {repositories: [acme/*], secrets: [preview-*], service_accounts: [svc-*], networks: [acme-*]}\n")
+		h.policy("rules:\n  - {repositories: [acme/*], secrets: [preview-*], service_accounts: [svc-*], networks: " +
+			"[acme-*]}\n")
 		h.setDefaultConfig(backend("env: {FROM: main}", "secrets: {DB: preview-db}", "vpc: {connector: acme-vpc}",
-			"service_account: svc-api@"+sandbox.Project+".iam.gserviceaccount.com", "cloud_sql: ['"+sandbox.Project+":us-central1:acme-db']").Config)
+			"service_account: svc-api@"+sandbox.Project+".iam.gserviceaccount.com",
+			"cloud_sql: ['"+sandbox.Project+":us-central1:acme-db']").Config)
 		h.serve(forksRun)
 		pull := h.openFork(backend("env: {FROM: fork}"))
 		approved := pull.Head()
 		checkContains(t, h.await(pull, "waiting").Body, "/preview approve "+approved)
-		h.refused(pull, "visitor", "/preview approve "+approved, "needs write access")
-		h.refused(pull, fakegithub.Maintainer, "/preview approve "+approved[:7], "full 40-character SHA")
-		h.refused(pull, fakegithub.Maintainer, "/preview deploy", "needs approval first")
+		h.refusedCommand(pull, "visitor", "/preview approve "+approved, "needs write access")
+		h.refusedCommand(pull, fakegithub.Maintainer, "/preview approve "+approved[:7], "full 40-character SHA")
+		h.refusedCommand(pull, fakegithub.Maintainer, "/preview deploy", "needs approval first")
 		h.Repo.Rerun(h.awaitChecks(approved, "action_required"), fakegithub.Maintainer)
 		h.awaitChecks(approved, "action_required", "action_required")
 		h.checkCalls(fakegoogle.CreateService, 0)
 
-		h.order(pull, "/preview approve "+approved)
+		h.acceptedCommand(pull, "/preview approve "+approved)
 		h.awaitChecks(approved, "action_required", "action_required", "success")
 		revision := h.Google.Serving(backendID)
 		checkEqual(t, "the account", revision.GetServiceAccount(), sandbox.ForkAccount)
@@ -41,7 +43,7 @@ func TestApprovalCoversOneCommitWithNoPrivileges(t *testing.T) {
 
 		h.push(pull, backend())
 		checkContains(t, h.await(pull, "waiting").Body, "/preview approve "+pull.Head(), approved[:7], runURL(backendID))
-		h.refused(pull, fakegithub.Maintainer, "/preview approve "+approved, "is not the head")
+		h.refusedCommand(pull, fakegithub.Maintainer, "/preview approve "+approved, "is not the head")
 		h.checkCalls(fakegoogle.UpdateService, 0)
 
 		pull.DeleteFork()
@@ -56,7 +58,7 @@ func TestRerunOfAForksSuiteKeepsTheApprovedImage(t *testing.T) {
 		h.serve(forksRun)
 		pull := h.openFork(backend())
 		h.awaitChecks(pull.Head(), "action_required")
-		h.order(pull, "/preview approve "+pull.Head())
+		h.acceptedCommand(pull, "/preview approve "+pull.Head())
 		h.awaitChecks(pull.Head(), "action_required", "success")
 		image := h.container(backendID).GetImage()
 
@@ -75,7 +77,8 @@ func TestApprovalNeedsAForkAccount(t *testing.T) {
 		h.serve()
 		pull := h.openFork(backend())
 		h.awaitChecks(pull.Head(), "skipped")
-		h.refused(pull, fakegithub.Maintainer, "/preview approve "+pull.Head(), "The operator has not set Previewbot up")
+		h.refusedCommand(pull, fakegithub.Maintainer, "/preview approve "+pull.Head(),
+			"The operator has not set Previewbot up")
 		h.checkCalls(fakegoogle.CreateService, 0)
 	})
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
 )
 
-// withGateway sets the gateway up for the bots that start from now on. In queue
-// mode nobody can sign in, as the bot's address is never dialled.
+// withGateway enables the gateway for bots that start later. In queue mode nobody can sign
+// in, because the bot's address is never dialled.
 func (h *harness) withGateway() *harness {
 	var err error
 	h.program, err = h.WithGateway(h.t.Context(), h.program)
@@ -35,7 +35,7 @@ func (h *harness) gatewayID() (id string) {
 
 func (h *harness) gatewayOrigin() string { return h.Google.Origin(h.gatewayID()) }
 
-// awaitPage waits until the Maintainer finds a text at an address.
+// awaitPage waits until the page at an address, opened as the Maintainer, contains a text.
 func (h *harness) awaitPage(address, want string) (seen sandbox.Seen) {
 	h.t.Helper()
 	visitor := sandbox.NewVisitor()
@@ -59,7 +59,8 @@ func TestGatewayAloneMayCallThePreviewAndGoesWithIt(t *testing.T) {
 		checkEqual(t, "the service's invokers", h.Google.Invokers(backendID), []string{"serviceAccount:" + account})
 		checkEqual(t, "the service's answer to a stranger", h.visit(backendID), http.StatusForbidden)
 		for _, value := range env(h.container(h.gatewayID())) {
-			if slices.ContainsFunc(h.Credentials(), func(credential string) bool { return strings.Contains(value, credential) }) {
+			leaked := func(credential string) bool { return strings.Contains(value, credential) }
+			if slices.ContainsFunc(h.Credentials(), leaked) {
 				t.Error("the gateway is given a credential")
 			}
 		}
@@ -80,19 +81,19 @@ func TestGatewayAloneMayCallThePreviewAndGoesWithIt(t *testing.T) {
 func TestPreviewIsReadyOnlyOnceTheGatewaysGrantWorks(t *testing.T) {
 	t.Parallel()
 	h := onSQLite(t).withGateway()
-	h.accountsBehave(fakegoogle.AccountSwitches{HoldInvokerGrants: true})
+	h.switchAccounts(fakegoogle.AccountSwitches{HoldInvokerGrants: true})
 	h.serve()
 	pull := h.open(number, backend("access: reviewers"))
 	origin := h.gatewayOrigin()
 	h.until("the grant is made", func() bool { return len(h.Google.Invokers(backendID)) > 0 })
 	h.settle(pull)
 	checkContains(t, h.awaitPage(origin, "still deploying").Body, "/pull/69")
-	h.checkNeverSaid("ready")
+	h.checkNeverReported("ready")
 
-	h.accountsBehave(fakegoogle.AccountSwitches{})
+	h.switchAccounts(fakegoogle.AccountSwitches{})
 	h.await(pull, "ready")
 	h.awaitPage(origin, backendID+"-")
-	h.checkNeverSaid("failed")
+	h.checkNeverReported("failed")
 }
 
 func TestGatewayOfAFailedPreviewSaysSo(t *testing.T) {
@@ -105,7 +106,7 @@ func TestGatewayOfAFailedPreviewSaysSo(t *testing.T) {
 
 func TestGatewayWaitsForTheAccountQuota(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
-		h.accountsBehave(fakegoogle.AccountSwitches{Quota: 1})
+		h.switchAccounts(fakegoogle.AccountSwitches{Quota: 1})
 		h.withGateway().serve()
 		first := h.open(1, backend("access: reviewers"))
 		h.await(first, "ready")
@@ -113,14 +114,15 @@ func TestGatewayWaitsForTheAccountQuota(t *testing.T) {
 		checkContains(t, h.await(second, "queued").Body, "quota of service accounts")
 		first.Close()
 		h.await(second, "ready")
-		h.checkNeverSaid("failed")
+		h.checkNeverReported("failed")
 	})
 }
 
 func TestGatewayRefusesToStartWithoutItsSettings(t *testing.T) {
 	t.Parallel()
 	h := onSQLite(t)
-	if _, err := h.Run(t.Context(), h.program, "gateway"); err == nil || !strings.Contains(err.Error(), "BOT_GATEWAY is required") {
+	_, err := h.Run(t.Context(), h.program, "gateway")
+	if err == nil || !strings.Contains(err.Error(), "BOT_GATEWAY is required") {
 		t.Errorf("got %v", err)
 	}
 }

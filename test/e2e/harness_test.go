@@ -22,8 +22,8 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// patience bounds every wait. It is how a test fails, never what it asserts.
-const patience = 5 * time.Minute
+// waitTimeout is the time limit for every wait. It only ends a test that is stuck. No test uses it to check speed.
+const waitTimeout = 5 * time.Minute
 
 // harness is one test's world, with a ledger and the bots that run on it.
 type harness struct {
@@ -35,9 +35,8 @@ type harness struct {
 	unschedule context.CancelFunc
 }
 
-// onEachLedger runs a test in parallel on SQLite with the local driver, and on
-// Firestore with the queue; -crossed swaps the drivers. The test starts the bot
-// itself, with serve.
+// onEachLedger runs a test twice in parallel: on SQLite with the local driver, and on Firestore with the queue.
+// The -crossed flag swaps the drivers. The test must start the bot itself, with serve.
 func onEachLedger(t *testing.T, test func(*testing.T, *harness)) {
 	t.Parallel()
 	t.Run("sqlite", func(t *testing.T) {
@@ -55,7 +54,8 @@ func onSQLite(t *testing.T) *harness {
 }
 
 func onFirestore(t *testing.T) *harness {
-	return newHarness(t, "BOT_LEDGER=firestore:e2e"+strings.ToLower(rand.Text()), "FIRESTORE_EMULATOR_HOST="+ledgertest.FirestoreEmulator(t))
+	return newHarness(t, "BOT_LEDGER=firestore:e2e"+strings.ToLower(rand.Text()),
+		"FIRESTORE_EMULATOR_HOST="+ledgertest.FirestoreEmulator(t))
 }
 
 func newHarness(t *testing.T, env ...string) *harness {
@@ -69,13 +69,13 @@ func newHarness(t *testing.T, env ...string) *harness {
 	h.must(err)
 	t.Cleanup(func() {
 		h.Close()
-		h.audit()
+		h.checkAtEnd()
 	})
 	return h
 }
 
-// audit checks what must hold after any test, and explains a failure.
-func (h *harness) audit() {
+// checkAtEnd checks what must be true after every test. If the test failed, it logs details.
+func (h *harness) checkAtEnd() {
 	log, err := os.ReadFile(h.logPath)
 	h.must(err)
 	comments := strings.Join(h.GitHub.CommentHistory(), "\n---\n")
@@ -111,7 +111,7 @@ func (h *harness) must(err error) {
 	}
 }
 
-// policy gives the bots that start from now on an operator's policy.
+// policy sets the operator's policy for bots that start later.
 func (h *harness) policy(text string) {
 	h.t.Helper()
 	path := filepath.Join(h.program.Dir, "policy.yaml")
@@ -119,11 +119,11 @@ func (h *harness) policy(text string) {
 	h.program.Env = append(h.program.Env, "BOT_POLICY="+path)
 }
 
-// serve starts a bot with extra settings. It takes over the webhooks and tasks,
-// and is killed when the test ends.
+// serve starts a bot with extra settings. The new bot receives all later webhooks and tasks.
+// It is killed when the test ends.
 func (h *harness) serve(env ...string) *sandbox.Bot {
 	h.t.Helper()
-	ctx, cancel := context.WithTimeout(h.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(h.t.Context(), waitTimeout)
 	defer cancel()
 	program := h.program
 	program.Env = slices.Concat(program.Env, env)
@@ -158,15 +158,15 @@ func (h *harness) push(pull *fakegithub.Pull, change sandbox.Change) {
 // until waits for done, and ends the test if that takes too long.
 func (h *harness) until(what string, done func() bool) {
 	h.t.Helper()
-	ctx, cancel := context.WithTimeout(h.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(h.t.Context(), waitTimeout)
 	defer cancel()
 	if sandbox.Until(ctx, done) != nil {
 		h.t.Fatalf("gave up waiting until %s", what)
 	}
 }
 
-// await returns the bot's comment once it gives this state for the head, and
-// checks that it is the only one.
+// await waits until the bot's comment reports this state for the head, and returns the
+// comment. It also checks that the bot has only one comment.
 func (h *harness) await(pull *fakegithub.Pull, state string) (report sandbox.Report) {
 	h.t.Helper()
 	h.until(fmt.Sprintf("the comment on #%d says %s at %s", pull.Number(), state, pull.Head()), func() bool {
@@ -179,7 +179,7 @@ func (h *harness) await(pull *fakegithub.Pull, state string) (report sandbox.Rep
 	return report
 }
 
-// awaitServices waits until Cloud Run has exactly these services, given sorted.
+// awaitServices waits until Cloud Run has exactly these services. The ids must be sorted.
 func (h *harness) awaitServices(ids ...string) {
 	h.t.Helper()
 	h.until(fmt.Sprintf("the services are %q", ids), func() bool { return slices.Equal(h.Google.ServiceIDs(), ids) })
@@ -194,12 +194,11 @@ func (h *harness) awaitRollout(id string) {
 	})
 }
 
-// nudge sends an event that changes nothing that a preview depends on.
-func (h *harness) nudge(pull *fakegithub.Pull) { pull.Label("triaged") }
+// sendNoOpEvent sends an event that triggers a pass, but changes nothing that a preview depends on.
+func (h *harness) sendNoOpEvent(pull *fakegithub.Pull) { pull.Label("triaged") }
 
-// settle returns after a whole pass over the pull request has begun and ended.
-// Passes over one pull request never overlap and each starts by reading it, so
-// a later read shows that an earlier pass is over.
+// settle returns after a whole pass over the pull request has begun and ended. Passes over one pull request never
+// overlap, and each pass starts by reading the pull request. So a new read shows that the previous pass has ended.
 func (h *harness) settle(pull *fakegithub.Pull) {
 	h.t.Helper()
 	reads := func() int {
@@ -209,12 +208,12 @@ func (h *harness) settle(pull *fakegithub.Pull) {
 	}
 	for range 3 {
 		before := reads()
-		h.nudge(pull)
+		h.sendNoOpEvent(pull)
 		h.until("the bot reads the pull request again", func() bool { return reads() > before })
 	}
 }
 
-// checkSteady fails the test if more passes over the pull request write anything.
+// checkSteady triggers more passes over the pull request, and fails the test if they write anything.
 func (h *harness) checkSteady(pull *fakegithub.Pull) {
 	h.t.Helper()
 	h.settle(pull)

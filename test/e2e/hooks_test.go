@@ -13,18 +13,21 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-const allHooks = "logs: true\nhooks: {setup: {command: [setup]}, migrate: {command: [migrate]}, teardown: {command: [teardown]}}"
+const allHooks = "logs: true\n" +
+	"hooks: {setup: {command: [setup]}, migrate: {command: [migrate]}, teardown: {command: [teardown]}}"
 
-func hooked(settings ...string) sandbox.Change { return topped(backend(settings...), allHooks) }
+func withHooks(settings ...string) sandbox.Change {
+	return withTopLevel(backend(settings...), allHooks)
+}
 
-func lastWord(e fakegoogle.Execution) string { return e.Command[len(e.Command)-1] }
+func lastArgument(e fakegoogle.Execution) string { return e.Command[len(e.Command)-1] }
 
 // checkRan fails the test unless exactly these hooks have started, one at a time.
 func (h *harness) checkRan(hooks ...string) {
 	h.t.Helper()
 	var ran []string
 	for _, e := range h.Google.Executions() {
-		if ran = append(ran, lastWord(e)); e.Overlapped {
+		if ran = append(ran, lastArgument(e)); e.Overlapped {
 			h.t.Errorf("%s started while another hook was running", e.Name)
 		}
 	}
@@ -39,7 +42,7 @@ func (h *harness) awaitExecutions(n int) {
 // failHook makes one hook fail from now on, with a line in its log.
 func (h *harness) failHook(hook, line string) {
 	h.Google.OnExecution(func(_ context.Context, e fakegoogle.Execution) fakegoogle.ExecutionResult {
-		if lastWord(e) == hook {
+		if lastArgument(e) == hook {
 			return fakegoogle.ExecutionResult{ExitCode: 1, Logs: []string{line}}
 		}
 		return fakegoogle.ExecutionResult{Logs: []string{"all is well"}}
@@ -50,7 +53,7 @@ func (h *harness) failHook(hook, line string) {
 func (h *harness) holdHook(hook string) (release func()) {
 	gate := make(chan struct{})
 	h.Google.OnExecution(func(ctx context.Context, e fakegoogle.Execution) fakegoogle.ExecutionResult {
-		if lastWord(e) == hook {
+		if lastArgument(e) == hook {
 			select {
 			case <-gate:
 			case <-ctx.Done():
@@ -68,7 +71,8 @@ func TestHooksRunOnceEachThoughEveryReplyIsLost(t *testing.T) {
 		for _, op := range []wire.Op{fakegoogle.CreateJob, fakegoogle.UpdateJob, fakegoogle.DeleteJob} {
 			h.Tap.Inject(wire.Fault{Op: op, LoseReply: true})
 		}
-		change := hooked(`env: {DB: "app_${pr}"}`, "secrets: {PASSWORD: "+dbSecret+"}", "secret_files: {/etc/db/password: "+dbSecret+"}")
+		change := withHooks(`env: {DB: "app_${pr}"}`, "secrets: {PASSWORD: "+dbSecret+"}",
+			"secret_files: {/etc/db/password: "+dbSecret+"}")
 		h.serve()
 		pull := h.open(number, change)
 		h.await(pull, "ready")
@@ -93,14 +97,15 @@ func TestBuildsAndHooksRunOnceThoughKilledAtEveryWrite(t *testing.T) {
 	onEachLedger(t, func(_ *testing.T, h *harness) {
 		h.allowBuilds()
 		c := newCrasher(h, true)
-		pull := h.open(number, topped(fromSource(), strings.TrimPrefix(allHooks, "logs: true\n")))
-		c.survive(pull, "ready")
+		pull := h.open(number, withTopLevel(fromSource(), strings.TrimPrefix(allHooks, "logs: true\n")))
+		c.crashUntilState(pull, "ready")
 		pull.Close()
-		c.survive(pull, "removed")
+		c.crashUntilState(pull, "removed")
 		h.awaitNoWorkLeft()
 		h.checkRan("setup", "migrate", "teardown")
 		h.checkCalls(fakegoogle.CreateBuild, 1)
-		c.checkKilledAt(fakegoogle.CreateBuild, fakegoogle.CreateJob, fakegoogle.UpdateJob, fakegoogle.DeleteJob, fakegoogle.DeletePackage)
+		c.checkKilledAt(fakegoogle.CreateBuild, fakegoogle.CreateJob, fakegoogle.UpdateJob,
+			fakegoogle.DeleteJob, fakegoogle.DeletePackage)
 	})
 }
 
@@ -108,9 +113,9 @@ func TestNeitherAPushNorACloseOverlapsAHook(t *testing.T) {
 	onEachLedger(t, func(_ *testing.T, h *harness) {
 		release := h.holdHook("migrate")
 		h.serve()
-		pull := h.open(number, hooked())
+		pull := h.open(number, withHooks())
 		h.awaitExecutions(2)
-		h.push(pull, hooked())
+		h.push(pull, withHooks())
 		h.settle(pull)
 		h.checkRan("setup", "migrate")
 		h.checkCalls(fakegoogle.CreateService, 0)
@@ -132,12 +137,12 @@ func TestFailedMigrationLeavesThePreviousCommitServing(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		h.failHook("", "")
 		h.serve()
-		pull := h.open(number, hooked())
+		pull := h.open(number, withHooks())
 		h.await(pull, "ready")
 		previous, serving := pull.Head(), h.Google.Serving(backendID)
 
 		h.failHook("migrate", "column total does not exist")
-		h.push(pull, hooked())
+		h.push(pull, withHooks())
 		h.await(pull, "failed")
 		body := h.awaitText(pull, "column total does not exist")
 		checkContains(t, body, "migrate", previous[:7], runURL(backendID))
@@ -149,7 +154,7 @@ func TestFailedMigrationLeavesThePreviousCommitServing(t *testing.T) {
 		h.checkRan("setup", "migrate", "migrate")
 
 		h.failHook("", "")
-		h.order(pull, "/preview redeploy")
+		h.acceptedCommand(pull, "/preview redeploy")
 		h.await(pull, "ready")
 		h.checkRan("setup", "migrate", "migrate", "migrate")
 	})
@@ -158,13 +163,13 @@ func TestFailedMigrationLeavesThePreviousCommitServing(t *testing.T) {
 func TestTeardownNeedsNeitherTheConfigNorTheLedger(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		bot := h.serve()
-		unconfigured := h.open(1, hooked(`env: {DB: "app_${pr}"}`))
+		unconfigured := h.open(1, withHooks(`env: {DB: "app_${pr}"}`))
 		h.await(unconfigured, "ready")
 		h.push(unconfigured, sandbox.Change{})
 		h.awaitExecutions(3)
 		h.awaitNoWorkLeft()
 
-		forgotten := h.open(2, hooked(`env: {DB: "app_${pr}"}`))
+		forgotten := h.open(2, withHooks(`env: {DB: "app_${pr}"}`))
 		h.await(forgotten, "ready")
 		h.stop(bot, forgotten)
 		h.push(forgotten, sandbox.Change{})
@@ -173,7 +178,8 @@ func TestTeardownNeedsNeitherTheConfigNorTheLedger(t *testing.T) {
 		h.serve(sweepOften)
 		h.awaitNoWorkLeft()
 		h.checkRan("setup", "migrate", "teardown", "setup", "migrate", "teardown")
-		for _, e := range slices.DeleteFunc(h.Google.Executions(), func(e fakegoogle.Execution) bool { return lastWord(e) != "teardown" }) {
+		notTeardown := func(e fakegoogle.Execution) bool { return lastArgument(e) != "teardown" }
+		for _, e := range slices.DeleteFunc(h.Google.Executions(), notTeardown) {
 			checkContains(t, e.Env[0], "DB=app_")
 		}
 	})
@@ -183,7 +189,7 @@ func TestFailingTeardownStillRemovesTheServicesAndSaysSo(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		h.failHook("teardown", "the database is in use")
 		h.serve()
-		pull := h.open(number, hooked())
+		pull := h.open(number, withHooks())
 		h.await(pull, "ready")
 		pull.Close()
 		h.awaitText(pull, "may be left")
@@ -197,11 +203,11 @@ func TestFailingTeardownStillRemovesTheServicesAndSaysSo(t *testing.T) {
 
 func TestForksRunNoHooks(t *testing.T) {
 	onEachLedger(t, func(_ *testing.T, h *harness) {
-		h.setDefaultConfig(hooked().Config)
+		h.setDefaultConfig(withHooks().Config)
 		h.serve(forksRun)
-		pull := h.openFork(hooked())
+		pull := h.openFork(withHooks())
 		h.await(pull, "waiting")
-		h.order(pull, "/preview approve "+pull.Head())
+		h.acceptedCommand(pull, "/preview approve "+pull.Head())
 		h.await(pull, "ready")
 		pull.Close()
 		h.await(pull, "removed")

@@ -28,18 +28,18 @@ func (h *harness) allowSecrets() {
 	h.policy("rules:\n  - repositories: [acme/*]\n    secrets: [preview-*]\n")
 }
 
-// withAccount is a stamped commit with an account of its own, which needs the secrets.
+// withAccount is like backendWithSHA, but the service has its own account and needs the secrets.
 func withAccount(secrets ...string) sandbox.Change {
 	var variables []string
 	for i, secret := range secrets {
 		variables = append(variables, fmt.Sprintf("SECRET_%d: %s", i, secret))
 	}
-	change := stamped("secrets: {" + strings.Join(variables, ", ") + "}")
+	change := backendWithSHA("secrets: {" + strings.Join(variables, ", ") + "}")
 	change.Config += "identity: per-preview\n"
 	return change
 }
 
-func (h *harness) accountsBehave(switches fakegoogle.AccountSwitches) {
+func (h *harness) switchAccounts(switches fakegoogle.AccountSwitches) {
 	h.Google.Switch(func(s *fakegoogle.Switches) { s.Accounts = switches })
 }
 
@@ -76,7 +76,7 @@ func TestOwnAccountReadsJustTheSecretsThatTheConfigNames(t *testing.T) {
 		checkContains(t, h.await(pull, "failed").Body, prodSecret)
 		checkEqual(t, "the readers of a secret outside the policy", h.Google.SecretReaders(prodSecret), nil)
 
-		h.push(pull, stamped())
+		h.push(pull, backendWithSHA())
 		h.awaitServing(pull)
 		h.awaitReaders(apiSecret)
 		checkEqual(t, "the accounts, once the identity is shared", len(h.Google.Accounts()), 0)
@@ -96,7 +96,7 @@ func TestNewAccountIsWaitedFor(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			onEachLedger(t, func(_ *testing.T, h *harness) {
 				h.allowSecrets()
-				h.accountsBehave(switches)
+				h.switchAccounts(switches)
 				h.serve(sweepOften)
 				pull := h.open(number, withAccount(dbSecret))
 				h.awaitServing(pull)
@@ -104,7 +104,7 @@ func TestNewAccountIsWaitedFor(t *testing.T) {
 				pull.Close()
 				h.awaitNothingLeft(dbSecret)
 				h.checkCalls(fakegoogle.CreateAccount, 1)
-				h.checkNeverSaid("failed")
+				h.checkNeverReported("failed")
 			})
 		})
 	}
@@ -113,14 +113,14 @@ func TestNewAccountIsWaitedFor(t *testing.T) {
 func TestAccountStillHiddenAtTheCloseIsRemoved(t *testing.T) {
 	onEachLedger(t, func(_ *testing.T, h *harness) {
 		h.allowSecrets()
-		h.accountsBehave(fakegoogle.AccountSwitches{HiddenFor: time.Hour})
+		h.switchAccounts(fakegoogle.AccountSwitches{HiddenFor: time.Hour})
 		h.Tap.Inject(wire.Fault{Op: fakegoogle.CreateAccount, Times: 1, LoseReply: true})
 		h.serve()
 		pull := h.open(number, withAccount(dbSecret))
 		h.until("the account exists", func() bool { return len(h.Google.Accounts()) == 1 })
 		pull.Close()
 		h.settle(pull)
-		h.accountsBehave(fakegoogle.AccountSwitches{})
+		h.switchAccounts(fakegoogle.AccountSwitches{})
 		h.awaitNothingLeft(dbSecret)
 	})
 }
@@ -129,7 +129,9 @@ func TestRacingPolicyWritesKeepEachOthersMembers(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		const first, second = "zeta1@acme.iam.gserviceaccount.com", "zeta2@acme.iam.gserviceaccount.com"
 		race := func(account string) {
-			h.Tap.Inject(wire.Fault{Op: fakegoogle.SetSecretPolicy, Times: 1, Before: func(wire.Call) { h.Google.AddSecretReader(dbSecret, "serviceAccount:"+account) }})
+			h.Tap.Inject(wire.Fault{Op: fakegoogle.SetSecretPolicy, Times: 1, Before: func(wire.Call) {
+				h.Google.AddSecretReader(dbSecret, "serviceAccount:"+account)
+			}})
 		}
 		h.allowSecrets()
 		h.serve()
@@ -152,7 +154,7 @@ func TestAccountDeletedByHandIsMadeAgainWithItsGrants(t *testing.T) {
 		h.serve(sweepOften)
 		pull := h.open(number, withAccount(dbSecret))
 		h.awaitServing(pull)
-		// For minutes after its create, a missing account is taken to be hidden.
+		// For some minutes after the create, the bot assumes that a missing account is not visible yet.
 		h.ageResources(pull, time.Hour)
 
 		account, revision := h.onlyAccount(), h.Google.Serving(backendID).GetName()
@@ -175,7 +177,7 @@ func TestAccountQuotaQueuesAPreviewUntilAnotherCloses(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			onEachLedger(t, func(t *testing.T, h *harness) {
 				h.allowSecrets()
-				h.accountsBehave(fakegoogle.AccountSwitches{Quota: 1, QuotaIsPrecondition: precondition})
+				h.switchAccounts(fakegoogle.AccountSwitches{Quota: 1, QuotaIsPrecondition: precondition})
 				h.serve()
 				first := h.open(1, withAccount(dbSecret))
 				h.awaitServing(first)
@@ -183,7 +185,7 @@ func TestAccountQuotaQueuesAPreviewUntilAnotherCloses(t *testing.T) {
 				checkContains(t, h.await(second, "queued").Body, "quota of service accounts")
 				first.Close()
 				h.awaitServing(second)
-				h.checkNeverSaid("failed")
+				h.checkNeverReported("failed")
 			})
 		})
 	}
@@ -192,14 +194,14 @@ func TestAccountQuotaQueuesAPreviewUntilAnotherCloses(t *testing.T) {
 func TestAccountRateIsWaitedOut(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		h.allowSecrets()
-		h.accountsBehave(fakegoogle.AccountSwitches{Rate: 2, RateWindow: 3 * time.Second})
+		h.switchAccounts(fakegoogle.AccountSwitches{Rate: 2, RateWindow: 3 * time.Second})
 		pulls := h.openWithAccounts(5)
 		h.serve()
 		for _, pull := range pulls {
 			h.awaitServing(pull)
 		}
 		checkEqual(t, "the accounts", len(h.Google.Accounts()), len(pulls))
-		h.checkNeverSaid("failed")
+		h.checkNeverReported("failed")
 	})
 }
 
@@ -210,7 +212,7 @@ func (h *harness) openWithAccounts(n int) (pulls []*fakegithub.Pull) {
 	return pulls
 }
 
-// loseReplies applies every nth write of each kind, and cuts off its answer.
+// loseReplies loses the reply to every nth write of each kind. The write itself is still applied.
 func (h *harness) loseReplies(n int) {
 	seen := map[wire.Op]int{} // The tap matches one call at a time.
 	h.Tap.Inject(wire.Fault{LoseReply: true, Match: func(c wire.Call) bool {
@@ -223,7 +225,9 @@ func TestManyOwnAccountsAtOnceLeakNothing(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		const count, delay = 76, 2 * time.Second
 		h.allowSecrets()
-		h.accountsBehave(fakegoogle.AccountSwitches{HiddenFor: delay, MissingIsForbidden: true, ActAsDelay: delay, GrantDelay: delay / 4})
+		h.switchAccounts(fakegoogle.AccountSwitches{
+			HiddenFor: delay, MissingIsForbidden: true, ActAsDelay: delay, GrantDelay: delay / 4,
+		})
 		h.loseReplies(5)
 		h.serve("BOT_SWEEP_INTERVAL=5s")
 		began := time.Now()
@@ -246,7 +250,8 @@ func TestManyOwnAccountsAtOnceLeakNothing(t *testing.T) {
 			h.await(pull, "removed")
 		}
 		h.awaitNothingLeft(dbSecret)
-		t.Logf("all removed after %s; %d policy writes in all", time.Since(began).Round(time.Second), len(h.Tap.Calls(fakegoogle.SetSecretPolicy)))
-		h.checkNeverSaid("failed")
+		t.Logf("all removed after %s; %d policy writes in all",
+			time.Since(began).Round(time.Second), len(h.Tap.Calls(fakegoogle.SetSecretPolicy)))
+		h.checkNeverReported("failed")
 	})
 }

@@ -108,7 +108,8 @@ func TestInitFromALiveServiceGivesAWorkingPreview(t *testing.T) {
 	services, dir := "projects/"+sandbox.Project+"/locations/"+sandbox.Region+"/services/", t.TempDir()
 	h.must(os.Mkdir(filepath.Join(dir, ".git"), 0o700))
 
-	if _, err := h.initIn(dir, "--from", services+"absent"); err == nil || !strings.Contains(err.Error(), "does not exist") {
+	_, err = h.initIn(dir, "--from", services+"absent")
+	if err == nil || !strings.Contains(err.Error(), "does not exist") {
 		t.Errorf("for a service that does not exist, got %v", err)
 	}
 	out, err := h.initIn(dir, "--from", services+"backend")
@@ -119,11 +120,14 @@ func TestInitFromALiveServiceGivesAWorkingPreview(t *testing.T) {
 	for _, line := range strings.Split(dropped, "\n")[1:] {
 		subjects = append(subjects, strings.Fields(line)[1])
 	}
-	checkEqual(t, "what was not carried over", subjects, []string{"template.revision", "description", "env.API_TOKEN", "service_account"})
+	checkEqual(t, "what was not carried over", subjects, []string{
+		"template.revision", "description", "env.API_TOKEN", "service_account",
+	})
 	text, err := os.ReadFile(filepath.Join(dir, ".github", "preview.yaml"))
 	h.must(err)
 	checkEqual(t, "the config", string(text), "services:\n"+entry("backend",
-		"port: 5000", "env:", "  PROMPT: $${HOME}", "memory: 1Gi", "cpu_idle: false", "concurrency: 20", "timeout: 60s", "access: public"))
+		"port: 5000", "env:", "  PROMPT: $${HOME}", "memory: 1Gi", "cpu_idle: false", "concurrency: 20", "timeout: 60s",
+		"access: public"))
 
 	h.serve()
 	change := backend()
@@ -155,8 +159,20 @@ func TestInitCarriesALiveServicesSidecarAndVolumes(t *testing.T) {
 			},
 		},
 		Volumes: []*runpb.Volume{
-			{Name: "scratch", VolumeType: &runpb.Volume_EmptyDir{EmptyDir: &runpb.EmptyDirVolumeSource{Medium: runpb.EmptyDirVolumeSource_MEMORY, SizeLimit: "64Mi"}}},
-			{Name: "db", VolumeType: &runpb.Volume_Secret{Secret: &runpb.SecretVolumeSource{Secret: dbSecret, Items: []*runpb.VersionToPath{{Path: "password", Version: "latest"}}}}},
+			{
+				Name: "scratch",
+				VolumeType: &runpb.Volume_EmptyDir{
+					EmptyDir: &runpb.EmptyDirVolumeSource{Medium: runpb.EmptyDirVolumeSource_MEMORY, SizeLimit: "64Mi"},
+				},
+			},
+			{
+				Name: "db",
+				VolumeType: &runpb.Volume_Secret{
+					Secret: &runpb.SecretVolumeSource{
+						Secret: dbSecret, Items: []*runpb.VersionToPath{{Path: "password", Version: "latest"}},
+					},
+				},
+			},
 		},
 	}}))
 	h.awaitRollout("backend-pr-7")

@@ -16,7 +16,7 @@ import (
 	"testing"
 )
 
-// binary is the bot. TestMain sets it before any test runs.
+// binary is the path of the bot's executable. TestMain sets it before any test runs.
 var binary string
 
 var crossed = flag.Bool("crossed", false, "run SQLite with the queue, and Firestore with the local driver")
@@ -28,8 +28,8 @@ func TestMain(m *testing.M) {
 	}
 }
 
-// widenParallel changes the default of -parallel, which is one test a core,
-// because these tests mostly wait. The command line is parsed later, and wins.
+// widenParallel raises the default of -parallel, because these tests mostly wait. Go's default is one test
+// per core. The command line is parsed later, so it still overrides this value.
 func widenParallel() error {
 	return flag.Set("test.parallel", strconv.Itoa(min(8*runtime.GOMAXPROCS(0), 32)))
 }
@@ -41,7 +41,7 @@ func buildAndRun(m *testing.M) error {
 	}
 	defer os.RemoveAll(dir)
 
-	// Windows needs the suffix, and nothing else minds it.
+	// Windows needs the .exe suffix, and other systems accept it.
 	binary = filepath.Join(dir, "bot.exe")
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})

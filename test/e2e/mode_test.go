@@ -10,7 +10,7 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox"
 )
 
-// withQueue puts the bots that start from now on in queue mode, if on is set.
+// withQueue puts bots that start later in queue mode, if on is true.
 func (h *harness) withQueue(on bool) *harness {
 	if on {
 		h.program.Env = append(h.program.Env, sandbox.QueueEnv()...)
@@ -18,13 +18,13 @@ func (h *harness) withQueue(on bool) *harness {
 	return h
 }
 
-// queued is the harness of a parallel test of queue mode, which needs no emulator.
-func queued(t *testing.T) *harness {
+// queueHarness returns a harness for a parallel test of queue mode. It needs no emulator.
+func queueHarness(t *testing.T) *harness {
 	t.Parallel()
 	return onSQLite(t).withQueue(true)
 }
 
-// connectQueue does for a bot in queue mode what its deployment would.
+// connectQueue connects a bot in queue mode to Cloud Tasks and Cloud Scheduler, as a real deployment would.
 func (h *harness) connectQueue(bot *sandbox.Bot, env []string) {
 	if !slices.Contains(env, "BOT_QUEUE="+sandbox.Queue) {
 		return

@@ -12,7 +12,7 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
 )
 
-// example is a commit of one of the examples.
+// example returns a commit with the files of one of the examples.
 func (h *harness) example(name string) sandbox.Change {
 	files, folder := fakegithub.Files{}, os.DirFS("../../examples/"+name)
 	h.must(fs.WalkDir(folder, ".", func(path string, entry fs.DirEntry, err error) error {
@@ -26,14 +26,15 @@ func (h *harness) example(name string) sandbox.Change {
 	return sandbox.Change{Files: files}
 }
 
-// The hooks are the example's own script, run with psql against a real server.
-// The builds and services are the sandbox's.
+// The hooks run the example's own script, with psql against a real server. The sandbox
+// simulates the builds and services.
 func TestMonorepoExampleFromOpenToClose(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		db := h.startPostgres()
 		h.allowBuilds()
 		h.Repo.MakePrivate()
-		h.policy(`rules: [{repositories: [acme/*], secrets: [preview-db-password], networks: ["acme-previews:us-central1:previews"]}]`)
+		h.policy(`rules: [{repositories: [acme/*], secrets: [preview-db-password], networks: ` +
+			`["acme-previews:us-central1:previews"]}]`)
 		h.Google.AddSecret("preview-db-password", db.password, sandbox.RuntimeAccount)
 		scratch := t.TempDir()
 		h.Google.OnExecution(func(ctx context.Context, e fakegoogle.Execution) fakegoogle.ExecutionResult {
@@ -42,7 +43,8 @@ func TestMonorepoExampleFromOpenToClose(t *testing.T) {
 		database := fmt.Sprintf("app_r%d_pr%d", h.Repo.ID(), number)
 		checkColumns := func(want ...string) {
 			t.Helper()
-			const columns = "SELECT column_name FROM information_schema.columns WHERE table_name = 'notes' ORDER BY ordinal_position"
+			const columns = "SELECT column_name FROM information_schema.columns WHERE table_name = 'notes' ORDER BY " +
+				"ordinal_position"
 			checkEqual(t, "the columns", db.query(database, columns), want)
 		}
 		h.serve()
@@ -55,7 +57,9 @@ func TestMonorepoExampleFromOpenToClose(t *testing.T) {
 		checkColumns("id", "body")
 
 		serving := h.Google.Serving(apiID)
-		h.push(pull, withFiles(change, fakegithub.Files{"api/Dockerfile": change.Files["api/Dockerfile"] + "RUN echo no such package\nRUN false\n"}))
+		h.push(pull, withFiles(change, fakegithub.Files{
+			"api/Dockerfile": change.Files["api/Dockerfile"] + "RUN echo no such package\nRUN false\n",
+		}))
 		h.await(pull, "failed")
 		h.awaitText(pull, "no such package")
 		checkEqual(t, "api after a broken build", h.Google.Serving(apiID), serving)

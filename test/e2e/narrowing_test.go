@@ -12,7 +12,7 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// These are about access that narrows while something else fails.
+// These tests check that access to a preview is restricted even while something else fails.
 
 const oneViewerPolicy = "rules:\n  - {repositories: [acme/*], viewers: ['group:dev@acme.dev']}\n"
 
@@ -26,11 +26,12 @@ func TestRefusedUpdateDoesNotLeaveAServicePublic(t *testing.T) {
 		h.serve()
 		pull := h.open(number, backend())
 		h.await(pull, "ready")
-		denied := fakegoogle.Refusal(codes.PermissionDenied, "Permission 'iam.serviceaccounts.actAs' denied on service account.")
+		denied := fakegoogle.Refusal(codes.PermissionDenied,
+			"Permission 'iam.serviceaccounts.actAs' denied on service account.")
 		healUpdates := h.Tap.Inject(wire.Fault{Op: fakegoogle.UpdateService, Refuse: denied})
 		healCreates := h.Tap.Inject(wire.Fault{Op: fakegoogle.CreateService, Refuse: denied})
 		h.Repo.MakePrivate()
-		h.nudge(pull)
+		h.sendNoOpEvent(pull)
 		h.awaitServices()
 		h.awaitText(pull, "may no longer be public")
 
@@ -48,9 +49,11 @@ func TestUpdateThatWorksNarrowsAccessWithNoDelete(t *testing.T) {
 	h.serve()
 	pull := h.open(number, backend())
 	h.await(pull, "ready")
-	h.Tap.Inject(wire.Fault{Op: fakegoogle.UpdateService, Times: 1, Refuse: fakegoogle.Refusal(codes.Unavailable, "Try again.")})
+	h.Tap.Inject(wire.Fault{
+		Op: fakegoogle.UpdateService, Times: 1, Refuse: fakegoogle.Refusal(codes.Unavailable, "Try again."),
+	})
 	h.Repo.MakePrivate()
-	h.nudge(pull)
+	h.sendNoOpEvent(pull)
 	h.until("strangers are refused", func() bool { return h.visit(backendID) == http.StatusForbidden })
 	h.checkCalls(fakegoogle.DeleteService, 0)
 }
@@ -69,7 +72,9 @@ func TestAccessNarrowsWhileGitHubCannotBeRead(t *testing.T) {
 	h.Repo.MakePrivate()
 	h.policy(oneViewerPolicy)
 	h.serve(sweepOften)
-	h.until("the removed viewer has no binding", func() bool { return slices.Equal(h.Google.Invokers("backend-gh-2"), viewers()[:1]) })
+	h.until("the removed viewer has no binding", func() bool {
+		return slices.Equal(h.Google.Invokers("backend-gh-2"), viewers()[:1])
+	})
 	h.awaitServices("backend-gh-2")
 }
 
@@ -96,7 +101,9 @@ func TestRemovedViewerLosesAccessUnderABadConfig(t *testing.T) {
 			}
 			h.policy(oneViewerPolicy)
 			h.serve(sweepOften)
-			h.until("the removed viewer has no binding", func() bool { return slices.Equal(h.Google.Invokers(backendID), viewers()[:1]) })
+			h.until("the removed viewer has no binding", func() bool {
+				return slices.Equal(h.Google.Invokers(backendID), viewers()[:1])
+			})
 		})
 	}
 }

@@ -27,7 +27,7 @@ func (h *harness) bot(args ...string) string {
 	return string(out)
 }
 
-// botFails runs a command that must fail, and returns its complaint.
+// botFails runs a command that must fail, and returns its error message.
 func (h *harness) botFails(args ...string) string {
 	h.t.Helper()
 	out, err := h.Run(h.t.Context(), h.program, args...)
@@ -79,7 +79,7 @@ func TestOperatorDestroysAndRedeploys(t *testing.T) {
 		t.Run(server, func(t *testing.T) {
 			onEachLedger(t, func(t *testing.T, h *harness) {
 				bot := h.serve("BOT_LEASE=3s")
-				pull := h.open(number, stamped())
+				pull := h.open(number, backendWithSHA())
 				h.awaitServing(pull)
 				if !up {
 					bot.Kill()
@@ -103,14 +103,14 @@ func TestOperatorDestroysAndRedeploys(t *testing.T) {
 }
 
 func TestOperatorRedeployThatFailsExitsNonZero(t *testing.T) {
-	h := queued(t)
+	h := queueHarness(t)
 	h.serve()
 	h.await(h.open(number, backendThat(fakegoogle.FailsProbe)), "failed")
 	checkContains(t, h.botFails("redeploy", shopPull), "is not ready")
 }
 
 func TestOperatorDestroysAllOnlyWhenTold(t *testing.T) {
-	h := queued(t)
+	h := queueHarness(t)
 	h.allowSecrets()
 	bot := h.serve("BOT_LEASE=3s")
 	for n := range 3 {
@@ -121,14 +121,17 @@ func TestOperatorDestroysAllOnlyWhenTold(t *testing.T) {
 	checkContains(t, h.botFails("destroy", "--all"), "--yes")
 	checkEqual(t, "the services before", len(h.Google.ServiceIDs()), 3)
 
-	mend := h.Tap.Inject(wire.Fault{Op: fakegoogle.DeleteService, Refuse: fakegoogle.Refusal(codes.Unavailable, "Unavailable.")})
+	mend := h.Tap.Inject(wire.Fault{
+		Op: fakegoogle.DeleteService, Refuse: fakegoogle.Refusal(codes.Unavailable, "Unavailable."),
+	})
 	checkContains(t, h.botFails("destroy", "--all", "--yes", "--timeout=2s"), "3 unfinished", "next sweep")
 	mend()
 
-	// GitHub is out of reach, as it is once the App is deleted.
+	// The bot cannot access GitHub, as happens after the App is deleted.
 	h.Tap.Inject(wire.Fault{Match: toGitHub, Refuse: &wire.Reply{Status: http.StatusUnauthorized}})
 	checkContains(t, h.bot("destroy", "--all", "--yes"), "acme/shop#1: ", "acme/shop#3: ", "Nothing is left.")
-	checkEqual(t, "what is left", len(h.Google.ServiceIDs())+len(h.Google.Accounts())+len(h.Google.SecretReaders(dbSecret)), 0)
+	checkEqual(t, "what is left",
+		len(h.Google.ServiceIDs())+len(h.Google.Accounts())+len(h.Google.SecretReaders(dbSecret)), 0)
 	checkContains(t, h.bot("destroy", "--all"), "No previews.")
 }
 
@@ -136,7 +139,7 @@ func TestOperatorIsToldOfATeardownThatWasGivenUp(t *testing.T) {
 	h := operatorHarness(t)
 	h.failHook("teardown", "the database is in use")
 	h.serve()
-	pull := h.open(number, hooked())
+	pull := h.open(number, withHooks())
 	h.await(pull, "ready")
 	text := h.console("destroy", shopPull).exits(1)
 	if checkContains(t, text, "may be left", "bot destroy '"+shopPull); strings.Contains(text, "Nothing is left") {
@@ -145,7 +148,9 @@ func TestOperatorIsToldOfATeardownThatWasGivenUp(t *testing.T) {
 	h.awaitText(pull, "the database is in use")
 	checkContains(t, h.botFails("destroy", "--all", "--yes"), shopPull, "may be left")
 	checkContains(t, h.bot("list"), "removed (stopped), teardown given up")
-	h.until("show has the hook's log", func() bool { return strings.Contains(h.bot("show", shopPull), "the database is in use") })
+	h.until("show has the hook's log", func() bool {
+		return strings.Contains(h.bot("show", shopPull), "the database is in use")
+	})
 
 	checkContains(t, h.bot("destroy", shopPull), "The notice is cleared.")
 	checkEqual(t, "the notice", botJSON[operator.Detail](h, "show", shopPull).Left, nil)
@@ -153,9 +158,9 @@ func TestOperatorIsToldOfATeardownThatWasGivenUp(t *testing.T) {
 }
 
 func TestOperatorLeavesToTheSweepWhatItCannotDo(t *testing.T) {
-	h := queued(t)
+	h := queueHarness(t)
 	bot := h.serve(shortLease)
-	pull := h.open(number, stamped())
+	pull := h.open(number, backendWithSHA())
 	h.awaitServing(pull)
 	bot.Kill()
 	checkContains(t, h.bot("sweep", "--owners=somebody"), "differ from the server's")
@@ -179,7 +184,7 @@ func TestOperatorSweeps(t *testing.T) {
 	h := onSQLite(t)
 	h.sqliteLedger()
 	checkContains(t, h.bot("sweep", "--dry-run"), "No differences.")
-	pull := h.open(number, stamped())
+	pull := h.open(number, backendWithSHA())
 	checkContains(t, h.bot("sweep", "--dry-run"), shopPull)
 	differences := botJSON[[]operator.Difference](h, "sweep", "--dry-run")
 	if len(differences) != 1 || differences[0].RepositoryID != h.Repo.ID() || differences[0].Why == "" {
@@ -199,7 +204,9 @@ func TestOperatorSweeps(t *testing.T) {
 	checkContains(t, h.bot("sweep"), "Differences found: 1.", shopPull+": ready")
 	h.awaitServing(pull)
 
-	h.Tap.Inject(wire.Fault{Op: fakegoogle.ListServices, Refuse: fakegoogle.Refusal(codes.PermissionDenied, "Permission denied.")})
+	h.Tap.Inject(wire.Fault{
+		Op: fakegoogle.ListServices, Refuse: fakegoogle.Refusal(codes.PermissionDenied, "Permission denied."),
+	})
 	checkContains(t, h.botFails("sweep", "--dry-run"), "incomplete")
 	checkContains(t, h.botFails("sweep"), "incomplete")
 }

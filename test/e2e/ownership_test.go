@@ -12,14 +12,14 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// These are about a preview that stays whose it is, whatever a read says.
+// These tests check that a preview keeps its owner, whatever a read returns.
 
 func TestALinkSurvivesAStopAndIsNeverAnothersLink(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		h.serve()
 		shop := h.open(number, backend())
 		h.await(shop, "ready")
-		h.order(shop, "/preview stop")
+		h.acceptedCommand(shop, "/preview stop")
 		h.await(shop, "removed")
 
 		repo := h.Installation.AddRepo("admin")
@@ -32,10 +32,10 @@ func TestALinkSurvivesAStopAndIsNeverAnothersLink(t *testing.T) {
 			t.Fatal("another repository's preview has taken the stopped preview's link")
 		}
 
-		h.order(admin, "/preview stop")
+		h.acceptedCommand(admin, "/preview stop")
 		h.await(admin, "removed")
-		h.order(shop, "/preview deploy")
-		h.order(admin, "/preview deploy")
+		h.acceptedCommand(shop, "/preview deploy")
+		h.acceptedCommand(admin, "/preview deploy")
 		h.awaitServices(backendID, adminsID)
 	})
 }
@@ -56,7 +56,7 @@ func TestConfigThatWasHiddenIsReadAgainOnACommand(t *testing.T) {
 		return err == nil && record.Config.Missing && !record.Due().IsZero()
 	})
 	heal()
-	h.order(pull, "/preview redeploy")
+	h.acceptedCommand(pull, "/preview redeploy")
 	h.await(pull, "ready")
 }
 
@@ -80,7 +80,7 @@ func TestHiddenConfigRemovesNoPreviewAndHoldsUpNoStop(t *testing.T) {
 		return controls > 2
 	})
 	h.checkCalls(fakegoogle.DeleteService, 0)
-	h.order(pull, "/preview stop")
+	h.acceptedCommand(pull, "/preview stop")
 	h.awaitServices()
 }
 

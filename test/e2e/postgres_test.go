@@ -16,16 +16,16 @@ import (
 
 const (
 	postgresHelp = "This test needs PostgreSQL's server. Install the package postgresql, or put its initdb on PATH."
-	// nobody runs the server when the test is root, which PostgreSQL refuses to be.
+	// nobody is the user that runs the server when the test runs as root. PostgreSQL refuses to run as root.
 	nobody = 65534
 )
 
 // postgres is a real server on loopback, with a user `previews` who may create
 // databases.
 type postgres struct {
-	h                    *harness
-	bin, port            string
-	password, adminsWord string
+	h                       *harness
+	bin, port               string
+	password, adminPassword string
 }
 
 func (h *harness) findPostgres() string {
@@ -43,12 +43,12 @@ func (h *harness) findPostgres() string {
 }
 
 func (h *harness) startPostgres() *postgres {
-	p := &postgres{h: h, bin: h.findPostgres(), password: rand.Text(), adminsWord: rand.Text()}
+	p := &postgres{h: h, bin: h.findPostgres(), password: rand.Text(), adminPassword: rand.Text()}
 	// Another user cannot enter the test's own folder.
 	dir, err := os.MkdirTemp("", "previewbot-postgres-")
 	h.must(err)
 	h.t.Cleanup(func() { os.RemoveAll(dir) })
-	h.must(os.WriteFile(filepath.Join(dir, "password"), []byte(p.adminsWord), 0o644))
+	h.must(os.WriteFile(filepath.Join(dir, "password"), []byte(p.adminPassword), 0o644))
 	var as []string
 	if id := strconv.Itoa(nobody); os.Geteuid() == 0 {
 		h.must(os.Chown(dir, nobody, nobody))
@@ -61,7 +61,9 @@ func (h *harness) startPostgres() *postgres {
 		cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 		return cmd
 	}
-	if out, err := command("initdb", "--pgdata=data", "--username=admin", "--pwfile=password", "--auth=scram-sha-256", "--no-sync").CombinedOutput(); err != nil {
+	out, err := command("initdb", "--pgdata=data", "--username=admin", "--pwfile=password",
+		"--auth=scram-sha-256", "--no-sync").CombinedOutput()
+	if err != nil {
 		h.t.Fatalf("initdb: %v\n%s", err, out)
 	}
 
@@ -77,18 +79,21 @@ func (h *harness) startPostgres() *postgres {
 	return p
 }
 
-// env leads a client to this server.
+// env returns the variables that point a client at this server.
 func (p *postgres) env() []string {
-	return []string{"PATH=" + p.bin + string(os.PathListSeparator) + os.Getenv("PATH"), "PGHOST=127.0.0.1", "PGPORT=" + p.port}
+	return []string{
+		"PATH=" + p.bin + string(os.PathListSeparator) + os.Getenv("PATH"), "PGHOST=127.0.0.1", "PGPORT=" + p.port,
+	}
 }
 
 func (p *postgres) psql(database, sql string) *exec.Cmd {
-	cmd := exec.CommandContext(p.h.t.Context(), filepath.Join(p.bin, "psql"), "-XAtw", "--username=admin", "--dbname="+database, "--command="+sql)
-	cmd.Env = append(p.env(), "PGPASSWORD="+p.adminsWord)
+	cmd := exec.CommandContext(p.h.t.Context(), filepath.Join(p.bin, "psql"), "-XAtw",
+		"--username=admin", "--dbname="+database, "--command="+sql)
+	cmd.Env = append(p.env(), "PGPASSWORD="+p.adminPassword)
 	return cmd
 }
 
-// query returns the words of a result.
+// query runs a query, and returns its output split into words.
 func (p *postgres) query(database, sql string) []string {
 	p.h.t.Helper()
 	out, err := p.psql(database, sql).CombinedOutput()

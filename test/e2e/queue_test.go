@@ -46,10 +46,12 @@ func (h *harness) postTask(bot *sandbox.Bot, path, token, body string) (status i
 }
 
 func (h *harness) dispatched(path string) int {
-	return len(slices.DeleteFunc(h.Google.Dispatches(), func(d fakegoogle.Dispatch) bool { return d.Path != path || d.Status != http.StatusNoContent }))
+	return len(slices.DeleteFunc(h.Google.Dispatches(), func(d fakegoogle.Dispatch) bool {
+		return d.Path != path || d.Status != http.StatusNoContent
+	}))
 }
 
-// serveSwept starts a bot in queue mode, and waits out its first sweep.
+// serveSwept starts a bot in queue mode, and waits until its first sweep has ended.
 func (h *harness) serveSwept() *sandbox.Bot {
 	h.t.Helper()
 	bot := h.serve()
@@ -70,11 +72,11 @@ func (h *harness) sqliteLedger() *ledger.Ledger {
 	return ledger.New(ledger.TablesOn(backend), time.Now)
 }
 
-func (h *harness) liveAndDie() {
+func (h *harness) openAndClose() {
 	h.t.Helper()
-	pull := h.open(number, stamped())
+	pull := h.open(number, backendWithSHA())
 	h.awaitServing(pull)
-	h.push(pull, stamped())
+	h.push(pull, backendWithSHA())
 	h.awaitServing(pull)
 	pull.Close()
 	h.await(pull, "removed")
@@ -87,28 +89,28 @@ func TestLocalDriverOnFirestore(t *testing.T) {
 	t.Parallel()
 	h := onFirestore(t)
 	h.serve()
-	h.liveAndDie()
+	h.openAndClose()
 }
 
 func TestQueueTakesOneTaskFromWebhookToReady(t *testing.T) {
-	h := queued(t)
+	h := queueHarness(t)
 	h.Google.Switch(func(s *fakegoogle.Switches) { s.RolloutTime = time.Second })
 	h.serveSwept()
-	h.awaitServing(h.open(number, stamped()))
+	h.awaitServing(h.open(number, backendWithSHA()))
 	h.awaitNoTasks()
 	h.checkCalls(fakegoogle.CreateTask, 1)
 }
 
 func TestQueueModeDoesNothingOutsideRequests(t *testing.T) {
-	h := queued(t)
-	pull := h.open(number, stamped())
+	h := queueHarness(t)
+	pull := h.open(number, backendWithSHA())
 	h.must(h.sqliteLedger().Wake(t.Context(), ledger.Key{Repo: h.Repo.ID(), Number: number}, ledger.Note{}))
 	h.Google.Switch(func(s *fakegoogle.Switches) { s.Tasks.Lose = true })
 	h.program.Env = append(h.program.Env, sweepOften)
 	bot, err := h.Serve(t.Context(), h.program)
 	h.must(err)
 	t.Cleanup(bot.Kill)
-	h.nudge(pull)
+	h.sendNoOpEvent(pull)
 	time.Sleep(time.Second) // Two sweep intervals, in which nothing may happen.
 	for _, call := range h.Tap.Where(func(c wire.Call) bool { return c.Op != fakegoogle.CreateTask }) {
 		t.Errorf("a call outside any task: %v", call)
@@ -120,45 +122,47 @@ func TestQueueModeDoesNothingOutsideRequests(t *testing.T) {
 }
 
 func TestQueueRepeatsChangeNothing(t *testing.T) {
-	h := queued(t)
+	h := queueHarness(t)
 	h.Google.Switch(func(s *fakegoogle.Switches) { s.Tasks.Repeats = 3 })
 	h.serveSwept()
-	h.liveAndDie()
+	h.openAndClose()
 	h.checkNoConflicts()
 	h.awaitNoTasks()
 }
 
 func TestQueueChainsDoNotMultiply(t *testing.T) {
-	h := queued(t)
-	// Each try is put off for longer than a task stays, so each needs a successor.
+	h := queueHarness(t)
+	// Each retry is delayed for longer than one task waits, so each retry needs a successor task.
 	refusal := fakegoogle.WriteQuotaExceeded()
 	refusal.Header.Set("Retry-After", "3")
 	h.Tap.Inject(wire.Fault{Op: fakegoogle.CreateService, Times: 3, Refuse: refusal})
 	h.Google.Switch(func(s *fakegoogle.Switches) { s.Tasks.Repeats = 3 })
 	h.serveSwept()
-	h.awaitServing(h.open(number, stamped()))
+	h.awaitServing(h.open(number, backendWithSHA()))
 	h.awaitNoTasks()
-	// If each copy had a successor there would be 1+4+16+64.
+	// If every copy of a task had a successor, there would be 1+4+16+64 tasks.
 	if n := len(h.Tap.Calls(fakegoogle.CreateTask)); n > 8 {
 		t.Errorf("%d tasks were created for four tries", n)
 	}
 }
 
 func TestQueueFailureStillAcknowledgesTheWebhook(t *testing.T) {
-	h := queued(t)
-	mend := h.Tap.Inject(wire.Fault{Op: fakegoogle.CreateTask, Refuse: fakegoogle.Refusal(codes.Unavailable, "The service is unavailable.")})
+	h := queueHarness(t)
+	mend := h.Tap.Inject(wire.Fault{
+		Op: fakegoogle.CreateTask, Refuse: fakegoogle.Refusal(codes.Unavailable, "The service is unavailable."),
+	})
 	h.serve(sweepOften)
-	pull := h.open(number, stamped())
+	pull := h.open(number, backendWithSHA())
 	checkEqual(t, "the webhook's status", h.lastWebhookStatus(), http.StatusAccepted)
 	mend()
 	h.awaitServing(pull)
 }
 
 func TestQueueRetryResumesAWatchThatDied(t *testing.T) {
-	h := queued(t)
+	h := queueHarness(t)
 	watching, release := h.hold(fakegoogle.WaitOperation)
 	bot := h.serveSwept()
-	pull := h.open(number, stamped())
+	pull := h.open(number, backendWithSHA())
 	watching()
 	bot.Kill()
 	release()
@@ -168,7 +172,7 @@ func TestQueueRetryResumesAWatchThatDied(t *testing.T) {
 }
 
 func TestQueueSweepsWhenAnEventAsks(t *testing.T) {
-	h := queued(t)
+	h := queueHarness(t)
 	bot := h.serveSwept()
 	status, _ := h.postTask(bot, "/tasks/sweep", h.queueToken(), "")
 	checkEqual(t, "a repeated sweep's status", status, http.StatusNoContent)
@@ -181,18 +185,19 @@ func TestQueueSweepsWhenAnEventAsks(t *testing.T) {
 }
 
 func TestQueueRoutesRefuseEveryOtherToken(t *testing.T) {
-	h := queued(t)
+	h := queueHarness(t)
 	bot := h.serveSwept()
 	key := ledger.Key{Repo: h.Repo.ID(), Number: number}
-	book := h.sqliteLedger()
-	h.must(book.Wake(t.Context(), key, ledger.Note{}))
-	h.must(book.RequestSweep(t.Context()))
+	store := h.sqliteLedger()
+	h.must(store.Wake(t.Context(), key, ledger.Note{}))
+	h.must(store.RequestSweep(t.Context()))
 	body := fmt.Sprintf(`{"key": {"repo": %d, "number": %d}, "nonce": "n"}`, key.Repo, key.Number)
 
 	good := h.queueToken()
 	stranger := h.queueToken(func(c *fakegoogle.Claims) { c.Email = sandbox.RuntimeAccount })
 	unsigned, err := jwt.NewWithClaims(jwt.SigningMethodNone, jwt.MapClaims{
-		"iss": "https://accounts.google.com", "aud": sandbox.BotURL, "email": sandbox.QueueAccount, "email_verified": true, "exp": time.Now().Add(time.Hour).Unix(),
+		"iss": "https://accounts.google.com", "aud": sandbox.BotURL, "email": sandbox.QueueAccount, "email_verified": true,
+		"exp": time.Now().Add(time.Hour).Unix(),
 	}).SignedString(jwt.UnsafeAllowNoneSignatureType)
 	h.must(err)
 	for name, token := range map[string]string{
@@ -214,7 +219,7 @@ func TestQueueRoutesRefuseEveryOtherToken(t *testing.T) {
 	}
 	h.checkCalls(fakegithub.GetPull, 0)
 	h.checkCalls(fakegoogle.ListServices, 1)
-	probe, err := book.Probe(t.Context())
+	probe, err := store.Probe(t.Context())
 	h.must(err)
 	checkEqual(t, "the probe", probe, ledger.Probe{})
 
@@ -223,15 +228,18 @@ func TestQueueRoutesRefuseEveryOtherToken(t *testing.T) {
 }
 
 func TestQueueProbeTellsWhetherItsTokenWasAccepted(t *testing.T) {
-	h := queued(t)
+	h := queueHarness(t)
 	h.serve()
 	connection, err := gcp.Connect(h.Google.Host())
 	h.must(err)
 	probeAs := func(account string) error {
-		tasks, err := gcp.NewTasks(t.Context(), connection, gcp.Queue{Name: sandbox.Queue, URL: sandbox.BotURL, Account: account})
+		tasks, err := gcp.NewTasks(t.Context(), connection, gcp.Queue{
+			Name: sandbox.Queue, URL: sandbox.BotURL, Account: account,
+		})
 		h.must(err)
 		return driver.Probe(t.Context(), tasks, h.sqliteLedger())
 	}
 	h.must(probeAs(sandbox.QueueAccount))
-	checkContains(t, fmt.Sprint(probeAs(sandbox.RuntimeAccount)), "refused", sandbox.RuntimeAccount, "BOT_QUEUE_SERVICE_ACCOUNT")
+	checkContains(t, fmt.Sprint(probeAs(sandbox.RuntimeAccount)), "refused",
+		sandbox.RuntimeAccount, "BOT_QUEUE_SERVICE_ACCOUNT")
 }

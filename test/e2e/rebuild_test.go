@@ -23,17 +23,17 @@ func TestForkIsBuiltAgainWhenTheDefaultBranchChangesItsRecipe(t *testing.T) {
 		h.serve(forksRun)
 		pull := h.openFork(withFiles(fromSource(), fakegithub.Files{"api/Broken": "FROM scratch\nRUN false\n"}))
 		h.await(pull, "waiting")
-		h.order(pull, "/preview approve "+pull.Head())
+		h.acceptedCommand(pull, "/preview approve "+pull.Head())
 		h.await(pull, "failed")
 
-		// A new recipe replaces a failure, and then an image.
+		// A new build recipe first replaces a failed build, and then replaces a successful image.
 		recipe("args: {FLAVOUR: plain}")
-		h.nudge(pull)
+		h.sendNoOpEvent(pull)
 		h.await(pull, "ready")
 		checkEqual(t, "the image", h.container(backendID).GetImage(), h.awaitBuilds("FAILURE", "SUCCESS")[1].Image)
 
 		recipe("args: {FLAVOUR: salted}")
-		h.nudge(pull)
+		h.sendNoOpEvent(pull)
 		build := h.awaitBuilds("FAILURE", "SUCCESS", "SUCCESS")[2]
 		checkEqual(t, "the arguments", build.Flags("--build-arg"), []string{"FLAVOUR=salted"})
 		h.until("the new image serves", func() bool { return h.container(backendID).GetImage() == build.Image })
@@ -54,7 +54,7 @@ func TestBuildsThatCloudBuildKeepsBreakingAreGivenUp(t *testing.T) {
 		pull := h.open(number, fromSource())
 		h.until("the bot gives up, or builds too often", func() bool {
 			// The waits between the builds would add up to a minute.
-			h.amend(number, func(p *ledger.Preview) {
+			h.editRecord(number, func(p *ledger.Preview) {
 				if service := p.Service("backend"); service != nil && !service.RetryAt.IsZero() {
 					service.RetryAt = time.Now()
 				}
@@ -74,7 +74,7 @@ func TestBuildsThatCloudBuildKeepsBreakingAreGivenUp(t *testing.T) {
 		h.checkCalls(fakegoogle.CreateBuild, builds)
 
 		h.Google.OnBuild(func(_ context.Context, build fakegoogle.Build) fakegoogle.BuildResult { return build.Result() })
-		h.order(pull, "/preview redeploy")
+		h.acceptedCommand(pull, "/preview redeploy")
 		h.await(pull, "ready")
 	})
 }

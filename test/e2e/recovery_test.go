@@ -21,7 +21,7 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// This file is what the harness needs for tests of things going wrong.
+// This file holds the harness methods for tests of failure and recovery.
 
 // Settings that make the bot recover sooner.
 const (
@@ -29,8 +29,8 @@ const (
 	shortLease = "BOT_LEASE=1s"
 )
 
-// stamped is a commit whose service has the commit's SHA in its environment.
-func stamped(settings ...string) sandbox.Change {
+// backendWithSHA returns a commit whose service has the commit's SHA in its environment.
+func backendWithSHA(settings ...string) sandbox.Change {
 	return backend(append(settings, "env: {COMMIT: '${sha}'}")...)
 }
 
@@ -38,7 +38,8 @@ func serviceOf(pull *fakegithub.Pull) string { return fmt.Sprintf("backend-gh-%d
 
 func toGitHub(c wire.Call) bool { return strings.HasPrefix(string(c.Op), "github.") }
 
-// awaitServing waits until a stamped head is said to be ready, and checks that it is.
+// awaitServing waits until the comment reports the head as ready, and checks that the head
+// really serves. The head must come from backendWithSHA.
 func (h *harness) awaitServing(pull *fakegithub.Pull) sandbox.Report {
 	h.t.Helper()
 	report := h.await(pull, "ready")
@@ -55,27 +56,27 @@ func (h *harness) stop(bot *sandbox.Bot, pulls ...*fakegithub.Pull) {
 	bot.Kill()
 }
 
-// loseLedger gives the bots that start from now on an empty ledger.
+// loseLedger gives bots that start later an empty ledger.
 func (h *harness) loseLedger() { *h.ledgerSetting() += "2" }
 
 func (h *harness) ledgerSetting() *string {
-	return &h.program.Env[slices.IndexFunc(h.program.Env, func(setting string) bool { return strings.HasPrefix(setting, "BOT_LEDGER=") })]
+	isLedger := func(setting string) bool { return strings.HasPrefix(setting, "BOT_LEDGER=") }
+	return &h.program.Env[slices.IndexFunc(h.program.Env, isLedger)]
 }
 
-// ageResources makes the ledger say that a pull request's resources were
-// written that much earlier.
+// ageResources moves back the times at which the ledger says that a pull request's resources were written.
 func (h *harness) ageResources(pull *fakegithub.Pull, age time.Duration) {
 	h.t.Helper()
-	h.amend(pull.Number(), func(p *ledger.Preview) {
+	h.editRecord(pull.Number(), func(p *ledger.Preview) {
 		for i := range p.Resources {
 			p.Resources[i].WrittenAt = p.Resources[i].WrittenAt.Add(-age)
 		}
 	})
 }
 
-// amend changes a pull request's record, and leaves it due. It takes the lease,
-// as another replica would.
-func (h *harness) amend(number int, change func(*ledger.Preview)) {
+// editRecord changes a pull request's record, and marks the record as due. It takes the
+// lease, as another replica would.
+func (h *harness) editRecord(number int, change func(*ledger.Preview)) {
 	h.t.Helper()
 	ctx := h.t.Context()
 	var backend ledger.Backend
@@ -83,15 +84,16 @@ func (h *harness) amend(number int, change func(*ledger.Preview)) {
 	if kind, where, _ := strings.Cut(*h.ledgerSetting(), ":"); kind == "BOT_LEDGER=sqlite" {
 		backend, err = sqlite.Open(ctx, where)
 	} else {
-		backend, err = firestore.Open(ctx, sandbox.Project, "(default)", where, option.WithEndpoint(ledgertest.FirestoreEmulator(h.t)))
+		backend, err = firestore.Open(ctx, sandbox.Project, "(default)", where,
+			option.WithEndpoint(ledgertest.FirestoreEmulator(h.t)))
 	}
 	h.must(err)
 	defer backend.Close()
-	book := ledger.New(ledger.TablesOn(backend), time.Now)
+	store := ledger.New(ledger.TablesOn(backend), time.Now)
 	key := ledger.Key{Repo: h.Repo.ID(), Number: number}
 	h.until("the lease is free", func() bool {
-		h.must(book.Wake(ctx, key, ledger.Note{}))
-		lease, record, err := book.Acquire(ctx, key, "test", patience)
+		h.must(store.Wake(ctx, key, ledger.Note{}))
+		lease, record, err := store.Acquire(ctx, key, "test", waitTimeout)
 		h.must(err)
 		if lease == nil {
 			return false
@@ -108,8 +110,7 @@ func (h *harness) dropWebhooks() {
 	h.GitHub.Switch(func(s *fakegithub.Switches) { s.DropWebhooks = true })
 }
 
-// hold keeps the next call of op from being applied until release. arrived
-// waits for that call.
+// hold blocks the next call of op, before it is applied, until release is called. arrived waits for that call.
 func (h *harness) hold(op wire.Op) (arrived, release func()) {
 	before, gate := len(h.Tap.Calls(op)), make(chan struct{})
 	h.Tap.Inject(wire.Fault{Op: op, Times: 1, Before: func(wire.Call) { <-gate }})
@@ -126,7 +127,9 @@ func (h *harness) hold(op wire.Op) (arrived, release func()) {
 func (h *harness) awaitSweeps(n int) {
 	h.t.Helper()
 	begun := func() int {
-		return len(h.Tap.Where(func(c wire.Call) bool { return c.Op == fakegoogle.ListServices && c.Query.Get("pageToken") == "" }))
+		return len(h.Tap.Where(func(c wire.Call) bool {
+			return c.Op == fakegoogle.ListServices && c.Query.Get("pageToken") == ""
+		}))
 	}
 	want := begun() + n + 1
 	h.until(fmt.Sprintf("%d sweeps have run", n), func() bool { return begun() >= want })
@@ -139,8 +142,7 @@ func (h *harness) previews() (previews []operator.Preview) {
 	return previews
 }
 
-// awaitNothingLeft waits until there is no service, no account and no grant on
-// the secrets, and the ledger knows it.
+// awaitNothingLeft waits until no service, account or grant on the secrets is left, in the cloud or in the ledger.
 func (h *harness) awaitNothingLeft(secrets ...string) {
 	h.t.Helper()
 	h.awaitServices()
@@ -153,16 +155,18 @@ func (h *harness) awaitNothingLeft(secrets ...string) {
 	})
 }
 
-// awaitReaders waits until exactly these accounts, given sorted, are granted a secret.
+// awaitReaders waits until exactly these accounts may read a secret. The accounts must be sorted.
 func (h *harness) awaitReaders(secret string, accounts ...string) {
 	h.t.Helper()
 	h.until(fmt.Sprintf("the readers of %s are %q", secret, accounts), func() bool {
-		return slices.EqualFunc(h.Google.SecretReaders(secret), accounts, func(member, account string) bool { return member == "serviceAccount:"+account })
+		return slices.EqualFunc(h.Google.SecretReaders(secret), accounts, func(member, account string) bool {
+			return member == "serviceAccount:"+account
+		})
 	})
 }
 
-// checkNeverSaid fails the test if any version of any comment gave this state.
-func (h *harness) checkNeverSaid(state string) {
+// checkNeverReported fails the test if any version of any comment reported this state.
+func (h *harness) checkNeverReported(state string) {
 	h.t.Helper()
 	for _, body := range h.GitHub.CommentHistory() {
 		if strings.Contains(body, " state="+state+" ") {

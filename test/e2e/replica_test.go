@@ -20,7 +20,7 @@ func TestReplicasThatAllHearEveryEventActOnce(t *testing.T) {
 		}
 		var pulls []*fakegithub.Pull
 		for n := range 5 {
-			pulls = append(pulls, h.open(n+1, stamped()))
+			pulls = append(pulls, h.open(n+1, backendWithSHA()))
 			tellAll()
 		}
 		for _, pull := range pulls {
@@ -44,7 +44,7 @@ func TestOneReplicaSweepsAtATime(t *testing.T) {
 		h.serve(sweepOften)
 		arrived()
 		h.serve(sweepOften)
-		h.awaitServing(h.open(number, stamped()))
+		h.awaitServing(h.open(number, backendWithSHA()))
 		h.checkCalls(fakegoogle.ListServices, 1)
 		release()
 		h.awaitSweeps(2)

@@ -11,10 +11,11 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/fakegithub"
 )
 
-// chat is a commit with a page and its API behind one origin, as real processes.
+// chat returns a commit with a page and its API behind one origin. Both run as real processes.
 func (h *harness) chat() sandbox.Change {
 	program := filepath.Join(h.t.TempDir(), "chat.exe")
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", program, "./testdata/chat").CombinedOutput(); err != nil {
+	out, err := exec.Command("go", "build", "-buildvcs=false", "-o", program, "./testdata/chat").CombinedOutput()
+	if err != nil {
 		h.t.Fatalf("%v: %s", err, out)
 	}
 	return sandbox.Change{
@@ -23,7 +24,7 @@ func (h *harness) chat() sandbox.Change {
 	}
 }
 
-// The parts share one preview and three browsers, which are slow to start.
+// The subtests share one preview and three browsers, because these are slow to start.
 func TestReviewersAndGuestsInChromium(t *testing.T) {
 	t.Parallel()
 	findChromium(t)
@@ -43,7 +44,8 @@ func TestReviewersAndGuestsInChromium(t *testing.T) {
 	checkEqual(t, "the address", reader.eval("location.href"), origin+deep+"#total")
 	checkEqual(t, "the cookies that scripts see", reader.eval("document.cookie"), "cart=3")
 	checkEqual(t, "the referrer", reader.eval("document.referrer"), "")
-	reader.eval(`navigator.serviceWorker.register("/sw.js").then(() => say("worker installed"), () => say("worker refused")), ""`)
+	reader.eval(`navigator.serviceWorker.register("/sw.js").then(() => say("worker installed"), ` +
+		`() => say("worker refused")), ""`)
 	checkContains(t, reader.await("worker "), "worker refused")
 
 	t.Log("A stranger is refused, and a reader cannot share.")
@@ -57,7 +59,9 @@ func TestReviewersAndGuestsInChromium(t *testing.T) {
 	maintainer := h.browser(fakegithub.Maintainer)
 	maintainer.open(sharePage, "Sharing is off")
 	pull.Comment(fakegithub.Maintainer, "/preview share")
-	h.until("a comment leads to the share page", func() bool { return strings.Contains(strings.Join(h.GitHub.CommentHistory(), ""), sharePage) })
+	h.until("a comment leads to the share page", func() bool {
+		return strings.Contains(strings.Join(h.GitHub.CommentHistory(), ""), sharePage)
+	})
 	h.settle(pull)
 	maintainer.open(sharePage, "Anyone with this link")
 	link := maintainer.eval(`document.querySelector("code").textContent`)

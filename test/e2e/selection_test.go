@@ -13,7 +13,7 @@ import (
 
 const stagingAPI = "https://api.staging.acme.dev"
 
-// touching is a commit of web and api, each with its paths, that has these files.
+// touching returns a commit that contains these files. Its services, web and api, each have a paths setting.
 func touching(paths ...string) sandbox.Change {
 	files := fakegithub.Files{}
 	for _, path := range paths {
@@ -23,7 +23,8 @@ func touching(paths ...string) sandbox.Change {
 	return withFiles(webAndAPI([]string{`paths: ["web/**"]`}, api), files)
 }
 
-// failFiles answers that many lists of files with a status, or all of them if times is 0.
+// failFiles makes requests for a pull request's files fail with a status. times is the
+// number of requests that fail, and 0 means all.
 func (h *harness) failFiles(status, times int) (end func()) {
 	refusal := fakegithub.Refusal(status, "Sorry, this diff is taking too long to generate.")
 	return h.Tap.Inject(wire.Fault{Op: fakegithub.ListPullFiles, Times: times, Refuse: refusal})
@@ -62,7 +63,7 @@ func TestSelectionIsEveryServiceWhileFilesCannotBeRead(t *testing.T) {
 				h.checkSteady(pull)
 				h.checkCalls(fakegoogle.DeleteService, 0)
 
-				h.order(pull, "/preview redeploy")
+				h.acceptedCommand(pull, "/preview redeploy")
 				h.awaitServices(webID)
 				checkLacks(t, h.awaitText(pull, stagingAPI), "did not list")
 			})
@@ -90,7 +91,7 @@ func TestSelectionDoesNotHoldUpAStop(t *testing.T) {
 		h.await(pull, "ready")
 		h.failFiles(http.StatusBadGateway, 0)
 		h.push(pull, touching("web/b"))
-		h.order(pull, "/preview stop")
+		h.acceptedCommand(pull, "/preview stop")
 		h.await(pull, "removed")
 		h.awaitServices()
 		h.checkCalls(fakegoogle.CreateService, 1)
@@ -104,12 +105,12 @@ func TestSelectionOfAForkFollowsTheDefaultBranchAndSurvivesARefusal(t *testing.T
 		pull := h.openFork(touching("web/a"))
 		h.await(pull, "waiting")
 		end := h.failFiles(http.StatusUnprocessableEntity, 0)
-		h.order(pull, "/preview approve "+pull.Head())
+		h.acceptedCommand(pull, "/preview approve "+pull.Head())
 		checkContains(t, h.await(pull, "ready").Body, stagingAPI)
 		end()
 
 		h.setDefaultConfig(strings.Replace(touching().Config, "api/**", "web/**", 1))
-		h.nudge(pull)
+		h.sendNoOpEvent(pull)
 		h.awaitServices(apiID, webID)
 	})
 }

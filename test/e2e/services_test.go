@@ -17,7 +17,7 @@ const (
 	webID = "web-gh-69"
 )
 
-// webAndAPI is a commit in which web refers to api. Each has more lines of YAML.
+// webAndAPI returns a commit in which the service web refers to the service api. Each service gets extra lines of YAML.
 func webAndAPI(web, api []string) sandbox.Change {
 	return sandbox.Change{
 		Config: "services:\n" + entry("web", append(web, `env: {API: "${services.api.url}"}`)...) + entry("api", api...),
@@ -35,7 +35,9 @@ func TestServiceMayCallAPrivateOneThatItNames(t *testing.T) {
 		h.checkCalls(fakegoogle.UpdateService, 0)
 		h.checkSteady(pull)
 
-		h.push(pull, sandbox.Change{Config: "services:\n" + entry("api", "access: private"), Images: sandbox.Images{"api": {}}})
+		h.push(pull, sandbox.Change{
+			Config: "services:\n" + entry("api", "access: private"), Images: sandbox.Images{"api": {}},
+		})
 		h.awaitServices(apiID)
 		h.until("nobody may call api", func() bool { return len(h.Google.Invokers(apiID)) == 0 })
 	})
@@ -69,12 +71,16 @@ func TestPathsChooseTheServices(t *testing.T) {
 		many["aaa/"+strconv.Itoa(i)] = ""
 	}
 	onEachLedger(t, func(t *testing.T, h *harness) {
-		change := webAndAPI([]string{`paths: ["web/**"]`}, []string{`paths: ["api/**", "!**/*.md"]`, "fallback_url: " + staging})
+		change := webAndAPI([]string{`paths: ["web/**"]`}, []string{
+			`paths: ["api/**", "!**/*.md"]`, "fallback_url: " + staging,
+		})
 		base, err := h.Commit(h.Repo, withFiles(change, fakegithub.Files{"api/old.go": "old"}))
 		h.must(err)
 		h.Repo.SetBranch(fakegithub.DefaultBranch, base)
 		h.serve()
-		webOnly := h.open(1, withFiles(change, fakegithub.Files{"api/old.go": "old", "api/notes.md": "new", "web/app.js": "new"}))
+		webOnly := h.open(1, withFiles(change, fakegithub.Files{
+			"api/old.go": "old", "api/notes.md": "new", "web/app.js": "new",
+		}))
 		renamed := h.open(2, withFiles(change, fakegithub.Files{"attic/old.go": "old"}))
 		negated := h.open(3, withFiles(change, fakegithub.Files{"api/old.go": "old", "api/notes.md": "new"}))
 		cut := h.open(4, withFiles(change, many))
@@ -96,8 +102,10 @@ func TestSidecarsVolumesAndSecretFiles(t *testing.T) {
 		h.allowSecrets()
 		h.Google.AddSecretReader(dbSecret, "serviceAccount:"+sandbox.RuntimeAccount)
 		withCache := func(settings string) sandbox.Change {
-			change := backend("secret_files: {/etc/db/password: "+dbSecret+"}", "volumes: {scratch: {size: 64Mi}}", "mounts: {/scratch: scratch}",
-				`sidecars: {cache: {image: "`+sandbox.ImageRef("cache", "${sha}")+`", port: 6379, mounts: {/data: scratch}, `+settings+"}}")
+			change := backend("secret_files: {/etc/db/password: "+dbSecret+"}",
+				"volumes: {scratch: {size: 64Mi}}", "mounts: {/scratch: scratch}",
+				`sidecars: {cache: {image: "`+sandbox.ImageRef("cache",
+					"${sha}")+`", port: 6379, mounts: {/data: scratch}, `+settings+"}}")
 			change.Images["cache"] = fakegoogle.Image{}
 			return change
 		}
@@ -108,12 +116,17 @@ func TestSidecarsVolumesAndSecretFiles(t *testing.T) {
 		main, cache := revision.GetContainers()[0], revision.GetContainers()[1]
 		checkEqual(t, "what starts first", main.GetDependsOn(), []string{cache.GetName()})
 		checkEqual(t, "the port that is probed", cache.GetStartupProbe().GetTcpSocket().GetPort(), 6379)
-		checkEqual(t, "the sidecar's mounts", cache.GetVolumeMounts(), []*runpb.VolumeMount{{Name: "scratch", MountPath: "/data"}})
+		checkEqual(t, "the sidecar's mounts", cache.GetVolumeMounts(),
+			[]*runpb.VolumeMount{{Name: "scratch", MountPath: "/data"}})
 		i := slices.IndexFunc(revision.GetVolumes(), func(v *runpb.Volume) bool { return v.GetSecret() != nil })
-		checkProto(t, "the secret's volume", revision.GetVolumes()[max(i, 0)].GetSecret(), `secret: "preview-db" items {path: "password" version: "latest"}`)
+		checkProto(t, "the secret's volume", revision.GetVolumes()[max(i, 0)].GetSecret(),
+			`secret: "preview-db" items {path: "password" version: "latest"}`)
 		h.checkSteady(pull)
 
-		for settings, reason := range map[string]string{"cpu: 2": "cpu", "secret_files: {/etc/prod/key: " + prodSecret + "}": prodSecret} {
+		for settings, reason := range map[string]string{
+			"cpu: 2": "cpu",
+			"secret_files: {/etc/prod/key: " + prodSecret + "}": prodSecret,
+		} {
 			h.push(pull, withCache(settings))
 			checkContains(t, h.await(pull, "failed").Body, "policy", reason)
 		}

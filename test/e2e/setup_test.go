@@ -36,7 +36,7 @@ type console struct {
 	path  string
 }
 
-// operatorHarness is for what does not depend on the kind of ledger.
+// operatorHarness returns a harness for tests that do not depend on the kind of ledger.
 func operatorHarness(t *testing.T) *harness {
 	t.Parallel()
 	return newHarness(t, "BOT_LEDGER=sqlite:"+filepath.Join(t.TempDir(), "ledger.db"))
@@ -44,7 +44,7 @@ func operatorHarness(t *testing.T) *harness {
 
 func (h *harness) console(args ...string) *console {
 	h.t.Helper()
-	ctx, cancel := context.WithTimeout(h.t.Context(), 2*patience)
+	ctx, cancel := context.WithTimeout(h.t.Context(), 2*waitTimeout)
 	h.t.Cleanup(cancel)
 	out, err := os.CreateTemp(h.t.TempDir(), "")
 	h.must(err)
@@ -79,10 +79,10 @@ func (c *console) paste(line string) {
 	c.h.must(err)
 }
 
-// exits returns all that the command printed, which may hold no credential.
+// exits waits for the command to exit and returns its output. It checks that the output contains no credential.
 func (c *console) exits(code int) string {
 	c.h.t.Helper()
-	_ = c.cmd.Wait() // The exit code says it all.
+	_ = c.cmd.Wait() // Only the exit code matters.
 	text := c.text()
 	if got := c.cmd.ProcessState.ExitCode(); got != code {
 		c.h.t.Fatalf("exit code %d, want %d:\n%s", got, code, text)
@@ -115,7 +115,7 @@ func (h *harness) submit(page string) string {
 	return response.Header.Get("Location")
 }
 
-// confirm plays the browser up to the address that GitHub sends it back to.
+// confirm acts as the browser, until GitHub redirects back. It returns the address of that redirect.
 func (c *console) confirm() string {
 	c.h.t.Helper()
 	_, page := c.h.browse(c.find(`(http://\S+/start/\w+)\n`))
@@ -145,10 +145,11 @@ func (h *harness) checkPrivateCredentials(path string) {
 	}
 }
 
-// checkPreviewsWith runs the bot on stored credentials alone.
+// checkPreviewsWith checks that the bot works with only the stored credentials.
 func (h *harness) checkPreviewsWith(setting string) {
 	h.t.Helper()
-	h.program.Env = append(h.program.Env, setting, "BOT_GITHUB_APP_ID=", "BOT_GITHUB_PRIVATE_KEY=", "BOT_GITHUB_WEBHOOK_SECRET=")
+	h.program.Env = append(h.program.Env, setting, "BOT_GITHUB_APP_ID=",
+		"BOT_GITHUB_PRIVATE_KEY=", "BOT_GITHUB_WEBHOOK_SECRET=")
 	h.serve()
 	h.await(h.open(number, backend()), "ready")
 	deliveries := h.GitHub.Deliveries()
@@ -174,7 +175,8 @@ func TestSetupToAFileGivesAWorkingBot(t *testing.T) {
 
 	manifest, org := h.GitHub.Manifest()
 	checkEqual(t, "the rights", github.Rights{Permissions: manifest.Permissions, Events: manifest.Events}, github.Needs())
-	checkEqual(t, "the owner, name and addresses", append([]string{org, manifest.Name, manifest.Hook.URL}, manifest.Callbacks...),
+	checkEqual(t, "the owner, name and addresses",
+		append([]string{org, manifest.Name, manifest.Hook.URL}, manifest.Callbacks...),
 		[]string{sandbox.Owner, `Acme "<previews>"`, manifest.URL + "/webhook", manifest.URL + "/auth/callback"})
 	h.checkPreviewsWith("BOT_GITHUB_APP_FILE=" + path)
 }
@@ -183,8 +185,12 @@ func TestSetupFromAnotherMachineToASecret(t *testing.T) {
 	h := operatorHarness(t)
 	h.Google.AddSecret("app", "")
 	h.GitHub.OmitWebhookSecret()
-	h.Tap.Inject(wire.Fault{Op: fakegithub.ConvertManifest, Times: 1, Refuse: fakegithub.Refusal(http.StatusBadGateway, "Bad Gateway")})
-	h.Tap.Inject(wire.Fault{Op: fakegithub.UpdateHook, Times: 1, Refuse: fakegithub.Refusal(http.StatusUnauthorized, "Bad credentials")})
+	h.Tap.Inject(wire.Fault{
+		Op: fakegithub.ConvertManifest, Times: 1, Refuse: fakegithub.Refusal(http.StatusBadGateway, "Bad Gateway"),
+	})
+	h.Tap.Inject(wire.Fault{
+		Op: fakegithub.UpdateHook, Times: 1, Refuse: fakegithub.Refusal(http.StatusUnauthorized, "Bad credentials"),
+	})
 	c := h.setup("--secret", setupSecret)
 	page, err := base64.StdEncoding.DecodeString(c.find(`data:text/html;base64,(\S+)\n`))
 	h.must(err)
@@ -246,7 +252,9 @@ func TestSetupNeverLosesTheCredentials(t *testing.T) {
 	t.Run("Secret Manager fails", func(t *testing.T) {
 		h := operatorHarness(t)
 		h.Google.AddSecret("app", "")
-		h.Tap.Inject(wire.Fault{Op: fakegoogle.AddSecretVersion, Refuse: fakegoogle.Refusal(codes.Internal, "Internal error.")})
+		h.Tap.Inject(wire.Fault{
+			Op: fakegoogle.AddSecretVersion, Refuse: fakegoogle.Refusal(codes.Internal, "Internal error."),
+		})
 		rescued(h.setup("--secret", setupSecret), "gcloud secrets versions add app")
 	})
 	t.Run("the file appears meanwhile", func(t *testing.T) {
@@ -267,14 +275,17 @@ func TestSetupNeverLosesTheCredentials(t *testing.T) {
 		h.browse(c.confirm())
 		checkContains(t, c.exits(1), "Copy webhook_secret")
 		h.checkPrivateCredentials(filepath.Join(h.program.Dir, "app.json"))
-		h.program.Env = append(h.program.Env, "BOT_GITHUB_APP_FILE=app.json", "BOT_GITHUB_APP_ID=", "BOT_GITHUB_PRIVATE_KEY=", "BOT_GITHUB_WEBHOOK_SECRET=")
+		h.program.Env = append(h.program.Env, "BOT_GITHUB_APP_FILE=app.json", "BOT_GITHUB_APP_ID=",
+			"BOT_GITHUB_PRIVATE_KEY=", "BOT_GITHUB_WEBHOOK_SECRET=")
 		h.doctor(1).check(t, "fault webhook", "no webhook secret")
 	})
 	t.Run("interrupted during the exchange", func(t *testing.T) {
 		needInterrupt(t)
 		h := operatorHarness(t)
 		c := h.setup("--file", "app.json")
-		h.Tap.Inject(wire.Fault{Op: fakegithub.ConvertManifest, Before: func(wire.Call) { _ = c.cmd.Process.Signal(os.Interrupt) }})
+		h.Tap.Inject(wire.Fault{Op: fakegithub.ConvertManifest, Before: func(wire.Call) {
+			_ = c.cmd.Process.Signal(os.Interrupt)
+		}})
 		c.paste(c.confirm())
 		c.exits(0)
 		h.checkPrivateCredentials(filepath.Join(h.program.Dir, "app.json"))

@@ -13,7 +13,7 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// shownCheck returns the conclusion, or else the status, of a commit's newest run.
+// shownCheck returns the conclusion of a commit's newest check run, or its status if it has no conclusion.
 func (h *harness) shownCheck(sha string) string {
 	runs := h.Repo.CheckRuns(sha)
 	if len(runs) == 0 {
@@ -40,10 +40,12 @@ func (h *harness) awaitRunOf(number int, sha, conclusion string) {
 	})
 }
 
-// forbidPassing returns a function that fails the test if a write has left the commit passing since.
+// forbidPassing starts to watch the commit's check. The returned function fails the test if
+// any write since then left the check passing.
 func (h *harness) forbidPassing(sha string) (end func()) {
 	var passed atomic.Bool
-	remove := h.Tap.Inject(wire.Fault{Match: func(c wire.Call) bool { return c.Write && toGitHub(c) }, After: func(wire.Call) {
+	writesToGitHub := func(c wire.Call) bool { return c.Write && toGitHub(c) }
+	remove := h.Tap.Inject(wire.Fault{Match: writesToGitHub, After: func(wire.Call) {
 		if slices.Contains([]string{"success", "skipped", "neutral"}, h.shownCheck(sha)) {
 			passed.Store(true)
 		}

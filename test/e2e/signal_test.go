@@ -20,12 +20,12 @@ func (h *harness) terminate(bot *sandbox.Bot) {
 
 func TestReplicaPausedPastItsLeaseChangesNothing(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
-		// It stops in a sweep, and in a pass that has read the first commit and seen
-		// that there is no service.
+		// The bot is paused during a sweep and during a pass. The pass has read the first commit,
+		// and has seen that there is no service.
 		sweeping, releaseSweep := h.hold(fakegoogle.ListServices)
 		arrived, release := h.hold(fakegoogle.GetManifest)
 		paused := h.serve("BOT_LEASE=3s")
-		pull := h.open(number, stamped())
+		pull := h.open(number, backendWithSHA())
 		sweeping()
 		arrived()
 		h.must(paused.Signal(syscall.SIGSTOP))
@@ -33,7 +33,7 @@ func TestReplicaPausedPastItsLeaseChangesNothing(t *testing.T) {
 		release()
 
 		successor := h.serve(sweepOften)
-		h.push(pull, stamped())
+		h.push(pull, backendWithSHA())
 		h.awaitServing(pull)
 		h.settle(pull)
 		h.terminate(successor)
@@ -47,18 +47,18 @@ func TestReplicaPausedPastItsLeaseChangesNothing(t *testing.T) {
 	})
 }
 
-// The leases outlast the test's patience, so the successor gets on only if they were released.
+// The leases last longer than waitTimeout, so the next bot can continue only if the first bot released them.
 func TestSIGTERMReleasesLeasesAndExitsZero(t *testing.T) {
 	onEachLedger(t, func(_ *testing.T, h *harness) {
 		sweeping, _ := h.hold(fakegoogle.ListServices)
 		creating, _ := h.hold(fakegoogle.CreateService)
 		bot := h.serve("BOT_LEASE=10m")
-		pull := h.open(1, stamped())
+		pull := h.open(1, backendWithSHA())
 		sweeping()
 		creating()
 		h.terminate(bot)
 
-		unannounced := h.open(2, stamped())
+		unannounced := h.open(2, backendWithSHA())
 		h.serve(sweepOften)
 		h.awaitServing(pull)
 		h.awaitServing(unannounced)

@@ -10,8 +10,8 @@ import (
 
 const lfsAttributes = "*.bin filter=lfs diff=lfs merge=lfs -text\n"
 
-// commitWithSubmodule commits fromSource with these files, and with the private
-// repository acme/lib as the submodule api/lib.
+// commitWithSubmodule commits a fromSource change with these files. The private repository
+// acme/lib is its submodule api/lib.
 func (h *harness) commitWithSubmodule(files fakegithub.Files) string {
 	lib := h.Installation.AddRepo("lib")
 	lib.MakePrivate()

@@ -38,7 +38,8 @@ func TestProbesAreAddedChangedAndRemoved(t *testing.T) {
 		{nil, serverStartup, ""},
 		{
 			[]string{
-				"startup_probe: {http: {path: /ready, port: 9000, headers: {X-Probe: startup}}, initial_delay: 2s, timeout: 3s, period: 5s, failure_threshold: 4}",
+				"startup_probe: {http: {path: /ready, port: 9000, headers: {X-Probe: startup}}, initial_delay: 2s, timeout: " +
+					"3s, period: 5s, failure_threshold: 4}",
 				"liveness_probe: {http: {path: /alive}, period: 30s}",
 			},
 			`initial_delay_seconds: 2 timeout_seconds: 3 period_seconds: 5 failure_threshold: 4
@@ -73,7 +74,8 @@ func TestProbesAreAddedChangedAndRemoved(t *testing.T) {
 
 func TestProbeDecidesWhetherARealProcessServes(t *testing.T) {
 	shop := func(settings ...string) sandbox.Change {
-		change := backend(append(settings, "startup_probe: {http: {path: /ready}, period: 5s, timeout: 5s, failure_threshold: 1}")...)
+		change := backend(append(settings,
+			"startup_probe: {http: {path: /ready}, period: 5s, timeout: 5s, failure_threshold: 1}")...)
 		change.Images = sandbox.Images{"backend": {Command: []string{binary, "demo-container"}}}
 		return change
 	}
@@ -99,7 +101,8 @@ func TestFullSpecIsCreatedUpdatedAndStripped(t *testing.T) {
 	)
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		h.Google.AddSecret("preview-db", "hunter2", account)
-		h.policy("rules:\n  - {repositories: [acme/*], secrets: [preview-*], service_accounts: [svc-*], networks: [acme-*]}\n")
+		h.policy("rules:\n  - {repositories: [acme/*], secrets: [preview-*], service_accounts: [svc-*], networks: " +
+			"[acme-*]}\n")
 		h.serve()
 		pull := h.open(number, backend(
 			"port: 5000", "command: [/app/server]", "args: [--verbose]", `env: {VERSION: 1.10, NAME: "app_${pr}"}`,
@@ -111,12 +114,16 @@ func TestFullSpecIsCreatedUpdatedAndStripped(t *testing.T) {
 		revision, c := h.Google.Serving(backendID), h.container(backendID)
 		checkEqual(t, "the port", c.GetPorts()[0].GetContainerPort(), 5000)
 		checkEqual(t, "the command line", append(c.GetCommand(), c.GetArgs()...), []string{"/app/server", "--verbose"})
-		checkEqual(t, "the env", env(c), map[string]string{"VERSION": "1.10", "NAME": "app_69", "DB_PASSWORD": "secret preview-db:latest"})
-		checkProto(t, "the resources", c.GetResources(), `limits {key: "cpu" value: "2"} limits {key: "memory" value: "1Gi"} startup_cpu_boost: true`)
+		checkEqual(t, "the env", env(c), map[string]string{
+			"VERSION": "1.10", "NAME": "app_69", "DB_PASSWORD": "secret preview-db:latest",
+		})
+		checkProto(t, "the resources", c.GetResources(),
+			`limits {key: "cpu" value: "2"} limits {key: "memory" value: "1Gi"} startup_cpu_boost: true`)
 		checkEqual(t, "the concurrency", revision.GetMaxInstanceRequestConcurrency(), 40)
 		checkEqual(t, "the timeout", revision.GetTimeout().AsDuration(), time.Minute)
 		checkProto(t, "the scaling", revision.GetScaling(), `min_instance_count: 1 max_instance_count: 3`)
-		checkEqual(t, "the ingress", h.Google.Service(backendID).GetIngress(), runpb.IngressTraffic_INGRESS_TRAFFIC_INTERNAL_ONLY)
+		checkEqual(t, "the ingress", h.Google.Service(backendID).GetIngress(),
+			runpb.IngressTraffic_INGRESS_TRAFFIC_INTERNAL_ONLY)
 		checkEqual(t, "the account", revision.GetServiceAccount(), account)
 		checkProto(t, "the VPC", revision.GetVpcAccess(), `connector: "`+connector+`" egress: ALL_TRAFFIC`)
 		checkEqual(t, "the databases", revision.GetVolumes()[0].GetCloudSqlInstance().GetInstances(), []string{database})
@@ -128,7 +135,8 @@ func TestFullSpecIsCreatedUpdatedAndStripped(t *testing.T) {
 		revision = h.Google.Serving(backendID)
 		checkEqual(t, "the env", env(h.container(backendID)), map[string]string{"DB_PASSWORD": "secret preview-db:7"})
 		checkProto(t, "the scaling", revision.GetScaling(), `max_instance_count: 1`)
-		checkProto(t, "the VPC", revision.GetVpcAccess(), `egress: PRIVATE_RANGES_ONLY network_interfaces {network: "acme-net" subnetwork: "acme-sub"}`)
+		checkProto(t, "the VPC", revision.GetVpcAccess(),
+			`egress: PRIVATE_RANGES_ONLY network_interfaces {network: "acme-net" subnetwork: "acme-sub"}`)
 		h.checkSteady(pull)
 
 		h.push(pull, backend())
@@ -141,7 +149,7 @@ func TestFullSpecIsCreatedUpdatedAndStripped(t *testing.T) {
 	})
 }
 
-// settings is a service without what sets one preview apart from another.
+// settings returns a service without the fields that differ from one preview to another.
 func (h *harness) settings(id string) *runpb.Service {
 	service := h.Google.Service(id)
 	template := service.GetTemplate()

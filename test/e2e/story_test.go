@@ -18,15 +18,17 @@ func TestFailedStartIsTrackedUpdatedAndRemoved(t *testing.T) {
 	onEachLedger(t, playStory)
 }
 
-// The story must end the same whichever way the facts fall that nobody has verified.
+// Some behaviours of Google and GitHub are not verified. The story must end the same way with each possible behaviour.
 func TestStoryWhateverGoogleDoes(t *testing.T) {
 	t.Parallel()
 	for name, switches := range map[string]fakegoogle.Switches{
-		"failures as the protos describe them": {ObservedStaysBehind: true, StartupFailsAsInternal: true, BareFailureMessages: true},
-		"operations missing":                   {Operations: fakegoogle.OperationsMissing},
-		"wait returns early":                   {Wait: fakegoogle.WaitReturnsEarly},
-		"no wait method":                       {Wait: fakegoogle.WaitUnimplemented, AbortOverlappingUpdates: true},
-		"deleted services stay readable":       {DeletedStaysReadable: true},
+		"failures as the protos describe them": {
+			ObservedStaysBehind: true, StartupFailsAsInternal: true, BareFailureMessages: true,
+		},
+		"operations missing":             {Operations: fakegoogle.OperationsMissing},
+		"wait returns early":             {Wait: fakegoogle.WaitReturnsEarly},
+		"no wait method":                 {Wait: fakegoogle.WaitUnimplemented, AbortOverlappingUpdates: true},
+		"deleted services stay readable": {DeletedStaysReadable: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onEachLedger(t, func(t *testing.T, h *harness) {
@@ -69,7 +71,9 @@ func playStory(t *testing.T, h *harness) {
 
 func TestRolloutIsSeenThoughItsOperationNeverEnds(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
-		h.Google.Switch(func(s *fakegoogle.Switches) { s.Operations, s.Wait = fakegoogle.OperationsHang, fakegoogle.WaitHangs })
+		h.Google.Switch(func(s *fakegoogle.Switches) {
+			s.Operations, s.Wait = fakegoogle.OperationsHang, fakegoogle.WaitHangs
+		})
 		h.serve()
 		checkContains(t, h.await(h.open(number, backend()), "ready").Body, runURL(backendID))
 		h.checkCalls(fakegoogle.UpdateService, 0)
@@ -111,7 +115,9 @@ func TestLostRepliesLeaveOneServiceAndOneComment(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		h.Tap.Inject(wire.Fault{Op: fakegoogle.CreateService, Times: 1, LoseReply: true})
 		h.Tap.Inject(wire.Fault{Op: fakegithub.CreateComment, Times: 1, LoseReply: true})
-		h.Tap.Inject(wire.Fault{Op: fakegoogle.DeleteService, Times: 1, Refuse: fakegoogle.Refusal(codes.Internal, "Internal error encountered.")})
+		h.Tap.Inject(wire.Fault{
+			Op: fakegoogle.DeleteService, Times: 1, Refuse: fakegoogle.Refusal(codes.Internal, "Internal error encountered."),
+		})
 		h.serve()
 		pull := h.open(number, backend())
 		h.await(pull, "ready")
@@ -153,7 +159,8 @@ func TestWaitsForAnImage(t *testing.T) {
 		digest, err := h.Google.PushImage(ref, fakegoogle.Image{})
 		h.must(err)
 		h.await(pull, "ready")
-		if image := h.Google.Service(backendID).GetTemplate().GetContainers()[0].GetImage(); !strings.HasSuffix(image, "@"+digest) {
+		image := h.Google.Service(backendID).GetTemplate().GetContainers()[0].GetImage()
+		if !strings.HasSuffix(image, "@"+digest) {
 			t.Errorf("deployed %s, want digest %s", image, digest)
 		}
 	})

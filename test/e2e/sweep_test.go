@@ -18,9 +18,9 @@ func TestSweepMakesUpForAMissedOpenPushAndClose(t *testing.T) {
 	onEachLedger(t, func(_ *testing.T, h *harness) {
 		h.dropWebhooks()
 		h.serve(sweepOften)
-		pull := h.open(number, stamped())
+		pull := h.open(number, backendWithSHA())
 		h.awaitServing(pull)
-		h.push(pull, stamped())
+		h.push(pull, backendWithSHA())
 		h.awaitServing(pull)
 		pull.Close()
 		h.await(pull, "removed")
@@ -31,16 +31,20 @@ func TestSweepMakesUpForAMissedOpenPushAndClose(t *testing.T) {
 func TestSweepRepairsAServiceEditedOrDeletedByHand(t *testing.T) {
 	onEachLedger(t, func(_ *testing.T, h *harness) {
 		h.serve(sweepOften)
-		pull := h.open(number, stamped())
+		pull := h.open(number, backendWithSHA())
 		h.awaitServing(pull)
 
 		h.must(h.Google.Edit(backendID, func(s *runpb.Service) { s.Template.Scaling.MaxInstanceCount = 50 }))
-		h.until("the edit is undone", func() bool { return h.Google.Service(backendID).GetTemplate().GetScaling().GetMaxInstanceCount() == 2 })
+		h.until("the edit is undone", func() bool {
+			return h.Google.Service(backendID).GetTemplate().GetScaling().GetMaxInstanceCount() == 2
+		})
 		h.awaitRollout(backendID)
 
 		uid := h.Google.Service(backendID).GetUid()
 		h.must(h.Google.Delete(backendID))
-		h.until("another service serves", func() bool { return h.Google.Service(backendID).GetUid() != uid && h.Google.Serving(backendID) != nil })
+		h.until("another service serves", func() bool {
+			return h.Google.Service(backendID).GetUid() != uid && h.Google.Serving(backendID) != nil
+		})
 		h.awaitServing(pull)
 	})
 }
@@ -67,7 +71,7 @@ func TestSweepRemovesACreateThatLandsAfterItsTeardown(t *testing.T) {
 func TestLostLedgerIsRebuiltWithoutAWrite(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		bot := h.serve()
-		ready, failed := h.open(1, stamped()), h.open(2, backendThat(fakegoogle.FailsProbe))
+		ready, failed := h.open(1, backendWithSHA()), h.open(2, backendThat(fakegoogle.FailsProbe))
 		h.awaitServing(ready)
 		h.await(failed, "failed")
 		h.stop(bot, ready, failed)
@@ -76,13 +80,15 @@ func TestLostLedgerIsRebuiltWithoutAWrite(t *testing.T) {
 		h.loseLedger()
 		h.serve(sweepOften)
 		h.until("the ledger has both previews as they were", func() bool {
-			return slices.EqualFunc(h.previews(), before, func(a, b operator.Preview) bool { return a.State == b.State && slices.Equal(a.Services, b.Services) })
+			return slices.EqualFunc(h.previews(), before, func(a, b operator.Preview) bool {
+				return a.State == b.State && slices.Equal(a.Services, b.Services)
+			})
 		})
 		h.settle(ready)
 		h.settle(failed)
 		h.checkNoWritesSince(writes)
 
-		h.push(failed, stamped())
+		h.push(failed, backendWithSHA())
 		h.awaitServing(failed)
 		h.checkCalls(fakegoogle.CreateService, 2)
 	})
@@ -118,7 +124,7 @@ func TestLostLedgerLeaksNothingOfAClosedPullRequest(t *testing.T) {
 func TestRemovedCommentIsHonouredWhereThereIsNoRecord(t *testing.T) {
 	onEachLedger(t, func(_ *testing.T, h *harness) {
 		bot := h.serve()
-		pull := h.open(number, stamped())
+		pull := h.open(number, backendWithSHA())
 		h.awaitServing(pull)
 		pull.Close()
 		h.await(pull, "removed")
@@ -132,7 +138,7 @@ func TestRemovedCommentIsHonouredWhereThereIsNoRecord(t *testing.T) {
 		h.settle(pull)
 		h.checkNoWritesSince(writes)
 
-		h.push(pull, stamped())
+		h.push(pull, backendWithSHA())
 		h.awaitServing(pull)
 	})
 }
@@ -140,7 +146,7 @@ func TestRemovedCommentIsHonouredWhereThereIsNoRecord(t *testing.T) {
 func TestInstallingLeavesIdlePullRequestsAlone(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		const day = 24 * time.Hour
-		recent, idle, ancient := h.open(1, stamped()), h.open(2, stamped()), h.open(3, stamped())
+		recent, idle, ancient := h.open(1, backendWithSHA()), h.open(2, backendWithSHA()), h.open(3, backendWithSHA())
 		recent.Backdate(6 * day)
 		idle.Backdate(8 * day)
 		ancient.Backdate(365 * day)
@@ -151,7 +157,7 @@ func TestInstallingLeavesIdlePullRequestsAlone(t *testing.T) {
 		checkEqual(t, "comments on the idle ones", len(idle.AppComments())+len(ancient.AppComments()), 0)
 
 		for _, pull := range []*fakegithub.Pull{idle, ancient} {
-			h.push(pull, stamped())
+			h.push(pull, backendWithSHA())
 			h.awaitServing(pull)
 		}
 	})
@@ -196,7 +202,7 @@ func TestSweepCallsDoNotGrowWithPreviews(t *testing.T) {
 	})
 }
 
-// lastSweep returns the calls from the start of the last whole sweep to the start of the next.
+// lastSweep returns the calls from the start of the last complete sweep to the start of the next sweep.
 func lastSweep(calls []wire.Call) []wire.Call {
 	var from, to int
 	for i, call := range calls {

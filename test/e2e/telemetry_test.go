@@ -109,7 +109,8 @@ func TestTelemetryTellsTheStory(t *testing.T) {
 			t.Errorf("%s = %v (found: %t), want %v", sample, value, found, want)
 		}
 	}
-	if own, whole := got["previewbot_own_time_seconds_sum"], got["previewbot_time_to_ready_seconds_sum"]; own <= 0 || own > whole {
+	own, whole := got["previewbot_own_time_seconds_sum"], got["previewbot_time_to_ready_seconds_sum"]
+	if own <= 0 || own > whole {
 		t.Errorf("the bot's own share is %v s of %v s", own, whole)
 	}
 	for sample := range got {
@@ -117,7 +118,8 @@ func TestTelemetryTellsTheStory(t *testing.T) {
 			t.Errorf("%s has an unbounded label", sample)
 		}
 	}
-	if status, text, err := sandbox.Visit(t.Context(), bot.URL+"/metrics"); err != nil || strings.Contains(text, "previewbot_") {
+	status, text, err := sandbox.Visit(t.Context(), bot.URL+"/metrics")
+	if err != nil || strings.Contains(text, "previewbot_") {
 		t.Errorf("the public port answers /metrics with %d, %v:\n%s", status, err, text)
 	}
 

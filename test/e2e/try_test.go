@@ -28,21 +28,21 @@ const (
 
 var tryLink = regexp.MustCompile(`Open (http://\S+) in a browser`)
 
-// trial is `bot try` on a folder of the test's own.
-type trial struct {
+// tryRun is one run of `bot try` in a temporary folder.
+type tryRun struct {
 	t         *testing.T
 	store     *containers.Store
 	dir, temp string
 	cmd       *exec.Cmd
 	stdin     io.WriteCloser
 	output    string
-	// read is how much of the output until has returned.
+	// read is the length of the output that the method until has already returned.
 	read int
 }
 
-func newTrial(t *testing.T, files map[string]string) *trial {
+func newTryRun(t *testing.T, files map[string]string) *tryRun {
 	t.Parallel()
-	tr := &trial{t: t, store: containers.New(t), dir: t.TempDir(), temp: t.TempDir()}
+	tr := &tryRun{t: t, store: containers.New(t), dir: t.TempDir(), temp: t.TempDir()}
 	tr.output = filepath.Join(t.TempDir(), "output")
 	for name, content := range files {
 		tr.write(name, content)
@@ -50,29 +50,29 @@ func newTrial(t *testing.T, files map[string]string) *trial {
 	return tr
 }
 
-func (tr *trial) must(err error) {
+func (tr *tryRun) must(err error) {
 	tr.t.Helper()
 	if err != nil {
 		tr.t.Fatalf("%v\n%s", err, tr.text())
 	}
 }
 
-func (tr *trial) write(name, content string) {
+func (tr *tryRun) write(name, content string) {
 	file := filepath.Join(tr.dir, name)
 	tr.must(os.MkdirAll(filepath.Dir(file), 0o700))
 	tr.must(os.WriteFile(file, []byte(content), 0o600))
 }
 
-func (tr *trial) text() string {
+func (tr *tryRun) text() string {
 	text, _ := os.ReadFile(tr.output) // There is none before the start.
 	return string(text)
 }
 
-func (tr *trial) start(args ...string) {
+func (tr *tryRun) start(args ...string) {
 	out, err := os.Create(tr.output)
 	tr.must(err)
 	defer out.Close()
-	ctx, cancel := context.WithTimeout(tr.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(tr.t.Context(), waitTimeout)
 	cmd := exec.CommandContext(ctx, binary, slices.Concat([]string{"try", "--engine=podman", tr.dir}, args)...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(tr.store.Env, "TMPDIR="+tr.temp), out, out
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
@@ -87,15 +87,15 @@ func (tr *trial) start(args ...string) {
 	})
 }
 
-func (tr *trial) next() string {
+func (tr *tryRun) next() string {
 	tr.t.Helper()
 	return tr.until(tryPrompt)
 }
 
 // until returns the unread output up to a mark.
-func (tr *trial) until(mark string) string {
+func (tr *tryRun) until(mark string) string {
 	tr.t.Helper()
-	ctx, cancel := context.WithTimeout(tr.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(tr.t.Context(), waitTimeout)
 	defer cancel()
 	var text string
 	tr.must(sandbox.Until(ctx, func() (found bool) {
@@ -106,7 +106,7 @@ func (tr *trial) until(mark string) string {
 	return text
 }
 
-func (tr *trial) enter() string {
+func (tr *tryRun) enter() string {
 	tr.t.Helper()
 	_, err := io.WriteString(tr.stdin, "\n")
 	tr.must(err)
@@ -114,7 +114,7 @@ func (tr *trial) enter() string {
 }
 
 // visit opens a path of the link in a result, and returns the page.
-func (tr *trial) visit(result, path string) string {
+func (tr *tryRun) visit(result, path string) string {
 	tr.t.Helper()
 	link := tryLink.FindStringSubmatch(result)
 	if link == nil {
@@ -128,8 +128,8 @@ func (tr *trial) visit(result, path string) string {
 	return seen.Body
 }
 
-// wait checks the exit code and that nothing is left, and returns the whole output.
-func (tr *trial) wait(code int) string {
+// wait checks the exit code, checks that nothing is left behind, and returns the whole output.
+func (tr *tryRun) wait(code int) string {
 	tr.t.Helper()
 	_ = tr.cmd.Wait() // The exit code is checked.
 	if got := tr.cmd.ProcessState.ExitCode(); got != code {
@@ -143,7 +143,7 @@ func (tr *trial) wait(code int) string {
 	return tr.text()
 }
 
-func (tr *trial) stop(signal os.Signal, code int) string {
+func (tr *tryRun) stop(signal os.Signal, code int) string {
 	tr.t.Helper()
 	if signal == os.Interrupt {
 		// A terminal sends Ctrl-C to the whole process group.
@@ -155,7 +155,7 @@ func (tr *trial) stop(signal os.Signal, code int) string {
 }
 
 func TestTryServesTheExampleAndItsEdits(t *testing.T) {
-	tr := newTrial(t, nil)
+	tr := newTryRun(t, nil)
 	tr.must(os.CopyFS(tr.dir, os.DirFS("../../examples/dockerfile")))
 	tr.start()
 	first := tr.next()
@@ -183,7 +183,7 @@ func TestTryFailsAStartAsCloudRunWould(t *testing.T) {
 	}
 	const tcp = "startup_probe: {tcp: {}, period: 2s, failure_threshold: 1}"
 	const missingPage = "startup_probe: {http: {path: /missing}, period: 2s, failure_threshold: 3}"
-	tr := newTrial(t, map[string]string{tryConfig: config("echo on 3000; httpd -f -p 3000", tcp)})
+	tr := newTryRun(t, map[string]string{tryConfig: config("echo on 3000; httpd -f -p 3000", tcp)})
 	tr.start()
 	checkContains(t, tr.next(), notListening, "│     on 3000")
 
@@ -206,7 +206,7 @@ func TestTryFailsAStartAsCloudRunWould(t *testing.T) {
 }
 
 func TestTryOnceSaysWhatItWaitsFor(t *testing.T) {
-	tr := newTrial(t, map[string]string{
+	tr := newTryRun(t, map[string]string{
 		tryConfig:    "services:\n  web: {build: .}\n",
 		"Dockerfile": tryBaseImage + "CMD httpd -f -p 3000\n",
 	})
@@ -260,7 +260,7 @@ echo "build: $(cat /token)"
 `
 
 func TestTryRunsServicesSidecarsHooksAndSecrets(t *testing.T) {
-	tr := newTrial(t, map[string]string{
+	tr := newTryRun(t, map[string]string{
 		tryConfig: fullStackConfig,
 		"page":    fullStackPage,
 		"Dockerfile": tryBaseImage + "COPY --chmod=755 page /www/cgi-bin/\nCOPY . /www/source/\n" +
@@ -291,7 +291,7 @@ func TestTryRunsServicesSidecarsHooksAndSecrets(t *testing.T) {
 }
 
 func TestTryRoutesThroughTheGatewayAndReportsAFailedTeardown(t *testing.T) {
-	tr := newTrial(t, map[string]string{tryConfig: `
+	tr := newTryRun(t, map[string]string{tryConfig: `
 services:
   web:
     image: busybox:1.37
@@ -307,7 +307,7 @@ hooks:
 }
 
 func TestTryFindsImagesByDigestAndByATagThatMoves(t *testing.T) {
-	tr := newTrial(t, nil)
+	tr := newTryRun(t, nil)
 	tr.store.Podman("tag", containers.Busybox, "ghcr.io/acme/web:pr-1")
 	digest := tr.store.Podman("image", "inspect", "--format={{.Digest}}", containers.Busybox)
 	tr.write(tryConfig, `
@@ -323,7 +323,7 @@ services:
 }
 
 func TestTryStopsInTheMiddleOfABuild(t *testing.T) {
-	tr := newTrial(t, map[string]string{
+	tr := newTryRun(t, map[string]string{
 		tryConfig:    "services:\n  web: {build: .}\n",
 		"Dockerfile": tryBaseImage + "RUN echo halfway && sleep 600\n",
 	})
@@ -333,7 +333,7 @@ func TestTryStopsInTheMiddleOfABuild(t *testing.T) {
 }
 
 func TestTryRefusesWhatThePolicyOrTheEngineLacks(t *testing.T) {
-	tr := newTrial(t, map[string]string{
+	tr := newTryRun(t, map[string]string{
 		tryConfig:     "services:\n  web: {image: 'ghcr.io/acme/web:${sha}', memory: 2Gi}\n",
 		"policy.yaml": "rules: [{repositories: [acme/pay], max_memory: 1Gi}]",
 	})
@@ -343,7 +343,7 @@ func TestTryRefusesWhatThePolicyOrTheEngineLacks(t *testing.T) {
 	checkContains(t, tr.wait(1), "could not pull", "podman build --tag ghcr.io/acme/web:latest")
 }
 
-// packStandIn says what it was given, and makes an image whose launcher runs its arguments.
+// packStandIn replaces pack. It prints its inputs, and builds an image whose launcher runs its arguments.
 const packStandIn = `#!/bin/sh
 set -e
 if [ "$1" = config ]; then mkdir "$PACK_HOME"; echo "$3" > "$PACK_HOME/builder"; exit; fi
@@ -354,7 +354,7 @@ podman build --tag "$2" .
 `
 
 func TestTryGivesAFolderWithNoDockerfileToPack(t *testing.T) {
-	tr := newTrial(t, map[string]string{"bin/pack": packStandIn, tryConfig: `
+	tr := newTryRun(t, map[string]string{"bin/pack": packStandIn, tryConfig: `
 services:
   web:
     build: {args: {MODE: "a,b"}, secrets: {TOKEN: token}}

@@ -11,11 +11,11 @@ import (
 func TestUndoneChangesAreToldUntilTheNextPush(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		bot := h.serve()
-		pull := h.open(number, stamped())
+		pull := h.open(number, backendWithSHA())
 		h.awaitServing(pull)
-		h.order(pull, "/preview stop")
+		h.acceptedCommand(pull, "/preview stop")
 		h.await(pull, "removed")
-		h.order(pull, "/preview deploy")
+		h.acceptedCommand(pull, "/preview deploy")
 		checkLacks(t, h.awaitServing(pull).Body, "by hand")
 
 		h.must(h.Google.Edit(backendID, func(s *runpb.Service) {
@@ -23,23 +23,23 @@ func TestUndoneChangesAreToldUntilTheNextPush(t *testing.T) {
 			s.Template.Scaling.MaxInstanceCount = 50
 		}))
 		h.awaitRollout(backendID)
-		h.nudge(pull)
+		h.sendNoOpEvent(pull)
 		body := h.awaitText(pull, "changed `env` and `max_instances` of **backend** by hand")
 		checkContains(t, body, "edit `.github/preview.yaml`")
 		h.awaitServing(pull)
 
 		h.must(h.Google.Delete(backendID))
 		h.awaitServices()
-		h.nudge(pull)
+		h.sendNoOpEvent(pull)
 		h.awaitText(pull, "deleted **backend** by hand")
 		checkContains(t, h.awaitServing(pull).Body, "`max_instances`")
 		h.checkSteady(pull)
 
-		h.push(pull, stamped())
+		h.push(pull, backendWithSHA())
 		checkLacks(t, h.awaitServing(pull).Body, "by hand")
 		h.must(h.Google.Delete(backendID))
 		h.awaitServices()
-		h.nudge(pull)
+		h.sendNoOpEvent(pull)
 		checkLacks(t, h.awaitText(pull, "deleted **backend** by hand"), "`max_instances`")
 		h.awaitServing(pull)
 

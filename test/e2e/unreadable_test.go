@@ -13,13 +13,15 @@ import (
 func TestConfigThatGitHubKeepsRefusingRemovesNothing(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
 		h.serve()
-		pull := h.open(number, stamped())
+		pull := h.open(number, backendWithSHA())
 		served := pull.Head()
 		h.awaitServing(pull)
 
 		const refusal = "Resource not accessible by integration"
-		lift := h.Tap.Inject(wire.Fault{Op: fakegithub.GetContents, Refuse: fakegithub.Refusal(http.StatusForbidden, refusal)})
-		h.push(pull, stamped())
+		lift := h.Tap.Inject(wire.Fault{
+			Op: fakegithub.GetContents, Refuse: fakegithub.Refusal(http.StatusForbidden, refusal),
+		})
+		h.push(pull, backendWithSHA())
 		body := h.await(pull, "failed").Body
 		checkContains(t, body, refusal, "The operator can fix this", runURL(backendID), served[:7])
 		if strings.Contains(body, "needs a fix") {
@@ -28,11 +30,11 @@ func TestConfigThatGitHubKeepsRefusingRemovesNothing(t *testing.T) {
 		h.settle(pull)
 		checkEqual(t, "the commit that serves", env(h.container(backendID))["COMMIT"], served)
 
-		// The refusal is not remembered as the commit's config.
+		// The bot must not cache the refused read as the commit's config.
 		lift()
-		h.order(pull, "/preview redeploy")
+		h.acceptedCommand(pull, "/preview redeploy")
 		h.awaitServing(pull)
 		h.checkCalls(fakegoogle.DeleteService, 0)
-		h.checkNeverSaid("removed")
+		h.checkNeverReported("removed")
 	})
 }

@@ -55,7 +55,8 @@ func checkDemo(t *testing.T, binary string) {
 
 func TestArchive(t *testing.T) {
 	dist := t.TempDir()
-	archive := run(t, "../..", "go", "run", "./release", "archives", "--version", version, "--platforms", "linux/amd64", "--out", dist)
+	archive := run(t, "../..", "go", "run", "./release", "archives", "--version",
+		version, "--platforms", "linux/amd64", "--out", dist)
 	run(t, dist, "sha256sum", "--check", "--strict", "checksums.txt")
 	run(t, dist, "tar", "-xzf", archive)
 	binary := filepath.Join(dist, "bot")
@@ -82,7 +83,8 @@ func TestImage(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(config, "config.json"), []byte("{}"), 0o600))
 	t.Setenv("DOCKER_CONFIG", config)
 
-	pushed, err := name.NewDigest(run(t, "../..", "go", "run", "./release", "image", "--version", version, server.Listener.Addr().String()+"/acme/bot:v1"))
+	pushed, err := name.NewDigest(run(t, "../..", "go", "run", "./release", "image", "--version",
+		version, server.Listener.Addr().String()+"/acme/bot:v1"))
 	must(t, err)
 	image, err := remote.Image(pushed)
 	must(t, err)
@@ -101,7 +103,7 @@ func TestImage(t *testing.T) {
 	must(t, unpack.Run())
 	roots, err := os.ReadFile(filepath.Join(root, "etc/ssl/certs/ca-certificates.crt"))
 	must(t, err)
-	// Google's and GitHub's certificates lead to these.
+	// The certificates of Google and GitHub chain to these roots.
 	pool := x509.NewCertPool()
 	pool.AppendCertsFromPEM(roots)
 	subjects := bytes.Join(pool.Subjects(), nil) //nolint:staticcheck // Deprecated only for the system's pool.

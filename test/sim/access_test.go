@@ -8,12 +8,12 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// Who can open a preview is worked out from the models of GitHub and Google and
-// from the rules. Only a share link is looked up in the ledger, as sign-in does.
+// These checks work out who can open a preview from the models of GitHub and Google, and from the
+// rules. They read the ledger only for share links, as sign-in does.
 
-// checkWriter holds a write that deploys or grants to the server's settings.
+// checkWriter checks that a write that deploys or grants is made under the server's settings.
 func (w *world) checkWriter(p *pull, what string) {
-	writer := w.current.life
+	writer := w.current.process
 	switch {
 	case writer.dead:
 	case writer.operator && !slices.Contains(w.recentRules(), writer.rules):
@@ -23,21 +23,21 @@ func (w *world) checkWriter(p *pull, what string) {
 	}
 }
 
-// checkMayOpen looks at a create or an update as it is sent.
+// checkMayOpen checks the access of a create or an update when the request is sent.
 func (w *world) checkMayOpen(want spec.Wanted) {
 	p, t := w.github.pull(keyOf(want.Marks)), w.current
 	w.checkWriter(p, want.Name)
-	if want.Spec.Access != spec.AccessPublic || want.Marks.Service == spec.GatewayRole || t.life.dead {
+	if want.Spec.Access != spec.AccessPublic || want.Marks.Service == spec.GatewayRole || t.process.dead {
 		return
 	}
 	chosen := w.github.commits[want.Stamp.Commit].config == public
 	mayReadAsPublic := !p.repo.Private || t.began < p.repo.changed+pullLag
-	if t.life.rules.noPublic || !chosen && !mayReadAsPublic {
+	if t.process.rules.noPublic || !chosen && !mayReadAsPublic {
 		w.violate(12, "%s is written as public, which the policy or the repository's visibility forbids", want.Name)
 	}
 }
 
-// checkMayGrant looks at an edit of a service's policy as it is sent.
+// checkMayGrant checks an edit of a service's policy when the request is sent.
 func (w *world) checkMayGrant(on string, members []string) {
 	live := w.cloud.service(on).live
 	if len(members) == 0 || live == nil || live.Marks.App != app {
@@ -45,7 +45,7 @@ func (w *world) checkMayGrant(on string, members []string) {
 	}
 	w.checkWriter(w.github.pull(keyOf(live.Marks)), "the policy of "+on)
 	for _, member := range members {
-		if !isAccount(member) && !slices.Contains(w.current.life.rules.viewers(), member) {
+		if !isAccount(member) && !slices.Contains(w.current.process.rules.viewers(), member) {
 			w.violate(12, "%s is opened to %s, who is no viewer", on, member)
 		}
 	}
@@ -53,7 +53,7 @@ func (w *world) checkMayGrant(on string, members []string) {
 
 func isAccount(member string) bool { return strings.HasPrefix(member, "serviceAccount:") }
 
-// checkAccess looks at a settled preview, whatever goes on failing for it.
+// checkAccess checks who can open a settled preview. It applies even if calls for the preview keep failing.
 func (w *world) checkAccess(p *pull, services []*service) {
 	for _, s := range services {
 		switch {
@@ -78,9 +78,9 @@ func (p *pull) chosePublicSince(deployed *commit) bool {
 	})
 }
 
-// openToAnyone reports whether a stranger's request reaches a service. Cloud Run's
-// invoker check changes when a write is accepted. A gateway's sign-in belongs to
-// the revision that serves, which a failed rollout leaves as it was.
+// openToAnyone reports whether a stranger's request reaches a service. Cloud Run's invoker
+// check changes as soon as a write is accepted. A gateway's sign-in setting belongs to the
+// serving revision, so a failed rollout does not change it.
 func (c *cloud) openToAnyone(s *service, siblings []*service) bool {
 	if s.live.Spec.Access == spec.AccessPublic {
 		return true
@@ -91,7 +91,7 @@ func (c *cloud) openToAnyone(s *service, siblings []*service) bool {
 	})
 }
 
-// checkMembers looks at the viewers and callers of a service that is not public.
+// checkMembers checks the viewers and callers of a service that is not public.
 func (w *world) checkMembers(p *pull, s *service) {
 	for _, b := range w.cloud.bindings {
 		throughIAP := b.kind == ledger.KindIAPViewers && s.live.Spec.Access == spec.AccessIAP
@@ -107,12 +107,12 @@ func (w *world) checkMembers(p *pull, s *service) {
 }
 
 func (w *world) mayBeCaller(p *pull, b binding) bool {
-	// Only the head counts once it is ready. Until then, an earlier commit may serve.
+	// When the head is ready, only the head counts. Before that, an earlier commit may be serving.
 	commits := p.history
-	if state, sha := p.says(); state == ledger.Ready && sha == p.Head && !p.cursed {
+	if state, sha := p.reportedState(); state == ledger.Ready && sha == p.Head && !p.alwaysFails {
 		commits = commits[len(commits)-1:]
 	}
-	has := func(config flavour) bool {
+	has := func(config configKind) bool {
 		return slices.ContainsFunc(commits, func(c *commit) bool { return c.config == config })
 	}
 	switch b.member {
@@ -121,13 +121,14 @@ func (w *world) mayBeCaller(p *pull, b binding) bool {
 	case "serviceAccount:" + runtimeAccount:
 		return has(twoServices)
 	}
-	// The binding of a deleted account lets nobody in.
+	// The binding of a deleted account gives no access.
 	a := w.cloud.account(strings.TrimPrefix(b.member, "serviceAccount:"))
-	return b.uid != "" && (a == nil || a.UID != b.uid || keyOf(a.Marks) == p.key)
+	gone := a == nil || a.UID != b.uid
+	return b.uid != "" && (gone || keyOf(a.Marks) == p.key)
 }
 
-// checkShareLinks requires that a maintainer turned sharing on, and has not been
-// heard to turn it off since.
+// checkShareLinks allows a share link only if a maintainer turned sharing on, and the bot
+// has received no later command to turn it off.
 func (w *world) checkShareLinks(p *pull) {
 	record := w.storage.record(p.key)
 	if record == nil || record.Controls.Share == "" {
@@ -136,13 +137,14 @@ func (w *world) checkShareLinks(p *pull) {
 	revoked := slices.ContainsFunc(p.acknowledged, func(c ledger.Command) bool {
 		return c.Verb == ledger.VerbUnshare && c.Author == maintainer && c.Comment > p.lastShare
 	})
-	// While GitHub cannot be read, nobody is known to be a maintainer.
-	if p.lastShare == 0 || revoked && !p.cursed && !w.ledgerLost {
+	// While the bot cannot read GitHub, it cannot know who is a maintainer.
+	botKnowsRevoked := revoked && !p.alwaysFails && !w.ledgerLost
+	if p.lastShare == 0 || botKnowsRevoked {
 		w.violate(11, "%v's share links work, and no maintainer wants that", p.key)
 	}
 }
 
-// noteLinks remembers the links that a comment gives out.
+// noteLinks records the links that a comment publishes.
 func (w *world) noteLinks(p *pull, body string) {
 	for _, s := range w.cloud.services {
 		own := s.live != nil && keyOf(s.live.Marks) == p.key
@@ -156,14 +158,14 @@ func (w *world) noteLinks(p *pull, body string) {
 	}
 }
 
-// checkLink looks at a create as it is sent.
+// checkLink checks invariant 13 when a create is sent.
 func (w *world) checkLink(want spec.Wanted) {
 	p, s := w.github.pull(keyOf(want.Marks)), w.cloud.service(want.Name)
 	switch before := p.links[want.Marks.Service]; {
-	case w.current.life.dead:
+	case w.current.process.dead:
 	case s.linkOf != nil && s.linkOf != p:
 		w.violate(13, "the link of %s passes from %v to %v", s.name, s.linkOf.key, p.key)
-	case before != nil && before != s && !before.squatted:
+	case before != nil && before != s && !before.wasForeign:
 		w.violate(13, "the link of %v changes from %s to %s", p.key, before.name, s.name)
 	}
 }

@@ -14,15 +14,19 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// A commit's source is the name of the first commit that had it, and so is the
-// digest of what is built from it.
+// In this model, source code is identified by the SHA of the first commit that had it. An
+// image that is built from that source has the same SHA as its digest.
 
 func (g *github) ChangedFiles(_ context.Context, at ledger.Target) ([]string, bool, error) {
-	files, err := onPull(g, atRead, "list files", at, func(*pull, bool) ([]string, error) { return []string{"api/main.go"}, nil })
+	files, err := onPull(g, atRead, "list files", at, func(*pull, bool) ([]string, error) {
+		return []string{"api/main.go"}, nil
+	})
 	return files, true, err
 }
 
-func (g *github) BuildContext(_ context.Context, at ledger.Target, request image.SourceRequest) (image.BuildContext, error) {
+func (g *github) BuildContext(
+	_ context.Context, at ledger.Target, request image.SourceRequest,
+) (image.BuildContext, error) {
 	return onPull(g, atRead, "get tree", at, func(*pull, bool) (image.BuildContext, error) {
 		return image.BuildContext{Fingerprint: g.commits[request.Commit].source, Dockerfile: "Dockerfile"}, nil
 	})
@@ -34,7 +38,7 @@ func (g *github) Archive(_ context.Context, at ledger.Target, request image.Sour
 	})
 }
 
-// stored is a source, or one tag of an image.
+// stored is a source archive, or one tag of an image.
 type stored struct {
 	spec.Ref
 	kind         ledger.Kind
@@ -46,7 +50,7 @@ func (s stored) key() ledger.Key {
 	return keyOf(spec.MarksOfPath(path))
 }
 
-// store is preview.Sources, and preview.Store for images.
+// store implements preview.Sources, and preview.Store for images.
 type store struct {
 	*cloud
 	kind ledger.Kind
@@ -55,8 +59,9 @@ type store struct {
 func (c store) Put(_ context.Context, ref spec.Ref, content io.Reader) (int64, error) {
 	data, _ := io.ReadAll(content)
 	object := stored{Ref: ref, kind: c.kind, content: string(data)}
-	c.checkIntent(spec.Owner{App: app, Repo: object.key().Repo, Number: object.key().Number}.Mark(""), ledger.Resource{Kind: c.kind, Ref: ref})
-	return call(c.world, c.writing(), "upload", func(bool) (int64, error) {
+	c.checkIntent(spec.Owner{App: app, Repo: object.key().Repo, Number: object.key().Number}.Mark(""),
+		ledger.Resource{Kind: c.kind, Ref: ref})
+	return call(c.world, c.countWrite(), "upload", func(bool) (int64, error) {
 		c.stored = append(c.stored, object)
 		return 1, nil
 	})
@@ -78,7 +83,7 @@ func (c store) List(_ context.Context, buildEnv spec.BuildEnv) ([]spec.Ref, erro
 }
 
 func (c store) Delete(_ context.Context, ref spec.Ref) error {
-	return do(c.world, c.writing(), "delete "+string(c.kind), func() error {
+	return do(c.world, c.countWrite(), "delete "+string(c.kind), func() error {
 		before := len(c.stored)
 		if c.stored = slices.DeleteFunc(c.stored, func(s stored) bool { return s.Ref == ref }); len(c.stored) == before {
 			return notFound()
@@ -87,10 +92,11 @@ func (c store) Delete(_ context.Context, ref spec.Ref) error {
 	})
 }
 
-// built returns the content of the image that a reference names, if it is there.
+// built returns the content of the image that a reference names, if the image exists.
 func (c *cloud) built(reference string) (content string, found bool) {
 	for _, s := range c.stored {
-		if path := spec.ImagePath(s.Ref); s.kind == ledger.KindImage && (reference == path+":"+s.tag || reference == path+"@sha256:"+s.content) {
+		path := spec.ImagePath(s.Ref)
+		if s.kind == ledger.KindImage && (reference == path+":"+s.tag || reference == path+"@sha256:"+s.content) {
 			return s.content, true
 		}
 	}
@@ -106,13 +112,14 @@ type build struct {
 	cancelled bool
 }
 
-// builds is preview.Builds.
+// builds implements preview.Builds.
 type builds struct{ *cloud }
 
 func (c builds) where(name string, match func(*build) bool) ([]spec.LiveBuild, error) {
 	return call(c.world, atRead, name, func(stale bool) (found []spec.LiveBuild, _ error) {
 		for _, b := range c.builds {
-			if match(b) && (!stale || c.elapsed >= b.started+readLag) && c.bug != hidesBuilds {
+			visible := !stale || c.elapsed >= b.started+readLag
+			if match(b) && visible && c.bug != hidesBuilds {
 				found = append(found, b.LiveBuild)
 			}
 		}
@@ -146,20 +153,27 @@ func (c builds) Start(_ context.Context, request spec.BuildRequest) (spec.LiveBu
 	if request.SharedCache != "" {
 		c.checkCacheIntent(request.Marks.Repo, cache)
 	}
-	return call(c.world, c.writing(), "start build", func(bool) (spec.LiveBuild, error) {
+	return call(c.world, c.countWrite(), "start build", func(bool) (spec.LiveBuild, error) {
 		i := slices.IndexFunc(c.stored, func(s stored) bool { return s.Ref == request.Source })
 		if i < 0 {
 			return spec.LiveBuild{}, refusal(fault.Refused, fault.InvalidSpec, "no such source")
 		}
-		// Only a start that is minutes late can be taken for one that was lost.
+		// A second start is allowed only if a call was minutes late, because the bot may then assume
+		// that the call was lost.
 		twice := func(b *build) bool {
-			return b.Ref == request.Ref || b.key == request.Tag && b.Progress == spec.Running && !b.cancelled
+			running := b.Progress == spec.Running && !b.cancelled
+			return b.Ref == request.Ref || b.key == request.Tag && running
 		}
-		if c.reached[applyLate]+c.reached[pause] == 0 && slices.ContainsFunc(c.builds, twice) && !c.github.pull(keyOf(request.Marks)).changedSource {
+		noLateCalls := c.reached[applyLate]+c.reached[pause] == 0
+		if noLateCalls && slices.ContainsFunc(c.builds, twice) && !c.github.pull(keyOf(request.Marks)).changedSource {
 			c.violate(10, "%s is started twice", request.Name)
 		}
 		source, id := c.stored[i].content, c.id()
-		b := &build{LiveBuild: spec.LiveBuild{Ref: request.Ref, Marks: request.Marks, ID: id, Operation: id}, key: request.Tag, started: c.elapsed}
+		b := &build{
+			LiveBuild: spec.LiveBuild{Ref: request.Ref, Marks: request.Marks, ID: id, Operation: id},
+			key:       request.Tag,
+			started:   c.elapsed,
+		}
 		b.Queued, b.Created = true, c.now()
 		c.builds = append(c.builds, b)
 		c.inFlight(c.between(0, 5*time.Second), func() { b.Queued, b.Started = false, c.now() })
@@ -168,7 +182,7 @@ func (c builds) Start(_ context.Context, request spec.BuildRequest) (spec.LiveBu
 			case b.Progress != spec.Running:
 			case c.github.commits[source].breaks == inBuild:
 				b.Progress, b.Cause = spec.Unsuccessful, fault.BuildFailed
-			case c.faulty && c.random.IntN(30) == 0:
+			case c.faultsOn && c.random.IntN(30) == 0:
 				b.Progress, b.Cause = spec.Unsuccessful, fault.Unavailable
 			default:
 				b.Progress, b.Finished = spec.Succeeded, c.now()
@@ -179,14 +193,14 @@ func (c builds) Start(_ context.Context, request spec.BuildRequest) (spec.LiveBu
 				}
 				c.stored = append(c.stored, stored{Ref: image, kind: ledger.KindImage, tag: request.Tag, content: source})
 			}
-			c.note("build %s has ended: %s", id, b.Cause)
+			c.tracef("build %s has ended: %s", id, b.Cause)
 		})
 		return b.LiveBuild, nil
 	})
 }
 
 func (c builds) Cancel(_ context.Context, live spec.LiveBuild) error {
-	return do(c.world, c.writing(), "cancel build", func() error {
+	return do(c.world, c.countWrite(), "cancel build", func() error {
 		b := c.builds[slices.IndexFunc(c.builds, func(b *build) bool { return b.ID == live.ID })]
 		if b.Progress != spec.Running {
 			return conflict()

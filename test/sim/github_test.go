@@ -13,25 +13,24 @@ import (
 	"github.com/previewbot/previewbot/internal/report"
 )
 
-// pullLag is how long a stale read of a pull request can be behind.
+// pullLag is the maximum age of a stale read of a pull request.
 const pullLag = 2 * time.Minute
 
 type repository struct {
 	sweep.Repository
 	owner source.Installation
-	// usual is the config on the default branch, which is the one that forks get.
-	usual flavour
-	// Until changed+pullLag, a read may get the other visibility. It is 0 if the
-	// visibility never changed.
+	// defaultConfig is the config on the default branch. Forks are deployed with this config.
+	defaultConfig configKind
+	// Until changed+pullLag, a read may return the previous visibility. changed is 0 if the visibility never changed.
 	changed time.Duration
-	// removed means that the App is no longer installed on it.
+	// removed is true if the App is no longer installed on the repository.
 	removed bool
 }
 
 func newRepository(id int64, owner, name string) *repository {
 	return &repository{
 		Repository: sweep.Repository{ID: id, Name: owner + "/" + name},
-		owner:      source.Installation{ID: 6 + id, Account: owner}, usual: withSecret,
+		owner:      source.Installation{ID: 6 + id, Account: owner}, defaultConfig: withSecret,
 	}
 }
 
@@ -39,17 +38,17 @@ type pull struct {
 	ledger.Pull
 	key  ledger.Key
 	repo *repository
-	// Until changed+pullLag, a read may get before, which is nil for a new one.
+	// Until changed+pullLag, a read may return before. before is nil for a new pull request.
 	before  *ledger.Pull
 	changed time.Duration
-	// history holds its commits, oldest first.
+	// history holds the pull request's commits, oldest first.
 	history []*commit
-	// cursed means that every call about it fails for ever, or with onlyConfig
-	// every read of its config.
-	cursed, onlyConfig bool
+	// alwaysFails makes every call about this pull request fail. If onlyConfig is also set, only
+	// reads of its config fail.
+	alwaysFails, onlyConfig bool
 	// Until hiddenUntil, every read of a file is answered with 404.
 	hiddenUntil time.Duration
-	// Cloud Run refuses every update of its services, or fails every new revision.
+	// updatesRefused makes Cloud Run reject every update of its services. revisionsFail makes every new revision fail.
 	updatesRefused, revisionsFail bool
 
 	comments    []*comment
@@ -59,8 +58,8 @@ type pull struct {
 	expectation
 }
 
-// says returns the state and the commit that its comment announces.
-func (p *pull) says() (state ledger.State, sha string) {
+// reportedState returns the state and the commit that the pull request's comment reports.
+func (p *pull) reportedState() (state ledger.State, sha string) {
 	if len(p.comments) > 0 {
 		state, sha, _ = report.Marker(p.comments[0].Body)
 	}
@@ -72,7 +71,7 @@ type comment struct {
 	created time.Duration
 }
 
-// github is preview.GitHub.
+// github implements preview.GitHub.
 type github struct {
 	*world
 	repositories []*repository
@@ -90,11 +89,13 @@ func (g *github) id() int64 {
 	return g.ids
 }
 
-// onPull is a call that needs access to a pull request.
-func onPull[T any](g *github, at site, name string, target ledger.Target, effect func(p *pull, stale bool) (T, error)) (T, error) {
+// onPull makes a call that needs access to a pull request.
+func onPull[T any](
+	g *github, at callSite, name string, target ledger.Target, effect func(p *pull, stale bool) (T, error),
+) (T, error) {
 	return call(g.world, at, name, func(stale bool) (result T, _ error) {
 		switch p := g.pull(target.Key); {
-		case p.cursed && !p.onlyConfig:
+		case p.alwaysFails && !p.onlyConfig:
 			return result, errTimeout
 		case p.repo.removed:
 			return result, notFound()
@@ -104,20 +105,21 @@ func onPull[T any](g *github, at site, name string, target ledger.Target, effect
 	})
 }
 
-// writingTo counts a write, unless it is one of those that are retried for ever.
-func (g *github) writingTo(target ledger.Target) site {
-	if p := g.pull(target.Key); p.cursed && !p.onlyConfig {
+// countWriteTo counts a write. It does not count writes that always fail, because the bot retries those for ever.
+func (g *github) countWriteTo(target ledger.Target) callSite {
+	if p := g.pull(target.Key); p.alwaysFails && !p.onlyConfig {
 		return atWrite
 	}
-	return g.writing()
+	return g.countWrite()
 }
 
 func (g *github) change(name string, target ledger.Target, effect func(p *pull) error) error {
-	_, err := onPull(g, g.writingTo(target), name, target, func(p *pull, _ bool) (struct{}, error) { return struct{}{}, effect(p) })
+	_, err := onPull(g, g.countWriteTo(target), name, target,
+		func(p *pull, _ bool) (struct{}, error) { return struct{}{}, effect(p) })
 	return err
 }
 
-// read returns a pull request, or nil, and the moment that the answer shows.
+// read returns a pull request, or nil. It also returns the time at which that answer was true.
 func (g *github) read(p *pull, stale bool) (_ *ledger.Pull, asOf time.Duration) {
 	read, asOf := p.Pull, g.elapsed
 	if stale && g.elapsed < p.changed+pullLag {
@@ -150,13 +152,13 @@ func (g *github) Pull(_ context.Context, at ledger.Target) (ledger.Pull, error) 
 func (g *github) File(_ context.Context, at ledger.Target, path, sha string, _ int) ([]byte, error) {
 	return onPull(g, atRead, "get file", at, func(p *pull, stale bool) ([]byte, error) {
 		hidden := g.elapsed < p.hiddenUntil
-		g.current.troubled = g.current.troubled || p.cursed || hidden
-		config := p.repo.usual
+		g.current.faulted = g.current.faulted || p.alwaysFails || hidden
+		config := p.repo.defaultConfig
 		if c := g.commits[sha]; c != nil {
 			config, hidden = c.file, hidden || stale && g.elapsed < c.made+time.Second
 		}
 		switch {
-		case p.cursed:
+		case p.alwaysFails:
 			return nil, errTimeout
 		case hidden || config == noConfig || !strings.HasSuffix(path, ".yaml"):
 			return nil, notFound()
@@ -174,7 +176,7 @@ func (g *github) Locate(_ context.Context, repo int64) (source.Installation, err
 	})
 }
 
-// A stale listing is a short one.
+// A stale listing omits some entries.
 
 func (g *github) Installations(context.Context) ([]source.Installation, error) {
 	return call(g.world, atRead, "list installations", func(stale bool) (all []source.Installation, _ error) {
@@ -215,12 +217,12 @@ func (g *github) OpenPulls(_ context.Context, repo ledger.Target) ([]ledger.Pull
 	})
 }
 
-// RecentComments finds none: the model keeps only the bot's comments.
+// RecentComments returns nothing, because the model keeps only the bot's comments.
 func (*github) RecentComments(context.Context, ledger.Target, time.Time) ([]sweep.RecentComment, error) {
 	return nil, nil
 }
 
-// QueuedCommits finds none: the model has no merge queue.
+// QueuedCommits returns nothing, because the model has no merge queue.
 func (*github) QueuedCommits(context.Context, ledger.Target) ([]string, error) { return nil, nil }
 
 func (g *github) OwnComments(_ context.Context, at ledger.Target) ([]report.Posted, error) {
@@ -236,7 +238,7 @@ func (g *github) OwnComments(_ context.Context, at ledger.Target) ([]report.Post
 
 func (g *github) CreateComment(_ context.Context, at ledger.Target, body string, _ publish.Urgency) (int64, error) {
 	marker := g.checkComment(g.pull(at.Key), body)
-	return onPull(g, g.writingTo(at), "create comment "+marker, at, func(p *pull, _ bool) (int64, error) {
+	return onPull(g, g.countWriteTo(at), "create comment "+marker, at, func(p *pull, _ bool) (int64, error) {
 		p.comments = append(p.comments, &comment{Posted: report.Posted{ID: g.id(), Body: body}, created: g.elapsed})
 		return g.ids, nil
 	})

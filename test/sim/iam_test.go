@@ -13,12 +13,12 @@ import (
 
 type account struct {
 	spec.Account
-	// Until visible it reads as missing, and until usable nothing can run as it.
+	// Before the time visible, reads do not find the account. Before the time usable, nothing can run as the account.
 	visible, usable time.Duration
 }
 
-// binding is one member in one policy. An account's is bound to its unique id,
-// so that a new account of the same name does not have it.
+// binding is one member in one policy. An account's binding is tied to the account's unique id,
+// so a new account with the same name does not inherit the binding.
 type binding struct {
 	kind            ledger.Kind
 	on, member, uid string
@@ -32,13 +32,13 @@ func (c *cloud) account(email string) *account {
 	return nil
 }
 
-func standing(email string) bool {
+func isPermanentAccount(email string) bool {
 	return email == runtimeAccount || email == forkAccount || "serviceAccount:"+email == place().IAPAgent()
 }
 
 func (c *cloud) mayActAs(email string) bool {
 	a := c.account(email)
-	return standing(email) || a != nil && c.elapsed >= a.usable
+	return isPermanentAccount(email) || a != nil && c.elapsed >= a.usable
 }
 
 func (c *cloud) mayRead(email, secret string) bool {
@@ -48,11 +48,14 @@ func (c *cloud) mayRead(email, secret string) bool {
 	})
 }
 
-// iam is preview.Accounts.
+// iam implements preview.Accounts.
 type iam struct{ *cloud }
 
 func (c iam) shows(a *account, stale bool) bool {
-	return a != nil && c.elapsed >= a.visible && (!stale || c.elapsed >= a.visible+time.Minute)
+	if a == nil || c.elapsed < a.visible {
+		return false
+	}
+	return !stale || c.elapsed >= a.visible+time.Minute
 }
 
 func (c iam) Get(_ context.Context, ref spec.Ref) (spec.Account, error) {
@@ -77,7 +80,7 @@ func (c iam) List(context.Context, string) ([]spec.Account, error) {
 
 func (c iam) Create(_ context.Context, ref spec.Ref, marks spec.Marks) (spec.Account, error) {
 	c.checkIntent(marks, ledger.Resource{Kind: ledger.KindAccount, Ref: ref})
-	return call(c.world, c.writing(), "create account", func(bool) (spec.Account, error) {
+	return call(c.world, c.countWrite(), "create account", func(bool) (spec.Account, error) {
 		if c.account(ref.Name) != nil {
 			return spec.Account{}, conflict()
 		}
@@ -90,7 +93,7 @@ func (c iam) Create(_ context.Context, ref spec.Ref, marks spec.Marks) (spec.Acc
 }
 
 func (c iam) Delete(_ context.Context, _ spec.Ref, uid string) error {
-	return do(c.world, c.writing(), "delete account", func() error {
+	return do(c.world, c.countWrite(), "delete account", func() error {
 		i := slices.IndexFunc(c.accounts, func(a *account) bool { return a.UID == uid })
 		if i < 0 {
 			return notFound()
@@ -100,11 +103,10 @@ func (c iam) Delete(_ context.Context, _ spec.Ref, uid string) error {
 	})
 }
 
-// policies is preview.Policies.
+// policies implements preview.Policies.
 type policies struct{ *cloud }
 
-// Edit is a read and, if anything would change, a write that fails if the
-// policy changed in between.
+// Edit reads the policy, and writes it if anything would change. The write fails if the policy changed after the read.
 func (c policies) Edit(_ context.Context, kind ledger.Kind, on spec.Ref, add, remove []string) error {
 	current := func() []binding {
 		return slices.DeleteFunc(slices.Clone(c.bindings), func(b binding) bool { return b.kind != kind || b.on != on.Name })
@@ -129,7 +131,7 @@ func (c policies) Edit(_ context.Context, kind ledger.Kind, on spec.Ref, add, re
 	if kind != ledger.KindSecretReaders {
 		c.checkMayGrant(on.Name, missing)
 	}
-	return do(c.world, c.writing(), "set policy of "+on.Name, func() error {
+	return do(c.world, c.countWrite(), "set policy of "+on.Name, func() error {
 		if kind == ledger.KindInvokers && c.service(on.Name).live == nil {
 			return notFound()
 		}
@@ -138,7 +140,7 @@ func (c policies) Edit(_ context.Context, kind ledger.Kind, on spec.Ref, add, re
 		}
 		for _, member := range missing {
 			b := binding{kind: kind, on: on.Name, member: member, effective: c.elapsed + c.between(0, 40*time.Second)}
-			if email, isAccount := strings.CutPrefix(member, "serviceAccount:"); isAccount && !standing(email) {
+			if email, isAccount := strings.CutPrefix(member, "serviceAccount:"); isAccount && !isPermanentAccount(email) {
 				a := c.account(email)
 				if a == nil || c.elapsed < a.visible {
 					return refusal(fault.Throttled, fault.Propagation, "the account does not exist")
@@ -147,7 +149,8 @@ func (c policies) Edit(_ context.Context, kind ledger.Kind, on spec.Ref, add, re
 			}
 			kept = append(kept, b)
 		}
-		c.bindings = append(slices.DeleteFunc(c.bindings, func(b binding) bool { return b.kind == kind && b.on == on.Name }), kept...)
+		c.bindings = append(slices.DeleteFunc(c.bindings, func(b binding) bool { return b.kind == kind && b.on == on.Name }),
+			kept...)
 		return nil
 	})
 }

@@ -12,8 +12,9 @@ import (
 // The invariants. Numbers 7 to 9 and 11 hold once the world has settled, and the
 // others after every step.
 //
-//  1. When a create is sent, the ledger names the resource, and it carries our marks.
-//  2. Nothing that is not ours changes.
+//  1. When a create is sent, the ledger names the resource, and the resource
+//     carries the bot's marks.
+//  2. The bot changes no resource that it does not own.
 //  3. A replica that lost its lease cannot write the record.
 //  4. A service is deleted only for a reason that is current. See removal_test.go.
 //  5. "Ready at X" is published only after X was seen serving. A fork's commit is
@@ -21,45 +22,45 @@ import (
 //  6. A webhook that was acknowledged has left durable state.
 //  7. Each open pull request serves its head or says why not, in one comment.
 //     Its check and deployment agree, and its commands were acknowledged. Each
-//     closed one owns nothing.
+//     closed pull request owns nothing.
 //  8. Further passes write nothing.
-//  9. All hold with every webhook lost, and beside a pull request that fails for
-//     ever.
+//  9. All invariants hold even if every webhook is lost, and even if every call
+//     for another pull request fails.
 //  10. A crash or a lost reply starts no build or hook twice, hooks never overlap,
 //     and a commit is deployed only after its migration.
 //  11. A preview is open to no more people than the policy and the repository's
 //     visibility allow, even if its reads, config, image or update fail for ever.
-//     See access_test.go, which also has the next two.
-//  12. Nothing is deployed or granted but under the server's settings, and within
-//     what those allow.
-//  13. A link that was given out neither changes nor passes to another repository,
+//     See access_test.go, which also checks 12 and 13.
+//  12. Every deploy and every grant is made under the server's settings, and stays
+//     within what those settings allow.
+//  13. A published link never changes and never moves to another repository,
 //     unless the ledger was lost or a stranger took the name.
 
-// expectation is what the checks remember of a pull request's past.
+// expectation holds what the checks remember about a pull request's history.
 type expectation struct {
-	// unwantedAt is when there last was a reason to delete each role's service.
+	// unwantedAt holds, for each role, the last time when there was a reason to delete its service.
 	unwantedAt [3]time.Duration
-	// knownAsOf is the earliest moment that the record's verdict can be about.
+	// knownAsOf is the earliest time whose state the record's verdict may be based on.
 	knownAsOf time.Duration
-	// stops holds the ids of the stops that are not known to have been carried out.
-	stops      []string
-	stopStands bool
-	// destroyedAt is the head at which the operator's destroy was stored, until
-	// the pull request changes.
+	// stops holds the ids of the stop commands that may not have been applied yet.
+	stops        []string
+	stopInEffect bool
+	// destroyedAt is the head commit at the time when the operator's destroy was stored. It is
+	// cleared when the pull request changes.
 	destroyedAt string
 	// lastShare is the newest comment in which a maintainer turned sharing on.
 	lastShare int64
-	// links holds, by role, the services whose links were given out.
+	// links holds, by role, the services whose links were published.
 	links map[string]*service
 	// hadReason means that there was at some time a reason to remove the preview.
 	hadReason            bool
 	mayExpire            bool
 	readStale, wasClosed bool
-	// traceless means that the ledger was lost while we had no comment on it.
-	traceless bool
+	// lostWithoutComment is true if the ledger was lost while the bot had no comment on the pull request.
+	lostWithoutComment bool
 	// Whether a command took effect can depend on how it raced with a push.
 	mayBeStopped, mayBeDestroyed, mayBeRequested bool
-	// changedSource means that a second build of one input may be rightly wanted.
+	// changedSource is true if a second build of the same input may be correct.
 	changedSource         bool
 	gatewayWorked         bool
 	hadHooks, hasDatabase bool
@@ -70,7 +71,7 @@ type expectation struct {
 func keyOf(marks spec.Marks) ledger.Key { return ledger.Key{Repo: marks.Repo, Number: marks.Number} }
 
 func (w *world) checkIntent(marks spec.Marks, r ledger.Resource) {
-	if w.current.life.dead {
+	if w.current.process.dead {
 		return
 	}
 	if record := w.storage.record(keyOf(marks)); marks.App != app || record == nil || record.Resource(r) == nil {
@@ -78,18 +79,18 @@ func (w *world) checkIntent(marks spec.Marks, r ledger.Resource) {
 	}
 }
 
-// checkCacheIntent allows for a cache that the repository's record has been told
-// of, and has yet to take from its inbox.
+// checkCacheIntent checks invariant 1 for a build cache. The cache may still be in the inbox
+// of the repository's record.
 func (w *world) checkCacheIntent(repo int64, ref spec.Ref) {
 	cache := ledger.Resource{Kind: ledger.KindImage, Ref: ref}
 	record := w.storage.record(ledger.Key{Repo: repo})
 	named := record != nil && (record.Resource(cache) != nil || slices.ContainsFunc(record.Inbox.Found, cache.Same))
-	if !named && !w.current.life.dead && !w.ledgerLost {
+	if !named && !w.current.process.dead && !w.ledgerLost {
 		w.violate(1, "the cache %s is written, and the ledger does not name it", ref.Name)
 	}
 }
 
-func (w *world) checkOurs(name string, has, writer spec.Marks) {
+func (w *world) checkOwnedByBot(name string, has, writer spec.Marks) {
 	if has != writer || has.App != app {
 		w.violate(2, "%s, which has the marks %+v, is changed by %+v", name, has, writer)
 	}
@@ -132,16 +133,20 @@ func (w *world) checkMayRun(want spec.Wanted) {
 	if want.Marks.Service == spec.GatewayRole {
 		return
 	}
-	if commit := w.github.commits[want.Stamp.Commit]; commit.config.hasHooks() && !commit.migrated && !w.github.pull(keyOf(want.Marks)).Fork {
+	commit := w.github.commits[want.Stamp.Commit]
+	needsMigration := commit.config.hasHooks() && !commit.migrated
+	if needsMigration && !w.github.pull(keyOf(want.Marks)).Fork {
 		w.violate(10, "%.7s is deployed before its migration succeeded", want.Stamp.Commit)
 	}
 	secret := slices.ContainsFunc(want.Spec.Env, func(v spec.EnvVar) bool { return v.Secret != "" })
-	if p := w.github.pull(keyOf(want.Marks)); p.Fork && (!w.github.commits[digestCommit(want.Spec.Image)].approved || secret || want.Spec.Account != forkAccount) {
+	p := w.github.pull(keyOf(want.Marks))
+	privileged := secret || want.Spec.Account != forkAccount
+	if p.Fork && (!w.github.commits[digestCommit(want.Spec.Image)].approved || privileged) {
 		w.violate(5, "fork %v runs unapproved, or with more than the fork account: %+v", p.key, want.Spec)
 	}
 }
 
-// checkComment returns the comment's marker.
+// checkComment checks a comment that is being written, and returns its marker.
 func (w *world) checkComment(p *pull, body string) string {
 	w.noteLinks(p, body)
 	marker, _, _ := strings.Cut(body, "\n")
@@ -164,16 +169,16 @@ func (w *world) checkDurable(key ledger.Key) {
 	}
 }
 
-// holdings is what a pull request has in the cloud.
-type holdings struct {
+// ownedResources lists what a pull request has in the cloud.
+type ownedResources struct {
 	services []*service
 	accounts []*account
 	secrets  []string
-	// others are its job, images and sources.
+	// others holds the pull request's job, images and sources.
 	others []string
 }
 
-func (w *world) holdingsOf(p *pull) (h holdings) {
+func (w *world) resourcesOf(p *pull) (h ownedResources) {
 	for _, s := range w.cloud.services {
 		if s.live != nil && keyOf(s.live.Marks) == p.key {
 			h.services = append(h.services, s)
@@ -185,7 +190,8 @@ func (w *world) holdingsOf(p *pull) (h holdings) {
 		}
 	}
 	for _, b := range w.cloud.bindings {
-		if b.kind == ledger.KindSecretReaders && b.member == "serviceAccount:"+place().AccountEmail(spec.Owner{App: app, Repo: p.key.Repo, Number: p.key.Number}, 0) {
+		owner := spec.Owner{App: app, Repo: p.key.Repo, Number: p.key.Number}
+		if b.kind == ledger.KindSecretReaders && b.member == "serviceAccount:"+place().AccountEmail(owner, 0) {
 			h.secrets = append(h.secrets, b.on)
 		}
 	}
@@ -202,21 +208,22 @@ func (w *world) holdingsOf(p *pull) (h holdings) {
 	return h
 }
 
-func (h holdings) empty() bool {
+func (h ownedResources) empty() bool {
 	return len(h.services)+len(h.accounts)+len(h.secrets)+len(h.others) == 0
 }
 
-// allowedStates returns what an open pull request's comment may say in the end.
+// allowedStates returns the states that an open pull request's comment may report after the world has settled.
 func (w *world) allowedStates(p *pull) []ledger.State {
 	head := w.github.commits[p.Head]
 	config := head.config
 	var states []ledger.State
-	// Without a record, "removed" at the head is taken for a stop.
-	if p.mayBeStopped || w.ledgerLost && (p.wasClosed || len(w.formerRules) > 0) {
+	// If there is no record, the bot treats a comment that says "removed" for the head as a stop command.
+	mayLookStopped := w.ledgerLost && (p.wasClosed || len(w.formerRules) > 0)
+	if p.mayBeStopped || mayLookStopped {
 		states = append(states, ledger.Removed)
 	}
 	if p.mayBeDestroyed {
-		// One that is destroyed before its first pass is owed no comment.
+		// A preview that is destroyed before its first pass needs no comment.
 		states = append(states, "")
 	}
 	if p.Draft && config != misspelt {
@@ -243,7 +250,7 @@ func (w *world) allowedStates(p *pull) []ledger.State {
 		states = append(states, ledger.Ready, ledger.Queued)
 	}
 	if config == shortLived || config.invalid(w.rules) && p.mayExpire {
-		// With its webhooks lost, it can be past its ttl when it is first seen.
+		// If its webhooks were lost, the pull request may already be past its ttl when the bot first sees it.
 		states = append(states, "", ledger.Removed)
 	}
 	return states
@@ -251,7 +258,9 @@ func (w *world) allowedStates(p *pull) []ledger.State {
 
 // surelyApproved reports whether an approval of the head must have taken effect.
 func (w *world) surelyApproved(p *pull) bool {
-	return !w.ledgerLost && !p.readStale && !p.wasClosed && !p.mayBeStopped && slices.ContainsFunc(p.acknowledged, func(c ledger.Command) bool {
+	mayBeForgotten := w.ledgerLost || p.readStale
+	mayBeUndone := p.wasClosed || p.mayBeStopped
+	return !mayBeForgotten && !mayBeUndone && slices.ContainsFunc(p.acknowledged, func(c ledger.Command) bool {
 		return c.Argument == p.Head && c.Author == maintainer
 	})
 }
@@ -263,28 +272,32 @@ func (w *world) checkSettled() {
 		}
 	}
 	for _, p := range w.github.pulls {
-		held := w.holdingsOf(p)
+		held := w.resourcesOf(p)
 		w.checkAccess(p, held.services)
-		if p.destroyedAt != "" && !p.mayBeRequested && !p.Fork && !w.ledgerLost && len(held.services) > 0 {
+		mayBeRestored := p.mayBeRequested || p.Fork || w.ledgerLost
+		if p.destroyedAt != "" && !mayBeRestored && len(held.services) > 0 {
 			w.violate(7, "%v was destroyed and still has %+v", p.key, held)
 		}
-		if p.cursed {
+		if p.alwaysFails {
 			continue
 		}
-		state, sha := p.says()
+		state, sha := p.reportedState()
 		over := p.repo.removed || !w.rules.allows(p.repo)
-		// A lost ledger forgets a pull request that owns nothing and is owed nothing.
-		forgotten := w.ledgerLost && held.empty() && !w.storage.engaged(p.key)
+		// After the ledger is lost, the bot may forget a pull request that has no resources and needs no report.
+		forgotten := w.ledgerLost && held.empty() && !w.storage.hasReported(p.key)
 		record := w.storage.record(p.key)
+		databaseLeft := p.hasDatabase && !slices.Contains(held.others, "job")
+		leftoverRecorded := record != nil && record.Hooks.Left != nil
+		removedAtHead := state == ledger.Removed && sha == p.Head
 		switch {
 		case slices.Contains(held.others, string(ledger.KindSource)):
 			w.violate(7, "%v's source outlives its build", p.key)
-		case p.hasDatabase && !slices.Contains(held.others, "job") && (record == nil || record.Hooks.Left == nil) && !w.ledgerLost:
+		case databaseLeft && !leftoverRecorded && !w.ledgerLost:
 			w.violate(7, "%v's database is left, and its record does not say so", p.key)
 		case (!p.Open || over) && !held.empty():
 			w.violate(7, "%v is over and still has %+v", p.key, held)
 		case over:
-		case forgotten && (!p.Open || slices.Contains(w.allowedStates(p), "") || state == ledger.Removed && sha == p.Head):
+		case forgotten && (!p.Open || slices.Contains(w.allowedStates(p), "") || removedAtHead):
 		case len(p.comments) > 1:
 			w.violate(7, "%v has %d comments", p.key, len(p.comments))
 		case !p.Open:
@@ -295,19 +308,19 @@ func (w *world) checkSettled() {
 		case !slices.Contains(w.allowedStates(p), state) || state != "" && sha != p.Head:
 			w.violate(7, "%v at %.7s says %q at %.7s, and not one of %q", p.key, p.Head, state, sha, w.allowedStates(p))
 		default:
-			w.checkTruthful(p, state, held)
+			w.checkCommentMatchesCloud(p, state, held)
 			w.checkSignals(p, state)
 		}
 	}
 }
 
-func (s *storage) engaged(key ledger.Key) bool {
+func (s *storage) hasReported(key ledger.Key) bool {
 	record := s.record(key)
 	return record != nil && record.HasReported
 }
 
-// checkTruthful holds the cloud against what the comment says.
-func (w *world) checkTruthful(p *pull, state ledger.State, held holdings) {
+// checkCommentMatchesCloud checks that the cloud is in the state that the comment reports.
+func (w *world) checkCommentMatchesCloud(p *pull, state ledger.State, held ownedResources) {
 	switch state {
 	case ledger.Failed, ledger.Waiting:
 	case ledger.Ready:
@@ -317,7 +330,8 @@ func (w *world) checkTruthful(p *pull, state ledger.State, held holdings) {
 			w.violate(7, "%v says %q and has %+v", p.key, state, held)
 		}
 	}
-	if record := w.storage.record(p.key); held.empty() && record != nil && record.Verdict.Reason == ledger.BadConfig && len(record.Resources) > 0 {
+	record := w.storage.record(p.key)
+	if held.empty() && record != nil && record.Verdict.Reason == ledger.BadConfig && len(record.Resources) > 0 {
 		w.violate(7, "%v has nothing, and holds on to %+v", p.key, record.Resources)
 	}
 	if state != ledger.Queued {
@@ -326,7 +340,11 @@ func (w *world) checkTruthful(p *pull, state ledger.State, held holdings) {
 	ahead := 0
 	for _, other := range w.github.pulls {
 		record := w.storage.record(other.key)
-		if other != p && other.key.Repo == p.key.Repo && record != nil && (other.cursed || !w.holdingsOf(other).empty() || record.State == ledger.Failed && record.Verdict.Reason == ledger.Deploy) {
+		if other == p || other.key.Repo != p.key.Repo || record == nil {
+			continue
+		}
+		deployFailed := record.State == ledger.Failed && record.Verdict.Reason == ledger.Deploy
+		if other.alwaysFails || !w.resourcesOf(other).empty() || deployFailed {
 			ahead++
 		}
 	}
@@ -335,7 +353,7 @@ func (w *world) checkTruthful(p *pull, state ledger.State, held holdings) {
 	}
 }
 
-func (w *world) checkServing(p *pull, held holdings) {
+func (w *world) checkServing(p *pull, held ownedResources) {
 	services, secrets, wantImage := 1, []string(nil), w.github.commits[p.Head].source
 	config := w.github.commits[p.Head].config
 	switch config {
@@ -347,7 +365,8 @@ func (w *world) checkServing(p *pull, held holdings) {
 		secrets = []string{"preview-b"}
 	}
 	link := func(s *service) string { return place().URL(s.name) }
-	if i := slices.IndexFunc(held.services, func(s *service) bool { return s.live.Marks.Service == spec.GatewayRole }); config.hasGateway(w.rules, p.repo) {
+	i := slices.IndexFunc(held.services, func(s *service) bool { return s.live.Marks.Service == spec.GatewayRole })
+	if config.hasGateway(w.rules, p.repo) {
 		if i < 0 || held.services[i].serving == nil || !w.cloud.gatewayWorks(held.services[i]) {
 			w.violate(7, "%v is ready, and has no gateway that works", p.key)
 			return
@@ -358,11 +377,15 @@ func (w *world) checkServing(p *pull, held holdings) {
 		}
 		link = func(*service) string { return place().URL(gateway.name) }
 		held.services = slices.Delete(held.services, i, i+1)
-		held.accounts = slices.DeleteFunc(held.accounts, func(a *account) bool { return a.Email == gateway.serving.Spec.Account })
+		held.accounts = slices.DeleteFunc(held.accounts, func(a *account) bool {
+			return a.Email == gateway.serving.Spec.Account
+		})
 	}
-	// A teardown that an earlier config recorded keeps its account and secret.
+	// A teardown hook from an earlier config keeps its account and secret.
 	exact := len(held.accounts) == len(secrets) && slices.Equal(held.secrets, secrets)
-	if len(held.services) != services || !exact && (!p.hadHooks || config.hasHooks()) || config.hasHooks() && !p.hasDatabase {
+	keepsOldTeardown := p.hadHooks && !config.hasHooks()
+	lacksDatabase := config.hasHooks() && !p.hasDatabase
+	if len(held.services) != services || !exact && !keepsOldTeardown || lacksDatabase {
 		w.violate(7, "%v is ready with config %d and has %+v", p.key, config, held)
 	}
 	for _, s := range held.services {

@@ -9,7 +9,7 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// job is one name among Cloud Run's jobs. Its versions are never edited in place.
+// job is the state of one job name in Cloud Run. Its versions are never edited in place.
 type job struct {
 	name         string
 	live, before *spec.LiveJob
@@ -30,7 +30,7 @@ func (c *cloud) setJob(j *job, live *spec.LiveJob) {
 	j.before, j.live, j.changed = j.live, live, c.elapsed
 }
 
-// jobs is preview.Jobs.
+// jobs implements preview.Jobs.
 type jobs struct{ *cloud }
 
 func (c jobs) read(j *job, stale bool) *spec.LiveJob {
@@ -72,39 +72,43 @@ func (c jobs) Start(_ context.Context, want spec.WantedJob, read *spec.LiveJob) 
 	if p.Fork {
 		c.violate(5, "fork %v runs a hook", p.key)
 	}
-	return call(c.world, c.writing(), "start "+string(want.Stamp.Hook)+" in "+want.Name, func(bool) (spec.Accepted, error) {
-		j := c.job(want.Name)
-		if (j.live == nil) != (read == nil) || read != nil && (j.live.Etag != read.Etag || j.live.Deleting) {
-			return spec.Accepted{}, conflict()
-		}
-		if !c.mayActAs(want.Spec.Account) {
-			return spec.Accepted{}, refusal(fault.Refused, fault.ActAs, "actAs denied")
-		}
-		next := &spec.LiveJob{Ref: want.Ref, Marks: want.Marks, Stamp: want.Stamp, UID: c.id(), Etag: c.id(), Generation: 1, UpdatedAt: c.now()}
-		if last := j.live; last != nil {
-			next.UID, next.Generation = last.UID, last.Generation+1
-			c.checkOurs(j.name, last.Marks, want.Marks)
-			c.checkOnce(p, last, want.Stamp)
-		}
-		c.setJob(j, next)
-		p.hooksRunning++
-		c.operate(next.Etag, c.between(2*time.Second, 40*time.Second), func() {
-			p.hooksRunning--
-			done := *next
-			done.Progress, done.Execution = spec.Succeeded, want.Stamp.RunID
-			if done.Cause = c.execute(p, want); done.Cause != fault.Unknown {
-				done.Progress = spec.Unsuccessful
+	return call(c.world, c.countWrite(), "start "+string(want.Stamp.Hook)+" in "+want.Name,
+		func(bool) (spec.Accepted, error) {
+			j := c.job(want.Name)
+			existenceDiffers := (j.live == nil) != (read == nil)
+			if existenceDiffers || read != nil && (j.live.Etag != read.Etag || j.live.Deleting) {
+				return spec.Accepted{}, conflict()
 			}
-			c.note("%s has ended: %s", want.Stamp.Hook, done.Cause)
-			if j.live == next {
-				c.setJob(j, &done)
+			if !c.mayActAs(want.Spec.Account) {
+				return spec.Accepted{}, refusal(fault.Refused, fault.ActAs, "actAs denied")
 			}
+			next := &spec.LiveJob{
+				Ref: want.Ref, Marks: want.Marks, Stamp: want.Stamp, UID: c.id(), Etag: c.id(), Generation: 1, UpdatedAt: c.now(),
+			}
+			if last := j.live; last != nil {
+				next.UID, next.Generation = last.UID, last.Generation+1
+				c.checkOwnedByBot(j.name, last.Marks, want.Marks)
+				c.checkOnce(p, last, want.Stamp)
+			}
+			c.setJob(j, next)
+			p.hooksRunning++
+			c.operate(next.Etag, c.between(2*time.Second, 40*time.Second), func() {
+				p.hooksRunning--
+				done := *next
+				done.Progress, done.Execution = spec.Succeeded, want.Stamp.RunID
+				if done.Cause = c.execute(p, want); done.Cause != fault.Unknown {
+					done.Progress = spec.Unsuccessful
+				}
+				c.tracef("%s has ended: %s", want.Stamp.Hook, done.Cause)
+				if j.live == next {
+					c.setJob(j, &done)
+				}
+			})
+			return spec.Accepted{Operation: next.Etag, UID: next.UID, Generation: next.Generation}, nil
 		})
-		return spec.Accepted{Operation: next.Etag, UID: next.UID, Generation: next.Generation}, nil
-	})
 }
 
-// execute has a hook's effect on the pull request's database.
+// execute applies a hook's effect to the pull request's database.
 func (c *cloud) execute(p *pull, want spec.WantedJob) fault.Cause {
 	if cause := c.cannotStart(want.Spec.Image, want.Spec.Account, want.Spec.Secrets()); cause != fault.Unknown {
 		return cause
@@ -122,25 +126,27 @@ func (c *cloud) execute(p *pull, want spec.WantedJob) fault.Cause {
 
 func (w *world) checkOnce(p *pull, last *spec.LiveJob, next spec.JobStamp) {
 	was := last.Stamp
-	again := was.Hook == next.Hook && (next.Hook == spec.Setup || was.Commit == next.Commit && was.Image == next.Image)
+	sameInput := was.Commit == next.Commit && was.Image == next.Image
+	again := was.Hook == next.Hook && (next.Hook == spec.Setup || sameInput)
+	sameTry := was.Attempt == next.Attempt && was.Try == next.Try
 	switch {
 	case p.hooksRunning > 0 && last.Progress == spec.Running:
 		w.violate(10, "%v starts %s while %s runs", p.key, next.Hook, was.Hook)
-	case again && last.Progress == spec.Succeeded && !p.hadReason && !w.meddled(p):
+	case again && last.Progress == spec.Succeeded && !p.hadReason && !w.mayBeDeletedOutside(p):
 		w.violate(10, "%v runs %s again after it succeeded", p.key, next.Hook)
-	case again && last.Cause == fault.HookFailed && was.Attempt == next.Attempt && was.Try == next.Try && !w.ledgerLost:
+	case again && sameTry && last.Cause == fault.HookFailed && !w.ledgerLost:
 		w.violate(10, "%v runs one try of %s twice", p.key, next.Hook)
 	}
 }
 
-// meddled reports whether a service may have been deleted by hand or for being
-// public. Under a bad config, that ends the preview.
-func (w *world) meddled(p *pull) bool {
+// mayBeDeletedOutside reports whether a service may have been deleted outside a normal removal: by hand, or
+// because it was public. If the config is also invalid, such a delete ends the preview.
+func (w *world) mayBeDeletedOutside(p *pull) bool {
 	return w.reached[deleteByHand] > 0 || p.repo.changed > 0 || len(w.formerRules) > 0
 }
 
 func (c jobs) Delete(_ context.Context, read *spec.LiveJob) (spec.Accepted, error) {
-	return call(c.world, c.writing(), "delete job", func(bool) (spec.Accepted, error) {
+	return call(c.world, c.countWrite(), "delete job", func(bool) (spec.Accepted, error) {
 		j := c.job(read.Name)
 		if j.live == nil {
 			return spec.Accepted{}, notFound()

@@ -13,23 +13,23 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// What the operator does: choose the settings, and run commands from a laptop.
+// This file models the operator, who chooses the settings and runs commands from a laptop.
 
 const (
 	team       = "group:dev@example.com"
 	contractor = "user:contractor@example.com"
 )
 
-// rules are the settings and the policy, as the model knows them. The checks read
-// these, and never the product's parsed policy.
+// rules are the model's version of the settings and the policy. The checks read the rules,
+// and never the product's parsed policy.
 type rules struct {
 	noPublic bool
-	// viewersRemoved counts from the end of team and contractor.
+	// viewersRemoved is how many viewers are removed from the end of the list [team, contractor].
 	viewersRemoved int
-	// noLabs leaves the second repository's owner out of the owners.
+	// noLabs removes the second repository's owner from the allowed owners.
 	noLabs     bool
 	forkBuilds bool
-	// uncapped lifts max_previews. Only a laptop has it.
+	// uncapped turns max_previews off. Only an operator's command uses it.
 	uncapped bool
 }
 
@@ -37,7 +37,7 @@ func (r rules) viewers() []string { return []string{team, contractor}[:2-r.viewe
 
 func (r rules) allows(repo *repository) bool { return !r.noLabs || repo.owner.Account != "labs" }
 
-// settings returns the rules as the product takes them.
+// settings converts the rules to the product's settings.
 func (b *bench) settings(r rules) plan.Settings {
 	if settings, known := b.parsed[r]; known {
 		return settings
@@ -73,20 +73,20 @@ func (b *bench) settings(r rules) plan.Settings {
 
 func place() spec.Place { return spec.Place{Project: project, Number: "123456789012", Region: region} }
 
-// rulesLinger is how long replaced rules may still be acted on. An old replica
-// overlaps with the new ones, and its last write to the ledger can land late.
-const rulesLinger = 15 * time.Minute
+// oldRulesWindow is how long the bot may still act on rules that were replaced. An old replica overlaps
+// with the new replicas, and its last write to the ledger can arrive late.
+const oldRulesWindow = 15 * time.Minute
 
 type formerRules struct {
 	rules
 	until time.Duration
 }
 
-// recentRules returns the server's rules, and those that may still be acted on.
+// recentRules returns the server's current rules, and the old rules that the bot may still act on.
 func (w *world) recentRules() []rules {
 	recent := []rules{w.rules}
 	for _, former := range w.formerRules {
-		if w.elapsed < former.until+rulesLinger {
+		if w.elapsed < former.until+oldRulesWindow {
 			recent = append(recent, former.rules)
 		}
 	}
@@ -99,7 +99,7 @@ func (w *world) changeRules(change func(*rules)) {
 	w.rememberGrants()
 	w.formerRules = append(w.formerRules, formerRules{w.rules, w.elapsed})
 	change(&w.rules)
-	w.note("the rules are now %+v", w.rules)
+	w.tracef("the rules are now %+v", w.rules)
 	for _, p := range w.github.pulls {
 		p.changedSource = true
 		p.hadReason = p.hadReason || !w.rules.allows(p.repo)
@@ -109,27 +109,27 @@ func (w *world) changeRules(change func(*rules)) {
 	}
 }
 
-// laptop starts an operator's command, which follows its passes for a while and
-// then exits.
-func (w *world) laptop(r rules, command string, body func(context.Context, *life)) {
-	l := w.newLife("laptop", r, true)
-	w.note("%s runs %s under %+v", l.name, command, r)
-	w.laptops = append(w.laptops, l)
+// startOperatorCommand starts the process of an operator's command. The process runs its
+// passes for a while, and then exits.
+func (w *world) startOperatorCommand(r rules, command string, body func(context.Context, *process)) {
+	l := w.newProcess("laptop", r, true)
+	w.tracef("%s runs %s under %+v", l.name, command, r)
+	w.operatorCommands = append(w.operatorCommands, l)
 	w.spawn(l, command, func(ctx context.Context) { body(ctx, l) })
 	w.inFlight(w.between(2*time.Second, time.Minute), func() { l.exiting = true })
 }
 
-// command is `bot destroy` or `bot redeploy`. Unlike the real commands, it asks
-// for passes under any settings, so that the manager's own guard is all there is.
+// command runs `bot destroy` or `bot redeploy`. Unlike the real commands, it requests passes even if its
+// settings differ from the server's. This tests the manager's own check of the settings.
 func (w *world) command(r rules, p *pull, verb ledger.Verb) {
 	command := &ledger.Command{ID: fmt.Sprint("operator-", w.github.id()), Actor: ledger.ActorOperator, Verb: verb}
-	w.laptop(r, string(verb)+" "+p.key.String(), func(ctx context.Context, l *life) {
+	w.startOperatorCommand(r, string(verb)+" "+p.key.String(), func(ctx context.Context, l *process) {
 		if _, err := l.manager.Ledger.Get(ctx, p.key); err != nil {
 			return
 		}
 		p.expect(*command)
 		l.wake(p.key, ledger.Note{Command: command}, func() {
-			// A push that the bot has yet to see counts as coming after the command.
+			// A push that the bot has not seen yet counts as later than the command.
 			if verb == ledger.VerbDestroy && w.storage.record(p.key).Pull.Equal(p.Facts) {
 				p.destroyedAt = p.Head
 			}
@@ -137,9 +137,9 @@ func (w *world) command(r rules, p *pull, verb ledger.Verb) {
 	})
 }
 
-// sweepByHand is `bot sweep`.
+// sweepByHand runs `bot sweep`.
 func (w *world) sweepByHand(r rules) {
-	w.laptop(r, "sweep", func(ctx context.Context, l *life) {
+	w.startOperatorCommand(r, "sweep", func(ctx context.Context, l *process) {
 		swept, _ := l.manager.Sweep(ctx, 0)
 		for _, next := range swept.Due {
 			l.schedule(next)
@@ -147,13 +147,13 @@ func (w *world) sweepByHand(r rules) {
 	})
 }
 
-// loseLedger empties the ledger, as a new disk or collection would, between one
-// run of the replicas and the next.
+// loseLedger stops the replicas, empties the ledger and starts the replicas again. This
+// models a new disk or a new collection.
 func (w *world) loseLedger() {
 	if !w.idle() {
 		return
 	}
-	w.note("the ledger is lost")
+	w.tracef("the ledger is lost")
 	for _, l := range w.replicas {
 		w.crash(l)
 	}
@@ -161,7 +161,7 @@ func (w *world) loseLedger() {
 	w.storage.documents = nil
 }
 
-// damageDocument spoils a document while the replicas run on. It needs allJSON.
+// damageDocument corrupts a document while the replicas keep running. It needs allJSON.
 func (w *world) damageDocument(id string) {
 	documents := w.storage.documents
 	i, found := w.storage.search(id)
@@ -173,19 +173,19 @@ func (w *world) damageDocument(id string) {
 		slices.Clip(damaged.Body[:len(damaged.Body)/2]), []byte(`{}`), []byte(`{"format":1,"value":[]}`),
 	}[w.random.IntN(3)]
 	damaged.Version = w.storage.nextVersion()
-	w.note("%s is damaged: %.30s", damaged.ID, damaged.Body)
+	w.tracef("%s is damaged: %.30s", damaged.ID, damaged.Body)
 	if damaged.Group != sweepGroup {
 		w.forget()
 	}
 	documents[i] = damaged
 }
 
-// forget tells the checks that the ledger no longer knows all that it did.
+// forget tells the checks that the ledger has lost some information.
 func (w *world) forget() {
 	w.noteReasons()
 	w.ledgerLost = true
 	for _, p := range w.github.pulls {
-		p.changedSource, p.traceless = true, p.traceless || len(p.comments) == 0
+		p.changedSource, p.lostWithoutComment = true, p.lostWithoutComment || len(p.comments) == 0
 		p.links = nil
 	}
 	for _, s := range w.cloud.services {
@@ -194,8 +194,8 @@ func (w *world) forget() {
 	w.cloud.forgotten = slices.Clone(w.cloud.bindings)
 }
 
-// rememberGrants ends the excuse for a grant that the ledger forgot, once its
-// preview has been adopted and has come to rest.
+// rememberGrants makes the checks apply again to grants that a lost ledger forgot. It does
+// so when their preview has been adopted and has nothing due.
 func (w *world) rememberGrants() {
 	w.cloud.forgotten = slices.DeleteFunc(w.cloud.forgotten, func(b binding) bool {
 		if b.kind == ledger.KindSecretReaders || !slices.Contains(w.rules.viewers(), b.member) {
@@ -206,6 +206,6 @@ func (w *world) rememberGrants() {
 			return false
 		}
 		service := ledger.Resource{Kind: ledger.KindService, Ref: live.Ref}
-		return w.atRest(keyOf(live.Marks)) && w.storage.record(keyOf(live.Marks)).Resource(service) != nil
+		return w.nothingDue(keyOf(live.Marks)) && w.storage.record(keyOf(live.Marks)).Resource(service) != nil
 	})
 }

@@ -10,11 +10,11 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// flavour is a commit's config.
-type flavour int
+// configKind selects the config that a commit has.
+type configKind int
 
 const (
-	plain flavour = iota
+	plain configKind = iota
 	twoServices
 	withSecret
 	ownAccount
@@ -31,20 +31,25 @@ const (
 	movingTag
 	misspelt
 	noConfig
-	flavours
+	configKindCount
 )
 
-func (f flavour) text() string {
+func (k configKind) text() string {
 	const backend = "services:\n  backend:\n    image: gcr.io/acme/app:${sha}\n"
-	const hooks = "hooks:\n  setup: {command: [setup]}\n  migrate: {command: [migrate]}\n  teardown: {command: [teardown]}\n"
+	const hooks = "hooks:\n" +
+		"  setup: {command: [setup]}\n" +
+		"  migrate: {command: [migrate]}\n" +
+		"  teardown: {command: [teardown]}\n"
 	const fromSource = "services:\n  backend:\n    build: {}\n"
 	return [...]string{
-		reviewers:             backend + "    access: reviewers\n",
-		built:                 fromSource,
-		hooked:                backend + hooks,
-		everything:            fromSource + "    paths: [api/**]\n    secrets: {KEY: preview-a}\nidentity: per-preview\n" + hooks,
-		plain:                 backend,
-		twoServices:           backend + "  web:\n    image: gcr.io/acme/web:${sha}\n    env: {API: '${services.backend.url}'}\n",
+		reviewers: backend + "    access: reviewers\n",
+		built:     fromSource,
+		hooked:    backend + hooks,
+		everything: fromSource + "    paths: [api/**]\n    secrets: {KEY: preview-a}\nidentity: " +
+			"per-preview\n" + hooks,
+		plain: backend,
+		twoServices: backend + "  web:\n    image: gcr.io/acme/web:${sha}\n    env: {API: " +
+			"'${services.backend.url}'}\n",
 		withSecret:            backend + "    secrets: {KEY: preview-a}\n",
 		ownAccount:            backend + "    secrets: {KEY: preview-a}\nidentity: per-preview\n",
 		ownAccountOtherSecret: backend + "    secrets: {KEY: preview-b}\nidentity: per-preview\n",
@@ -55,31 +60,32 @@ func (f flavour) text() string {
 		behindIAP:             backend + "    access: iap\n",
 		movingTag:             "services:\n  backend:\n    image: gcr.io/acme/${repo}:pr-${pr}\n",
 		misspelt:              backend + "    memroy: 1Gi\n",
-	}[f]
+	}[k]
 }
 
-func (f flavour) builds() bool { return f == built || f == everything }
+func (k configKind) builds() bool { return k == built || k == everything }
 
-func (f flavour) hasHooks() bool { return f == hooked || f == everything }
+func (k configKind) hasHooks() bool { return k == hooked || k == everything }
 
-// invalid reports whether the config cannot be deployed under some rules.
-func (f flavour) invalid(r rules) bool { return f == misspelt || f == public && r.noPublic }
+// invalid reports whether the given rules forbid deploying the config.
+func (k configKind) invalid(r rules) bool { return k == misspelt || k == public && r.noPublic }
 
 // asksToSignIn reports whether the config's services are for reviewers only.
-func (f flavour) asksToSignIn(r rules, repo *repository) bool {
-	namesAccess := f == private || f == public || f == behindIAP
-	return f == reviewers || !namesAccess && (r.noPublic || repo.Private)
+func (k configKind) asksToSignIn(r rules, repo *repository) bool {
+	namesAccess := k == private || k == public || k == behindIAP
+	publicForbidden := r.noPublic || repo.Private
+	return k == reviewers || !namesAccess && publicForbidden
 }
 
-func (f flavour) hasGateway(r rules, repo *repository) bool {
-	return f == routed || f.asksToSignIn(r, repo)
+func (k configKind) hasGateway(r rules, repo *repository) bool {
+	return k == routed || k.asksToSignIn(r, repo)
 }
 
-// flaw is where a commit's code breaks.
-type flaw int
+// failureStage is the stage at which a commit's code fails.
+type failureStage int
 
 const (
-	nowhere flaw = iota
+	nowhere failureStage = iota
 	atStart
 	inBuild
 	inMigrate
@@ -87,27 +93,27 @@ const (
 )
 
 type commit struct {
-	// config is what it is deployed with, and file is what it holds. They differ
-	// in a fork.
-	config, file flavour
-	breaks       flaw
-	// source is the commit whose image it has: itself, unless it is built from
-	// unchanged inputs.
+	// config is the config that the commit is deployed with. file is the config in the commit
+	// itself. They differ in a fork.
+	config, file configKind
+	breaks       failureStage
+	// source is the commit whose image this commit uses. It is the commit itself, unless the
+	// build inputs have not changed.
 	source string
-	// imageAfter is how long CI takes, so that the image exists from imageAt.
+	// imageAfter is how long CI takes to push the image. The image exists from the time imageAt.
 	imageAfter, made, imageAt time.Duration
 
 	approved, seenServing, migrated bool
 }
 
-// poisoned is a commit that nobody approved. A fork's build can give its image any
+// unapprovedCommit is a commit that nobody approved. A fork's build can give its image any
 // tag in the forks' image repository.
-const poisoned = "poisoned"
+const unapprovedCommit = "poisoned"
 
 func (g *github) commit(p *pull, c commit) string {
 	sha := fmt.Sprintf("%07x%033x", g.id(), 0)
 	if c.file = c.config; p.Fork {
-		c.config, c.source = p.repo.usual, ""
+		c.config, c.source = p.repo.defaultConfig, ""
 	}
 	if c.config == movingTag && !g.servesMovingTag(p) {
 		c.imageAfter = 0
@@ -117,20 +123,21 @@ func (g *github) commit(p *pull, c commit) string {
 	c.made, c.imageAt = g.elapsed, g.elapsed+c.imageAfter
 	c.source = cmp.Or(c.source, sha)
 	g.commits[sha], p.history = &c, append(p.history, &c)
-	g.note("commit %.7s: %+v", sha, c)
+	g.tracef("commit %.7s: %+v", sha, c)
 	return sha
 }
 
-// servesMovingTag reports whether the bot knows what a pull request's tag holds.
-// Only then can it tell an old image from the new one, so only then is CI slow.
+// servesMovingTag reports whether the bot knows which image a pull request's tag points to. Only then can the
+// bot tell the old image from the new image, so the model makes CI slow only then.
 func (g *github) servesMovingTag(p *pull) bool {
-	state, sha := p.says()
+	state, sha := p.reportedState()
 	ready := state == ledger.Ready && sha == p.Head && g.commits[sha].config == movingTag
-	return ready && g.idle() && g.atRest(p.key) && !p.mayBeRequested && !p.stopStands
+	commanded := p.mayBeRequested || p.stopInEffect
+	return ready && !commanded && g.idle() && g.nothingDue(p.key)
 }
 
-// finishMovingTags has CI push now, before something makes the bot forget what a
-// tag held.
+// finishMovingTags makes CI push its images now. Call it before anything that makes the bot
+// forget which image a tag pointed to.
 func (g *github) finishMovingTags() {
 	for _, p := range g.pulls {
 		if head := g.commits[p.Head]; head.config == movingTag {
@@ -173,14 +180,19 @@ func (g *github) act(p *pull, action string, change func()) {
 	change()
 	p.before, p.changed, p.UpdatedAt = &before, g.elapsed, g.now().Truncate(time.Second)
 	config := g.commits[p.Head].config
-	p.hadReason = p.hadReason || !p.Open || p.Draft || config == noConfig || config == shortLived
+	configEndsPreview := config == noConfig || config == shortLived
+	if !p.Open || p.Draft || configEndsPreview {
+		p.hadReason = true
+	}
 	p.destroyedAt = ""
 	p.wasClosed = p.wasClosed || !p.Open
 	p.hadHooks = p.hadHooks || config.hasHooks() && !p.Fork
 	p.changedSource = p.changedSource || p.hadReason
 	p.mayExpire = p.mayExpire || config == shortLived
-	g.note("%v %s at %.7s", p.key, action, p.Head)
-	event := &ledger.Announcement{Facts: p.Facts, UpdatedAt: p.UpdatedAt, Opened: action == "opened", Reopened: action == "reopened"}
+	g.tracef("%v %s at %.7s", p.key, action, p.Head)
+	event := &ledger.Announcement{
+		Facts: p.Facts, UpdatedAt: p.UpdatedAt, Opened: action == "opened", Reopened: action == "reopened",
+	}
 	if action == "synchronize" {
 		event.Before = before.Head
 	}
@@ -189,7 +201,7 @@ func (g *github) act(p *pull, action string, change func()) {
 
 func (g *github) notify(p *pull, note ledger.Note, acknowledged func()) {
 	note.Installation = p.repo.owner.ID
-	g.deliver(func(l *life) {
+	g.deliver(func(l *process) {
 		l.wake(p.key, note, func() {
 			g.checkDurable(p.key)
 			acknowledged()
@@ -197,21 +209,21 @@ func (g *github) notify(p *pull, note ledger.Note, acknowledged func()) {
 	})
 }
 
-// deliver sends a webhook to one of the replicas. One that is down loses it.
-func (w *world) deliver(receive func(*life)) {
+// deliver sends a webhook to one of the replicas. If that replica is down, the webhook is lost.
+func (w *world) deliver(receive func(*process)) {
 	send := func(wait time.Duration) {
 		w.inFlight(wait, func() { receive(w.replicas[w.random.IntN(len(w.replicas))]) })
 	}
-	if w.deaf {
+	if w.dropsWebhooks {
 		return
 	}
-	switch m := w.strike(atWebhook); m {
+	switch m := w.pickFault(atWebhook); m {
 	case dropWebhook:
-		w.note("the webhook is lost")
+		w.tracef("the webhook is lost")
 	case delayWebhook:
-		send(w.between(0, latest))
+		send(w.between(0, maxCallDelay))
 	case repeatWebhook:
-		send(w.between(0, latest))
+		send(w.between(0, maxCallDelay))
 		fallthrough
 	default:
 		send(w.between(0, 300*time.Millisecond))
@@ -219,7 +231,7 @@ func (w *world) deliver(receive func(*life)) {
 }
 
 func (g *github) uninstall(repo *repository) {
-	g.note("the App is removed from %s", repo.Name)
+	g.tracef("the App is removed from %s", repo.Name)
 	repo.removed = true
 	g.requestSweep()
 }
@@ -228,7 +240,7 @@ func (g *github) uninstall(repo *repository) {
 func (g *github) toggleVisibility(repo *repository) {
 	g.noteReasons()
 	repo.Private, repo.changed = !repo.Private, g.elapsed
-	g.note("%s is private: %t", repo.Name, repo.Private)
+	g.tracef("%s is private: %t", repo.Name, repo.Private)
 	for _, p := range g.pulls {
 		p.changedSource = true
 	}
@@ -238,7 +250,7 @@ func (g *github) toggleVisibility(repo *repository) {
 // hideConfig answers reads of a pull request's files with 404 for a while, once.
 func (g *github) hideConfig(p *pull, wait time.Duration) {
 	if p.hiddenUntil == 0 {
-		g.note("%v's files are hidden for %v", p.key, wait)
+		g.tracef("%v's files are hidden for %v", p.key, wait)
 		p.hiddenUntil = g.elapsed + wait
 		g.inFlight(wait, func() {})
 	}
@@ -246,7 +258,7 @@ func (g *github) hideConfig(p *pull, wait time.Duration) {
 
 // requestSweep sends the webhook for a change to a repository.
 func (g *github) requestSweep() {
-	g.deliver(func(l *life) {
+	g.deliver(func(l *process) {
 		l.spawn(l, "request sweep", func(ctx context.Context) {
 			if l.manager.Ledger.RequestSweep(ctx) == nil {
 				l.sweep(sweepInterval)
@@ -255,23 +267,31 @@ func (g *github) requestSweep() {
 	})
 }
 
-// squat makes someone else's service under a name that is free.
-func (c *cloud) squat(name string) {
+// createForeignService creates someone else's service under a name that is free.
+func (c *cloud) createForeignService(name string) {
 	s := c.service(name)
 	if s.live == nil {
-		c.note("someone else makes %s", s.name)
-		s.squatted = true
-		c.set(s, &spec.Live{Wanted: spec.Wanted{Ref: spec.Ref{Project: project, Region: region, Name: s.name}}, UID: c.id(), Etag: c.id(), Generation: 1, Rollout: spec.Serving})
+		c.tracef("someone else makes %s", s.name)
+		s.wasForeign = true
+		c.set(s, &spec.Live{
+			Wanted:     spec.Wanted{Ref: spec.Ref{Project: project, Region: region, Name: s.name}},
+			UID:        c.id(),
+			Etag:       c.id(),
+			Generation: 1,
+			Rollout:    spec.Serving,
+		})
 	}
 }
 
 const maintainer, stranger = "maintainer", "stranger"
 
-// say comments a command. An approval is of the head as it is now.
-func (g *github) say(p *pull, author string, verb ledger.Verb) {
+// postCommand posts a comment with a command. An approval applies to the current head.
+func (g *github) postCommand(p *pull, author string, verb ledger.Verb) {
 	id := g.id()
-	command := &ledger.Command{ID: fmt.Sprint("comment-", id), Actor: ledger.ActorCommenter, Verb: verb, Comment: id, Author: author}
-	g.note("%s says %s on %v", author, verb, p.key)
+	command := &ledger.Command{
+		ID: fmt.Sprint("comment-", id), Actor: ledger.ActorCommenter, Verb: verb, Comment: id, Author: author,
+	}
+	g.tracef("%s says %s on %v", author, verb, p.key)
 	if verb == ledger.VerbApprove {
 		command.Argument = p.Head
 		g.commits[p.Head].approved = g.commits[p.Head].approved || author == maintainer
@@ -282,12 +302,12 @@ func (g *github) say(p *pull, author string, verb ledger.Verb) {
 	g.notify(p, ledger.Note{Command: command}, func() { p.acknowledged = append(p.acknowledged, *command) })
 }
 
-// expect tells the checks of a command from someone who may give it.
+// expect tells the checks about a command from an authorised user.
 func (p *pull) expect(command ledger.Command) {
 	p.changedSource = true
 	switch command.Verb {
 	case ledger.VerbStop, ledger.VerbDestroy:
-		p.hadReason, p.mayBeStopped, p.stopStands = true, true, true
+		p.hadReason, p.mayBeStopped, p.stopInEffect = true, true, true
 		p.mayBeDestroyed = p.mayBeDestroyed || command.Verb == ledger.VerbDestroy
 		p.stops = append(p.stops, command.ID)
 	case ledger.VerbDeploy, ledger.VerbRedeploy:

@@ -8,9 +8,9 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// A service is deleted only for a reason that is current. A pass cannot know more
-// than GitHub told it, so "current" means since the moment that its read shows.
-// A pass whose read failed works from the record, and so from an earlier read.
+// A service may be deleted only for a current reason. A pass knows only what GitHub returned, and that answer
+// may be stale. So a reason is current if it was true at any time since the state that the pass read. If the
+// read failed, the pass uses the record, which is based on an earlier read.
 
 // roles are the services that a preview can have.
 func roles() [3]string { return [...]string{"backend", "web", spec.GatewayRole} }
@@ -19,10 +19,10 @@ func roles() [3]string { return [...]string{"backend", "web", spec.GatewayRole} 
 func (w *world) unwanted(p *pull, role string, r rules) bool {
 	config := w.github.commits[p.Head].config
 	switch {
-	case !p.Open, p.Draft, p.repo.removed, !r.allows(p.repo), config == noConfig, p.stopStands:
+	case !p.Open, p.Draft, p.repo.removed, !r.allows(p.repo), config == noConfig, p.stopInEffect:
 		return true
 	case w.ledgerLost && p.hadReason:
-		// Without a record, "removed" at the head is taken for a stop.
+		// If there is no record, the bot treats a comment that says "removed" for the head as a stop command.
 		return true
 	case config == shortLived:
 		return true
@@ -36,7 +36,7 @@ func (w *world) unwanted(p *pull, role string, r rules) bool {
 	}
 }
 
-// noteReasons is called before each change that can end a reason.
+// noteReasons records the current reasons to delete services. Call it before each change that can end such a reason.
 func (w *world) noteReasons() {
 	recent := w.recentRules()
 	for _, p := range w.github.pulls {
@@ -48,32 +48,32 @@ func (w *world) noteReasons() {
 	}
 }
 
-// noteRead records that the current pass read a pull request as it was at a time.
+// noteRead records that the current pass read the state that a pull request had at the given time.
 func (w *world) noteRead(p *pull, asOf time.Duration) {
 	w.current.readAsOf, p.knownAsOf = asOf, min(p.knownAsOf, asOf)
 }
 
-// notePassEnded records what the record knows, once a pass has stored its verdict.
+// notePassEnded updates knownAsOf after a pass has stored its verdict.
 func (w *world) notePassEnded(key ledger.Key) {
-	if t := w.current; t.readAsOf > 0 && !t.troubled {
+	if t := w.current; t.readAsOf > 0 && !t.faulted {
 		w.github.pull(key).knownAsOf = t.readAsOf
 	}
 }
 
-// checkMayRemove looks at a delete as it is sent. That a late delete does not
-// remove a reopened preview for good is checked once the world has settled.
+// checkMayRemove checks a delete when the request is sent. A late delete may still remove a reopened
+// preview. The checks on the settled world require that the preview then comes back.
 func (w *world) checkMayRemove(read *spec.Live) {
 	p, t := w.github.pull(keyOf(read.Marks)), w.current
 	since := t.readAsOf
-	if since == 0 || t.troubled {
+	if since == 0 || t.faulted {
 		since = min(p.knownAsOf, t.began)
 	}
 	w.noteReasons()
 	all := roles()
 	unwantedAt := p.unwantedAt[slices.Index(all[:], read.Marks.Service)]
 	switch {
-	case t.life.dead, unwantedAt > 0 && unwantedAt >= since:
-	case w.mayBeExposed(p, read), w.cloud.hasTwin(read):
+	case t.process.dead, unwantedAt > 0 && unwantedAt >= since:
+	case w.mayBeExposed(p, read), w.cloud.hasDuplicate(read):
 	case unwantedAt == 0:
 		w.violate(4, "%s is deleted for no reason", read.Name)
 	default:
@@ -81,31 +81,32 @@ func (w *world) checkMayRemove(read *spec.Live) {
 	}
 }
 
-// mayBeExposed reports whether a public service may be taken for one that must not
-// be. A repository counts as private until a sweep has listed it as public.
+// mayBeExposed reports whether the bot may conclude that a public service must not be public. A
+// repository counts as private until a sweep has listed it as public.
 func (w *world) mayBeExposed(p *pull, read *spec.Live) bool {
 	if read.Spec.Access != spec.AccessPublic || read.Marks.Service == spec.GatewayRole {
 		return false
 	}
-	private := p.repo.Private || p.repo.changed > 0 && w.elapsed < p.repo.changed+rulesLinger
+	private := p.repo.Private || p.repo.changed > 0 && w.elapsed < p.repo.changed+oldRulesWindow
 	return private || slices.ContainsFunc(w.recentRules(), func(r rules) bool { return r.noPublic })
 }
 
-// hasTwin allows for a late create or a lost ledger, after which one service can
-// have two names.
-func (c *cloud) hasTwin(read *spec.Live) bool {
+// hasDuplicate reports whether a service exists under two names. This can happen after a late create or a lost ledger.
+func (c *cloud) hasDuplicate(read *spec.Live) bool {
 	return slices.ContainsFunc(c.services, func(s *service) bool {
-		same := s.live != nil && s.live.Marks == read.Marks || s.before != nil && s.before.Marks == read.Marks
+		sameNow := s.live != nil && s.live.Marks == read.Marks
+		sameBefore := s.before != nil && s.before.Marks == read.Marks
+		same := sameNow || sameBefore
 		return same && s.name != read.Name
 	})
 }
 
-// endStop is called before a push, which ends a stop that was carried out. A stop
-// that is still on its way applies to whichever head it finds.
+// endStop is called before a push. A push ends a stop that was already applied. A stop that is still
+// pending applies to the commit that is the head when the bot handles it.
 func (w *world) endStop(p *pull) {
 	record := w.storage.record(p.key)
 	p.stops = slices.DeleteFunc(p.stops, func(id string) bool {
 		return record != nil && slices.Contains(record.Controls.Done, id)
 	})
-	p.stopStands = len(p.stops) > 0
+	p.stopInEffect = len(p.stops) > 0
 }

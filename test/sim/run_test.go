@@ -15,35 +15,33 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// readLag is how long a stale read of Google, or of a list of comments, can be
-// behind.
+// readLag is the maximum age of a stale read of Google, or of a list of comments.
 const readLag = 5 * time.Second
 
-// service is one name in Cloud Run. Its versions are never edited in place.
+// service is the state of one service name in Cloud Run. Its versions are never edited in place.
 type service struct {
 	name string
-	// live is nil while there is none. Until changed+readLag, a read may get before.
+	// live is nil if the service does not exist. Until changed+readLag, a read may return before.
 	live, before *spec.Live
 	changed      time.Duration
 	// serving is the spec that takes the traffic.
 	serving *spec.Wanted
-	// gateway is what the serving revision was told, if it is a gateway's.
+	// gateway holds the serving revision's gateway settings, if the service is a gateway.
 	gateway spec.Gateway
-	// linkOf is the pull request whose comment gave the name's link out.
+	// linkOf is the pull request whose comment published the link to this name.
 	linkOf *pull
-	// squatted means that someone else has had the name.
-	squatted bool
+	// wasForeign is true if someone else has ever had a service with this name.
+	wasForeign bool
 }
 
-// cloud is Google.
+// cloud is the model of Google Cloud.
 type cloud struct {
 	*world
 	services []*service
-	// commits maps revisions to their commits, and running maps operations to
-	// what waits for their end.
+	// commits maps revisions to their commits. running maps each running operation to the callbacks that wait for it.
 	commits map[string]string
 	running map[string][]func()
-	// refusesOverlap plays the other way that an update during a rollout may go.
+	// refusesOverlap makes Cloud Run reject an update during a rollout. The real service may do either.
 	refusesOverlap bool
 	ids            int
 
@@ -52,15 +50,16 @@ type cloud struct {
 	stored   []stored
 	builds   []*build
 	jobs     []*job
-	// forgotten holds the bindings that a lost ledger had made. A policy has no
-	// marks, so the bot cannot tell them from the bindings of other people.
+	// forgotten holds the bindings that the bot made before the ledger was lost. A policy has no
+	// marks, so the bot cannot tell these bindings from other people's.
 	forgotten []binding
 }
 
 func (c *cloud) adapters() preview.Cloud {
 	return preview.Cloud{
 		Services: run{c}, Registry: registry{c}, Policies: policies{c}, Accounts: iam{c}, Logs: logs{c},
-		Builds: builds{c}, Sources: store{c, ledger.KindSource}, Images: store{c, ledger.KindImage}, Jobs: jobs{c}, Gateways: gateways{c},
+		Builds: builds{c}, Sources: store{c, ledger.KindSource}, Images: store{c, ledger.KindImage}, Jobs: jobs{c},
+		Gateways: gateways{c},
 	}
 }
 
@@ -109,8 +108,8 @@ func (c *cloud) whenEnded(operation string, then func()) {
 	}
 }
 
-// begin stores a service's next generation, and ends its operation a while
-// later, with finish if no other has replaced it.
+// begin stores a service's next generation and starts its operation. When the operation ends,
+// it calls finish, unless a newer generation has replaced this one.
 func (c *cloud) begin(s *service, next spec.Live, took time.Duration, finish func()) spec.Accepted {
 	next.Generation, next.Etag, next.UpdatedAt = next.Generation+1, c.id(), c.now()
 	c.set(s, &next)
@@ -122,7 +121,7 @@ func (c *cloud) begin(s *service, next spec.Live, took time.Duration, finish fun
 	return spec.Accepted{Operation: next.Etag, UID: next.UID, Generation: next.Generation}
 }
 
-// operate runs an operation that ends with finish.
+// operate starts an operation, and calls finish when the operation ends.
 func (c *cloud) operate(operation string, took time.Duration, finish func()) {
 	c.running[operation] = nil
 	c.inFlight(took, func() {
@@ -151,7 +150,7 @@ func (c *cloud) rollOut(s *service, want spec.Wanted) spec.Accepted {
 			done.Rollout, done.ReadyRevision, s.serving = spec.Serving, done.CreatedRevision, &want
 			s.gateway = gatewaySettings(want)
 		}
-		c.note("%s has rolled out: %s", s.name, done.Message)
+		c.tracef("%s has rolled out: %s", s.name, done.Message)
 		c.set(s, &done)
 	})
 }
@@ -192,7 +191,7 @@ func (c *cloud) cannotStart(image, account string, secrets []string) fault.Cause
 	if slices.ContainsFunc(secrets, func(secret string) bool { return !c.mayRead(account, secret) }) {
 		return fault.SecretDenied
 	}
-	if c.faulty && c.random.IntN(40) == 0 {
+	if c.faultsOn && c.random.IntN(40) == 0 {
 		return fault.RegionQuota
 	}
 	return fault.Unknown
@@ -203,8 +202,8 @@ func digestCommit(image string) string {
 	return commit
 }
 
-// meddle edits or deletes one of our services, as a person in the console would.
-func (c *cloud) meddle(how mishap) {
+// changeByHand edits or deletes one of the bot's services, as a person in the console would.
+func (c *cloud) changeByHand(how faultKind) {
 	ours := slices.DeleteFunc(slices.Clone(c.services), func(s *service) bool {
 		return s.live == nil || s.live.Marks.App != app || s.live.Rollout == spec.Deleting
 	})
@@ -212,11 +211,11 @@ func (c *cloud) meddle(how mishap) {
 		return
 	}
 	s := ours[c.random.IntN(len(ours))]
-	c.note("%s: %v", s.name, how)
+	c.tracef("%s: %v", s.name, how)
 	if how == deleteByHand {
 		c.remove(s)
 		if c.random.IntN(3) == 0 {
-			c.squat(s.name)
+			c.createForeignService(s.name)
 		}
 		return
 	}
@@ -228,10 +227,12 @@ func (c *cloud) meddle(how mishap) {
 func (c *cloud) remove(s *service) {
 	c.set(s, nil)
 	s.serving, s.gateway = nil, spec.Gateway{}
-	c.bindings = slices.DeleteFunc(c.bindings, func(b binding) bool { return b.kind == ledger.KindInvokers && b.on == s.name })
+	c.bindings = slices.DeleteFunc(c.bindings, func(b binding) bool {
+		return b.kind == ledger.KindInvokers && b.on == s.name
+	})
 }
 
-// run is preview.Services.
+// run implements preview.Services.
 type run struct{ *cloud }
 
 func (c run) Get(_ context.Context, ref spec.Ref) (*spec.Live, error) {
@@ -241,7 +242,9 @@ func (c run) Get(_ context.Context, ref spec.Ref) (*spec.Live, error) {
 		if live == nil {
 			return nil, notFound()
 		}
-		if commit := c.github.commits[digestCommit(live.Spec.Image)]; commit != nil && live.Rollout == spec.Serving && (live == s.live || live == s.before) {
+		commit := c.github.commits[digestCommit(live.Spec.Image)]
+		recent := live == s.live || live == s.before
+		if commit != nil && live.Rollout == spec.Serving && recent {
 			commit.seenServing = true
 			// A moving tag can hold a later commit's image by the time it is looked up.
 			if stamped := c.github.commits[live.Stamp.Commit]; stamped.config == movingTag && stamped.made <= commit.made {
@@ -268,7 +271,7 @@ func (c run) Create(_ context.Context, want spec.Wanted) (spec.Accepted, error) 
 	c.checkMayRun(want)
 	c.checkMayOpen(want)
 	c.checkLink(want)
-	return call(c.world, c.writing(), "create "+want.Name, func(bool) (spec.Accepted, error) {
+	return call(c.world, c.countWrite(), "create "+want.Name, func(bool) (spec.Accepted, error) {
 		s := c.service(want.Name)
 		if s.live != nil {
 			return spec.Accepted{}, conflict()
@@ -283,15 +286,20 @@ func (c run) Create(_ context.Context, want spec.Wanted) (spec.Accepted, error) 
 func (c run) Update(_ context.Context, want spec.Wanted, read *spec.Live) (spec.Accepted, error) {
 	c.checkMayRun(want)
 	c.checkMayOpen(want)
-	return call(c.world, c.writing(), "update "+want.Name, func(bool) (spec.Accepted, error) {
+	return call(c.world, c.countWrite(), "update "+want.Name, func(bool) (spec.Accepted, error) {
 		s := c.service(want.Name)
-		if s.live == nil || s.live.Etag != read.Etag && c.bug != ignoresEtags || s.live.Rollout == spec.Deleting || s.live.Rollout == spec.Rolling && c.refusesOverlap {
+		if s.live == nil {
+			return spec.Accepted{}, conflict()
+		}
+		staleEtag := s.live.Etag != read.Etag && c.bug != ignoresEtags
+		overlapRefused := s.live.Rollout == spec.Rolling && c.refusesOverlap
+		if staleEtag || overlapRefused || s.live.Rollout == spec.Deleting {
 			return spec.Accepted{}, conflict()
 		}
 		if !c.mayActAs(want.Spec.Account) {
 			return spec.Accepted{}, refusal(fault.Refused, fault.ActAs, "actAs denied")
 		}
-		c.checkOurs(s.name, s.live.Marks, want.Marks)
+		c.checkOwnedByBot(s.name, s.live.Marks, want.Marks)
 		if c.github.pull(keyOf(want.Marks)).updatesRefused {
 			return spec.Accepted{}, refusal(fault.Refused, fault.OrgPolicy, "a constraint forbids the update")
 		}
@@ -301,7 +309,7 @@ func (c run) Update(_ context.Context, want spec.Wanted, read *spec.Live) (spec.
 
 func (c run) Delete(_ context.Context, read *spec.Live) (spec.Accepted, error) {
 	c.checkMayRemove(read)
-	return call(c.world, c.writing(), "delete "+read.Name, func(bool) (spec.Accepted, error) {
+	return call(c.world, c.countWrite(), "delete "+read.Name, func(bool) (spec.Accepted, error) {
 		s := c.service(read.Name)
 		if s.live == nil {
 			return spec.Accepted{}, notFound()
@@ -309,7 +317,7 @@ func (c run) Delete(_ context.Context, read *spec.Live) (spec.Accepted, error) {
 		if s.live.Etag != read.Etag && c.bug != ignoresEtags {
 			return spec.Accepted{}, conflict()
 		}
-		c.checkOurs(s.name, s.live.Marks, read.Marks)
+		c.checkOwnedByBot(s.name, s.live.Marks, read.Marks)
 		next := *s.live
 		next.Rollout = spec.Deleting
 		return c.begin(s, next, c.between(500*time.Millisecond, 5*time.Second), func() { c.remove(s) }), nil
@@ -320,7 +328,7 @@ func (c run) RevisionCommit(_ context.Context, _ spec.Ref, revision string) (str
 	return call(c.world, atRead, "get revision", func(bool) (string, error) { return c.commits[revision], nil })
 }
 
-// registry is preview.Registry. An image's digest is its commit.
+// registry implements preview.Registry. An image's digest is the SHA of its commit.
 type registry struct{ *cloud }
 
 func (c registry) Digest(_ context.Context, reference string) (string, error) {
@@ -331,7 +339,7 @@ func (c registry) Digest(_ context.Context, reference string) (string, error) {
 		if isBuilt(reference) {
 			byForkTag := strings.Contains(reference, "fork-builds/") && !strings.Contains(reference, "@")
 			if content, found := c.built(reference); found && byForkTag {
-				return "sha256:" + poisoned, nil
+				return "sha256:" + unapprovedCommit, nil
 			} else if found {
 				return "sha256:" + content, nil
 			}
@@ -364,7 +372,7 @@ func (c registry) movingTag(reference string) (string, error) {
 	return "", refusal(fault.NotFound, fault.ImageMissing, "no such image")
 }
 
-// logs is preview.Logs.
+// logs implements preview.Logs.
 type logs struct{ *cloud }
 
 func (c logs) Tail(context.Context, spec.Ref, string, int) ([]string, error) {
@@ -376,7 +384,7 @@ func (c logs) Tail(context.Context, spec.Ref, string, int) ([]string, error) {
 	})
 }
 
-// gateways is preview.Gateways.
+// gateways implements preview.Gateways.
 type gateways struct{ *cloud }
 
 func (c gateways) Check(_ context.Context, url string) error {
@@ -404,6 +412,7 @@ func (c *cloud) gatewayWorks(gateway *service) bool {
 func (c *cloud) mayCall(caller, s *service) bool {
 	account := c.account(caller.serving.Spec.Account)
 	return account != nil && slices.ContainsFunc(c.bindings, func(b binding) bool {
-		return b.kind == ledger.KindInvokers && b.on == s.name && b.uid == account.UID && c.elapsed >= b.effective
+		grantsAccount := b.kind == ledger.KindInvokers && b.on == s.name && b.uid == account.UID
+		return grantsAccount && c.elapsed >= b.effective
 	})
 }

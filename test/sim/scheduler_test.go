@@ -13,11 +13,11 @@ import (
 	"github.com/previewbot/previewbot/internal/ledger"
 )
 
-// mishap is a fault that can strike at a call.
-type mishap int
+// faultKind is a kind of fault that the scheduler can inject into a call.
+type faultKind int
 
 const (
-	none mishap = iota
+	none faultKind = iota
 	failBefore
 	loseReply
 	applyLate
@@ -31,29 +31,31 @@ const (
 	delayWebhook
 	editByHand
 	deleteByHand
-	mishaps
+	faultKindCount
 )
 
-func (m mishap) String() string {
+func (k faultKind) String() string {
 	return [...]string{
 		"none", "fail before", "lose reply", "apply late", "crash before", "crash after", "read stale", "rate limit", "pause",
 		"drop webhook", "repeat webhook", "delay webhook", "edit by hand", "delete by hand",
-	}[m]
+	}[k]
 }
 
-// site is a kind of call, as the mishaps that can strike it.
-type site []mishap
+// callSite is a kind of call. Its value lists the faults that are possible for such a call.
+type callSite []faultKind
 
 var (
-	atLedgerRead  = site{failBefore, crashBefore, pause}
-	atLedgerWrite = site{failBefore, loseReply, applyLate, crashBefore, crashAfter, pause}
-	atRead        = site{failBefore, crashBefore, readStale, rateLimit, pause, editByHand, deleteByHand}
-	atWrite       = site{failBefore, loseReply, applyLate, crashBefore, crashAfter, rateLimit, pause, editByHand, deleteByHand}
-	atWebhook     = site{dropWebhook, repeatWebhook, delayWebhook}
+	atLedgerRead  = callSite{failBefore, crashBefore, pause}
+	atLedgerWrite = callSite{failBefore, loseReply, applyLate, crashBefore, crashAfter, pause}
+	atRead        = callSite{failBefore, crashBefore, readStale, rateLimit, pause, editByHand, deleteByHand}
+	atWrite       = callSite{
+		failBefore, loseReply, applyLate, crashBefore, crashAfter, rateLimit, pause, editByHand, deleteByHand,
+	}
+	atWebhook = callSite{dropWebhook, repeatWebhook, delayWebhook}
 )
 
-// latest is how long after it was sent a call can still take effect.
-const latest = 4 * time.Minute
+// maxCallDelay is the longest time between sending a call and the call taking effect.
+const maxCallDelay = 4 * time.Minute
 
 var (
 	errTimeout = errors.New("timed out")
@@ -76,19 +78,18 @@ func (e events) Swap(i, j int) { e[i], e[j] = e[j], e[i] }
 func (*events) Push(any)       {}
 func (*events) Pop() any       { return nil }
 
-// scheduler owns time, chance and the order of everything.
+// scheduler controls virtual time, randomness and the order of all events.
 type scheduler struct {
 	random  *rand.Rand
 	elapsed time.Duration
 	queue   events
 	seq     int
-	// choose picks what strikes at the next call.
-	choose  func(site) mishap
-	reached [mishaps]int
+	// choose picks the fault for the next call.
+	choose  func(callSite) faultKind
+	reached [faultKindCount]int
 	current *task
 	threads *threads
-	// tasks counts those that have not ended, and pending the operations,
-	// webhooks and late calls in flight.
+	// tasks counts the tasks that have not ended. pending counts the operations, webhooks and late calls in flight.
 	tasks, pending int
 	tracing        bool
 	trace          []string
@@ -108,7 +109,7 @@ func (s *scheduler) after(wait time.Duration, do func()) {
 	heap.Fix(&s.queue, len(s.queue)-1)
 }
 
-// inFlight is after for something that the world cannot settle without.
+// inFlight is like after, but the world cannot settle until the event has run.
 func (s *scheduler) inFlight(wait time.Duration, do func()) {
 	s.pending++
 	s.after(wait, func() {
@@ -127,40 +128,39 @@ func (s *scheduler) step() {
 	next.do()
 }
 
-func (s *scheduler) note(format string, args ...any) {
+func (s *scheduler) tracef(format string, args ...any) {
 	if s.tracing {
 		s.trace = append(s.trace, fmt.Sprintf("%10.3f  ", s.elapsed.Seconds())+fmt.Sprintf(format, args...))
 	}
 }
 
-func (s *scheduler) strike(at site) mishap {
+func (s *scheduler) pickFault(at callSite) faultKind {
 	m := s.choose(at)
 	s.reached[m]++
 	return m
 }
 
-// task is a pass, a sweep or a webhook on one life of a replica.
+// task is a pass, a sweep or a webhook that runs in one process.
 type task struct {
-	life   *life
-	name   string
-	body   func(context.Context)
-	yield  func(done bool) bool
-	resume func()
-	stop   func()
-	done   bool
-	// A table makes its writers take turns, and a coroutine that waited for its
-	// turn would block them all. So each task has its own tables and ledger.
+	process *process
+	name    string
+	body    func(context.Context)
+	yield   func(done bool) bool
+	resume  func()
+	stop    func()
+	done    bool
+	// A table lets only one writer in at a time, and a coroutine that waited there would block
+	// all the others. So each task has its own tables and ledger.
 	tables ledger.Tables
 	ledger *ledger.Ledger
 
-	// readAsOf is the moment that its read of the pull request shows, or 0.
+	// readAsOf is the time at which the task's read of the pull request was true, or 0.
 	began, readAsOf time.Duration
-	// troubled means that one of its calls met a fault.
-	troubled bool
+	// faulted is true if a fault was injected into one of the task's calls.
+	faulted bool
 }
 
-// threads keeps coroutines for reuse, since growing a new one's stack costs
-// more than a pass does.
+// threads keeps coroutines for reuse, because growing the stack of a new coroutine costs more than a pass does.
 type threads struct {
 	idle    []*task
 	backend backend
@@ -172,7 +172,7 @@ func (p *threads) close() {
 	}
 }
 
-func (s *scheduler) spawn(l *life, name string, body func(context.Context)) {
+func (s *scheduler) spawn(l *process, name string, body func(context.Context)) {
 	var t *task
 	if n := len(s.threads.idle); n > 0 {
 		t, s.threads.idle = s.threads.idle[n-1], s.threads.idle[:n-1]
@@ -180,7 +180,7 @@ func (s *scheduler) spawn(l *life, name string, body func(context.Context)) {
 		t = &task{tables: ledger.TablesOn(&s.threads.backend)}
 		next, stop := iter.Pull(func(yield func(bool) bool) {
 			for t.yield = yield; ; {
-				t.body(t.life.ctx)
+				t.body(t.process.ctx)
 				if !yield(true) {
 					return
 				}
@@ -188,15 +188,15 @@ func (s *scheduler) spawn(l *life, name string, body func(context.Context)) {
 		})
 		t.resume, t.stop = func() { t.done, _ = next() }, stop
 	}
-	t.life, t.name, t.body = l, name, body
+	t.process, t.name, t.body = l, name, body
 	t.ledger = l.storage.newLedger(t.tables)
-	t.began, t.readAsOf, t.troubled = s.elapsed, 0, false
+	t.began, t.readAsOf, t.faulted = s.elapsed, 0, false
 	s.tasks++
 	s.after(0, func() { s.run(t) })
 }
 
 func (s *scheduler) run(t *task) {
-	s.current, t.life.manager.Ledger = t, t.ledger
+	s.current, t.process.manager.Ledger = t, t.ledger
 	t.resume()
 	s.current = nil
 	if t.done {
@@ -205,47 +205,52 @@ func (s *scheduler) run(t *task) {
 	}
 }
 
-// wait lets everything else move while the current task does not.
+// wait suspends the current task, and lets other tasks and events run.
 func (s *scheduler) wait(d time.Duration) {
 	t := s.current
 	s.after(d, func() { s.run(t) })
 	t.yield(false)
 }
 
-// call makes one outside call for the current task. The effect is told whether
-// to answer from the past. It may run after call has returned.
-func call[T any](w *world, at site, name string, effect func(stale bool) (T, error)) (result T, err error) {
+// call makes one external call for the current task. The argument of effect says whether to
+// return stale data. effect may run after call has returned.
+func call[T any](w *world, at callSite, name string, effect func(stale bool) (T, error)) (result T, err error) {
 	t := w.current
-	if t.life.dead {
-		// Nothing that a crashed replica does while it unwinds gets out, least of
-		// all a release of its lease.
+	if t.process.dead {
+		// A crashed replica still unwinds its stack, but its calls must have no effect. In
+		// particular, it must not release its lease.
 		return result, errCutOff
 	}
-	m := w.strike(at)
-	t.troubled = t.troubled || m != none
+	m := w.pickFault(at)
+	t.faulted = t.faulted || m != none
 	delay := w.between(time.Millisecond, 120*time.Millisecond)
 	if m == pause {
-		delay = w.between(lease, latest)
+		delay = w.between(lease, maxCallDelay)
 		w.inFlight(delay, func() {})
 	}
 	w.wait(delay)
-	if t.life.dead {
+	if t.process.dead {
 		return result, errCutOff
 	}
 	switch m {
 	case failBefore:
 		err = errTimeout
 	case rateLimit:
-		err = &fault.Error{Kind: fault.Throttled, Cause: fault.WriteQuota, Message: "rate limit", RetryAt: w.now().Add(w.between(0, time.Minute))}
+		err = &fault.Error{
+			Kind:    fault.Throttled,
+			Cause:   fault.WriteQuota,
+			Message: "rate limit",
+			RetryAt: w.now().Add(w.between(0, time.Minute)),
+		}
 	case applyLate:
 		err = errTimeout
-		w.inFlight(w.between(0, latest), func() {
+		w.inFlight(w.between(0, maxCallDelay), func() {
 			_, err := effect(false)
-			w.note("late %s lands: %v", name, err)
+			w.tracef("late %s lands: %v", name, err)
 		})
 	case crashBefore:
 	case editByHand, deleteByHand:
-		w.cloud.meddle(m)
+		w.cloud.changeByHand(m)
 		result, err = effect(false)
 	case loseReply, crashAfter:
 		_, _ = effect(false)
@@ -254,17 +259,17 @@ func call[T any](w *world, at site, name string, effect func(stale bool) (T, err
 		result, err = effect(m == readStale)
 	}
 	if w.tracing {
-		w.note("%s %s: %s [%v] %v", t.life.name, t.name, name, m, err)
+		w.tracef("%s %s: %s [%v] %v", t.process.name, t.name, name, m, err)
 	}
 	if m == crashBefore || m == crashAfter {
-		w.crash(t.life)
+		w.crash(t.process)
 		err = errCutOff
 	}
 	return result, err
 }
 
-// do is call for an effect with no result.
-func do(w *world, at site, name string, effect func() error) error {
+// do is like call, for an effect with no result.
+func do(w *world, at callSite, name string, effect func() error) error {
 	_, err := call(w, at, name, func(bool) (struct{}, error) { return struct{}{}, effect() })
 	return err
 }

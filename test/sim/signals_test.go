@@ -8,8 +8,7 @@ import (
 	"github.com/previewbot/previewbot/internal/preview/publish"
 )
 
-// What a pull request shows besides its comment: checks, deployments and
-// reactions.
+// This file models what a pull request shows besides its comment: checks, deployments and reactions.
 
 type deployment struct {
 	ledger.Deployment
@@ -17,7 +16,9 @@ type deployment struct {
 }
 
 func (g *github) CanWrite(_ context.Context, at ledger.Target, login string) (bool, error) {
-	return onPull(g, atRead, "get permission", at, func(*pull, bool) (bool, error) { return login == maintainer || g.bug == trustsStrangers, nil })
+	return onPull(g, atRead, "get permission", at, func(*pull, bool) (bool, error) {
+		return login == maintainer || g.bug == trustsStrangers, nil
+	})
 }
 
 func (g *github) React(_ context.Context, at ledger.Target, reaction ledger.Reaction) error {
@@ -42,23 +43,26 @@ func (g *github) PutCheck(_ context.Context, at ledger.Target, run publish.Check
 	if run.Conclusion == "success" && !g.seenServing(run.Commit) {
 		g.violate(5, "%.7s passes its check before it was seen serving", run.Commit)
 	}
-	return onPull(g, g.writingTo(at), "put check "+run.Commit[:7]+" "+run.Conclusion, at, func(p *pull, _ bool) (int64, error) {
-		if run.ID == 0 {
-			run.ID = g.id()
-			p.checks = append(p.checks, run)
+	return onPull(g, g.countWriteTo(at), "put check "+run.Commit[:7]+" "+run.Conclusion,
+		at, func(p *pull, _ bool) (int64, error) {
+			if run.ID == 0 {
+				run.ID = g.id()
+				p.checks = append(p.checks, run)
+				return run.ID, nil
+			}
+			stored := &p.checks[slices.IndexFunc(p.checks, func(r publish.CheckRun) bool { return r.ID == run.ID })]
+			if run.Conclusion == "" && stored.Conclusion != "" {
+				run.Status, run.Conclusion = stored.Status, stored.Conclusion
+			}
+			*stored = run
 			return run.ID, nil
-		}
-		stored := &p.checks[slices.IndexFunc(p.checks, func(r publish.CheckRun) bool { return r.ID == run.ID })]
-		if run.Conclusion == "" && stored.Conclusion != "" {
-			run.Status, run.Conclusion = stored.Status, stored.Conclusion
-		}
-		*stored = run
-		return run.ID, nil
-	})
+		})
 }
 
 func (g *github) Deployments(_ context.Context, at ledger.Target) ([]ledger.Deployment, error) {
-	return onPull(g, atRead, "list deployments", at, func(p *pull, _ bool) ([]ledger.Deployment, error) { return p.liveDeployments(), nil })
+	return onPull(g, atRead, "list deployments", at, func(p *pull, _ bool) ([]ledger.Deployment, error) {
+		return p.liveDeployments(), nil
+	})
 }
 
 func (p *pull) liveDeployments() (live []ledger.Deployment) {
@@ -74,7 +78,7 @@ func (g *github) CreateDeployment(_ context.Context, at ledger.Target, commit st
 	if g.pull(at.Key).Fork {
 		g.violate(5, "fork %v gets a deployment, which starts workflows that have secrets", at.Key)
 	}
-	return onPull(g, g.writingTo(at), "create deployment", at, func(p *pull, _ bool) (int64, error) {
+	return onPull(g, g.countWriteTo(at), "create deployment", at, func(p *pull, _ bool) (int64, error) {
 		p.deployments = append(p.deployments, &deployment{Deployment: ledger.Deployment{ID: g.id(), Commit: commit}})
 		return g.ids, nil
 	})
@@ -88,7 +92,7 @@ func (g *github) SetDeployment(_ context.Context, at ledger.Target, id int64, li
 	})
 }
 
-// checkSignals holds them against what the comment says.
+// checkSignals checks that the check runs, deployments and reactions agree with the comment.
 func (w *world) checkSignals(p *pull, state ledger.State) {
 	var newest publish.CheckRun
 	for _, run := range p.checks {
@@ -97,18 +101,22 @@ func (w *world) checkSignals(p *pull, state ledger.State) {
 		}
 	}
 	for _, run := range p.checks {
-		// A lost ledger forgets which earlier commits it had started a check for.
-		if run.Conclusion == "" && (run != newest || state != ledger.Queued) && !w.ledgerLost {
+		// After the ledger is lost, the bot does not know which earlier commits have an unfinished check.
+		mayBeRunning := run == newest && state == ledger.Queued
+		if run.Conclusion == "" && !mayBeRunning && !w.ledgerLost {
 			w.violate(7, "%v's check of %.7s was never completed", p.key, run.Commit)
 		}
 	}
-	want, decided := map[ledger.State]string{ledger.Ready: "success", ledger.Failed: "failure", ledger.Waiting: "action_required"}[state]
-	if decided && newest.Conclusion != want || p.Open && state != "" && newest.ID == 0 {
+	want, decided := map[ledger.State]string{
+		ledger.Ready: "success", ledger.Failed: "failure", ledger.Waiting: "action_required",
+	}[state]
+	missing := p.Open && state != "" && newest.ID == 0
+	if decided && newest.Conclusion != want || missing {
 		w.violate(7, "%v says %s, and its check says %q", p.key, state, newest.Conclusion)
 	}
 
 	switch live := p.liveDeployments(); {
-	case p.traceless:
+	case p.lostWithoutComment:
 	case len(live) > 1, len(live) == 1 && (state == ledger.Removed || state == ledger.Skipped):
 		w.violate(7, "%v says %s, and has the live deployments %v", p.key, state, live)
 	case state == ledger.Ready && !p.Fork && (len(live) == 0 || live[0].Commit != p.Head || live[0].URL == ""):

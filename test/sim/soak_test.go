@@ -17,48 +17,50 @@ import (
 var (
 	schedules = flag.Uint64("schedules", 2000, "how many seeded schedules TestSoak runs")
 	firstSeed = flag.Uint64("seed", 1, "the first schedule's seed; the others count up from it")
-	only      = flag.Int("invariant", 0, "if set, TestSoak looks only for a violation of this invariant, and stops at the first")
+	only      = flag.Int("invariant", 0,
+		"if set, TestSoak looks only for a violation of this invariant, and stops at the first")
 )
 
-// jsonEvery says which seeds pass every value through its JSON: its multiples.
+// jsonEvery selects the seeds that encode and decode every stored value as JSON. Those seeds are its multiples.
 const jsonEvery = 40
 
-// seeded plays one random schedule: a few pull requests in two repositories,
-// people acting on them, and faults at any call.
+// seeded runs one random schedule. It has a few pull requests in two repositories, random
+// user actions, and faults at any call.
 func (b *bench) seeded(seed uint64, planted bug, tracing bool) *world {
 	w := b.newWorld(seed, planted, tracing)
 	w.storage.allJSON = planted == "" && seed%jsonEvery == 0
 	odds := []int{8, 25, 25, 80}[w.random.IntN(4)]
-	w.choose = func(at site) mishap {
+	w.choose = func(at callSite) faultKind {
 		if w.random.IntN(odds) == 0 || slices.Contains(at, dropWebhook) && w.random.IntN(4) == 0 {
 			return at[w.random.IntN(len(at))]
 		}
 		return none
 	}
-	w.deaf = w.random.IntN(10) == 0
+	w.dropsWebhooks = w.random.IntN(10) == 0
 	shop := w.github.repositories[0]
 	shop.Private = w.random.IntN(12) == 0
 	w.rules.noLabs = w.random.IntN(12) == 0
 	if w.random.IntN(8) == 0 {
-		shop.usual, w.rules.forkBuilds = built, true
+		shop.defaultConfig, w.rules.forkBuilds = built, true
 	}
 	var at time.Duration
 	for range 2 + w.random.IntN(8) {
-		// Some come within one second, some during a rollout, some long after.
-		at += w.between(0, []time.Duration{time.Second, 10 * time.Second, 30 * time.Second, 3 * time.Minute}[w.random.IntN(4)])
-		w.after(at, w.someoneActs)
+		// Some actions come within one second, some during a rollout, and some much later.
+		at += w.between(0,
+			[]time.Duration{time.Second, 10 * time.Second, 30 * time.Second, 3 * time.Minute}[w.random.IntN(4)])
+		w.after(at, w.randomUserAction)
 	}
 	w.play(at + w.between(0, time.Minute))
 	return w
 }
 
-func (w *world) someCommit() commit {
+func (w *world) randomCommit() commit {
 	var c commit
 	if w.random.IntN(3) == 0 {
-		c.breaks = []flaw{atStart, atStart, inBuild, inMigrate, inTeardown}[w.random.IntN(5)]
+		c.breaks = []failureStage{atStart, atStart, inBuild, inMigrate, inTeardown}[w.random.IntN(5)]
 	}
 	if w.random.IntN(2) == 0 {
-		c.config = flavour(w.random.IntN(int(flavours)))
+		c.config = configKind(w.random.IntN(int(configKindCount)))
 	}
 	switch n := w.random.IntN(200); {
 	case n == 0:
@@ -69,7 +71,7 @@ func (w *world) someCommit() commit {
 	return c
 }
 
-func (w *world) someoneActs() {
+func (w *world) randomUserAction() {
 	g := w.github
 	g.finishMovingTags()
 	if len(g.pulls) == 0 || len(g.pulls) < 4 && w.random.IntN(3) == 0 {
@@ -82,8 +84,8 @@ func (w *world) someoneActs() {
 		}
 		if !g.repositories[repo-1].removed {
 			fork := w.random.IntN(6) == 0 || w.rules.forkBuilds && w.random.IntN(2) == 0
-			p := g.open(repo, number, w.someCommit(), fork)
-			p.cursed = len(g.pulls) == 2 && w.random.IntN(10) == 0
+			p := g.open(repo, number, w.randomCommit(), fork)
+			p.alwaysFails = len(g.pulls) == 2 && w.random.IntN(10) == 0
 		}
 		return
 	}
@@ -93,15 +95,15 @@ func (w *world) someoneActs() {
 	case w.storage.allJSON && w.idle() && n%2 == 0 && len(w.storage.documents) > 0:
 		w.damageDocument(w.storage.documents[w.random.IntN(len(w.storage.documents))].ID)
 	case w.random.IntN(8) == 0:
-		w.accessChanges(p)
+		w.randomAccessChange(p)
 	case w.random.IntN(16) == 0:
-		w.operatorActs(p)
+		w.randomOperatorAction(p)
 	case n < 6:
 		w.loseLedger()
 	case n < 8:
 		g.uninstall(p.repo)
 	case n < 14:
-		w.cloud.squat(fmt.Sprintf("backend-gh-%d", p.key.Number+w.random.IntN(2)))
+		w.cloud.createForeignService(fmt.Sprintf("backend-gh-%d", p.key.Number+w.random.IntN(2)))
 	case !p.Open:
 		g.reopen(p)
 	case n < 26:
@@ -109,11 +111,11 @@ func (w *world) someoneActs() {
 		if g.commits[p.Head].config.asksToSignIn(w.rules, p.repo) {
 			verbs = append(verbs, ledger.VerbShare, ledger.VerbShare, ledger.VerbUnshare)
 		}
-		g.say(p, []string{maintainer, maintainer, stranger}[w.random.IntN(3)], verbs[w.random.IntN(len(verbs))])
+		g.postCommand(p, []string{maintainer, maintainer, stranger}[w.random.IntN(3)], verbs[w.random.IntN(len(verbs))])
 	case n < 55 && p.Fork:
-		g.say(p, []string{maintainer, maintainer, stranger}[w.random.IntN(3)], ledger.VerbApprove)
+		g.postCommand(p, []string{maintainer, maintainer, stranger}[w.random.IntN(3)], ledger.VerbApprove)
 	case n < 64:
-		w.somePush(p)
+		w.randomPush(p)
 	case n < 70:
 		g.toggleDraft(p)
 	default:
@@ -121,8 +123,8 @@ func (w *world) someoneActs() {
 	}
 }
 
-func (w *world) somePush(p *pull) {
-	c := w.someCommit()
+func (w *world) randomPush(p *pull) {
+	c := w.randomCommit()
 	if w.github.commits[p.Head].config == movingTag && w.random.IntN(3) > 0 {
 		c.config, c.imageAfter = movingTag, w.between(0, time.Minute)
 	}
@@ -132,16 +134,15 @@ func (w *world) somePush(p *pull) {
 	w.github.push(p, c)
 }
 
-// accessChanges changes who may open previews, often just after something has
-// begun to stand in the way of an update.
-func (w *world) accessChanges(p *pull) {
+// randomAccessChange changes who may open previews. It often does so just after updates have started to fail.
+func (w *world) randomAccessChange(p *pull) {
 	switch n := w.random.IntN(16); {
 	case n < 2:
 		p.updatesRefused = true
 	case n < 3:
 		p.revisionsFail = true
 	case n < 4:
-		p.cursed = true
+		p.alwaysFails = true
 		// The old head's config may be in a replica's cache, so a new head is needed.
 		if p.onlyConfig = w.random.IntN(2) == 0 && p.Open; p.onlyConfig {
 			w.github.push(p, commit{})
@@ -151,7 +152,8 @@ func (w *world) accessChanges(p *pull) {
 	case n < 7 && p.Open:
 		w.github.push(p, commit{imageAfter: 1000 * time.Hour})
 	}
-	w.note("%v: updates refused %t, revisions fail %t, cursed %t", p.key, p.updatesRefused, p.revisionsFail, p.cursed)
+	w.tracef("%v: updates refused %t, revisions fail %t, always fails %t",
+		p.key, p.updatesRefused, p.revisionsFail, p.alwaysFails)
 	hasViewers := slices.ContainsFunc(w.cloud.bindings, func(b binding) bool { return b.member == team })
 	switch n := w.random.IntN(10); {
 	case n < 1 || hasViewers && n < 6:
@@ -165,7 +167,7 @@ func (w *world) accessChanges(p *pull) {
 	}
 }
 
-func (w *world) operatorActs(p *pull) {
+func (w *world) randomOperatorAction(p *pull) {
 	laptop := w.rules
 	switch n := w.random.IntN(6); {
 	case n < 2:
@@ -182,8 +184,8 @@ func (w *world) operatorActs(p *pull) {
 	}
 }
 
-// collectRarely saves time. The live heap is tiny, so the default would collect
-// garbage all the time.
+// collectRarely makes garbage collection less frequent, to save time. The live heap is tiny,
+// so the default setting would collect all the time.
 func collectRarely(t *testing.T) {
 	usual := debug.SetGCPercent(800)
 	t.Cleanup(func() { debug.SetGCPercent(usual) })
@@ -194,7 +196,7 @@ func TestSoak(t *testing.T) {
 	var (
 		next, violations atomic.Uint64
 		mu               sync.Mutex
-		reached          [mishaps]int
+		reached          [faultKindCount]int
 		workers          sync.WaitGroup
 	)
 	began := time.Now()
@@ -214,7 +216,8 @@ func TestSoak(t *testing.T) {
 					continue
 				}
 				if n := violations.Add(1); n == 1 {
-					t.Error(b.seeded(seed, "", true).failure(fmt.Sprintf("go test ./test/sim -run TestSoak -schedules 1 -seed %d", seed)))
+					t.Error(b.seeded(seed, "",
+						true).failure(fmt.Sprintf("go test ./test/sim -run TestSoak -schedules 1 -seed %d", seed)))
 				} else if n <= 30 {
 					t.Errorf("seed %d: %s", seed, w.violation)
 				}
@@ -223,7 +226,7 @@ func TestSoak(t *testing.T) {
 	}
 	workers.Wait()
 	t.Logf("%d calls without a fault", reached[none])
-	for m := none + 1; m < mishaps; m++ {
+	for m := none + 1; m < faultKindCount; m++ {
 		t.Logf("%12d times: %v", reached[m], m)
 		if reached[m] == 0 && *schedules >= 1000 {
 			t.Errorf("no schedule reached the fault %q", m)
@@ -237,7 +240,7 @@ func TestSameSeedGivesSameTrace(t *testing.T) {
 	first, second := newBench(), newBench()
 	defer first.threads.close()
 	defer second.threads.close()
-	// The second bench has a past of its own, which must not matter.
+	// The second bench has already run other schedules. That must not change the result.
 	second.seeded(999, "", false)
 	var last []string
 	for seed := range uint64(50) {
@@ -255,7 +258,8 @@ func TestSameSeedGivesSameTrace(t *testing.T) {
 func TestPlantedBugsAreCaught(t *testing.T) {
 	collectRarely(t)
 	for planted, invariant := range map[bug]int{
-		dropsIntent: 1, ignoresEtags: 2, ignoresVersions: 3, closesOnStaleRead: 4, callsRollingReady: 5, dropsWakes: 6, hidesMarks: 7, hidesComments: 7,
+		dropsIntent: 1, ignoresEtags: 2, ignoresVersions: 3, closesOnStaleRead: 4, callsRollingReady: 5, dropsWakes: 6,
+		hidesMarks: 7, hidesComments: 7,
 		trustsStrangers: 5, hidesBuilds: 10, hidesStamps: 10,
 	} {
 		t.Run(string(planted), func(t *testing.T) {

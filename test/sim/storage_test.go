@@ -19,7 +19,7 @@ const (
 	sweepGroup      = "sweeps"
 )
 
-// document is one write. It is never edited in place.
+// document is one stored version of a document. It is never edited in place.
 type document struct {
 	ledger.Document
 	// value points to the record, repository or sweep that the document holds.
@@ -53,7 +53,7 @@ func (s *storage) get(id string) (*document, error) {
 }
 
 func (s *storage) put(next *document) (ledger.Version, error) {
-	writer := s.w.current.life.name
+	writer := s.w.current.process.name
 	return call(s.w, atLedgerWrite, "ledger write", func(bool) (ledger.Version, error) {
 		i, found := s.search(next.ID)
 		current := &document{}
@@ -113,7 +113,7 @@ func (s *storage) sweep() *ledger.Sweep {
 	return nil
 }
 
-// backend is ledger.Backend, on the storage of the schedule that is running.
+// backend implements ledger.Backend on the storage of the running schedule.
 type backend struct{ *storage }
 
 func (b *backend) Get(_ context.Context, id string) (ledger.Document, error) {
@@ -164,7 +164,7 @@ func (b *backend) List(_ context.Context, group string) ([]ledger.Document, erro
 	return docs, err
 }
 
-// Expired finds nothing: no schedule lasts as long as a tombstone.
+// Expired returns nothing, because no schedule runs long enough for a tombstone to expire.
 func (*backend) Expired(context.Context, time.Time, int) ([]ledger.Document, error) { return nil, nil }
 
 func (*backend) Close() error { return nil }
@@ -179,7 +179,7 @@ func (s *storage) newLedger(tables ledger.Tables) *ledger.Ledger {
 	return ledger.New(tables, s.w.now)
 }
 
-// table is a ledger.Table that leaves out the JSON.
+// table is a ledger.Table that skips JSON encoding.
 type table[T interface{ Clone() T }] struct {
 	ledger.Table[T]
 	storage *storage
@@ -212,5 +212,5 @@ func (t *table[T]) List(context.Context) ([]T, error) {
 	return values, err
 }
 
-// Turn has no other writer to wait for: each task has tables of its own.
+// Turn never waits, because each task has its own tables.
 func (*table[T]) Turn(context.Context, string) (func(), error) { return func() {}, nil }

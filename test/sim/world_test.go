@@ -25,9 +25,9 @@ const (
 	maxPreviews = 2
 	// settleWithin is how long the world has to settle once the faults stop.
 	settleWithin = 3 * time.Hour
-	// cursedSettles is how long a pull request that fails for ever is given. Its
-	// record is always due, so the record cannot tell when it has settled.
-	cursedSettles = 25 * time.Minute
+	// brokenSettleTime is how long to wait for a pull request whose calls always fail. Its
+	// record is always due, so the record cannot show when it has settled.
+	brokenSettleTime = 25 * time.Minute
 )
 
 // bug is a defect planted in a model, to show that the checks can fail.
@@ -47,27 +47,27 @@ const (
 	closesOnStaleRead bug = "a failed read counts as closed"
 )
 
-// world is one schedule.
+// world holds the state of one schedule.
 type world struct {
 	scheduler
-	bench    *bench
-	storage  *storage
-	github   *github
-	cloud    *cloud
-	replicas [2]*life
-	laptops  []*life
+	bench            *bench
+	storage          *storage
+	github           *github
+	cloud            *cloud
+	replicas         [2]*process
+	operatorCommands []*process
 
 	rules       rules
 	formerRules []formerRules
 
 	bug bug
-	// faulty is true until the faults stop, and deaf loses every webhook.
-	faulty, deaf, ledgerLost bool
-	lives, versions, writes  int
-	violation                string
+	// faultsOn is true while faults are being injected. dropsWebhooks makes the world lose every webhook.
+	faultsOn, dropsWebhooks, ledgerLost bool
+	processCount, versions, writes      int
+	violation                           string
 }
 
-// bench is what the schedules on one goroutine share.
+// bench holds what the schedules on one goroutine share.
 type bench struct {
 	threads threads
 	parser  *config.Parser
@@ -79,17 +79,17 @@ func newBench() *bench {
 }
 
 func (b *bench) newWorld(seed uint64, planted bug, tracing bool) *world {
-	w := &world{bug: planted, faulty: true, bench: b}
+	w := &world{bug: planted, faultsOn: true, bench: b}
 	w.scheduler = scheduler{
 		random: rand.New(rand.NewPCG(seed, 0x5eed)), threads: &b.threads, tracing: tracing,
-		choose: func(site) mishap { return none },
+		choose: func(callSite) faultKind { return none },
 	}
 	w.storage = &storage{w: w}
 	b.threads.backend.storage = w.storage
 	w.cloud = &cloud{
 		world: w, commits: map[string]string{}, running: map[string][]func(){}, refusesOverlap: w.random.IntN(2) == 0,
 	}
-	w.github = &github{world: w, commits: map[string]*commit{poisoned: {}}, repositories: []*repository{
+	w.github = &github{world: w, commits: map[string]*commit{unapprovedCommit: {}}, repositories: []*repository{
 		newRepository(1, "acme", "shop"), newRepository(2, "labs", "site"),
 	}}
 	return w
@@ -98,14 +98,14 @@ func (b *bench) newWorld(seed uint64, planted bug, tracing bool) *world {
 // idle reports whether nothing is running or in flight.
 func (w *world) idle() bool { return w.tasks+w.pending == 0 }
 
-// atRest reports whether a pull request has a record with nothing due soon.
-func (w *world) atRest(key ledger.Key) bool {
+// nothingDue reports whether a pull request has a record with no work due soon.
+func (w *world) nothingDue(key ledger.Key) bool {
 	record := w.storage.record(key)
 	return record != nil && (record.Due().IsZero() || record.Due().After(w.now().Add(24*time.Hour)))
 }
 
-// writing counts a write to GitHub or Google.
-func (w *world) writing() site {
+// countWrite counts a write to GitHub or Google.
+func (w *world) countWrite() callSite {
 	w.writes++
 	return atWrite
 }
@@ -113,7 +113,7 @@ func (w *world) writing() site {
 func (w *world) violate(invariant int, format string, args ...any) {
 	if w.violation == "" {
 		w.violation = fmt.Sprintf("invariant %d: ", invariant) + fmt.Sprintf(format, args...)
-		w.note("VIOLATION of %s", w.violation)
+		w.tracef("VIOLATION of %s", w.violation)
 	}
 }
 
@@ -121,25 +121,25 @@ func (w *world) violates(invariant int) bool {
 	return strings.HasPrefix(w.violation, fmt.Sprintf("invariant %d:", invariant))
 }
 
-// play runs what was scheduled with faults for a time, then lets the world
-// settle, and checks it.
+// play runs the scheduled events with faults for the given time. Then it lets the world
+// settle, and checks the invariants.
 func (w *world) play(faultsFor time.Duration) {
 	defer w.end()
-	for seat := range w.replicas {
-		w.start(seat)
+	for index := range w.replicas {
+		w.start(index)
 	}
 	for w.queue[0].at <= faultsFor && w.violation == "" {
 		w.step()
 	}
-	w.note("the faults stop")
-	w.faulty, w.choose = false, func(site) mishap { return none }
+	w.tracef("the faults stop")
+	w.faultsOn, w.choose = false, func(callSite) faultKind { return none }
 	if !w.settle() {
 		return
 	}
 	w.checkSettled()
 
 	writes := w.writes
-	w.note("every pull request gets one more pass")
+	w.tracef("every pull request gets one more pass")
 	for _, p := range w.github.pulls {
 		if w.rules.allows(p.repo) {
 			w.replicas[0].wake(p.key, ledger.Note{Installation: p.repo.owner.ID, Unlisted: p.repo.removed}, func() {})
@@ -153,13 +153,13 @@ func (w *world) play(faultsFor time.Duration) {
 	}
 }
 
-// settle runs until nothing is in flight or due soon, and a sweep that began
-// after the last activity found nothing to do.
+// settle runs until nothing is in flight or due soon, and a sweep that began after the last
+// activity has found nothing to do.
 func (w *world) settle() bool {
-	began, cursed := w.elapsed, 0
+	began, broken := w.elapsed, 0
 	for _, p := range w.github.pulls {
-		if p.cursed {
-			cursed++
+		if p.alwaysFails {
+			broken++
 		}
 	}
 	for quietSince := began; w.violation == ""; {
@@ -168,8 +168,8 @@ func (w *world) settle() bool {
 		if w.writes != writes || pending > 0 {
 			quietSince = w.elapsed
 		}
-		waited := cursed == 0 || w.elapsed > began+cursedSettles
-		if waited && w.idle() && w.quiet(quietSince, cursed) {
+		waited := broken == 0 || w.elapsed > began+brokenSettleTime
+		if waited && w.idle() && w.quiet(quietSince, broken) {
 			return true
 		}
 		if w.elapsed > began+settleWithin {
@@ -179,20 +179,20 @@ func (w *world) settle() bool {
 	return false
 }
 
-func (w *world) quiet(since time.Duration, cursed int) bool {
+func (w *world) quiet(since time.Duration, broken int) bool {
 	sweep := w.storage.sweep()
 	if sweep == nil || sweep.Last.Started.Sub(epoch) <= since {
 		return false
 	}
-	if sweep.Requests != sweep.Handled || sweep.Last.Woken > cursed || sweep.Last.Error != "" {
+	if sweep.Requests != sweep.Handled || sweep.Last.Woken > broken || sweep.Last.Error != "" {
 		return false
 	}
 	for _, d := range w.storage.documents {
 		record, isRecord := d.value.(*ledger.Record)
-		if !isRecord || record.Key.Number > 0 && w.github.pull(record.Key).cursed {
+		if !isRecord || record.Key.Number > 0 && w.github.pull(record.Key).alwaysFails {
 			continue
 		}
-		if !w.atRest(record.Key) {
+		if !w.nothingDue(record.Key) {
 			return false
 		}
 	}
@@ -203,7 +203,7 @@ func (w *world) quiet(since time.Duration, cursed int) bool {
 func (w *world) end() {
 	w.tracing = false
 	for w.tasks > 0 {
-		for _, l := range slices.Concat(w.replicas[:], w.laptops) {
+		for _, l := range slices.Concat(w.replicas[:], w.operatorCommands) {
 			l.dead = true
 		}
 		w.step()

@@ -16,19 +16,19 @@ import (
 	"unicode/utf8"
 )
 
-// Container is one container to start.
+// Container describes a container to start.
 type Container struct {
-	// Image is an id or a name that the engine has.
+	// Image is the id or name of an image that the engine has.
 	Image string
-	// Command replaces the image's entrypoint and command, and Args only its command.
+	// Command replaces the image's entrypoint and command. Args replaces only the image's command.
 	Command, Args []string
-	// Env is NAME=value.
+	// Env holds entries of the form NAME=value.
 	Env []string
-	// Files are written before the start, by path.
+	// Files maps paths to contents. The files are written before the container starts.
 	Files map[string]string
-	// Mounts holds the name of one of the instance's volumes, by path.
+	// Mounts maps each mount path to the name of one of the instance's volumes.
 	Mounts map[string]string
-	// Log takes each line of the output.
+	// Log receives each line of the output.
 	Log func(string)
 }
 
@@ -49,8 +49,7 @@ func (r *Running) Wait() int {
 	return r.code
 }
 
-// Start returns once the container runs or has ended. The container lives until
-// the instance is closed.
+// Start returns when the container is running or has exited. The container is removed when the instance is closed.
 func (in *Instance) Start(ctx context.Context, c Container) (*Running, error) {
 	e := in.engine
 	name := e.newName()
@@ -71,7 +70,7 @@ func (in *Instance) Start(ctx context.Context, c Container) (*Running, error) {
 		r.code = cmd.ProcessState.ExitCode()
 	}()
 	for {
-		running, err := e.ask(ctx, "container", "inspect", "--format={{.State.Running}}", name)
+		running, err := e.output(ctx, "container", "inspect", "--format={{.State.Running}}", name)
 		if err != nil || running == "true" {
 			return r, err
 		}
@@ -119,7 +118,7 @@ func (in *Instance) create(ctx context.Context, name string, c Container) error 
 		words = slices.Concat(c.Command[1:], c.Args)
 	}
 	inherit := func(cmd *exec.Cmd) { cmd.Env = append(cmd.Env, env.inherited...) }
-	_, err = in.engine.askWith(ctx, inherit, slices.Concat(args, []string{"--", c.Image}, words)...)
+	_, err = in.engine.outputWith(ctx, inherit, slices.Concat(args, []string{"--", c.Image}, words)...)
 	return err
 }
 
@@ -132,17 +131,17 @@ func (e *Engine) entrypoint(program string) string {
 	return string(list)
 }
 
-// environment is a container's variables, by how they reach the engine.
+// environment holds a container's variables, split by how they are passed to the engine.
 type environment struct {
-	// inFile go in an env file. inherited do not fit on its lines, and go in the
-	// environment of the engine's command.
+	// inFile holds the variables that go in an env file. inherited holds those that do not fit on one
+	// line of that file. They go in the environment of the engine's command.
 	inFile, inherited []string
 }
 
-// maxEnvLine is below the longest line that the engines read from an env file.
+// maxEnvLine is a line length that both engines can read from an env file.
 const maxEnvLine = 60_000
 
-// engineVariable matches the variables that would change the engine's command itself.
+// engineVariable matches the variables that would change the behaviour of docker or podman itself.
 var engineVariable = regexp.MustCompile(
 	`(?i)^((PATH|HOME|TMPDIR|\w+_PROXY)=|(LD|DYLD|XDG|DOCKER|CONTAINERS?|PODMAN|PACK|STORAGE)_)`)
 
@@ -162,7 +161,7 @@ func splitEnv(entries []string) (env environment, err error) {
 	return env, nil
 }
 
-// copyFiles sends files through a pipe, so that none is written outside the container.
+// copyFiles sends the files through a pipe, so that they are never written to disk outside the container.
 func (e *Engine) copyFiles(ctx context.Context, container string, files map[string]string) error {
 	if len(files) == 0 {
 		return nil
@@ -181,6 +180,6 @@ func (e *Engine) copyFiles(ctx context.Context, container string, files map[stri
 	if err := w.Close(); err != nil {
 		return err
 	}
-	_, err := e.askWith(ctx, func(cmd *exec.Cmd) { cmd.Stdin = &archive }, "cp", "-", container+":/")
+	_, err := e.outputWith(ctx, func(cmd *exec.Cmd) { cmd.Stdin = &archive }, "cp", "-", container+":/")
 	return err
 }

@@ -1,7 +1,6 @@
-// Package engine builds images and runs containers with the docker or podman
-// command. Every value is passed as an argument and never through a shell. The
-// values of variables, files and build secrets are never on a command line.
-// Close removes whatever an Engine made, and leaves the layer cache.
+// Package engine builds images and runs containers with the docker or podman command. Every value is passed as an
+// argument and never through a shell. The values of variables, files and build secrets never appear on a command
+// line. Close removes everything that an Engine created, except the layer cache.
 package engine
 
 import (
@@ -27,13 +26,13 @@ const (
 	Podman = "podman"
 )
 
-// Label is on every container and volume that an Engine makes.
+// Label is set on every container and volume that an Engine creates.
 const Label = "previewbot-try"
 
-// answerTimeout bounds a command that does no building or pulling.
-const answerTimeout = time.Minute
+// commandTimeout is the time limit for a command that does not build or pull an image.
+const commandTimeout = time.Minute
 
-// Engine is a docker or podman that answers. It is safe for concurrent use.
+// Engine is a working docker or podman command. It is safe for concurrent use.
 type Engine struct {
 	// Name is Docker or Podman.
 	Name string
@@ -41,20 +40,20 @@ type Engine struct {
 	path    string
 	env     []string
 	network network
-	// localPodman means that the command itself does the work, with no daemon.
+	// localPodman is true if podman does the work itself, without a daemon.
 	localPodman bool
-	// prefix starts the name of everything that this Engine makes.
+	// prefix is the start of the name of everything that this Engine creates.
 	prefix string
 
-	mu       sync.Mutex
-	made     int
-	tags     []string
-	hidden   []string
-	failures []error
+	mu        sync.Mutex
+	nameCount int
+	tags      []string
+	hidden    []string
+	failures  []error
 }
 
-// Find returns the named engine or, if name is empty, the first on PATH that
-// answers. env is the whole environment of the engine's commands.
+// Find returns the named engine. If name is empty, Find returns the first working engine on
+// PATH. env is the complete environment of the engine's commands.
 func Find(ctx context.Context, name string, env []string) (*Engine, error) {
 	names := []string{Docker, Podman}
 	if name != "" {
@@ -92,14 +91,14 @@ func (e *Engine) program(ctx context.Context, path string, args ...string) *exec
 	return cmd
 }
 
-// ask runs a short command and returns its output. The end of ctx does not stop
-// the command: a create that was cut short could finish after the clean-up.
-func (e *Engine) ask(ctx context.Context, args ...string) (string, error) {
-	return e.askWith(ctx, func(*exec.Cmd) {}, args...)
+// output runs a short command and returns its output. Cancelling ctx does not stop the command,
+// because an interrupted create could still finish after the clean-up.
+func (e *Engine) output(ctx context.Context, args ...string) (string, error) {
+	return e.outputWith(ctx, func(*exec.Cmd) {}, args...)
 }
 
-func (e *Engine) askWith(ctx context.Context, prepare func(*exec.Cmd), args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerTimeout)
+func (e *Engine) outputWith(ctx context.Context, prepare func(*exec.Cmd), args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), commandTimeout)
 	defer cancel()
 	var stderr bytes.Buffer
 	cmd := e.Command(ctx, args...)
@@ -116,13 +115,13 @@ func (e *Engine) askWith(ctx context.Context, prepare func(*exec.Cmd), args ...s
 func (e *Engine) newName() string {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.made++
-	return fmt.Sprintf("%s-%d", e.prefix, e.made)
+	e.nameCount++
+	return fmt.Sprintf("%s-%d", e.prefix, e.nameCount)
 }
 
-// remove runs a command that removes something. Close reports its failure.
+// remove runs a command that removes something. If the command fails, Close reports the error.
 func (e *Engine) remove(args ...string) {
-	if _, err := e.ask(context.Background(), args...); err != nil {
+	if _, err := e.output(context.Background(), args...); err != nil {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		e.failures = append(e.failures, err)
@@ -137,8 +136,8 @@ func (e *Engine) removeContainer(name string) {
 	e.remove(append(args, name)...)
 }
 
-// Close removes the images that Build made, and reports all that could not be
-// removed. Call it once, after every build has ended and every Instance is closed.
+// Close removes the images that Build created, and reports everything that could not be removed.
+// Call it once, after every build has ended and every Instance is closed.
 func (e *Engine) Close() error {
 	for _, tag := range e.tags {
 		e.remove("rmi", "--no-prune", tag)

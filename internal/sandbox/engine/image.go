@@ -12,13 +12,13 @@ import (
 	"syscall"
 )
 
-// Image returns the id of the image that ref names. If the engine lacks the image,
-// it pulls as its own settings allow, and log gets its progress.
+// Image returns the id of the image that ref names. If the engine does not have the image, the engine pulls it,
+// provided that its own settings allow that. log receives the progress of the pull.
 func (e *Engine) Image(ctx context.Context, ref string, log func(string)) (string, error) {
 	if id, err := e.imageID(ctx, ref); err == nil {
 		return id, nil
 	}
-	// Unlike pull, create follows the engine's pull policy. The command never runs.
+	// Use create and not pull, because only create follows the engine's pull policy. The container never runs.
 	name := e.newName()
 	if err := e.stream(e.Command(ctx, "create", "--name="+name, "--label="+Label, "--", ref, "true"), log); err != nil {
 		return "", fmt.Errorf("%s does not have the image %s, and could not pull it", e.Name, ref)
@@ -28,20 +28,20 @@ func (e *Engine) Image(ctx context.Context, ref string, log func(string)) (strin
 }
 
 func (e *Engine) imageID(ctx context.Context, ref string) (string, error) {
-	return e.ask(ctx, "image", "inspect", "--format={{.Id}}", "--", ref)
+	return e.output(ctx, "image", "inspect", "--format={{.Id}}", "--", ref)
 }
 
-// Build is one image to build.
+// Build describes an image to build.
 type Build struct {
-	// Dir is a scratch working directory, and Context a folder in it.
+	// Dir is a temporary working directory. Context is a folder inside Dir.
 	Dir, Context string
-	// Dockerfile is a path from Dir. Pack does not use it.
+	// Dockerfile is a path relative to Dir. Pack does not use it.
 	Dockerfile string
-	// Flags are those of `docker build` or `pack build`, each as --name=value.
+	// Flags are passed to `docker build` or `pack build`. Each has the form --name=value.
 	Flags []string
-	// Secrets are the values for RUN --mount=type=secret, or for buildpacks' variables, by name.
+	// Secrets maps names to values, for RUN --mount=type=secret or for buildpack variables.
 	Secrets map[string]string
-	// Log takes each line of the output.
+	// Log receives each line of the output.
 	Log func(string)
 }
 
@@ -67,21 +67,21 @@ func (e *Engine) Build(ctx context.Context, b Build) (string, error) {
 	cmd := e.Command(ctx, append(args, b.Context)...)
 	cmd.Env = append(cmd.Env, env...)
 	if e.localPodman {
-		// Podman leaves temporary files behind, and the secrets are among them.
+		// Podman leaves temporary files behind, and some of them contain the secrets.
 		temp, err := os.MkdirTemp("", Label+"-build-")
 		if err != nil {
 			return "", err
 		}
 		defer os.RemoveAll(temp)
 		cmd.Env = append(cmd.Env, "TMPDIR="+temp)
-		// At SIGHUP Podman ends a RUN step and removes its container. At SIGINT it only exits.
+		// On SIGHUP, Podman stops the current RUN step and removes its container. On SIGINT, Podman only exits.
 		cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGHUP) }
 	}
 	return e.runBuild(ctx, cmd, b, tag)
 }
 
-// writeIgnoreFile writes the patterns that BuildKit would read to a file in Dir.
-// Podman's own choice differs: for example, it prefers a .containerignore.
+// writeIgnoreFile writes the ignore patterns that BuildKit would use to a file in Dir. Podman
+// would choose a different file: for example, it prefers .containerignore.
 func (b Build) writeIgnoreFile() (string, error) {
 	patterns, err := os.ReadFile(filepath.Join(b.Dir, b.Dockerfile+".dockerignore"))
 	if errors.Is(err, os.ErrNotExist) {
@@ -90,7 +90,7 @@ func (b Build) writeIgnoreFile() (string, error) {
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return "", err
 	}
-	// Podman disregards a file with no pattern, so the first line is one that matches nothing.
+	// Podman does not use a file that has no patterns, so the first line is a pattern that matches nothing.
 	text := Label + "-nothing\n" + strings.TrimPrefix(string(patterns), "\uFEFF")
 	file := filepath.Join(b.Dir, "podman-ignore")
 	return file, os.WriteFile(file, []byte(text), 0o600)
@@ -99,7 +99,7 @@ func (b Build) writeIgnoreFile() (string, error) {
 func (e *Engine) runBuild(ctx context.Context, cmd *exec.Cmd, b Build, tag string) (string, error) {
 	cmd.Dir = b.Dir
 	buildErr := e.stream(cmd, b.Log)
-	// A build that was interrupted at its very end has left its tag too.
+	// An interrupted build may already have tagged its image.
 	id, err := e.imageID(ctx, tag)
 	if err == nil {
 		e.mu.Lock()

@@ -29,7 +29,7 @@ func TestPodmanIgnoresWhatBuildKitWould(t *testing.T) {
 	for _, name := range []string{"a", "b", "c"} {
 		write("context/"+name, "")
 	}
-	// Each step adds an ignore file to those before it.
+	// Each step adds one ignore file, and keeps the files of the earlier steps.
 	for _, step := range []struct{ file, ignores, want string }{
 		{"context/.containerignore", "a", "has a b c"},
 		{"context/.dockerignore", "\uFEFFb\r\n", "has a c"},

@@ -8,23 +8,23 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// Layout is what the containers of an Instance share.
+// Layout describes what the containers of an Instance share.
 type Layout struct {
 	// Ports are published, each on a free port of 127.0.0.1.
 	Ports []int32
-	// Volumes are folders in memory, by name.
+	// Volumes are the names of in-memory folders.
 	Volumes []string
-	// Hosts are names that lead to this machine.
+	// Hosts are host names that resolve to this machine.
 	Hosts []string
 }
 
-// Instance is a group of containers with one network namespace, which is the
-// first container's. Only Address may be called concurrently.
+// Instance is a group of containers that share the network namespace of the first container.
+// Only Address may be called concurrently.
 type Instance struct {
 	engine    *Engine
 	hosts     []string
 	addresses map[int32]string
-	// volumes holds the engine's name of each volume.
+	// volumes maps each volume's name in the Layout to its name in the engine.
 	volumes    map[string]string
 	containers []*Running
 }
@@ -41,7 +41,7 @@ func (e *Engine) NewInstance(ctx context.Context, layout Layout) (*Instance, err
 	}
 	for _, volume := range layout.Volumes {
 		name := e.newName()
-		_, err := e.ask(ctx, "volume", "create", "--label="+Label,
+		_, err := e.output(ctx, "volume", "create", "--label="+Label,
 			"--opt=type=tmpfs", "--opt=device=tmpfs", "--opt=o=mode=1777", name)
 		if err != nil {
 			in.Close()
@@ -52,8 +52,8 @@ func (e *Engine) NewInstance(ctx context.Context, layout Layout) (*Instance, err
 	return in, nil
 }
 
-// Address returns the host:port on loopback that leads to one of the layout's ports.
-// The engine's forwarder accepts connections there even if nothing listens behind it.
+// Address returns the loopback host:port that is forwarded to one of the layout's ports. The engine's
+// forwarder accepts connections at that address even if no container listens on the port.
 func (in *Instance) Address(port int32) string { return in.addresses[port] }
 
 func (in *Instance) networkFlags() []string {

@@ -9,25 +9,24 @@ import (
 	"strings"
 )
 
-// network is how an instance gets a namespace of its own from which it can
-// still reach a port of this machine.
+// network holds the settings that give an instance its own network namespace and still let it reach this machine.
 type network struct {
 	// mode is the value of --network, or empty for the engine's default.
 	mode string
-	// host is this machine's address as --add-host takes it.
+	// host is this machine's address, in the form that --add-host expects.
 	host string
 }
 
 // connect checks that the engine runs, and chooses its network.
 func (e *Engine) connect(ctx context.Context) error {
-	out, err := e.ask(ctx, "info", "--format={{json .}}")
+	out, err := e.output(ctx, "info", "--format={{json .}}")
 	if err != nil {
 		reason, _, _ := strings.Cut(err.Error(), "\n")
 		return fmt.Errorf("its engine does not answer (%s)", reason)
 	}
 	var info struct {
 		ServerErrors []string
-		// Host is Podman's alone.
+		// Only Podman reports Host.
 		Host *struct {
 			ServiceIsRemote    bool
 			Slirp4netns, Pasta struct{ Executable string }
@@ -58,15 +57,15 @@ func (e *Engine) connect(ctx context.Context) error {
 	return nil
 }
 
-// Bridge returns this machine's address on Docker's bridge, which containers reach
-// in place of loopback. It is empty for Podman, and for a Docker in a virtual machine.
+// Bridge returns this machine's address on Docker's bridge network. Containers use that address instead of
+// loopback. The result is empty for Podman, and for Docker in a virtual machine.
 func (e *Engine) Bridge(ctx context.Context) string {
 	if e.Name != Docker {
 		return ""
 	}
-	// A Docker that has never been restarted does not report the bridge's address itself.
+	// Docker does not report the bridge's address until its first restart.
 	const format = `--format={{index .Options "com.docker.network.bridge.name"}}`
-	name, _ := e.ask(ctx, "network", "inspect", format, "bridge") // An engine may have no bridge.
+	name, _ := e.output(ctx, "network", "inspect", format, "bridge") // An engine may have no bridge.
 	bridge, err := net.InterfaceByName(name)
 	if err != nil {
 		return ""

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// maxLine is where a line of output is cut, as Cloud Logging cuts an entry.
+// maxLine is the length at which a line of output is cut. Cloud Logging also cuts long entries.
 const maxLine = 256 << 10
 
 // Hide replaces each line of value with *** in all later output and errors.
@@ -20,7 +20,7 @@ func (e *Engine) Hide(value string) {
 			e.hidden = append(e.hidden, line)
 		}
 	}
-	// One value may hold another, so the longer must go first.
+	// One value may contain another, so replace the longer values first.
 	slices.SortFunc(e.hidden, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 }
 
@@ -33,7 +33,7 @@ func (e *Engine) mask(text string) string {
 	return text
 }
 
-// stream runs cmd, and gives log each line of its output.
+// stream runs cmd, and passes each line of its output to log.
 func (e *Engine) stream(cmd *exec.Cmd, log func(string)) error {
 	out := &lineWriter{log: func(line string) { log(e.mask(line)) }}
 	cmd.Stdout, cmd.Stderr = out, out

@@ -10,16 +10,16 @@ import (
 	"slices"
 )
 
-// Pack builds with buildpacks, and returns the image's id. It needs pack on PATH.
-// builder is used unless project.toml names another. Builds with the same cache
-// key share volumes, which outlive the Engine as its layer cache does.
+// Pack builds an image with buildpacks, and returns the image's id. It needs pack on PATH. It uses builder
+// unless project.toml names another builder. Builds with the same cache key share cache volumes. Like the
+// layer cache, these volumes remain after the Engine is closed.
 func (e *Engine) Pack(ctx context.Context, b Build, builder, cacheKey string) (string, error) {
 	pack, err := exec.LookPath("pack")
 	if err != nil {
 		return "", errors.New("there is no Dockerfile, so this build needs buildpacks, and `pack` is not on PATH; " +
 			"install it from https://buildpacks.io, or add a Dockerfile")
 	}
-	home := "PACK_HOME=" + filepath.Join(b.Dir, "pack-home") // The person's own settings stay as they are.
+	home := "PACK_HOME=" + filepath.Join(b.Dir, "pack-home") // Do not change the user's own settings.
 	prepare := e.program(ctx, pack, "config", "default-builder", builder)
 	prepare.Env = append(prepare.Env, home)
 	if err := e.stream(prepare, b.Log); err != nil {

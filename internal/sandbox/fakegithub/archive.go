@@ -17,7 +17,7 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// getArchiveLink answers with a link whose token counts among the credentials.
+// getArchiveLink returns a download link. The token in the link is included in Credentials.
 func (repo *Repo) getArchiveLink(r *request) wire.Reply {
 	sha, ok := repo.resolve(r.http.PathValue("ref"))
 	if !ok {
@@ -29,7 +29,7 @@ func (repo *Repo) getArchiveLink(r *request) wire.Reply {
 	return wire.Reply{Status: http.StatusFound, Header: http.Header{"Location": {link}}}
 }
 
-// downloadArchive stands for another host, so it refuses the App's token.
+// downloadArchive acts as a separate download host, so it rejects the App's token.
 func (s *Server) downloadArchive(r *request) wire.Reply {
 	repo, sha := s.repoOf(r), r.http.PathValue("sha")
 	authorized := slices.Contains(s.credentials, r.Query.Get("token")) && r.http.Header.Get("Authorization") == ""
@@ -43,9 +43,8 @@ func (s *Server) downloadArchive(r *request) wire.Reply {
 	return wire.Reply{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/x-gzip"}}, Body: body}
 }
 
-// archiver writes what `git archive` does. It leaves out paths marked
-// export-ignore, and expands the commit's id in files marked export-subst. A
-// submodule is an empty folder, and a Git LFS file is its pointer.
+// archiver writes the same content as `git archive`. It leaves out paths marked export-ignore, and expands the commit's
+// id in files marked export-subst. A submodule becomes an empty folder, and a Git LFS file stays a pointer.
 type archiver struct {
 	repo     *Repo
 	out      *tar.Writer

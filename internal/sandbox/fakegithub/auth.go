@@ -34,7 +34,7 @@ func (s *Server) RevokeTokens() {
 	clear(s.tokens)
 }
 
-// asApp requires a JWT that the App signed and that ends within ten minutes.
+// asApp requires a JWT that the App signed and that expires within ten minutes.
 func (s *Server) asApp(next handler) handler {
 	return func(r *request) wire.Reply {
 		signed, bearer := strings.CutPrefix(r.http.Header.Get("Authorization"), "Bearer ")
@@ -52,7 +52,7 @@ func (s *Server) asApp(next handler) handler {
 	}
 }
 
-// asInstallation requires a live installation token.
+// asInstallation requires a valid installation token.
 func (s *Server) asInstallation(next handler) handler {
 	return func(r *request) wire.Reply {
 		_, value, _ := strings.Cut(r.http.Header.Get("Authorization"), " ")
@@ -90,5 +90,5 @@ func suspended() wire.Reply {
 	return *Refusal(http.StatusForbidden, "This installation has been suspended")
 }
 
-// now has the one-second resolution of GitHub's timestamps.
+// now returns the current time in whole seconds, like GitHub's timestamps.
 func now() time.Time { return time.Now().UTC().Truncate(time.Second) }

@@ -52,10 +52,9 @@ func (repo *Repo) CheckRuns(sha string) []CheckRun {
 	return runs
 }
 
-// Rerun presses "Re-run" on a check run. As for a fork, the event lists no
-// pull request.
+// Rerun presses "Re-run" on a check run. The event lists no pull request, as happens with forks.
 func (repo *Repo) Rerun(run CheckRun, sender string) {
-	repo.s.announce(func() event {
+	repo.s.applyAndDeliver(func() event {
 		e := repo.event("check_run", "rerequested", sender)
 		e.CheckRun = &checkRunJSON{run, repo.s.appJSON()}
 		return e
@@ -70,7 +69,7 @@ func (repo *Repo) createCheckRun(r *request) wire.Reply {
 	if _, ok := repo.commits[run.HeadSHA]; !ok {
 		return invalid("No commit found for SHA: " + run.HeadSHA)
 	}
-	if err := run.settle(); err != nil {
+	if err := run.completeAndValidate(); err != nil {
 		return invalid(err.Error())
 	}
 	run.ID = repo.s.nextID()
@@ -78,8 +77,7 @@ func (repo *Repo) createCheckRun(r *request) wire.Reply {
 	return wire.JSON(http.StatusCreated, checkRunJSON{run, repo.s.appJSON()})
 }
 
-// updateCheckRun accepts a request to reopen a completed run, and leaves the
-// run completed.
+// updateCheckRun updates a check run. A request to reopen a completed run succeeds, but the run stays completed.
 func (repo *Repo) updateCheckRun(r *request) wire.Reply {
 	stored := find(repo.checkRuns, func(run *CheckRun) bool { return run.ID == r.number("id") })
 	if stored == nil {
@@ -90,15 +88,15 @@ func (repo *Repo) updateCheckRun(r *request) wire.Reply {
 		return badJSON()
 	}
 	run.ID, run.HeadSHA = stored.ID, stored.HeadSHA
-	if err := run.settle(); err != nil {
+	if err := run.completeAndValidate(); err != nil {
 		return invalid(err.Error())
 	}
 	*stored = run
 	return wire.JSON(http.StatusOK, checkRunJSON{run, repo.s.appJSON()})
 }
 
-// settle completes a run that has a conclusion, and says what is wrong with it.
-func (run *CheckRun) settle() error {
+// completeAndValidate marks a run as completed if it has a conclusion, and reports why GitHub would reject the run.
+func (run *CheckRun) completeAndValidate() error {
 	if run.Conclusion != "" {
 		run.Status = completed
 	}
@@ -130,7 +128,8 @@ func (repo *Repo) listCheckRuns(r *request) wire.Reply {
 			continue
 		}
 		seen[run.Name] = r.Query.Get("filter") != "all"
-		if r.allows("check_name", run.Name) && r.allows("status", run.Status) && r.allows("app_id", strconv.FormatInt(repo.s.app.ID, 10)) {
+		appID := strconv.FormatInt(repo.s.app.ID, 10)
+		if r.allows("check_name", run.Name) && r.allows("status", run.Status) && r.allows("app_id", appID) {
 			items = append(items, checkRunJSON{*run, repo.s.appJSON()})
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// maxCommentBytes is the limit that GitHub enforces, whatever its error says.
+// maxCommentBytes is the limit that GitHub really enforces. GitHub's error message gives a different limit.
 const maxCommentBytes = 262_144
 
 // Comment is a comment on a pull request.
@@ -20,7 +20,7 @@ type Comment struct {
 	// ByApp is set when the App wrote the comment.
 	ByApp bool
 	Body  string
-	// Reactions are the App's.
+	// Reactions are the reactions that the App added.
 	Reactions []string
 
 	number           int
@@ -36,7 +36,7 @@ type commentJSON struct {
 	App       *appJSON  `json:"performed_via_github_app"`
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`
-	// Association is CONTRIBUTOR for everyone, as it is for private members.
+	// Association is always CONTRIBUTOR, which is also what GitHub reports for private members.
 	Association string `json:"author_association"`
 }
 
@@ -49,7 +49,7 @@ type issueJSON struct {
 // Comment adds a comment by a user and returns its id.
 func (p *Pull) Comment(author, body string) (id int64) {
 	repo := p.repo
-	repo.s.announce(func() event {
+	repo.s.applyAndDeliver(func() event {
 		c := repo.addComment(p.number, author, body)
 		id = c.ID
 		pull := repo.pullJSON(repo.pulls[p.number])
@@ -64,9 +64,9 @@ func (p *Pull) Comment(author, body string) (id int64) {
 // EditComment replaces a comment's text, as anyone with write access can.
 func (p *Pull) EditComment(id int64, editor, body string) {
 	repo := p.repo
-	repo.s.announce(func() event {
+	repo.s.applyAndDeliver(func() event {
 		c := find(repo.comments, func(c *Comment) bool { return c.ID == id })
-		// A person takes at least a second, which is the unit of GitHub's times.
+		// GitHub's timestamps are in whole seconds, and a person needs at least one second to edit.
 		c.Body, c.updated = body, now().Add(time.Second)
 		e := repo.event("issue_comment", "edited", editor)
 		e.Comment = repo.commentJSON(c)
@@ -203,7 +203,7 @@ func (repo *Repo) editComment(r *request) wire.Reply {
 	})
 }
 
-// withCommentBody passes the request's text to write, if GitHub would take it.
+// withCommentBody passes the request's text to write, if GitHub would accept the text.
 func (repo *Repo) withCommentBody(r *request, write func(body string) wire.Reply) wire.Reply {
 	var in struct {
 		Body string `json:"body"`

@@ -15,10 +15,10 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// maxInlineBytes is the largest file whose content comes in the JSON.
+// maxInlineBytes is the size of the largest file whose content is included in the JSON reply.
 const maxInlineBytes = 1 << 20
 
-// Files is the whole tree of a commit: contents by path.
+// Files maps each path in a commit to its content.
 type Files map[string]string
 
 type contentJSON struct {
@@ -30,14 +30,14 @@ type contentJSON struct {
 	Content  string `json:"content"`
 }
 
-// Entry is what a commit has at one path.
+// Entry is a file, symlink or submodule in a commit.
 type Entry struct {
 	// Content is a file's bytes, a symlink's target, or a submodule's commit.
 	Content                        string
 	Executable, Symlink, Submodule bool
 }
 
-// snapshot is the whole tree of a commit: entries by path.
+// snapshot maps each path in a commit to its entry.
 type snapshot map[string]Entry
 
 // Entries returns the files as entries. A file that starts with #! is executable.
@@ -49,11 +49,11 @@ func (files Files) Entries() map[string]Entry {
 	return entries
 }
 
-// Commit is CommitTree for ordinary files.
+// Commit is like CommitTree, for a tree that has only regular files.
 func (repo *Repo) Commit(files Files) string { return repo.CommitTree(files.Entries()) }
 
-// CommitTree stores a tree on no branch and returns its SHA. A fork's commits
-// are made here too, because they can be read through the base repository.
+// CommitTree stores a commit that is on no branch and returns its SHA. Use it for a fork's
+// commits too, because GitHub serves those through the base repository.
 func (repo *Repo) CommitTree(entries map[string]Entry) string {
 	repo.s.mu.Lock()
 	defer repo.s.mu.Unlock()
@@ -75,7 +75,7 @@ func (repo *Repo) commit(files snapshot) string {
 	return sha
 }
 
-// resolve returns the commit that a branch name or a SHA stands for.
+// resolve returns the commit for a branch name or a SHA.
 func (repo *Repo) resolve(ref string) (sha string, ok bool) {
 	sha = cmp.Or(repo.branches[strings.TrimPrefix(ref, "refs/heads/")], ref)
 	_, ok = repo.commits[sha]

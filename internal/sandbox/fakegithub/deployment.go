@@ -9,6 +9,9 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
+// deploymentStates are the states that a deployment status may have.
+var deploymentStates = []string{"queued", "pending", "in_progress", "success", "failure", "error", "inactive"}
+
 // Deployment is one of the App's deployments.
 type Deployment struct {
 	ID          int64           `json:"id"`
@@ -52,8 +55,8 @@ func (repo *Repo) Deployments() []Deployment {
 	return all
 }
 
-// createDeployment treats every ref as behind the default branch and as having
-// a status that is not green, so that both of GitHub's defaults bite.
+// createDeployment treats every ref as behind the default branch, and as having a commit status that is not
+// green. So the request fails unless it turns off both of GitHub's default checks.
 func (repo *Repo) createDeployment(r *request) wire.Reply {
 	in := struct {
 		Deployment
@@ -68,7 +71,9 @@ func (repo *Repo) createDeployment(r *request) wire.Reply {
 	case !ok:
 		return invalid("No ref found for: " + in.Ref)
 	case in.AutoMerge:
-		return wire.JSON(http.StatusAccepted, map[string]string{"message": "Auto-merged " + DefaultBranch + " into " + in.Ref + " on deployment."})
+		return wire.JSON(http.StatusAccepted, map[string]string{
+			"message": "Auto-merged " + DefaultBranch + " into " + in.Ref + " on deployment.",
+		})
 	case in.RequiredContexts == nil || len(*in.RequiredContexts) > 0:
 		return *Refusal(http.StatusConflict, "Conflict: Commit status checks failed for "+in.Ref+".")
 	}
@@ -89,7 +94,8 @@ func (repo *Repo) deploymentOf(r *request) *Deployment {
 func (repo *Repo) listDeployments(r *request) wire.Reply {
 	var items []deploymentJSON
 	for _, d := range slices.Backward(repo.deployments) {
-		if r.allows("sha", d.SHA) && r.allows("ref", d.Ref) && r.allows("task", d.Task) && r.allows("environment", d.Environment) {
+		commitMatches := r.allows("sha", d.SHA) && r.allows("ref", d.Ref)
+		if commitMatches && r.allows("task", d.Task) && r.allows("environment", d.Environment) {
 			items = append(items, repo.deploymentJSON(d))
 		}
 	}
@@ -107,7 +113,7 @@ func (repo *Repo) createStatus(r *request) wire.Reply {
 		return notFound()
 	case err != nil:
 		return badJSON()
-	case !slices.Contains([]string{"queued", "pending", "in_progress", "success", "failure", "error", "inactive"}, in.State):
+	case !slices.Contains(deploymentStates, in.State):
 		return invalid("Validation Failed")
 	case utf8.RuneCountInString(in.Description) > 140:
 		return invalid("description is too long (maximum is 140 characters)")
@@ -120,11 +126,13 @@ func (repo *Repo) createStatus(r *request) wire.Reply {
 	return wire.JSON(http.StatusCreated, in.DeploymentStatus)
 }
 
-// deactivateBefore is auto_inactive, which skips transient and production deployments.
+// deactivateBefore implements auto_inactive, which skips transient and production deployments.
 func (repo *Repo) deactivateBefore(d *Deployment) {
 	for _, old := range repo.deployments {
 		active := len(old.Statuses) > 0 && old.Statuses[len(old.Statuses)-1].State == "success"
-		if active && old.ID < d.ID && old.Environment == d.Environment && !old.Transient && !old.Production {
+		superseded := old.ID < d.ID && old.Environment == d.Environment
+		exempt := old.Transient || old.Production
+		if active && superseded && !exempt {
 			old.Statuses = append(old.Statuses, DeploymentStatus{ID: repo.s.nextID(), State: "inactive"})
 		}
 	}

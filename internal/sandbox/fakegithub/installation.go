@@ -11,11 +11,11 @@ import (
 
 // Installation is the App installed on one account.
 type Installation struct {
-	s           *Server
-	id          int64
-	account     string
-	held        *Rights
-	suspendedAt *time.Time
+	s            *Server
+	id           int64
+	account      string
+	frozenRights *Rights
+	suspendedAt  *time.Time
 }
 
 type userJSON struct {
@@ -39,7 +39,7 @@ type installationJSON struct {
 // Install installs the App on an organisation, with no repositories yet.
 func (s *Server) Install(account string) *Installation {
 	in := &Installation{s: s, account: account}
-	s.announce(func() event {
+	s.applyAndDeliver(func() event {
 		in.id = s.nextID()
 		s.installations = append(s.installations, in)
 		return in.event("created")
@@ -47,12 +47,12 @@ func (s *Server) Install(account string) *Installation {
 	return in
 }
 
-// ID is the installation's number.
+// ID returns the installation's id.
 func (in *Installation) ID() int64 { return in.id }
 
-// Suspend leaves the installation listed, but refuses its tokens.
+// Suspend makes GitHub reject the installation's tokens. The installation is still listed.
 func (in *Installation) Suspend() {
-	in.s.announce(func() event {
+	in.s.applyAndDeliver(func() event {
 		in.suspendedAt = new(now())
 		return in.event("suspend")
 	})
@@ -60,7 +60,7 @@ func (in *Installation) Suspend() {
 
 // Unsuspend undoes Suspend.
 func (in *Installation) Unsuspend() {
-	in.s.announce(func() event {
+	in.s.applyAndDeliver(func() event {
 		in.suspendedAt = nil
 		return in.event("unsuspend")
 	})
@@ -68,7 +68,7 @@ func (in *Installation) Unsuspend() {
 
 // Uninstall removes the App from the account and all its repositories.
 func (in *Installation) Uninstall() {
-	in.s.announce(func() event {
+	in.s.applyAndDeliver(func() event {
 		e := in.event("deleted")
 		for _, repo := range in.repos() {
 			repo.installation = nil
@@ -91,10 +91,12 @@ func (in *Installation) event(action string) event {
 }
 
 func (in *Installation) json() *installationJSON {
-	return &installationJSON{ID: in.id, AppID: in.s.app.ID, Account: in.s.organisation(in.account), SuspendedAt: in.suspendedAt}
+	return &installationJSON{
+		ID: in.id, AppID: in.s.app.ID, Account: in.s.organisation(in.account), SuspendedAt: in.suspendedAt,
+	}
 }
 
-// user describes an account, which gets its id when it is first mentioned.
+// user returns the JSON of an account. An account gets its id on first use.
 func (s *Server) user(login string) *userJSON {
 	if s.accounts[login] == 0 {
 		s.accounts[login] = s.nextID()

@@ -59,7 +59,7 @@ func (repo *Repo) PushLFS(content string) string {
 	return LFSPointer(content)
 }
 
-// batchLFSObjects belongs to the web host, where a token is a password.
+// batchLFSObjects is served by the web host and not by the API, so the token is sent as a password.
 func (s *Server) batchLFSObjects(r *request) wire.Reply {
 	_, password, _ := r.http.BasicAuth()
 	r.http.Header.Set("Authorization", "token "+password)
@@ -92,8 +92,7 @@ func (repo *Repo) batchLFSObjects(r *request) wire.Reply {
 	return wire.JSON(http.StatusOK, lfsBatchJSON{Objects: batch.Objects})
 }
 
-// downloadLFSObject stands for another host, so it takes only the header that
-// came with the link.
+// downloadLFSObject acts as a separate download host, so it accepts only the header that came with the link.
 func (s *Server) downloadLFSObject(r *request) wire.Reply {
 	repo, token := s.repoOf(r), r.Query.Get("token")
 	authorized := slices.Contains(s.credentials, token) && r.http.Header.Get("Authorization") == "RemoteAuth "+token

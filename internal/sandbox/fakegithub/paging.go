@@ -37,9 +37,8 @@ func listIn[T, E any](s *Server, r *request, items []T, envelope func(page []T) 
 	return conditional(r, reply)
 }
 
-// conditional gives a reply its ETag, and makes it a bare 304 if the caller has
-// that one. The tag covers only the body, so a full page keeps it when another
-// page is added.
+// conditional adds an ETag to a reply. If the caller sent the same ETag, the reply becomes an empty 304. The ETag
+// covers only the body, so the ETag of a full page does not change when another page is added.
 func conditional(r *request, reply wire.Reply) wire.Reply {
 	etag := fmt.Sprintf(`W/"%x"`, sha256.Sum256(reply.Body))
 	if r.http.Header.Get("If-None-Match") == etag {

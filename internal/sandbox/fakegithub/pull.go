@@ -11,7 +11,7 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// Proposal is what a pull request is opened with. Number and Head are required.
+// Proposal describes a pull request to open. Number and Head are required.
 type Proposal struct {
 	Number int
 	// Head is a SHA from Repo.Commit.
@@ -31,7 +31,7 @@ type Pull struct {
 	number int
 }
 
-// pullState is copied freely, so its Labels are replaced and never changed in place.
+// pullState is copied by value, so always replace Labels and never change the slice in place.
 type pullState struct {
 	Proposal
 	id, forkID                  int64
@@ -66,7 +66,7 @@ type pullJSON struct {
 	CreatedAt time.Time   `json:"created_at"`
 	UpdatedAt time.Time   `json:"updated_at"`
 	ClosedAt  *time.Time  `json:"closed_at"`
-	// ChangedFiles is in no listing.
+	// ChangedFiles is not included in listings.
 	ChangedFiles *int `json:"changed_files,omitempty"`
 }
 
@@ -82,8 +82,8 @@ func (repo *Repo) Open(proposal Proposal) *Pull {
 	return p
 }
 
-// LagReads freezes what the API says about pull requests, while webhooks go on
-// telling the truth. One that is opened meanwhile is not found.
+// LagReads makes the API keep returning the current state of all pull requests. Webhooks still report
+// every change. A pull request that is opened during the lag is not found.
 func (repo *Repo) LagReads() (catchUp func()) {
 	repo.s.mu.Lock()
 	defer repo.s.mu.Unlock()
@@ -113,7 +113,7 @@ func (p *Pull) SetHead(sha string) {
 	})
 }
 
-// Backdate makes it so that nobody has touched the pull request for a time.
+// Backdate makes the pull request look as if nobody has changed it for the given time.
 func (p *Pull) Backdate(idle time.Duration) {
 	p.repo.s.mu.Lock()
 	defer p.repo.s.mu.Unlock()
@@ -164,7 +164,7 @@ func (p *Pull) ConvertToDraft() {
 	p.change("converted_to_draft", func(state *pullState, _ *event) { state.Draft = true })
 }
 
-// Lock refuses new comments.
+// Lock makes GitHub reject new comments on the pull request.
 func (p *Pull) Lock() {
 	p.change("locked", func(state *pullState, _ *event) { state.locked = true })
 }
@@ -186,7 +186,7 @@ func without(labels []string, name string) []string {
 
 func (p *Pull) change(action string, apply func(*pullState, *event)) {
 	repo := p.repo
-	repo.s.announce(func() event {
+	repo.s.applyAndDeliver(func() event {
 		state, e := repo.pulls[p.number], repo.event("pull_request", action, Maintainer)
 		apply(&state, &e)
 		state.updated = now()

@@ -17,7 +17,7 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// The pages and methods that concern the App's own registration.
+// The pages and methods for the App's own registration.
 const (
 	SubmitManifest  wire.Op = "github.manifests.submit"
 	ConvertManifest wire.Op = "github.manifests.convert"
@@ -26,8 +26,8 @@ const (
 	ListDeliveries  wire.Op = "github.deliveries.list"
 )
 
-// Rights are what the App asks for, or an installation has accepted. They are
-// reported, and not enforced.
+// Rights are the permissions and events that the App requests, or that an installation has
+// accepted. The server reports them but does not enforce them.
 type Rights struct {
 	Permissions map[string]string `json:"permissions,omitempty"`
 	Events      []string          `json:"events,omitempty"`
@@ -44,7 +44,7 @@ type Manifest struct {
 	Events      []string          `json:"default_events"`
 }
 
-// registration is the App's settings page. Its zero value is a complete App.
+// registration holds the App's settings. The zero value is a fully configured App.
 type registration struct {
 	rights    *Rights
 	manifest  Manifest
@@ -61,7 +61,7 @@ func (s *Server) registrationRoutes(handle func(string, wire.Op, bool, handler))
 	handle("GET /app/hook/deliveries", ListDeliveries, false, s.asApp(s.listDeliveries))
 }
 
-// rights returns a copy of what the App asks for.
+// rights returns a copy of the rights that the App requests.
 func (s *Server) rights() Rights {
 	if r := s.registration.rights; r != nil {
 		return Rights{maps.Clone(r.Permissions), slices.Clone(r.Events)}
@@ -75,8 +75,8 @@ func (s *Server) rights() Rights {
 	}
 }
 
-// EditRights changes what the App asks for. Installations follow, but for those
-// that HoldRights was called on.
+// EditRights changes the rights that the App requests. Every installation accepts the
+// change, unless HoldRights was called on it.
 func (s *Server) EditRights(change func(*Rights)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -85,34 +85,33 @@ func (s *Server) EditRights(change func(*Rights)) {
 	s.registration.rights = &rights
 }
 
-// HoldRights keeps the installation's rights as they are now, as when its owner
-// does not accept later changes.
+// HoldRights freezes the installation's rights, as if its owner did not accept later changes.
 func (in *Installation) HoldRights() {
 	in.s.mu.Lock()
 	defer in.s.mu.Unlock()
-	in.held = new(in.s.rights())
+	in.frozenRights = new(in.s.rights())
 }
 
-// OmitWebhookSecret makes the next registration end with a null secret.
+// OmitWebhookSecret makes the next registration return a null webhook secret.
 func (s *Server) OmitWebhookSecret() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.registration.noSecret = true
 }
 
-// Manifest returns the last one that was posted, and the organisation it was for.
+// Manifest returns the last manifest that was posted, and the organisation that it was for.
 func (s *Server) Manifest() (_ Manifest, org string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.registration.manifest, s.registration.org
 }
 
-// submitManifest plays a person who confirms at once.
+// submitManifest acts as a user who confirms the registration immediately.
 func (s *Server) submitManifest(r *request) wire.Reply {
 	form, _ := url.ParseQuery(string(r.Body))
 	var m Manifest
 	switch {
-	case json.Unmarshal([]byte(form.Get("manifest")), &m) != nil || m.URL == "" || m.Hook.URL == "" || m.Redirect == "":
+	case json.Unmarshal([]byte(form.Get("manifest")), &m) != nil, m.URL == "", m.Hook.URL == "", m.Redirect == "":
 		return invalid("Invalid GitHub App configuration")
 	case slices.ContainsFunc(m.Events, func(event string) bool { return strings.HasPrefix(event, "installation") }),
 		slices.Contains(m.Events, "issue_comment") && m.Permissions["issues"] == "":
@@ -123,7 +122,7 @@ func (s *Server) submitManifest(r *request) wire.Reply {
 	return wire.Reply{Status: http.StatusFound, Header: http.Header{"Location": {m.Redirect + "?" + query.Encode()}}}
 }
 
-// convertManifest gives the server's one App a new key, secret and settings.
+// convertManifest gives the server's only App a new key, a new secret and new settings.
 func (s *Server) convertManifest(r *request) wire.Reply {
 	code, m := s.registration.code, s.registration.manifest
 	if code == "" || code != r.http.PathValue("code") {
@@ -175,9 +174,13 @@ type grantJSON struct {
 }
 
 func (in *Installation) grantJSON() grantJSON {
-	grant := grantJSON{in.json(), in.s.URL() + "/organizations/" + in.account + "/settings/installations/" + strconv.FormatInt(in.id, 10), in.s.rights()}
-	if in.held != nil {
-		grant.Rights = *in.held
+	grant := grantJSON{
+		in.json(),
+		in.s.URL() + "/organizations/" + in.account + "/settings/installations/" + strconv.FormatInt(in.id, 10),
+		in.s.rights(),
+	}
+	if in.frozenRights != nil {
+		grant.Rights = *in.frozenRights
 	}
 	return grant
 }
@@ -204,11 +207,10 @@ func (s *Server) updateHook(r *request) wire.Reply {
 	return s.getHook(r)
 }
 
-// FirstDeliveryID is the id of the oldest attempt. No float holds it.
+// FirstDeliveryID is the id of the oldest delivery. It is too large for a float64 to hold exactly.
 const FirstDeliveryID = 3804004623172239361
 
-// listDeliveries gives the newest page. It leaves out what happened while the
-// App had no webhook.
+// listDeliveries returns the newest page of deliveries. It omits events from when the App had no webhook URL.
 func (s *Server) listDeliveries(r *request) wire.Reply {
 	type attemptJSON struct {
 		ID    int64     `json:"id"`

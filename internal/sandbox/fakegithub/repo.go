@@ -10,7 +10,7 @@ import (
 
 // Logins and names that every repository starts with.
 const (
-	// Maintainer has admin permission, and does whatever names nobody else.
+	// Maintainer has admin permission. It is the user behind every action that names no other user.
 	Maintainer = "maya"
 	// DefaultBranch starts at a commit with no files.
 	DefaultBranch = "main"
@@ -33,14 +33,14 @@ type Repo struct {
 	lfsObjects        map[string]string
 	branches          map[string]string
 	pulls             map[int]pullState
-	// lagging is what reads show in place of pulls, unless it is nil.
+	// lagging, if it is not nil, is what the API returns instead of pulls.
 	lagging     map[int]pullState
 	comments    []*Comment
 	checkRuns   []*CheckRun
 	deployments []*Deployment
 }
 
-// briefRepoJSON is all that installation events say about a repository.
+// briefRepoJSON is the short form of a repository that installation events use.
 type briefRepoJSON struct {
 	ID       int64  `json:"id"`
 	Name     string `json:"name"`
@@ -57,7 +57,7 @@ type repoJSON struct {
 	DefaultBranch string    `json:"default_branch"`
 	// OpenIssues counts pull requests too.
 	OpenIssues int `json:"open_issues_count"`
-	// CustomProperties holds a multi-select, which go-github v60 cannot decode.
+	// CustomProperties holds a multi-select property, which go-github v60 cannot decode.
 	CustomProperties map[string][]string `json:"custom_properties"`
 }
 
@@ -73,16 +73,21 @@ func (in *Installation) AddRepo(name string) *Repo {
 		branches:   map[string]string{},
 		pulls:      map[int]pullState{},
 	}
-	in.s.announce(func() event {
+	in.s.applyAndDeliver(func() event {
 		repo.id = in.s.nextID()
 		repo.branches[DefaultBranch] = repo.commit(nil)
 		in.s.repos = append(in.s.repos, repo)
-		return event{name: "installation_repositories", Action: "added", Installation: in.json(), Added: []briefRepoJSON{repo.briefJSON()}}
+		return event{
+			name:         "installation_repositories",
+			Action:       "added",
+			Installation: in.json(),
+			Added:        []briefRepoJSON{repo.briefJSON()},
+		}
 	})
 	return repo
 }
 
-// ID is the repository's number, which no rename or transfer changes.
+// ID returns the repository's id, which stays the same after a rename or a transfer.
 func (repo *Repo) ID() int64 { return repo.id }
 
 // Grant gives a user a role: admin, maintain, write, triage or read.
@@ -95,10 +100,10 @@ func (repo *Repo) Grant(login, role string) {
 // MakePrivate hides the repository from the public.
 func (repo *Repo) MakePrivate() { repo.change("privatized", func() { repo.private = true }) }
 
-// Archive makes the repository refuse writes.
+// Archive makes the repository reject writes.
 func (repo *Repo) Archive() { repo.change("archived", func() { repo.archived = true }) }
 
-// Rename changes the repository's name. The old one redirects.
+// Rename changes the repository's name. The old name redirects to the new name.
 func (repo *Repo) Rename(name string) {
 	repo.change("renamed", func() {
 		repo.formerNames = append(repo.formerNames, repo.fullName())
@@ -106,8 +111,8 @@ func (repo *Repo) Rename(name string) {
 	})
 }
 
-// Transfer gives the repository to another account. The App keeps it, and is
-// told, only if it is installed there.
+// Transfer moves the repository to another account. The App keeps access and gets a webhook
+// only if it is installed on that account.
 func (repo *Repo) Transfer(owner string) {
 	repo.change("transferred", func() {
 		repo.formerNames = append(repo.formerNames, repo.fullName())
@@ -116,16 +121,21 @@ func (repo *Repo) Transfer(owner string) {
 	})
 }
 
-// Remove takes the repository out of its installation, which it must have.
+// Remove takes the repository out of its installation. The repository must be in an installation.
 func (repo *Repo) Remove() {
-	repo.s.announce(func() event {
+	repo.s.applyAndDeliver(func() event {
 		in := repo.installation
 		repo.installation = nil
-		return event{name: "installation_repositories", Action: "removed", Installation: in.json(), Removed: []briefRepoJSON{repo.briefJSON()}}
+		return event{
+			name:         "installation_repositories",
+			Action:       "removed",
+			Installation: in.json(),
+			Removed:      []briefRepoJSON{repo.briefJSON()},
+		}
 	})
 }
 
-// Delete deletes the repository. GitHub does not tell Apps about that.
+// Delete deletes the repository. GitHub sends Apps no webhook for this.
 func (repo *Repo) Delete() {
 	repo.s.mu.Lock()
 	defer repo.s.mu.Unlock()
@@ -134,13 +144,13 @@ func (repo *Repo) Delete() {
 }
 
 func (repo *Repo) change(action string, apply func()) {
-	repo.s.announce(func() event {
+	repo.s.applyAndDeliver(func() event {
 		apply()
 		return repo.event("repository", action, Maintainer)
 	})
 }
 
-// event has no installation, and so is not sent, unless the App has access.
+// event returns a webhook payload. If the App has no access, the payload has no installation and is not sent.
 func (repo *Repo) event(name, action, sender string) event {
 	e := event{name: name, Action: action, Repository: repo.json(), Sender: repo.s.user(sender)}
 	if in := repo.installation; in != nil && in.suspendedAt == nil {

@@ -8,19 +8,18 @@ type headJSON struct {
 	UpdatedAt time.Time `json:"updated_at,omitzero"`
 }
 
-// RerunSuite presses "Re-run all checks" on a commit. As for a fork, the event
-// lists no pull request.
+// RerunSuite presses "Re-run all checks" on a commit. The event lists no pull request, as happens with forks.
 func (repo *Repo) RerunSuite(sha, sender string) {
-	repo.s.announce(func() event {
+	repo.s.applyAndDeliver(func() event {
 		e := repo.event("check_suite", "rerequested", sender)
 		e.CheckSuite = &headJSON{HeadSHA: sha, UpdatedAt: now()}
 		return e
 	})
 }
 
-// Enqueue has the merge queue ask for the checks of a commit.
+// Enqueue makes the merge queue request the checks of a commit.
 func (repo *Repo) Enqueue(sha string) {
-	repo.s.announce(func() event {
+	repo.s.applyAndDeliver(func() event {
 		repo.branches["gh-readonly-queue/main/pr-1-"+sha] = sha
 		e := repo.event("merge_group", "checks_requested", Maintainer)
 		e.MergeGroup = &headJSON{HeadSHA: sha}
@@ -31,7 +30,7 @@ func (repo *Repo) Enqueue(sha string) {
 // DeleteCommentAs deletes a comment, which must exist, and sends the webhook.
 func (p *Pull) DeleteCommentAs(sender string, id int64) {
 	repo := p.repo
-	repo.s.announce(func() event {
+	repo.s.applyAndDeliver(func() event {
 		pull := repo.pullJSON(repo.pulls[p.number])
 		e := repo.event("issue_comment", "deleted", sender)
 		e.Comment = repo.commentJSON(find(repo.comments, func(c *Comment) bool { return c.ID == id }))

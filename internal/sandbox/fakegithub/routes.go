@@ -42,11 +42,11 @@ const (
 	Unknown                wire.Op = "github.unknown"
 )
 
-// request is a call whose handler holds the server's lock.
+// request is one API call. Its handler runs with the server's lock held.
 type request struct {
 	wire.Call
 	http *http.Request
-	// installation is the caller, under an installation token.
+	// installation is the caller, if the call has an installation token.
 	installation *Installation
 }
 
@@ -112,8 +112,8 @@ func (s *Server) routes() http.Handler {
 	return mux
 }
 
-// inRepo finds the repository of the path. One that the installation cannot
-// see is not found, and a former name redirects.
+// inRepo finds the repository that the path names. The reply is 404 if the installation cannot
+// see the repository, and a redirect if the path has a former name.
 func (s *Server) inRepo(next repoHandler) handler {
 	return func(r *request) wire.Reply {
 		repo := s.repoOf(r)
@@ -147,7 +147,8 @@ func (repo *Repo) visibleTo(r *request) bool {
 
 func (s *Server) repoOf(r *request) *Repo {
 	named := func(name string) bool { return strings.EqualFold(name, r.fullName()) }
-	if repo := find(s.repos, func(repo *Repo) bool { return repo.id == r.number("repo") || named(repo.fullName()) }); repo != nil {
+	repo := find(s.repos, func(repo *Repo) bool { return repo.id == r.number("repo") || named(repo.fullName()) })
+	if repo != nil {
 		return repo
 	}
 	return find(s.repos, func(repo *Repo) bool { return slices.ContainsFunc(repo.formerNames, named) })
@@ -158,13 +159,13 @@ func (r *request) fullName() string {
 	return strings.Trim(r.http.PathValue("owner")+"/"+r.http.PathValue("name"), "/")
 }
 
-// number is a path value, or zero, which nothing has as its id.
+// number returns a path value as a number, or zero. No object has the id zero.
 func (r *request) number(name string) int64 {
 	n, _ := strconv.ParseInt(r.http.PathValue(name), 10, 64)
 	return n
 }
 
-// allows reports whether the query leaves key out or gives it this value.
+// allows reports whether the query has no filter on key, or a filter with this value.
 func (r *request) allows(key, value string) bool {
 	return r.Query.Get(key) == "" || r.Query.Get(key) == value
 }

@@ -1,7 +1,6 @@
-// Package fakegithub is a stateful stand-in for GitHub as one App sees it: the
-// REST API on a loopback port, and signed webhooks. The methods of Repo, Pull
-// and Installation are what people do on GitHub. Each changes the state, then
-// delivers its webhook before it returns.
+// Package fakegithub is a stateful stand-in for GitHub as one App sees it: the REST API on a loopback port,
+// and signed webhooks. The methods of Repo, Pull and Installation are the actions of people on GitHub. Each
+// method changes the state, then delivers its webhook before it returns.
 package fakegithub
 
 import (
@@ -25,14 +24,13 @@ type App struct {
 type Switches struct {
 	// DropWebhooks records each delivery without sending it.
 	DropWebhooks bool
-	// MaxPageSize shortens every page of a listing, if it is not zero.
+	// MaxPageSize, if it is not zero, limits the size of every page of a listing.
 	MaxPageSize int
-	// MaxTreeEntries truncates a recursive listing of a tree sooner, if it is not zero.
+	// MaxTreeEntries, if it is not zero, lowers the size at which a recursive tree listing is truncated.
 	MaxTreeEntries int
-	// LockBlocksEdits refuses to edit comments on a locked pull request, as
-	// well as to create them.
+	// LockBlocksEdits makes a locked pull request reject edits to comments, and not only new comments.
 	LockBlocksEdits bool
-	// FreshTokenRefusals is how many calls a new token gets 401 for.
+	// FreshTokenRefusals is the number of calls that get 401 before a new token starts to work.
 	FreshTokenRefusals int
 }
 

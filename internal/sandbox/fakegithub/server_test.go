@@ -20,7 +20,7 @@ import (
 
 const appID, secret = 7, "webhook secret"
 
-// site is a server with acme/shop, and go-github signed in to it.
+// site is a server with the repository acme/shop, and an authenticated go-github client.
 type site struct {
 	*fakegithub.Server
 	installation *fakegithub.Installation
@@ -38,7 +38,10 @@ func must[T any](v T, err error) T {
 func start(t *testing.T) *site {
 	t.Parallel()
 	key := must(rsa.GenerateKey(rand.Reader, 2048))
-	s := &site{Server: must(fakegithub.Start(t.Context(), fakegithub.App{ID: appID, Slug: "bot", Key: &key.PublicKey, WebhookSecret: secret}, wire.NewTap()))}
+	s := &site{
+		Server: must(fakegithub.Start(t.Context(),
+			fakegithub.App{ID: appID, Slug: "bot", Key: &key.PublicKey, WebhookSecret: secret}, wire.NewTap())),
+	}
 	t.Cleanup(func() { s.Close() })
 	s.installation = s.Install("acme")
 	s.repo = s.installation.AddRepo("shop")
@@ -113,8 +116,10 @@ func TestPullsPageLagAndFollowRenames(t *testing.T) {
 	}
 	var listed []pull
 	resp := must(s.client.Do(ctx, must(s.client.NewRequest("GET", "repos/acme/shop/pulls", nil)), &listed))
-	check(t, "the first page", []int{listed[0].Number, listed[1].Number, len(listed), resp.NextPage, resp.LastPage}, []int{4, 3, 2, 2, 2})
-	if _, _, err := s.client.Repositories.GetByID(ctx, s.repo.ID()); err == nil || !strings.Contains(err.Error(), "custom_properties") {
+	check(t, "the first page", []int{listed[0].Number, listed[1].Number, len(listed), resp.NextPage, resp.LastPage},
+		[]int{4, 3, 2, 2, 2})
+	_, _, err := s.client.Repositories.GetByID(ctx, s.repo.ID())
+	if err == nil || !strings.Contains(err.Error(), "custom_properties") {
 		t.Errorf("go-github decoded a repository: %v", err)
 	}
 
@@ -137,7 +142,8 @@ func TestContents(t *testing.T) {
 	text := strings.Repeat("services: {}\n", 20)
 	sha := s.repo.Commit(fakegithub.Files{".github/preview.yaml": text})
 	get := func(path, ref string) (*github.RepositoryContent, []*github.RepositoryContent, int) {
-		file, dir, resp, _ := s.client.Repositories.GetContents(t.Context(), "acme", "shop", path, &github.RepositoryContentGetOptions{Ref: ref})
+		file, dir, resp, _ := s.client.Repositories.GetContents(t.Context(), "acme", "shop",
+			path, &github.RepositoryContentGetOptions{Ref: ref})
 		return file, dir, resp.StatusCode
 	}
 	file, _, _ := get(".github/preview.yaml", sha)
@@ -156,7 +162,8 @@ func TestCommentsAndPermissions(t *testing.T) {
 		return status(s.client.Issues.CreateComment(ctx, "acme", "shop", 1, &github.IssueComment{Body: &body}))
 	}
 	check(t, "a comment", create("hello"), 201)
-	check(t, "its author", value(s.client.Issues.GetComment(ctx, "acme", "shop", pull.AppComments()[0].ID)).GetUser().GetLogin(), "bot[bot]")
+	check(t, "its author",
+		value(s.client.Issues.GetComment(ctx, "acme", "shop", pull.AppComments()[0].ID)).GetUser().GetLogin(), "bot[bot]")
 	check(t, "a long comment", create(strings.Repeat("x", 262_145)), 422)
 	id := pull.Comment("visitor", "/preview deploy")
 	react := func() int {
@@ -176,8 +183,11 @@ func TestCommentsAndPermissions(t *testing.T) {
 func TestCompletedCheckRunStaysCompleted(t *testing.T) {
 	s, ctx := start(t), t.Context()
 	sha := s.open(1).Head()
-	run := value(s.client.Checks.CreateCheckRun(ctx, "acme", "shop", github.CreateCheckRunOptions{Name: "Preview", HeadSHA: sha, Conclusion: new("failure")}))
-	value(s.client.Checks.UpdateCheckRun(ctx, "acme", "shop", run.GetID(), github.UpdateCheckRunOptions{Name: "Preview", Status: new("in_progress")}))
+	run := value(s.client.Checks.CreateCheckRun(ctx, "acme", "shop", github.CreateCheckRunOptions{
+		Name: "Preview", HeadSHA: sha, Conclusion: new("failure"),
+	}))
+	value(s.client.Checks.UpdateCheckRun(ctx, "acme", "shop", run.GetID(),
+		github.UpdateCheckRunOptions{Name: "Preview", Status: new("in_progress")}))
 	value(s.client.Checks.CreateCheckRun(ctx, "acme", "shop", github.CreateCheckRunOptions{Name: "Preview", HeadSHA: sha}))
 	check(t, "the first run", s.repo.CheckRuns(sha)[0].Status, "completed")
 	latest := value(s.client.Checks.ListCheckRunsForRef(ctx, "acme", "shop", sha, nil)).CheckRuns
@@ -188,20 +198,26 @@ func TestCompletedCheckRunStaysCompleted(t *testing.T) {
 
 func TestDeploymentDefaultsBite(t *testing.T) {
 	s, ctx := start(t), t.Context()
-	request := &github.DeploymentRequest{Ref: new(s.open(1).Head()), Environment: new("preview"), TransientEnvironment: new(true)}
-	if _, _, err := s.client.Repositories.CreateDeployment(ctx, "acme", "shop", request); !errors.As(err, new(*github.AcceptedError)) {
+	request := &github.DeploymentRequest{
+		Ref: new(s.open(1).Head()), Environment: new("preview"), TransientEnvironment: new(true),
+	}
+	_, _, err := s.client.Repositories.CreateDeployment(ctx, "acme", "shop", request)
+	if !errors.As(err, new(*github.AcceptedError)) {
 		t.Errorf("with auto_merge: got %v, want 202", err)
 	}
 	request.AutoMerge = new(false)
-	check(t, "without required_contexts", status(s.client.Repositories.CreateDeployment(ctx, "acme", "shop", request)), 409)
+	check(t, "without required_contexts",
+		status(s.client.Repositories.CreateDeployment(ctx, "acme", "shop", request)), 409)
 	request.RequiredContexts = &[]string{}
 	for range 2 {
 		d := value(s.client.Repositories.CreateDeployment(ctx, "acme", "shop", request))
-		value(s.client.Repositories.CreateDeploymentStatus(ctx, "acme", "shop", d.GetID(), &github.DeploymentStatusRequest{State: new("success")}))
+		value(s.client.Repositories.CreateDeploymentStatus(ctx, "acme", "shop", d.GetID(),
+			&github.DeploymentStatusRequest{State: new("success")}))
 	}
 	check(t, "statuses of a superseded transient deployment", len(s.repo.Deployments()[0].Statuses), 1)
 	listed := func(environment string) int {
-		return len(value(s.client.Repositories.ListDeployments(ctx, "acme", "shop", &github.DeploymentsListOptions{Environment: environment})))
+		return len(value(s.client.Repositories.ListDeployments(ctx, "acme", "shop",
+			&github.DeploymentsListOptions{Environment: environment})))
 	}
 	check(t, "deployments by environment", []int{listed("preview"), listed("production")}, []int{2, 0})
 }

@@ -25,7 +25,7 @@ const (
 
 const userCookie = "dotcom_user"
 
-// signIns is the App's OAuth client, with its unspent codes and the logins of its tokens.
+// signIns holds the App's OAuth client, its unused codes, and the login that each token belongs to.
 type signIns struct {
 	clientID, clientSecret, callback string
 	codes                            map[string]authorization
@@ -44,13 +44,13 @@ func (s *Server) AllowSignIn(callback string) (clientID, clientSecret string) {
 	return clientID, clientSecret
 }
 
-// LoginURL is a page that makes its browser this user's. A browser that has
-// opened none is the Maintainer's. Every user authorizes the App with no click.
+// LoginURL returns a page that signs a browser in to GitHub as the given user. A browser that has not opened such
+// a page is signed in as the Maintainer. Every user authorizes the App automatically.
 func (s *Server) LoginURL(login string) string {
 	return s.URL() + "/login?login=" + url.QueryEscape(login)
 }
 
-// RevokeUserTokens is every user withdrawing the App's authorization.
+// RevokeUserTokens makes every user withdraw their authorization of the App.
 func (s *Server) RevokeUserTokens() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -62,7 +62,9 @@ func (s *Server) signInRoutes(handle func(string, wire.Op, bool, handler)) {
 	handle("GET /favicon.ico", ChooseUser, false, func(*request) wire.Reply { return notFound() })
 	handle("GET /login/oauth/authorize", Authorize, false, s.authorize)
 	handle("POST /login/oauth/access_token", ExchangeCode, false, s.exchangeCode)
-	handle("GET /user", GetUser, false, s.asUser(func(_ *request, login string) wire.Reply { return wire.JSON(http.StatusOK, s.user(login)) }))
+	handle("GET /user", GetUser, false, s.asUser(func(_ *request, login string) wire.Reply {
+		return wire.JSON(http.StatusOK, s.user(login))
+	}))
 	handle("GET /user/installations", ListUserInstallations, false, s.asUser(s.listUserInstallations))
 	handle("GET /user/installations/{id}/repositories", ListUserRepos, false, s.asUser(s.listUserRepos))
 	handle("GET "+actionsPath+"/.well-known/openid-configuration", GetActionsKeys, false, s.discoverActions)
@@ -71,12 +73,17 @@ func (s *Server) signInRoutes(handle func(string, wire.Op, bool, handler)) {
 
 func chooseUser(r *request) wire.Reply {
 	cookie := http.Cookie{Name: userCookie, Value: r.Query.Get("login"), Path: "/"}
-	return wire.Reply{Status: http.StatusOK, Header: http.Header{"Set-Cookie": {cookie.String()}, "Content-Type": {"text/plain"}}, Body: []byte("Signed in.\n")}
+	return wire.Reply{
+		Status: http.StatusOK,
+		Header: http.Header{"Set-Cookie": {cookie.String()}, "Content-Type": {"text/plain"}},
+		Body:   []byte("Signed in.\n"),
+	}
 }
 
 func (s *Server) authorize(r *request) wire.Reply {
 	client := &s.signIns
-	if client.clientID == "" || r.Query.Get("client_id") != client.clientID || r.Query.Get("redirect_uri") != client.callback {
+	knownClient := client.clientID != "" && r.Query.Get("client_id") == client.clientID
+	if !knownClient || r.Query.Get("redirect_uri") != client.callback {
 		return notFound()
 	}
 	login, code := Maintainer, rand.Text()
@@ -89,8 +96,7 @@ func (s *Server) authorize(r *request) wire.Reply {
 	return wire.Reply{Status: http.StatusFound, Header: http.Header{"Location": {back}}}
 }
 
-// exchangeCode answers with a form, and with 200 even for an error. Unlike GitHub
-// it insists on PKCE.
+// exchangeCode replies with form-encoded data. The status is 200 even for an error. Unlike GitHub, it requires PKCE.
 func (s *Server) exchangeCode(r *request) wire.Reply {
 	client := &s.signIns
 	form, _ := url.ParseQuery(string(r.Body))
@@ -107,7 +113,11 @@ func (s *Server) exchangeCode(r *request) wire.Reply {
 		client.tokens[token], s.credentials = granted.login, append(s.credentials, token)
 		reply = url.Values{"access_token": {token}, "token_type": {"bearer"}, "expires_in": {"28800"}}
 	}
-	return wire.Reply{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}, Body: []byte(reply.Encode())}
+	return wire.Reply{
+		Status: http.StatusOK,
+		Header: http.Header{"Content-Type": {"application/x-www-form-urlencoded"}},
+		Body:   []byte(reply.Encode()),
+	}
 }
 
 func (s *Server) asUser(next func(r *request, login string) wire.Reply) handler {

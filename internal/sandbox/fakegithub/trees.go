@@ -46,7 +46,7 @@ type fileJSON struct {
 func objectID(kind, content string) string {
 	sum := sha1.New()
 	fmt.Fprintf(sum, "%s %d\x00", kind, len(content))
-	_, _ = io.WriteString(sum, content) // A hash takes every write.
+	_, _ = io.WriteString(sum, content) // Writing to a hash never fails.
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
@@ -89,7 +89,7 @@ func (repo *Repo) storeEntry(name string, entry Entry) treeEntryJSON {
 	return treeEntryJSON{Path: name, Mode: mode, Type: "blob", SHA: id, Size: len(entry.Content)}
 }
 
-// getTree takes the id of a tree or of a commit, and gives the same id back.
+// getTree accepts the id of a tree or of a commit. The reply repeats the id that was requested.
 func (repo *Repo) getTree(r *request) wire.Reply {
 	id := r.http.PathValue("sha")
 	entries, found := repo.trees[id]
@@ -110,7 +110,7 @@ func (repo *Repo) getTree(r *request) wire.Reply {
 	}{id, entries, truncated})
 }
 
-// appendTree appends all that lies beneath a tree, each folder before its entries.
+// appendTree appends every entry under a tree, recursively. A folder comes before its entries.
 func (repo *Repo) appendTree(entries []treeEntryJSON, id, prefix string) []treeEntryJSON {
 	for _, entry := range repo.trees[id] {
 		entry.Path = prefix + entry.Path
@@ -122,7 +122,7 @@ func (repo *Repo) appendTree(entries []treeEntryJSON, id, prefix string) []treeE
 	return entries
 }
 
-// getBlob gives the bytes themselves only for the raw media type.
+// getBlob returns the raw bytes only if the request asks for the raw media type.
 func (repo *Repo) getBlob(r *request) wire.Reply {
 	content, found := repo.blobs[r.http.PathValue("sha")]
 	if !found {
@@ -137,11 +137,14 @@ func (repo *Repo) getBlob(r *request) wire.Reply {
 	}{[]byte(content), "base64"})
 }
 
-// diff compares a pull request with its base branch as that is now. A file that
-// moved with no change is a rename.
+// diff compares a pull request with the current head of its base branch. A file that moved
+// without any change counts as a rename.
 func (repo *Repo) diff(state pullState) (changed []fileJSON) {
 	base, head := repo.commits[repo.branches[state.Base]], repo.commits[state.Head]
-	removed := slices.DeleteFunc(slices.Sorted(maps.Keys(base)), func(name string) bool { _, kept := head[name]; return kept })
+	removed := slices.DeleteFunc(slices.Sorted(maps.Keys(base)), func(name string) bool {
+		_, kept := head[name]
+		return kept
+	})
 	for _, name := range slices.Sorted(maps.Keys(head)) {
 		before, existed := base[name]
 		switch from := slices.IndexFunc(removed, func(old string) bool { return base[old] == head[name] }); {

@@ -18,12 +18,12 @@ import (
 // deliveryTimeout is how long GitHub waits for an answer to a webhook.
 const deliveryTimeout = 10 * time.Second
 
-// Delivery is one attempt to send a webhook. A failed one is never retried.
+// Delivery is one attempt to send a webhook. A failed delivery is never retried.
 type Delivery struct {
 	GUID          string
 	Event, Action string
 	Body          []byte
-	// Status is the App's answer: zero if the webhook was dropped or unanswered.
+	// Status is the HTTP status of the App's reply. It is zero if the webhook was dropped or got no reply.
 	Status int
 	// sent is zero if the App had no webhook address.
 	sent time.Time
@@ -54,7 +54,7 @@ type event struct {
 	Removed      []briefRepoJSON `json:"repositories_removed,omitempty"`
 }
 
-// SetWebhookURL says where webhooks go. Until it is called they are dropped.
+// SetWebhookURL sets where webhooks are sent. Until it is called, webhooks are dropped.
 func (s *Server) SetWebhookURL(url string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -68,8 +68,8 @@ func (s *Server) Deliveries() []Delivery {
 	return slices.Clone(s.deliveries)
 }
 
-// Deliver signs and sends a webhook, and returns the attempt. Pass it an
-// earlier delivery to repeat or reorder events, or one of your own making.
+// Deliver signs and sends a webhook, and returns the attempt. Pass an earlier delivery to
+// repeat or reorder events, or pass a delivery that you built yourself.
 func (s *Server) Deliver(d Delivery) Delivery {
 	s.mu.Lock()
 	url, drop := s.webhookURL, s.switches.DropWebhooks
@@ -88,9 +88,9 @@ func (s *Server) Deliver(d Delivery) Delivery {
 	return d
 }
 
-// announce applies a change under the lock, then delivers its event without
-// the lock, because the App may call back before it answers.
-func (s *Server) announce(change func() event) {
+// applyAndDeliver applies a change with the lock held. It releases the lock before it
+// delivers the event, because the App may call the API before it replies.
+func (s *Server) applyAndDeliver(change func() event) {
 	s.mu.Lock()
 	e := change()
 	s.mu.Unlock()

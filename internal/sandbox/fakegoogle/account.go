@@ -28,37 +28,35 @@ var (
 
 // AccountSwitches choose how service accounts and their grants behave.
 type AccountSwitches struct {
-	// HiddenFor is how long a new account cannot be read, listed, deleted or
-	// named in a policy. Creating it again is a conflict all the while.
+	// HiddenFor is how long a new account cannot be read, listed, deleted or named in a policy.
+	// During that time, creating the account again still gives a conflict.
 	HiddenFor time.Duration
-	// MissingIsForbidden answers for a missing or hidden account with 403 in
-	// place of 404.
+	// MissingIsForbidden returns 403 instead of 404 for a missing or hidden account.
 	MissingIsForbidden bool
 	// ActAsDelay is how long Cloud Run refuses to deploy as a new account.
 	ActAsDelay time.Duration
 	// GrantDelay is how long a grant on a secret takes to reach Cloud Run.
 	GrantDelay time.Duration
-	// HoldInvokerGrants keeps accounts' grants on services from taking effect.
+	// HoldInvokerGrants stops invoker grants to service accounts from taking effect.
 	HoldInvokerGrants bool
-	// Rate is how many accounts may be created in a RateWindow, if it is not
-	// zero. The window is a minute unless it is set.
+	// Rate, if it is not zero, is how many accounts may be created in a RateWindow. The default window is one minute.
 	Rate       int
 	RateWindow time.Duration
 	// Quota is how many accounts may exist, if it is not zero.
 	Quota int
-	// QuotaIsPrecondition refuses an account over the quota with 400 in place of 429.
+	// QuotaIsPrecondition returns 400 instead of 429 when the quota is exceeded.
 	QuotaIsPrecondition bool
 }
 
-// account is a service account that was created through this server. Any other
-// address is taken for an account that has always existed, but is not listed.
+// account is a service account that was created through this server. Any other email address is
+// treated as an account that has always existed, but is not listed.
 type account struct {
 	state   *adminpb.ServiceAccount
 	created time.Time
 	deleted bool
 }
 
-// usable reports whether the account exists, and has for at least delay.
+// usable reports whether the account exists and is at least as old as delay.
 func (a *account) usable(delay time.Duration) bool {
 	return !a.deleted && time.Since(a.created) >= delay
 }
@@ -80,7 +78,7 @@ func (s *Server) Account(email string) *adminpb.ServiceAccount {
 	return nil
 }
 
-// DeleteAccount deletes a service account by hand.
+// DeleteAccount deletes a service account, as a person in the console would.
 func (s *Server) DeleteAccount(email string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -93,7 +91,9 @@ func (s *Server) DeleteAccount(email string) error {
 }
 
 func (s *Server) accountsOlderThan(age time.Duration) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.accounts)), func(email string) bool { return !s.accounts[email].usable(age) })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.accounts)), func(email string) bool {
+		return !s.accounts[email].usable(age)
+	})
 }
 
 // accountUnusable reports whether an account is deleted, or younger than delay.
@@ -118,7 +118,8 @@ func (s *Server) createAccount(r request) (*adminpb.ServiceAccount, error) {
 	case len(want.GetDisplayName()) > 100 || len(want.GetDescription()) > 256:
 		return nil, invalid("The display name may have 100 bytes, and the description 256.")
 	case existing != nil && !existing.deleted:
-		return nil, status.Errorf(codes.AlreadyExists, "Service account %s already exists within project projects/%s.", id, s.project.ID)
+		return nil, status.Errorf(codes.AlreadyExists, "Service account %s already exists within project projects/%s.",
+			id, s.project.ID)
 	}
 	if err := cmp.Or(s.checkAccountQuota(), s.checkAccountRate()); err != nil {
 		return nil, err
@@ -155,7 +156,7 @@ func (s *Server) checkAccountRate() error {
 	return cmp.Or(err, refusal.Err())
 }
 
-// accountNamed finds a visible account by its address or its unique id.
+// accountNamed finds a visible account by its email address or its unique id.
 func (s *Server) accountNamed(name, verb string) (*account, error) {
 	parts := accountName.FindStringSubmatch(name)
 	if parts == nil {
@@ -170,7 +171,8 @@ func (s *Server) accountNamed(name, verb string) (*account, error) {
 		}
 	}
 	if s.switches.Accounts.MissingIsForbidden || parts[1] == "-" {
-		return nil, status.Errorf(codes.PermissionDenied, "Permission 'iam.serviceAccounts.%s' denied on resource (or it may not exist).", verb)
+		return nil, status.Errorf(codes.PermissionDenied,
+			"Permission 'iam.serviceAccounts.%s' denied on resource (or it may not exist).", verb)
 	}
 	return nil, status.Error(codes.NotFound, "Unknown service account")
 }
@@ -204,7 +206,7 @@ func (s *Server) listAccounts(r request) (*adminpb.ListServiceAccountsResponse, 
 	return page, nil
 }
 
-// pageOf returns the sorted names from token on, and the token of those left over.
+// pageOf returns one page of the sorted names, starting at token, and the token of the next page.
 func pageOf(names []string, token string, size int) (page []string, next string) {
 	start, _ := slices.BinarySearch(names, token)
 	if page = names[start:]; len(page) > size {
@@ -226,8 +228,8 @@ func (s *Server) deleteAccount(r request) (*emptypb.Empty, error) {
 	return new(emptypb.Empty), nil
 }
 
-// eraseAccount leaves the account's bindings behind, under a name that a later
-// account with the same address does not answer to.
+// eraseAccount deletes an account. Its bindings remain, under a member name that does not
+// match a later account with the same email address.
 func (s *Server) eraseAccount(a *account) {
 	a.deleted = true
 	member := accountMember + a.state.GetEmail()

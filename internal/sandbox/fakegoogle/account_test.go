@@ -37,9 +37,11 @@ type identities struct {
 func startIdentities(t *testing.T) *identities {
 	c := &identities{cloud: start(t)}
 	c.iam = must(admin.NewIamClient(t.Context(), option.WithEndpoint(c.Host()), option.WithoutAuthentication(),
-		option.WithGRPCDialOption(grpc.WithTransportCredentials(insecure.NewCredentials())), option.WithGRPCDialOption(grpc.WithNoProxy())))
+		option.WithGRPCDialOption(grpc.WithTransportCredentials(insecure.NewCredentials())),
+		option.WithGRPCDialOption(grpc.WithNoProxy())))
 	t.Cleanup(func() { c.iam.Close() })
-	c.secrets = must(secretmanager.NewRESTClient(t.Context(), option.WithEndpoint("http://"+c.Host()), option.WithHTTPClient(&http.Client{Transport: &http.Transport{}})))
+	c.secrets = must(secretmanager.NewRESTClient(t.Context(), option.WithEndpoint("http://"+c.Host()),
+		option.WithHTTPClient(&http.Client{Transport: &http.Transport{}})))
 	c.AddSecret("db", "hush")
 	return c
 }
@@ -49,7 +51,8 @@ func (c *identities) behave(switches fakegoogle.AccountSwitches) {
 }
 
 func (c *identities) createAccount(id string) (*adminpb.ServiceAccount, error) {
-	return c.iam.CreateServiceAccount(c.t.Context(), &adminpb.CreateServiceAccountRequest{Name: "projects/p", AccountId: id})
+	return c.iam.CreateServiceAccount(c.t.Context(),
+		&adminpb.CreateServiceAccountRequest{Name: "projects/p", AccountId: id})
 }
 
 func (c *identities) getAccount() (*adminpb.ServiceAccount, error) {
@@ -57,7 +60,8 @@ func (c *identities) getAccount() (*adminpb.ServiceAccount, error) {
 }
 
 func (c *identities) listed() (emails []string) {
-	for account, err := range c.iam.ListServiceAccounts(c.t.Context(), &adminpb.ListServiceAccountsRequest{Name: "projects/p", PageSize: 1}).All() {
+	request := &adminpb.ListServiceAccountsRequest{Name: "projects/p", PageSize: 1}
+	for account, err := range c.iam.ListServiceAccounts(c.t.Context(), request).All() {
 		emails = append(emails, must(account, err).GetEmail())
 	}
 	return emails
@@ -65,7 +69,9 @@ func (c *identities) listed() (emails []string) {
 
 func (c *identities) grant() (*iampb.Policy, error) {
 	policy := must(c.secrets.GetIamPolicy(c.t.Context(), &iampb.GetIamPolicyRequest{Resource: secretName}))
-	policy.Bindings = []*iampb.Binding{{Role: "roles/secretmanager.secretAccessor", Members: []string{"serviceAccount:" + email}}}
+	policy.Bindings = []*iampb.Binding{
+		{Role: "roles/secretmanager.secretAccessor", Members: []string{"serviceAccount:" + email}},
+	}
 	return c.secrets.SetIamPolicy(c.t.Context(), &iampb.SetIamPolicyRequest{Resource: secretName, Policy: policy})
 }
 
@@ -74,8 +80,12 @@ func (c *identities) deploy() (*runpb.Service, error) {
 	service := c.service("v1", fakegoogle.Image{})
 	service.Name, service.Template.ServiceAccount = serviceName, email
 	source := &runpb.EnvVarSource{SecretKeyRef: &runpb.SecretKeySelector{Secret: "db", Version: "latest"}}
-	service.Template.Containers[0].Env = []*runpb.EnvVar{{Name: "DB", Values: &runpb.EnvVar_ValueSource{ValueSource: source}}}
-	op, err := c.client.UpdateService(c.t.Context(), &runpb.UpdateServiceRequest{Service: service, AllowMissing: true, ForceNewRevision: true})
+	service.Template.Containers[0].Env = []*runpb.EnvVar{
+		{Name: "DB", Values: &runpb.EnvVar_ValueSource{ValueSource: source}},
+	}
+	op, err := c.client.UpdateService(c.t.Context(), &runpb.UpdateServiceRequest{
+		Service: service, AllowMissing: true, ForceNewRevision: true,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -24,38 +24,37 @@ import (
 
 var buildTerm = regexp.MustCompile(`(tags|status)="([^"]*)"`)
 
-// Source is files, by path.
+// Source maps paths to file contents.
 type Source map[string]string
 
-// Step is one step of a build, as its container gets it.
+// Step is one step of a build, with the values that its container receives.
 type Step struct {
 	// Name is the step's image.
 	ID, Name, Entrypoint string
-	// Env has NAME=VALUE for each variable, the secret ones included.
+	// Env holds NAME=VALUE for each variable, including the secret variables.
 	Args, Env []string
 }
 
-// Build is what a build was given, and how far it has got.
+// Build holds the inputs and the progress of a build.
 type Build struct {
 	ID, Region, Status string
-	// Account is an address.
+	// Account is the email address of the build's service account.
 	Account string
 	// Machine is the machine type, or empty for the default.
 	Machine string
-	// Request is the whole of what was sent.
+	// Request is the complete request that created the build.
 	Request string
 	Steps   []Step
 	// Archive is the uploaded source, a gzipped tar file. Steps run in its root.
 	Archive []byte
-	// Source is the files of the context that the last step names, by path from
-	// the context.
+	// Source holds the files in the last step's build context. Paths are relative to the context.
 	Source Source
 	// Log adds a line to the last step's log.
 	Log func(line string)
-	// Image is the first that was pushed, by digest.
+	// Image is the first image that the build pushed, as a reference by digest.
 	Image string
 
-	// workspace is every file of the archive.
+	// workspace holds every file in the archive.
 	workspace Source
 }
 
@@ -111,8 +110,8 @@ func (s *Server) Builds() []Build {
 	return builds
 }
 
-// AllowBuildsOnlyIn refuses builds in every other region, as Google does for
-// some projects. With no regions, all may build.
+// AllowBuildsOnlyIn rejects builds in every other region, as Google does for some projects.
+// With no arguments, it allows every region.
 func (s *Server) AllowBuildsOnlyIn(regions ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -213,7 +212,7 @@ func unpack(archive []byte) (Source, error) {
 	}
 }
 
-// under returns the files in a folder, by path from that folder.
+// under returns the files in a folder, with paths relative to that folder.
 func (s Source) under(folder string) Source {
 	if folder == "." {
 		return s
@@ -254,8 +253,7 @@ func (s *Server) cancelBuild(r request) (*cloudbuild.Build, error) {
 	return b.state, nil
 }
 
-// listBuilds gives the newest first. Of a filter it honours every tag, and any
-// one of the statuses.
+// listBuilds returns the newest builds first. A build must match all of the filter's tags, and one of its statuses.
 func (s *Server) listBuilds(r request) (*cloudbuild.ListBuildsResponse, error) {
 	terms := map[string][]string{}
 	for _, term := range buildTerm.FindAllStringSubmatch(r.Query.Get("filter"), -1) {
@@ -269,7 +267,8 @@ func (s *Server) listBuilds(r request) (*cloudbuild.ListBuildsResponse, error) {
 	for i := from; i >= 0; i-- {
 		b := s.work.builds[i]
 		untagged := slices.ContainsFunc(terms["tags"], func(tag string) bool { return !slices.Contains(b.state.Tags, tag) })
-		if b.Region != r.region || untagged || terms["status"] != nil && !slices.Contains(terms["status"], b.state.Status) {
+		otherStatus := terms["status"] != nil && !slices.Contains(terms["status"], b.state.Status)
+		if b.Region != r.region || untagged || otherStatus {
 			continue
 		}
 		if len(page.Builds) == s.pageSize() {

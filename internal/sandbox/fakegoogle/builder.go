@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// BuildResult is how a build ends. The zero value pushes an image that starts.
+// BuildResult is the result of a build. The zero value is a success that pushes a working image.
 type BuildResult struct {
 	// Status is any of Cloud Build's end states. Empty means SUCCESS.
 	Status string
@@ -21,8 +21,8 @@ type BuildResult struct {
 	Image  Image
 }
 
-// OnBuild sets what the builds that are created from now on do, in place of
-// Build.Result. run may block until ctx ends, which a cancellation brings about.
+// OnBuild makes later builds call run instead of Build.Result. run may block until ctx ends.
+// Cancelling the build ends ctx.
 func (s *Server) OnBuild(run func(ctx context.Context, b Build) BuildResult) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -38,8 +38,8 @@ func (s *Server) LimitBuilds(atOnce int) {
 	s.startQueuedBuilds()
 }
 
-// Result reads the Dockerfile, if the build has one. `RUN echo TEXT` logs the
-// text, `RUN false` fails the build, and every other line does nothing.
+// Result simulates the build's Dockerfile, if there is one. `RUN echo TEXT` logs the text,
+// `RUN false` fails the build, and every other line does nothing.
 func (b Build) Result() (result BuildResult) {
 	dockerfile, found := b.Dockerfile()
 	if files := b.Flags("--file"); len(files) > 0 && !found {
@@ -59,7 +59,7 @@ func (b Build) Result() (result BuildResult) {
 	return result
 }
 
-// startQueuedBuilds starts the oldest builds for which there is room.
+// startQueuedBuilds starts queued builds, oldest first, up to the limit on concurrent builds.
 func (s *Server) startQueuedBuilds() {
 	working := 0
 	for _, b := range s.work.builds {
@@ -69,7 +69,7 @@ func (s *Server) startQueuedBuilds() {
 	}
 	for _, b := range s.work.builds {
 		full := s.work.buildsAtOnce > 0 && working >= s.work.buildsAtOnce
-		if full || s.life.Err() != nil {
+		if full || s.lifetime.Err() != nil {
 			return
 		}
 		if b.state.Status == "QUEUED" {
@@ -81,7 +81,7 @@ func (s *Server) startQueuedBuilds() {
 
 func (s *Server) startBuild(b *build) {
 	b.state.Status, b.state.StartTime = "WORKING", s.buildTime()
-	ctx, stop := context.WithCancel(s.life)
+	ctx, stop := context.WithCancel(s.lifetime)
 	b.stop = stop
 	step, err := s.resolveSecrets(b)
 	given := b.Build
@@ -186,8 +186,7 @@ func (s *Server) finishBuild(b *build, ending string) {
 	s.startQueuedBuilds()
 }
 
-// outputs returns where the last step leaves its image: in a registry, or else
-// in the worker's Docker daemon.
+// outputs returns where the last step writes its image: to a registry, or to the worker's Docker daemon.
 func (b Build) outputs() (pushed, loaded []string) {
 	args := b.lastArgs()
 	names := b.Flags("--tag")

@@ -25,7 +25,7 @@ func (s *Server) validateBuild(b *cloudbuild.Build) error {
 	_, exists := s.work.buildEnvs[account]
 	hasSource := b.Source != nil && b.Source.StorageSource != nil
 	switch logging := b.Options.Logging; {
-	case s.life.Err() != nil:
+	case s.lifetime.Err() != nil:
 		return status.Error(codes.Unavailable, "The service is currently unavailable.")
 	case len(b.Steps) == 0 || !hasSource || !named:
 		return invalid("The sandbox takes builds that have steps, a storage source and an account of this project.")
@@ -58,8 +58,7 @@ func validateSteps(b *cloudbuild.Build) error {
 	return nil
 }
 
-// validateBuildSecrets checks that each secret has a variable of its own, and
-// that the steps use exactly those variables.
+// validateBuildSecrets checks that each secret has its own variable, and that the steps use exactly those variables.
 func validateBuildSecrets(b *cloudbuild.Build) error {
 	var used, defined []string
 	for _, step := range b.Steps {

@@ -7,8 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// This file is what a person can see and do in Google's console. None of it
-// goes through the tap.
+// This file holds what a person can see and do in Google's console. These methods do not go through the tap.
 
 // ServiceIDs returns the sorted ids of the services in every region.
 func (s *Server) ServiceIDs() []string {
@@ -26,7 +25,7 @@ func (s *Server) ServiceIDs() []string {
 func (s *Server) Service(id string) *runpb.Service {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	svc, err := s.serviceOf(s.at(id))
+	svc, err := s.serviceOf(s.requestFor(id))
 	if err != nil {
 		return nil
 	}
@@ -37,14 +36,14 @@ func (s *Server) Service(id string) *runpb.Service {
 func (s *Server) Serving(id string) *runpb.Revision {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	svc, err := s.serviceOf(s.at(id))
+	svc, err := s.serviceOf(s.requestFor(id))
 	if err != nil || svc.serving == nil {
 		return nil
 	}
 	return proto.CloneOf(svc.serving.state)
 }
 
-// Create starts the rollout of a service that someone else deploys.
+// Create creates a service as someone other than the bot, and starts its rollout.
 func (s *Server) Create(id string, want *runpb.Service) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -52,12 +51,11 @@ func (s *Server) Create(id string, want *runpb.Service) error {
 	return err
 }
 
-// Edit changes a service by hand and starts the rollout. change must not call
-// the server.
+// Edit changes a service, as a person in the console would, and starts the rollout. change must not call the server.
 func (s *Server) Edit(id string, change func(*runpb.Service)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	svc, err := s.serviceOf(s.at(id))
+	svc, err := s.serviceOf(s.requestFor(id))
 	if err != nil {
 		return err
 	}
@@ -68,16 +66,15 @@ func (s *Server) Edit(id string, change func(*runpb.Service)) error {
 	return err
 }
 
-// Delete starts the deletion of a service by hand.
+// Delete starts to delete a service, as a person in the console would.
 func (s *Server) Delete(id string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_, err := s.deleteService(s.at(id))
+	_, err := s.deleteService(s.requestFor(id))
 	return err
 }
 
-// SetActAs says whether the caller may deploy as a service account. It may,
-// until told otherwise.
+// SetActAs sets whether the caller may deploy as a service account. By default, the caller may.
 func (s *Server) SetActAs(account string, allowed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

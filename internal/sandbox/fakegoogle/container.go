@@ -13,9 +13,8 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// runContainer starts a local process that lives until ctx ends, and returns
-// once its startup probe has passed or failed. A free loopback port stands for
-// the container's port, so that many revisions can run at once.
+// runContainer starts a local process that runs until ctx ends. It returns when the startup probe has passed or failed.
+// The process listens on a free loopback port instead of the container's port, so that many revisions can run at once.
 func (s *Server) runContainer(ctx context.Context, rev *revision, command, env []string) *failure {
 	address, err := wire.FreeAddress(ctx)
 	var alive context.Context
@@ -23,18 +22,19 @@ func (s *Server) runContainer(ctx context.Context, rev *revision, command, env [
 		_, port, _ := net.SplitHostPort(address)
 		args := slices.Concat(command[1:], rev.container().GetArgs())
 		cmd := exec.CommandContext(ctx, command[0], args...)
-		cmd.Env = slices.Concat(env, []string{"PORT=" + port, "BOT_LISTEN=" + address}) // The bot would otherwise listen beyond loopback.
+		cmd.Env = slices.Concat(env,
+			[]string{"PORT=" + port, "BOT_LISTEN=" + address}) // The bot would otherwise listen beyond loopback.
 		alive, err = s.spawn(ctx, rev, cmd)
 	}
 	if err != nil {
-		s.logLocking(rev, system, "Application failed to start: "+err.Error())
+		s.lockAndLog(rev, system, "Application failed to start: "+err.Error())
 		return NeverListens.failure(rev)
 	}
 
 	probe := rev.container().GetStartupProbe()
 	if err := passProbe(alive, probe, probeTarget{port: rev.port(), address: address, boot: bootAllowance}); err != nil {
 		exited := alive.Err() != nil
-		s.logLocking(rev, system, err.Error())
+		s.lockAndLog(rev, system, err.Error())
 		if exited || probe.GetTcpSocket() != nil {
 			return NeverListens.failure(rev)
 		}
@@ -46,8 +46,7 @@ func (s *Server) runContainer(ctx context.Context, rev *revision, command, env [
 	return nil
 }
 
-// spawn starts cmd with its output going to the revision's log. The context
-// that it returns ends when the process has.
+// spawn starts cmd and sends its output to the revision's log. The returned context ends when the process exits.
 func (s *Server) spawn(ctx context.Context, rev *revision, cmd *exec.Cmd) (context.Context, error) {
 	out, err := cmd.StdoutPipe()
 	if err != nil {
@@ -67,9 +66,9 @@ func (s *Server) spawn(ctx context.Context, rev *revision, cmd *exec.Cmd) (conte
 		reading.Go(func() { s.collect(rev, stdout, out) })
 		reading.Go(func() { s.collect(rev, stderr, errOut) })
 		reading.Wait()
-		_ = cmd.Wait() // The exit code says it all.
+		_ = cmd.Wait() // Only the exit code matters.
 		if ctx.Err() == nil {
-			s.logLocking(rev, system, fmt.Sprintf("Container called exit(%d).", cmd.ProcessState.ExitCode()))
+			s.lockAndLog(rev, system, fmt.Sprintf("Container called exit(%d).", cmd.ProcessState.ExitCode()))
 		}
 	})
 	return alive, nil
@@ -77,6 +76,6 @@ func (s *Server) spawn(ctx context.Context, rev *revision, cmd *exec.Cmd) (conte
 
 func (s *Server) collect(rev *revision, stream logStream, output io.Reader) {
 	for lines := bufio.NewScanner(output); lines.Scan(); {
-		s.logLocking(rev, stream, lines.Text())
+		s.lockAndLog(rev, stream, lines.Text())
 	}
 }

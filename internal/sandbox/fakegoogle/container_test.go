@@ -20,7 +20,7 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
 )
 
-// TestMain makes this binary a container when it is given one of two arguments.
+// TestMain makes the test binary act as a container when it gets one of two special arguments.
 func TestMain(m *testing.M) {
 	switch os.Args[len(os.Args)-1] {
 	case "crash":
@@ -54,7 +54,8 @@ func TestRealProbes(t *testing.T) {
 			s := c.service("real", fakegoogle.Image{Command: []string{must(os.Executable())}})
 			container := s.GetTemplate().GetContainers()[0]
 			container.Args, container.StartupProbe = []string{test.mode}, new(runpb.Probe)
-			check(t, "the probe", prototext.Unmarshal([]byte("timeout_seconds: 10 failure_threshold: 1 "+test.probe), container.GetStartupProbe()), nil)
+			check(t, "the probe", prototext.Unmarshal([]byte("timeout_seconds: 10 failure_threshold: 1 "+
+				test.probe), container.GetStartupProbe()), nil)
 			c.wait(must(c.create(s)))
 
 			message := must(c.get()).GetTerminalCondition().GetMessage()
@@ -62,7 +63,8 @@ func TestRealProbes(t *testing.T) {
 			if !strings.Contains(message, test.failure) || (page == "app") != (test.failure == "") {
 				t.Errorf("the service says %q and answers %q, want failure %q", message, page, test.failure)
 			}
-			if logs := strings.Join(c.Logs("app"), "\n"); test.mode == "crash" && !strings.HasPrefix(logs, "out of luck\nContainer called exit(3).") {
+			logs := strings.Join(c.Logs("app"), "\n")
+			if test.mode == "crash" && !strings.HasPrefix(logs, "out of luck\nContainer called exit(3).") {
 				t.Errorf("the log is %q", logs)
 			}
 		})
@@ -74,8 +76,10 @@ func TestLogsAreFilteredOrderedAndLate(t *testing.T) {
 	c.wait(must(c.create(c.service("old", fakegoogle.Image{Logs: []string{"old"}}))))
 	c.wait(must(c.update(c.service("new", fakegoogle.Image{Logs: []string{"first", "second", "third"}}))))
 	tail := func() (lines []string) {
-		filter := fmt.Sprintf(`resource.type="cloud_run_revision" resource.labels.revision_name=%q`, path.Base(c.Serving("app").GetName()))
-		body := fmt.Sprintf(`{"resourceNames": ["projects/p"], "filter": %q, "orderBy": "timestamp desc", "pageSize": 2}`, filter)
+		filter := fmt.Sprintf(`resource.type="cloud_run_revision" resource.labels.revision_name=%q`,
+			path.Base(c.Serving("app").GetName()))
+		body := fmt.Sprintf(`{"resourceNames": ["projects/p"], "filter": %q, "orderBy": "timestamp desc", "pageSize": 2}`,
+			filter)
 		resp, err := http.Post("http://"+c.Host()+"/v2/entries:list", "application/json", strings.NewReader(body))
 		if err != nil {
 			t.Fatal(err)

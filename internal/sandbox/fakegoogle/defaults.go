@@ -9,15 +9,16 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 )
 
-// fillDefaults completes a valid service as Cloud Run does. Quantities stay as
-// they were written.
+// fillDefaults sets Cloud Run's defaults on a valid service. It does not normalise CPU and memory quantities.
 func (s *Server) fillDefaults(svc *runpb.Service) {
 	svc.LaunchStage = api.LaunchStage_GA
 	svc.Ingress = cmp.Or(svc.GetIngress(), runpb.IngressTraffic_INGRESS_TRAFFIC_ALL)
 	svc.Scaling = cmp.Or(svc.GetScaling(), &runpb.ServiceScaling{MaxInstanceCount: 100})
 	svc.SshEnabled = new(svc.GetSshEnabled())
 	if len(svc.GetTraffic()) == 0 {
-		svc.Traffic = []*runpb.TrafficTarget{{Type: runpb.TrafficTargetAllocationType_TRAFFIC_TARGET_ALLOCATION_TYPE_LATEST, Percent: 100}}
+		svc.Traffic = []*runpb.TrafficTarget{
+			{Type: runpb.TrafficTargetAllocationType_TRAFFIC_TARGET_ALLOCATION_TYPE_LATEST, Percent: 100},
+		}
 	}
 
 	t := svc.GetTemplate()

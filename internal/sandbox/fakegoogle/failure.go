@@ -18,14 +18,14 @@ const (
 	RunsOutOfMemory
 	// ImageVanishes is in the registry, but Cloud Run does not find it.
 	ImageVanishes
-	// ImageUnreadable is closed to Cloud Run's service agent.
+	// ImageUnreadable is an image that Cloud Run's service agent has no permission to read.
 	ImageUnreadable
 	ImportStalls
-	// CPUQuotaInUse is the project's fault, not the image's, and passes.
+	// CPUQuotaInUse is a temporary problem with the project's quota. The image itself is fine.
 	CPUQuotaInUse
 )
 
-// failure is why a revision is not ready, in Cloud Run's words.
+// failure is the reason why a revision is not ready, with Cloud Run's own message.
 type failure struct {
 	code    codes.Code
 	reason  runpb.Condition_CommonReason
@@ -34,7 +34,7 @@ type failure struct {
 	startup bool
 }
 
-// failure is nil for Starts.
+// failure returns the failure for an outcome, or nil for Starts.
 func (o Outcome) failure(rev *revision) *failure {
 	const seeLogs = "Logs for this revision might contain more information"
 	image := rev.container().GetImage()
@@ -42,20 +42,27 @@ func (o Outcome) failure(rev *revision) *failure {
 	case FailsProbe:
 		return startupFailure(rev, "The user-provided container failed the configured startup probe checks. "+seeLogs+".")
 	case NeverListens:
-		return startupFailure(rev, fmt.Sprintf("The user-provided container failed to start and listen on the port defined provided by "+
-			"the PORT=%d environment variable within the allocated timeout. This can happen when the container port is misconfigured "+
-			"or if the timeout is too short. The health check timeout can be extended. %s.", rev.port(), seeLogs))
+		return startupFailure(rev,
+			fmt.Sprintf("The user-provided container failed to start and listen on the port defined provided by "+
+				"the PORT=%d environment variable within the allocated timeout. "+
+				"This can happen when the container port is misconfigured "+
+				"or if the timeout is too short. The health check timeout can be extended. %s.", rev.port(), seeLogs))
 	case RunsOutOfMemory:
-		return startupFailure(rev, "The user-provided container ran out of memory. "+seeLogs+"; consider increasing the memory limit.")
+		return startupFailure(rev,
+			"The user-provided container ran out of memory. "+seeLogs+"; consider increasing the memory limit.")
 	case ImageVanishes:
-		return &failure{code: codes.NotFound, reason: runpb.Condition_CONTAINER_MISSING, message: "Image '" + image + "' not found."}
+		return &failure{
+			code: codes.NotFound, reason: runpb.Condition_CONTAINER_MISSING, message: "Image '" + image + "' not found.",
+		}
 	case ImageUnreadable:
 		return &failure{code: codes.PermissionDenied, reason: runpb.Condition_CONTAINER_PERMISSION_DENIED,
 			message: "Google Cloud Run Service Agent must have permission to read the image, " + image + ". " +
-				"Ensure that the provided container image URL is correct and that the above account has permission to access the image."}
+				"Ensure that the provided container image URL is correct and that the above account has permission to access " +
+				"the image."}
 	case ImportStalls:
 		return &failure{code: codes.DeadlineExceeded, reason: runpb.Condition_PROGRESS_DEADLINE_EXCEEDED,
-			message: "The service has encountered an error during container import. Please try again later. Resource readiness deadline exceeded."}
+			message: "The service has encountered an error during container import. Please try again later. " +
+				"Resource readiness deadline exceeded."}
 	case CPUQuotaInUse:
 		return &failure{code: codes.FailedPrecondition, reason: runpb.Condition_REVISION_FAILED,
 			message: "Quota exceeded for total allowable CPU per project per region."}
@@ -78,7 +85,8 @@ func secretMissing(index int, version string) *failure {
 
 func secretDenied(index int, version, account string) *failure {
 	return secretFailure(index, "Permission denied on secret: "+version+" for Revision service account "+account+". "+
-		"The service account used must be granted the 'Secret Manager Secret Accessor' role (roles/secretmanager.secretAccessor) "+
+		"The service account used must be granted the 'Secret Manager Secret Accessor' role "+
+		"(roles/secretmanager.secretAccessor) "+
 		"at the secret, project or higher level.")
 }
 

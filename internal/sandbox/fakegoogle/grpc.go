@@ -25,8 +25,8 @@ import (
 // frameHeader is the length of a gRPC message's prefix: a compression flag and a size.
 const frameHeader = 5
 
-// transcode serves unary gRPC calls by handing them to rest as JSON, so that
-// the tap, its faults and Refusal work alike on both transports.
+// transcode serves unary gRPC calls by passing them to rest as JSON. So the tap, its faults
+// and Refusal work the same way for gRPC and REST.
 func transcode(rest http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		method := methodAt(r.URL.Path)
@@ -38,7 +38,8 @@ func transcode(rest http.Handler) http.Handler {
 		w.Header().Set("Content-Type", "application/grpc")
 		w.WriteHeader(http.StatusOK)
 		if err == nil {
-			_, _ = w.Write(append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(payload))), payload...)) // A caller may leave before its answer.
+			_, _ = w.Write(append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(payload))),
+				payload...)) // The caller may have disconnected.
 		}
 		result := status.Convert(err)
 		w.Header().Set(http.TrailerPrefix+"Grpc-Status", strconv.Itoa(int(result.Code())))
@@ -57,11 +58,12 @@ func methodAt(path string) protoreflect.MethodDescriptor {
 	return method
 }
 
-// callAsJSON returns the encoded answer to a gRPC request, or its status.
+// callAsJSON returns the encoded reply to a gRPC request, or its error status.
 func callAsJSON(rest http.Handler, r *http.Request, method protoreflect.MethodDescriptor) ([]byte, error) {
 	in, out := dynamicpb.NewMessage(method.Input()), dynamicpb.NewMessage(method.Output())
 	frame, err := io.ReadAll(r.Body)
-	if err != nil || len(frame) < frameHeader || frame[0] != 0 || proto.Unmarshal(frame[frameHeader:], in) != nil {
+	validFrame := err == nil && len(frame) >= frameHeader && frame[0] == 0
+	if !validFrame || proto.Unmarshal(frame[frameHeader:], in) != nil {
 		return nil, status.Error(codes.Internal, "The sandbox takes one uncompressed message.")
 	}
 	body, err := protojson.Marshal(in)
@@ -81,7 +83,7 @@ func callAsJSON(rest http.Handler, r *http.Request, method protoreflect.MethodDe
 	return proto.Marshal(out)
 }
 
-// statusOf undoes refusalOf. Any other body is a proxy's, and means Unavailable.
+// statusOf is the inverse of refusalOf. A body in any other format comes from a proxy, and means Unavailable.
 func statusOf(body []byte) error {
 	var refusal struct {
 		Error struct {

@@ -23,23 +23,23 @@ const (
 	Impersonate     wire.Op = "iamcredentials.generateAccessToken"
 )
 
-// inspection is what those methods report. The other methods do not enforce it.
+// inspection is the state that those methods report. The other methods do not enforce it.
 type inspection struct {
 	withheld [][3]string
 	disabled []string
-	// callers holds the account of each token that was given out.
+	// callers maps each issued token to its account.
 	callers map[string]string
 }
 
-// Withhold takes a permission from an account, or from the caller who has no
-// token if account is empty. on is the last part of a resource's name.
+// Withhold removes a permission from an account. An empty account means a caller without a
+// token. on is the last part of a resource's name.
 func (s *Server) Withhold(account, permission, on string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.inspection.withheld = append(s.inspection.withheld, [3]string{account, permission, on})
 }
 
-// DisableAPI makes an API, such as run.googleapis.com, be listed as disabled.
+// DisableAPI lists an API, such as run.googleapis.com, as disabled.
 func (s *Server) DisableAPI(api string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -60,8 +60,18 @@ func (s *Server) inspectionRoutes() []route {
 	const project, account = `/projects/(?P<project>[^/:]+)`, `/v1/projects/-/serviceAccounts/(?P<id>[^/:]+)`
 	on := func(pattern string) *regexp.Regexp { return regexp.MustCompile("^" + pattern + "$") }
 	return []route{
-		{on(`POST /v1` + project + `(/secrets/(?P<child>[^/:]+))?:testIamPermissions`), TestPermissions, false, s.testPermissions},
-		{on(`POST /v2` + project + `/locations/[^/]+/queues/[^/:]+:testIamPermissions`), TestPermissions, false, s.testPermissions},
+		{
+			on(`POST /v1` + project + `(/secrets/(?P<child>[^/:]+))?:testIamPermissions`),
+			TestPermissions,
+			false,
+			s.testPermissions,
+		},
+		{
+			on(`POST /v2` + project + `/locations/[^/]+/queues/[^/:]+:testIamPermissions`),
+			TestPermissions,
+			false,
+			s.testPermissions,
+		},
 		{on(`POST ` + account + `:testIamPermissions`), TestPermissions, false, s.testPermissions},
 		{on(`POST ` + account + `:generateAccessToken`), Impersonate, false, s.impersonate},
 		{on(`GET /v1` + project + `/services:batchGet`), GetAPIs, false, s.getAPIs},
@@ -90,14 +100,17 @@ func (s *Server) impersonate(_ context.Context, r request) wire.Reply {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if slices.Contains(s.inspection.withheld, [3]string{"", "iam.serviceAccounts.getAccessToken", r.id}) {
-		return *Refusal(codes.PermissionDenied, "Permission 'iam.serviceAccounts.getAccessToken' denied on resource (or it may not exist).")
+		return *Refusal(codes.PermissionDenied,
+			"Permission 'iam.serviceAccounts.getAccessToken' denied on resource (or it may not exist).")
 	}
 	if s.inspection.callers == nil {
 		s.inspection.callers = map[string]string{}
 	}
 	token := "ya29." + rand.Text()
 	s.inspection.callers[token] = r.id
-	return wire.JSON(http.StatusOK, map[string]string{"accessToken": token, "expireTime": time.Now().Add(time.Hour).UTC().Format(time.RFC3339)})
+	return wire.JSON(http.StatusOK, map[string]string{
+		"accessToken": token, "expireTime": time.Now().Add(time.Hour).UTC().Format(time.RFC3339),
+	})
 }
 
 func (s *Server) getAPIs(_ context.Context, r request) wire.Reply {
@@ -109,7 +122,9 @@ func (s *Server) getAPIs(_ context.Context, r request) wire.Reply {
 		if slices.Contains(s.inspection.disabled, path.Base(name)) {
 			state = "DISABLED"
 		}
-		services = append(services, map[string]string{"name": "projects/" + s.project.Number + "/services/" + path.Base(name), "state": state})
+		services = append(services, map[string]string{
+			"name": "projects/" + s.project.Number + "/services/" + path.Base(name), "state": state,
+		})
 	}
 	return wire.JSON(http.StatusOK, map[string][]map[string]string{"services": services})
 }

@@ -22,17 +22,19 @@ const (
 )
 
 func (s *Server) storageInspectionRoutes() []route {
-	const bucket, repository = `/storage/v1/b/(?P<id>[^/]+)`, `/v1/projects/[^/]+/locations/[^/]+/repositories/(?P<id>[^/:]+)`
+	const bucket = `/storage/v1/b/(?P<id>[^/]+)`
+	const repository = `/v1/projects/[^/]+/locations/[^/]+/repositories/(?P<id>[^/:]+)`
 	on := func(pattern string) *regexp.Regexp { return regexp.MustCompile("^" + pattern + "$") }
 	return []route{
 		{on(`GET ` + bucket), GetBucket, false, s.inBucket(s.getBucket)},
 		{on(`GET ` + bucket + `/iam/testPermissions`), TestPermissions, false, s.testBucketPermissions},
 		{on(`GET ` + repository), GetRepository, false, rest(s, s.getRepository)},
 		{on(`POST ` + repository + `:testIamPermissions`), TestPermissions, false, s.testPermissions},
-		// No repository has a grant of its own.
-		{on(`GET ` + repository + `:getIamPolicy`), GetRepositoryPolicy, false, rest(s, func(request) (artifactregistry.Policy, error) {
-			return artifactregistry.Policy{}, nil
-		})},
+		// The policy of every repository is empty.
+		{on(`GET ` + repository + `:getIamPolicy`), GetRepositoryPolicy, false, rest(s,
+			func(request) (artifactregistry.Policy, error) {
+				return artifactregistry.Policy{}, nil
+			})},
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/engine"
 )
 
-// slowStart is how long a startup probe may go on before the Runtime is told.
+// slowStart is how long a startup probe may run before Runtime.Watch is told that the start is slow.
 const slowStart = 5 * time.Second
 
 // Runtime runs the images that have Image.Local as real containers. Each revision
@@ -23,22 +23,22 @@ type Runtime struct {
 	Engine *engine.Engine
 	// Hosts are the names by which a container reaches this machine.
 	Hosts []string
-	// StartupLimit, unless it is zero, fails a startup probe that takes longer.
+	// StartupLimit, if it is not zero, fails a startup probe that takes longer than this.
 	StartupLimit time.Duration
-	// Watch, if set, takes each line that a container logs, and word of a slow
-	// start. source names the service or job, and the sidecar.
+	// Watch, if set, receives each line that a container logs, and a notice when a start is
+	// slow. source names the service or job, and the sidecar.
 	Watch func(source, line string)
 }
 
-// UseRuntime sets how the revisions and executions that start from now on run.
+// UseRuntime sets the Runtime for later revisions and executions.
 func (s *Server) UseRuntime(r Runtime) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.runtime = r
 }
 
-// AddLocalImage makes a reference, by tag or by digest, name an image that the
-// Runtime's engine has. A tag gets a new digest at each call.
+// AddLocalImage points a reference (a tag or a digest) at an image in the Runtime's engine.
+// A tag gets a new digest at each call.
 func (s *Server) AddLocalImage(reference, local string) error {
 	ref, err := name.ParseReference(reference)
 	if err != nil {
@@ -55,29 +55,28 @@ func (s *Server) AddLocalImage(reference, local string) error {
 	return nil
 }
 
-func (r Runtime) tell(source, line string) {
+func (r Runtime) notify(source, line string) {
 	if r.Watch != nil {
 		r.Watch(source, line)
 	}
 }
 
-// instance is the real containers of a revision.
+// instance holds the real containers of a revision.
 type instance struct {
 	*engine.Instance
 	server  *Server
 	runtime Runtime
 	rev     *revision
-	// life ends when the revision is stopped, or when any container exits.
-	life context.Context
-	end  context.CancelFunc
+	// lifetime ends when the revision is stopped, or when any container exits.
+	lifetime context.Context
+	cancel   context.CancelFunc
 	// starting is held while a container is added to the Instance.
 	starting sync.Mutex
 }
 
-// runInstance starts a revision's containers, each after those that it depends on.
-// It returns once all have passed their startup probes, or one has failed. The
-// containers are removed when ctx ends.
-func (s *Server) runInstance(ctx context.Context, rev *revision, inputs map[string]provided) *failure {
+// runInstance starts a revision's containers in dependency order. It returns when all containers have passed
+// their startup probes, or when one has failed. The containers are removed when ctx ends.
+func (s *Server) runInstance(ctx context.Context, rev *revision, inputs map[string]containerInputs) *failure {
 	s.mu.Lock()
 	in := &instance{server: s, runtime: s.runtime, rev: rev}
 	s.mu.Unlock()
@@ -86,9 +85,9 @@ func (s *Server) runInstance(ctx context.Context, rev *revision, inputs map[stri
 		in.log(rev.container(), system, "Application failed to start: "+err.Error())
 		return NeverListens.failure(rev)
 	}
-	in.life, in.end = context.WithCancel(ctx)
+	in.lifetime, in.cancel = context.WithCancel(ctx)
 	defer s.running.Go(func() {
-		<-in.life.Done()
+		<-in.lifetime.Done()
 		in.Close()
 	})
 
@@ -116,8 +115,8 @@ func (in *instance) layout() engine.Layout {
 	return layout
 }
 
-// startAll returns the first failure, which also ends the instance.
-func (in *instance) startAll(inputs map[string]provided) (first *failure) {
+// startAll starts every container. The first failure stops the instance and is returned.
+func (in *instance) startAll(inputs map[string]containerInputs) (first *failure) {
 	containers := in.rev.state.GetContainers()
 	passed := map[string]chan struct{}{}
 	for _, c := range containers {
@@ -130,12 +129,12 @@ func (in *instance) startAll(inputs map[string]provided) (first *failure) {
 			for _, name := range c.GetDependsOn() {
 				select {
 				case <-passed[name]:
-				case <-in.life.Done():
+				case <-in.lifetime.Done():
 				}
 			}
 			if failed := in.start(c, inputs[c.GetName()]); failed != nil {
 				once.Do(func() { first = failed })
-				in.end()
+				in.cancel()
 				return
 			}
 			close(passed[c.GetName()])
@@ -146,18 +145,18 @@ func (in *instance) startAll(inputs map[string]provided) (first *failure) {
 }
 
 // start starts one container, and waits for its startup probe.
-func (in *instance) start(c *runpb.Container, input provided) *failure {
+func (in *instance) start(c *runpb.Container, input containerInputs) *failure {
 	container := input.container(c, func(line string) { in.log(c, stdout, line) })
 	container.Env = append(container.Env, in.rev.env()...)
 	if c == in.rev.container() {
 		container.Env = append(container.Env, "PORT="+strconv.Itoa(int(in.rev.port())))
 	}
 	in.starting.Lock()
-	if in.life.Err() != nil {
+	if in.lifetime.Err() != nil {
 		in.starting.Unlock()
 		return NeverListens.failure(in.rev)
 	}
-	running, err := in.Start(in.life, container)
+	running, err := in.Start(in.lifetime, container)
 	in.starting.Unlock()
 	if err != nil {
 		in.log(c, system, "Application failed to start: "+err.Error())
@@ -165,9 +164,9 @@ func (in *instance) start(c *runpb.Container, input provided) *failure {
 	}
 	in.server.running.Go(func() {
 		code := running.Wait()
-		if in.life.Err() == nil {
+		if in.lifetime.Err() == nil {
 			in.log(c, system, fmt.Sprintf("Container called exit(%d).", code))
-			in.end()
+			in.cancel()
 		}
 	})
 	if c.GetStartupProbe() == nil {
@@ -179,7 +178,7 @@ func (in *instance) start(c *runpb.Container, input provided) *failure {
 func (in *instance) probe(c *runpb.Container) *failure {
 	p := c.GetStartupProbe()
 	port := probePort(p)
-	ctx, allowed := in.life, seconds(p.GetInitialDelaySeconds()+p.GetFailureThreshold()*p.GetPeriodSeconds())
+	ctx, allowed := in.lifetime, seconds(p.GetInitialDelaySeconds()+p.GetFailureThreshold()*p.GetPeriodSeconds())
 	if limit := in.runtime.StartupLimit; limit > 0 && limit < allowed {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, limit)
@@ -187,7 +186,7 @@ func (in *instance) probe(c *runpb.Container) *failure {
 		allowed = limit
 	}
 	notice := time.AfterFunc(slowStart, func() {
-		in.runtime.tell(in.source(c), fmt.Sprintf("Waiting up to %s for the startup probe on port %d. "+
+		in.runtime.notify(in.source(c), fmt.Sprintf("Waiting up to %s for the startup probe on port %d. "+
 			"The container must listen on that port, and on 0.0.0.0 rather than 127.0.0.1.", allowed, port))
 	})
 	defer notice.Stop()
@@ -197,7 +196,7 @@ func (in *instance) probe(c *runpb.Container) *failure {
 	if err == nil {
 		return nil
 	}
-	if in.life.Err() != nil {
+	if in.lifetime.Err() != nil {
 		return NeverListens.failure(in.rev)
 	}
 	in.log(c, system, err.Error())
@@ -215,12 +214,12 @@ func (in *instance) source(c *runpb.Container) string {
 }
 
 func (in *instance) log(c *runpb.Container, stream logStream, line string) {
-	in.server.logLocking(in.rev, stream, line)
-	in.runtime.tell(in.source(c), line)
+	in.server.lockAndLog(in.rev, stream, line)
+	in.runtime.notify(in.source(c), line)
 }
 
-// container returns c as the engine takes it.
-func (p provided) container(c *runpb.Container, log func(string)) engine.Container {
+// container converts c to the engine's type.
+func (p containerInputs) container(c *runpb.Container, log func(string)) engine.Container {
 	return engine.Container{
 		Image: p.image.Local, Command: c.GetCommand(), Args: c.GetArgs(),
 		Env: slices.Clone(p.env), Files: p.files, Mounts: p.mounts, Log: log,
@@ -228,10 +227,12 @@ func (p provided) container(c *runpb.Container, log func(string)) engine.Contain
 }
 
 // runTask runs a job's task as a real container, until it exits or ctx ends.
-func (r Runtime) runTask(ctx context.Context, job string, c *runpb.Container, input provided) (result ExecutionResult) {
+func (r Runtime) runTask(
+	ctx context.Context, job string, c *runpb.Container, input containerInputs,
+) (result ExecutionResult) {
 	log := func(line string) {
 		result.Logs = append(result.Logs, line)
-		r.tell(job, line)
+		r.notify(job, line)
 	}
 	in, err := r.Engine.NewInstance(ctx, engine.Layout{Hosts: r.Hosts})
 	if err != nil {

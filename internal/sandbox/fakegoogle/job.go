@@ -26,9 +26,9 @@ type job struct {
 	region, id string
 	state      *runpb.Job
 	executions []*execution
-	// life ends with the job, and with it every task.
-	life context.Context
-	end  context.CancelFunc
+	// lifetime ends when the job is deleted, which stops all of its tasks.
+	lifetime context.Context
+	cancel   context.CancelFunc
 }
 
 // Jobs returns every job, by name.
@@ -57,7 +57,9 @@ func (s *Server) getJob(r request) (*runpb.Job, error) {
 }
 
 func (s *Server) listJobs(r request) (*runpb.ListJobsResponse, error) {
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(s.work.jobs)), func(name string) bool { return s.work.jobs[name].region != r.region })
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(s.work.jobs)), func(name string) bool {
+		return s.work.jobs[name].region != r.region
+	})
 	names, next := pageOf(names, r.Query.Get("pageToken"), s.pageSize())
 	page := &runpb.ListJobsResponse{NextPageToken: next}
 	for _, name := range names {
@@ -79,7 +81,8 @@ func (s *Server) createJob(r request) (*longrunningpb.Operation, error) {
 		return nil, status.Errorf(codes.AlreadyExists, "Resource '%s' already exists.", r.id)
 	}
 	fresh := &runpb.Job{
-		Name: s.parent(r.region) + "/jobs/" + r.id, Uid: uuid.NewString(), CreateTime: timestamppb.Now(), LatestCreatedExecution: &runpb.ExecutionReference{},
+		Name: s.parent(r.region) + "/jobs/" + r.id, Uid: uuid.NewString(), CreateTime: timestamppb.Now(),
+		LatestCreatedExecution: &runpb.ExecutionReference{},
 	}
 	return s.acceptJob(&job{region: r.region, id: r.id, state: fresh}, want)
 }
@@ -103,8 +106,8 @@ func (j *job) checkEtag(etag string) error {
 	return (&service{id: j.id, state: &runpb.Service{Etag: j.state.GetEtag()}}).checkEtag(etag)
 }
 
-// acceptJob replaces a job. Once that has settled, a token that names no
-// execution yet starts one, whether or not another is running.
+// acceptJob replaces a job. When the update is done, a token that names no existing execution
+// starts a new execution. This happens even if another execution is running.
 func (s *Server) acceptJob(j *job, next *runpb.Job) (*longrunningpb.Operation, error) {
 	if err := s.validateJob(j.id, next); err != nil {
 		return nil, err
@@ -116,10 +119,12 @@ func (s *Server) acceptJob(j *job, next *runpb.Job) (*longrunningpb.Operation, e
 		task.Retries = &runpb.TaskTemplate_MaxRetries{MaxRetries: 3}
 	}
 	old := j.state
-	next.Name, next.Uid, next.CreateTime, next.LatestCreatedExecution = old.GetName(), old.GetUid(), old.GetCreateTime(), old.GetLatestCreatedExecution()
-	next.Generation, next.ObservedGeneration, next.ExecutionCount = old.GetGeneration(), old.GetObservedGeneration(), old.GetExecutionCount()
-	if j.life == nil {
-		j.life, j.end = context.WithCancel(s.life)
+	next.Name, next.Uid, next.CreateTime = old.GetName(), old.GetUid(), old.GetCreateTime()
+	next.LatestCreatedExecution = old.GetLatestCreatedExecution()
+	next.Generation, next.ObservedGeneration = old.GetGeneration(), old.GetObservedGeneration()
+	next.ExecutionCount = old.GetExecutionCount()
+	if j.lifetime == nil {
+		j.lifetime, j.cancel = context.WithCancel(s.lifetime)
 	}
 	j.state, s.work.jobs[next.GetName()] = next, j
 	return s.beginJob(j, func() *failure { return s.execute(j, next.GetStartExecutionToken(), task) })
@@ -131,17 +136,23 @@ func (s *Server) validateJob(id string, j *runpb.Job) error {
 	case len(task.GetContainers()) != 1 || j.GetTemplate().GetTaskCount() > 1 || j.GetRunExecutionToken() != "":
 		return status.Error(codes.Unimplemented, "The sandbox runs one task with one container, by start_execution_token.")
 	case !executionPattern.MatchString(id), token != "" && !executionPattern.MatchString(id+"-"+token):
-		return invalid("The job's name and token must be lowercase letters, digits and hyphens, and fewer than 63 characters together.")
+		return invalid("The job's name and token must be lowercase letters, digits and hyphens, " +
+			"and fewer than 63 characters together.")
 	case s.noActAs[account], s.accountUnusable(account, s.switches.Accounts.ActAsDelay):
-		return status.Errorf(codes.PermissionDenied, "Permission 'iam.serviceaccounts.actAs' denied on service account %s (or it may not exist).", account)
+		return status.Errorf(codes.PermissionDenied,
+			"Permission 'iam.serviceaccounts.actAs' denied on service account %s (or it may not exist).", account)
 	case task.GetTimeout().AsDuration() > 168*time.Hour:
 		return invalid("template.template.timeout: must be at most 168 hours.")
 	}
-	c, like := task.GetContainers()[0], &runpb.RevisionTemplate{Containers: task.GetContainers(), Volumes: task.GetVolumes(), VpcAccess: task.GetVpcAccess()}
-	if len(c.GetPorts()) > 0 || c.GetStartupProbe() != nil || c.GetLivenessProbe() != nil || c.GetResources().GetCpuIdle() {
+	c, like := task.GetContainers()[0], &runpb.RevisionTemplate{
+		Containers: task.GetContainers(), Volumes: task.GetVolumes(), VpcAccess: task.GetVpcAccess(),
+	}
+	hasProbe := c.GetStartupProbe() != nil || c.GetLivenessProbe() != nil
+	if len(c.GetPorts()) > 0 || hasProbe || c.GetResources().GetCpuIdle() {
 		return invalid("template.template.containers[0]: a job has no port, probe or cpu_idle.")
 	}
-	return cmp.Or(validateMetadata(j.GetLabels(), j.GetAnnotations()), validateTemplate(like), validateContainer(c), validateMounts(like, c), validateResources(like, c))
+	return cmp.Or(validateMetadata(j.GetLabels(), j.GetAnnotations()), validateTemplate(like),
+		validateContainer(c), validateMounts(like, c), validateResources(like, c))
 }
 
 func (s *Server) deleteJob(r request) (*longrunningpb.Operation, error) {
@@ -154,7 +165,7 @@ func (s *Server) deleteJob(r request) (*longrunningpb.Operation, error) {
 	}
 	j.state.DeleteTime = timestamppb.Now()
 	return s.beginJob(j, func() *failure {
-		j.end()
+		j.cancel()
 		if s.work.jobs[j.state.GetName()] == j {
 			delete(s.work.jobs, j.state.GetName())
 		}
@@ -165,17 +176,18 @@ func (s *Server) deleteJob(r request) (*longrunningpb.Operation, error) {
 // beginJob marks a job as just written. After the rollout time, settle runs
 // under the lock and ends the operation.
 func (s *Server) beginJob(j *job, settle func() *failure) (*longrunningpb.Operation, error) {
-	if s.life.Err() != nil {
+	if s.lifetime.Err() != nil {
 		return nil, status.Error(codes.Unavailable, "The service is currently unavailable.")
 	}
 	version, state := s.nextVersion(), j.state
 	state.Generation++
 	state.Reconciling, state.TerminalCondition = true, &runpb.Condition{State: runpb.Condition_CONDITION_PENDING}
-	state.UpdateTime, state.Etag = timestamppb.New(time.UnixMicro(version)), fmt.Sprintf(`"%d/%s"`, version, path.Base(state.GetName()))
+	state.UpdateTime, state.Etag = timestamppb.New(time.UnixMicro(version)), fmt.Sprintf(`"%d/%s"`,
+		version, path.Base(state.GetName()))
 	op, generation, delay := newOperation(s.parent(j.region), state), state.GetGeneration(), s.switches.RolloutTime
 	s.operations[op.name] = op
 	s.running.Go(func() {
-		if !sleep(s.life, delay) {
+		if !sleep(s.lifetime, delay) {
 			return
 		}
 		s.mu.Lock()

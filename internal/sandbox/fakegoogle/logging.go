@@ -28,7 +28,7 @@ const (
 	system logStream = "run.googleapis.com%2Fvarlog%2Fsystem"
 )
 
-// filterTerm matches the terms of a filter that are honoured. The rest are ignored.
+// filterTerm matches the filter terms that the server supports. Other terms are ignored.
 var filterTerm = regexp.MustCompile(`(?:resource\.type|resource\.labels\.(\w+)|labels\."([^"]+)")\s*=\s*"([^"]*)"`)
 
 type logEntry struct {
@@ -47,8 +47,7 @@ type logPage struct {
 	NextPageToken string     `json:"nextPageToken,omitempty"`
 }
 
-// Logs returns what a service's revisions have logged, oldest first, whether
-// or not the API shows it yet.
+// Logs returns what a service's revisions have logged, oldest first. It includes lines that the API does not show yet.
 func (s *Server) Logs(id string) []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -62,7 +61,9 @@ func (s *Server) Logs(id string) []string {
 }
 
 func (s *Server) log(rev *revision, stream logStream, text string) {
-	entry := logEntry{LogName: "projects/" + s.project.ID + "/logs/" + string(stream), Timestamp: time.Now().UTC(), Text: text}
+	entry := logEntry{
+		LogName: "projects/" + s.project.ID + "/logs/" + string(stream), Timestamp: time.Now().UTC(), Text: text,
+	}
 	entry.Resource.Type = logResource
 	entry.Resource.Labels = map[string]string{
 		"project_id": s.project.ID, "location": rev.svc.region,
@@ -71,14 +72,19 @@ func (s *Server) log(rev *revision, stream logStream, text string) {
 	s.logs = append(s.logs, entry)
 }
 
-// logWork is log for a build or an execution.
+// logWork is like log, for a build or an execution.
 func (s *Server) logWork(resource string, stream logStream, resourceLabels, labels map[string]string, text string) {
-	entry := logEntry{LogName: "projects/" + s.project.ID + "/logs/" + string(stream), Timestamp: time.Now().UTC(), Text: text, Labels: labels}
+	entry := logEntry{
+		LogName:   "projects/" + s.project.ID + "/logs/" + string(stream),
+		Timestamp: time.Now().UTC(),
+		Text:      text,
+		Labels:    labels,
+	}
 	entry.Resource.Type, entry.Resource.Labels = resource, resourceLabels
 	s.logs = append(s.logs, entry)
 }
 
-func (s *Server) logLocking(rev *revision, stream logStream, text string) {
+func (s *Server) lockAndLog(rev *revision, stream logStream, text string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.log(rev, stream, text)
@@ -108,7 +114,8 @@ func (s *Server) listLogs(_ context.Context, r request) wire.Reply {
 		PageSize      int      `json:"pageSize"`
 		PageToken     string   `json:"pageToken"`
 	}
-	if err := json.Unmarshal(r.Body, &in); err != nil || len(in.ResourceNames) == 0 || in.PageSize < 0 || in.PageSize > 1000 {
+	err := json.Unmarshal(r.Body, &in)
+	if err != nil || len(in.ResourceNames) == 0 || in.PageSize < 0 || in.PageSize > 1000 {
 		return *Refusal(codes.InvalidArgument, "Request contains an invalid argument.")
 	}
 	s.mu.Lock()

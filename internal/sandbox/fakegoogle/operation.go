@@ -15,8 +15,7 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// OperationMode says what reads of an operation find. Its service gets to the
-// same state in every mode.
+// OperationMode sets what a read of an operation returns. The mode does not affect the service's own state.
 type OperationMode int
 
 // The modes of operations.
@@ -26,7 +25,7 @@ const (
 	OperationsMissing
 	// OperationsDenied answers 403, as without run.operations.get on the project.
 	OperationsDenied
-	// OperationsHang never shows an operation as done.
+	// OperationsHang never reports an operation as done.
 	OperationsHang
 )
 
@@ -53,7 +52,9 @@ type operation struct {
 }
 
 func newOperation(parent string, state proto.Message) *operation {
-	return &operation{name: parent + "/operations/" + uuid.NewString(), resource: proto.CloneOf(state), ended: make(chan struct{})}
+	return &operation{
+		name: parent + "/operations/" + uuid.NewString(), resource: proto.CloneOf(state), ended: make(chan struct{}),
+	}
 }
 
 func (op *operation) finish(state proto.Message, failure *status.Status) {
@@ -85,10 +86,10 @@ func (s *Server) HoldRollouts() (release func()) {
 	return sync.OnceFunc(func() { close(gate) })
 }
 
-// begin starts an operation on svc. After any hold and the rollout time, work
-// runs without the lock and must finish the operation.
+// begin starts an operation on svc. It waits while rollouts are held, and then for the rollout
+// time. Then it calls work without the lock. work must finish the operation.
 func (s *Server) begin(svc *service, work func(*operation)) (*longrunningpb.Operation, error) {
-	if s.life.Err() != nil {
+	if s.lifetime.Err() != nil {
 		return nil, status.Error(codes.Unavailable, "The service is currently unavailable.")
 	}
 	op := newOperation(s.parent(svc.region), svc.state)
@@ -97,9 +98,9 @@ func (s *Server) begin(svc *service, work func(*operation)) (*longrunningpb.Oper
 	s.running.Go(func() {
 		select {
 		case <-gate:
-		case <-s.life.Done():
+		case <-s.lifetime.Done():
 		}
-		if sleep(s.life, delay) {
+		if sleep(s.lifetime, delay) {
 			work(op)
 		}
 	})
@@ -120,7 +121,8 @@ func (s *Server) operationOf(r request) (*operation, error) {
 	op := s.operations[name]
 	switch mode := s.switches.Operations; {
 	case mode == OperationsDenied:
-		return nil, status.Errorf(codes.PermissionDenied, "Permission 'run.operations.get' denied on resource '%s' (or resource may not exist).", name)
+		return nil, status.Errorf(codes.PermissionDenied,
+			"Permission 'run.operations.get' denied on resource '%s' (or resource may not exist).", name)
 	case op == nil || mode == OperationsMissing:
 		return nil, status.Error(codes.NotFound, "Requested entity was not found.")
 	case mode == OperationsHang:

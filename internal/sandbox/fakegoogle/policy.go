@@ -18,7 +18,8 @@ const (
 	viewerRole  = "roles/iap.httpsResourceAccessor"
 )
 
-var memberPattern = regexp.MustCompile(`^(allUsers|allAuthenticatedUsers|(user|group|serviceAccount|domain|principal|principalSet|deleted):.+)$`)
+var memberPattern = regexp.MustCompile(
+	`^(allUsers|allAuthenticatedUsers|(user|group|serviceAccount|domain|principal|principalSet|deleted):.+)$`)
 
 // Invokers returns the sorted members who may call a service.
 func (s *Server) Invokers(id string) []string {
@@ -47,7 +48,8 @@ func (s *Server) members(resource, role string) []string {
 	return members
 }
 
-// policy has the etag "ACAB" until it is first set, whether or not the resource exists.
+// policy returns a resource's policy. The etag is "ACAB" until the policy is first set, even
+// if the resource does not exist.
 func (s *Server) policy(resource string) *iampb.Policy {
 	if p := s.policies[resource]; p != nil {
 		return p
@@ -88,7 +90,8 @@ func (s *Server) setPolicy(r request, resource string) (*iampb.Policy, error) {
 		return nil, invalid("The request has no policy.")
 	}
 	if len(p.GetEtag()) > 0 && !bytes.Equal(p.GetEtag(), s.policy(resource).GetEtag()) {
-		return nil, status.Error(codes.Aborted, "There were concurrent policy changes. Please retry the whole read-modify-write with exponential backoff.")
+		return nil, status.Error(codes.Aborted,
+			"There were concurrent policy changes. Please retry the whole read-modify-write with exponential backoff.")
 	}
 	p.Bindings = slices.DeleteFunc(p.GetBindings(), func(b *iampb.Binding) bool { return len(b.GetMembers()) == 0 })
 	p.Version = 1
@@ -115,12 +118,14 @@ func (s *Server) checkMembers(members []string) error {
 		if !memberPattern.MatchString(member) {
 			return invalid("The member %s is of an unknown type. Please set a valid type prefix for the member.", member)
 		}
-		if email, ok := strings.CutPrefix(member, accountMember); ok && s.accountUnusable(email, s.switches.Accounts.HiddenFor) {
+		email, ok := strings.CutPrefix(member, accountMember)
+		if ok && s.accountUnusable(email, s.switches.Accounts.HiddenFor) {
 			return invalid("Service account %s does not exist.", email)
 		}
 		if member == allUsers && s.switches.DomainRestricted {
 			return status.Error(codes.FailedPrecondition,
-				"One or more users named in the policy do not belong to a permitted customer,  perhaps due to an organization policy.")
+				"One or more users named in the policy do not belong to a permitted customer,  perhaps due to an "+
+					"organization policy.")
 		}
 	}
 	return nil

@@ -16,18 +16,16 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 )
 
-// bootAllowance is how long a process may take to listen before its probe's
-// clock starts, so that a busy machine does not fail a healthy container.
+// bootAllowance is how long a process may take to start listening before its probe's timeout
+// starts. It stops a busy machine from failing a healthy container.
 const bootAllowance = 10 * time.Second
 
-// forwarderPatience is how long a port forwarder gets to drop a connection that
-// nothing behind it accepts.
-const forwarderPatience = 500 * time.Millisecond
+// forwarderTimeout is how long to wait for a port forwarder to close a connection that no container accepts.
+const forwarderTimeout = 500 * time.Millisecond
 
 var errNotListening = errors.New("nothing listens on that port")
 
-// probeTarget is an address that stands for one port of a container. Any other
-// port is closed, and is never dialled.
+// probeTarget maps one port of a container to a local address. Every other port counts as closed, and is never dialled.
 type probeTarget struct {
 	port    int32
 	address string
@@ -103,8 +101,8 @@ func (t probeTarget) accepts(ctx context.Context) bool {
 	if !t.forwarded {
 		return true
 	}
-	// A server greets or waits. A forwarder with nothing behind it hangs up.
-	_ = conn.SetReadDeadline(time.Now().Add(forwarderPatience)) // If this fails, so does the read.
+	// A real server sends data or waits. A forwarder with no server behind it closes the connection.
+	_ = conn.SetReadDeadline(time.Now().Add(forwarderTimeout)) // If this fails, so does the read.
 	_, err = conn.Read(make([]byte, 1))
 	return err == nil || errors.Is(err, os.ErrDeadlineExceeded)
 }
@@ -117,7 +115,7 @@ func checkHTTP(ctx context.Context, address string, get *runpb.HTTPGetAction) er
 	for _, header := range get.GetHttpHeaders() {
 		req.Header.Add(header.GetName(), header.GetValue())
 	}
-	// A bare transport follows no redirect: a 3xx passes as it is.
+	// A plain transport does not follow redirects, so a 3xx status passes the probe.
 	resp, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(req)
 	if err != nil {
 		return err
@@ -129,7 +127,8 @@ func checkHTTP(ctx context.Context, address string, get *runpb.HTTPGetAction) er
 }
 
 func checkGRPC(ctx context.Context, address, service string) error {
-	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+	conn, err := grpc.NewClient("passthrough:///"+address,
+		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
 	if err != nil {
 		return err
 	}

@@ -14,20 +14,19 @@ import (
 
 const manifestType = "application/vnd.oci.image.manifest.v1+json"
 
-// Image is how a container behaves. The zero value starts and logs nothing.
+// Image describes how a container behaves. The zero value starts successfully and logs nothing.
 type Image struct {
 	Outcome Outcome
 	// Logs are lines that each revision writes as it starts.
 	Logs []string
-	// Command, if set, runs as a local process in place of Outcome. It gets the
-	// revision's args and env, and must listen on 127.0.0.1:$PORT. The startup
-	// probe is then real, and the process's output is the revision's log. The
-	// revision's own command and its liveness probe are not run.
+	// Command, if set, runs as a local process, and Outcome is ignored. The process gets the revision's args and
+	// env, and must listen on 127.0.0.1:$PORT. The startup probe is then real, and the process's output is the
+	// revision's log. The revision's own command and its liveness probe are not run.
 	Command []string
-	// Bot means that Command is the bot, which is given a BOT_EMULATOR_HOST.
+	// Bot is true if Command is the bot. The process then gets BOT_EMULATOR_HOST.
 	Bot bool
-	// Local, if set, is an image that the Runtime's engine has. It runs as a real
-	// container, in place of Outcome and Command.
+	// Local, if set, is an image in the Runtime's engine. It runs as a real container, and
+	// Outcome and Command are ignored.
 	Local string
 }
 
@@ -35,12 +34,12 @@ type storedImage struct {
 	Image
 	digest   string
 	manifest []byte
-	// source is what a build made it from.
+	// source holds the files that the image was built from.
 	source Source
 }
 
-// PushImage stores a new image under a tag, and returns its digest. The host
-// in ref is ignored: one registry stands for all.
+// PushImage stores a new image under a tag, and returns its digest. The host in ref is
+// ignored, because one registry serves all hosts.
 func (s *Server) PushImage(ref string, image Image) (digest string, err error) {
 	tag, err := name.NewTag(ref)
 	if err != nil {
@@ -68,8 +67,7 @@ func (s *Server) storeImage(tag name.Tag, stored *storedImage) {
 
 func imageKey(repository, tagOrDigest string) string { return repository + " " + tagOrDigest }
 
-// pull returns the image that a reference names, or nil, and the same
-// reference by digest.
+// pull returns the image that a reference names, or nil. It also returns the reference in digest form.
 func (s *Server) pull(reference string) (image *storedImage, pinned string) {
 	ref, err := name.ParseReference(reference)
 	if err != nil {

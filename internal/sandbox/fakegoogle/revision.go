@@ -17,7 +17,7 @@ import (
 type revision struct {
 	svc   *service
 	state *runpb.Revision
-	// start returns how starting went. It blocks, so call it without the lock.
+	// start starts the revision and returns the result. It blocks, so call it without the lock.
 	start func() *failure
 	stop  context.CancelFunc
 	// address is where the container listens, if it is a process or a real container.
@@ -28,8 +28,9 @@ func (s *Server) newRevision(svc *service) *revision {
 	t := proto.CloneOf(svc.state.GetTemplate())
 	uid := uuid.NewString()
 	id := cmp.Or(t.GetRevision(), fmt.Sprintf("%s-%05d-%s", svc.id, len(svc.revisions)+1, uid[:3]))
-	filter := fmt.Sprintf("resource.type=%q\nresource.labels.service_name=%q\nresource.labels.revision_name=%q", logResource, svc.id, id)
-	ctx, stop := context.WithCancel(s.life)
+	filter := fmt.Sprintf("resource.type=%q\nresource.labels.service_name=%q\nresource.labels.revision_name=%q",
+		logResource, svc.id, id)
+	ctx, stop := context.WithCancel(s.lifetime)
 	rev := &revision{svc: svc, stop: stop, state: &runpb.Revision{
 		Name: svc.state.GetName() + "/revisions/" + id, Uid: uid, Service: svc.id, Generation: 1, Reconciling: true,
 		CreateTime: svc.state.GetUpdateTime(), UpdateTime: svc.state.GetUpdateTime(),
@@ -37,7 +38,8 @@ func (s *Server) newRevision(svc *service) *revision {
 		Scaling: t.GetScaling(), VpcAccess: t.GetVpcAccess(), Timeout: t.GetTimeout(), ServiceAccount: t.GetServiceAccount(),
 		MaxInstanceRequestConcurrency: t.GetMaxInstanceRequestConcurrency(),
 		Containers:                    t.GetContainers(), Volumes: t.GetVolumes(),
-		LogUri: "https://console.cloud.google.com/logs/viewer?" + url.Values{"project": {s.project.ID}, "advancedFilter": {filter}}.Encode(),
+		LogUri: "https://console.cloud.google.com/logs/viewer?" +
+			url.Values{"project": {s.project.ID}, "advancedFilter": {filter}}.Encode(),
 	}}
 	rev.start = sync.OnceValue(func() *failure {
 		inputs, failed := s.prepare(rev)
@@ -64,14 +66,14 @@ func (s *Server) newRevision(svc *service) *revision {
 	return rev
 }
 
-// prepare imports the revision's images and reads its secrets, by container. A
-// sidecar has its image's outcome, and is never a local process.
-func (s *Server) prepare(rev *revision) (map[string]provided, *failure) {
+// prepare imports the image and reads the secrets of each container in the revision. A sidecar
+// takes the Outcome of its image, and never runs as a local process.
+func (s *Server) prepare(rev *revision) (map[string]containerInputs, *failure) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	inputs := map[string]provided{}
+	inputs := map[string]containerInputs{}
 	for i, c := range rev.state.GetContainers() {
-		in, failed := s.provide(c, rev.state.GetVolumes(), rev.state.GetServiceAccount())
+		in, failed := s.resolveInputs(c, rev.state.GetVolumes(), rev.state.GetServiceAccount())
 		if failed != nil {
 			return nil, failed
 		}

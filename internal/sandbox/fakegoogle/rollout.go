@@ -10,9 +10,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 )
 
-// rollOut brings the generation just written to its end, with rev as its latest
-// revision. A revision starts once, so a write that leaves a failed template
-// unchanged fails again.
+// rollOut completes the rollout of the generation that was just written. rev is the latest revision. A revision
+// starts only once, so a write that does not change a failed template fails again.
 func (s *Server) rollOut(svc *service, rev *revision) (*longrunningpb.Operation, error) {
 	generation := svc.state.GetGeneration()
 	return s.begin(svc, func(op *operation) {
@@ -25,19 +24,19 @@ func (s *Server) rollOut(svc *service, rev *revision) (*longrunningpb.Operation,
 			op.finish(svc.state, status.New(codes.Aborted, "The operation was superseded by a later one."))
 			return
 		}
-		op.finish(svc.state, s.settle(svc, rev, failed))
+		op.finish(svc.state, s.finishReconcile(svc, rev, failed))
 	})
 }
 
-// settle ends the service's reconciling and returns its operation's error.
-func (s *Server) settle(svc *service, rev *revision, failed *failure) *status.Status {
+// finishReconcile marks the service as reconciled, and returns the error for its operation.
+func (s *Server) finishReconcile(svc *service, rev *revision, failed *failure) *status.Status {
 	state := svc.state
 	state.Reconciling, state.LatestCreatedRevision = false, rev.state.GetName()
 	if failed == nil || !s.switches.ObservedStaysBehind {
 		state.ObservedGeneration = state.GetGeneration()
 	}
 	if failed != nil {
-		failed = s.blame(rev, *failed)
+		failed = s.serviceFailure(rev, *failed)
 	}
 	state.TerminalCondition = condition("Ready", failed)
 	state.Conditions = []*runpb.Condition{condition("RoutesReady", failed), condition("ConfigurationsReady", failed)}
@@ -50,8 +49,8 @@ func (s *Server) settle(svc *service, rev *revision, failed *failure) *status.St
 	return nil
 }
 
-// blame words a revision's failure as its service reports it.
-func (s *Server) blame(rev *revision, f failure) *failure {
+// serviceFailure returns a revision's failure in the words that its service uses to report it.
+func (s *Server) serviceFailure(rev *revision, f failure) *failure {
 	if !s.switches.BareFailureMessages {
 		f.message = "Revision '" + rev.id() + "' is not ready and cannot serve traffic. " + f.message
 	}
@@ -61,8 +60,7 @@ func (s *Server) blame(rev *revision, f failure) *failure {
 	return &f
 }
 
-// route applies the service's traffic targets, and stops the containers that
-// are left without any.
+// route applies the service's traffic targets, and stops the containers that no longer get traffic.
 func (svc *service) route(latest *revision) {
 	svc.state.TrafficStatuses = nil
 	share := map[*revision]int32{}

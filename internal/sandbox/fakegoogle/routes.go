@@ -93,7 +93,12 @@ func (s *Server) routeTable() []route {
 		{on(`GET ` + secrets), ListSecrets, false, rpc(s, s.listSecrets)},
 		{on(`GET ` + secrets + `/(?P<id>[^/:]+):getIamPolicy`), GetSecretPolicy, false, rpc(s, s.getSecretPolicy)},
 		{on(`POST ` + secrets + `/(?P<id>[^/:]+):setIamPolicy`), SetSecretPolicy, true, rpc(s, s.setSecretPolicy)},
-		{on(`GET ` + secrets + `/(?P<id>[^/:]+)/versions/(?P<child>[^/:]+):access`), AccessSecret, false, rpc(s, s.accessSecret)},
+		{
+			on(`GET ` + secrets + `/(?P<id>[^/:]+)/versions/(?P<child>[^/:]+):access`),
+			AccessSecret,
+			false,
+			rpc(s, s.accessSecret),
+		},
 		{on(`POST ` + secrets + `/(?P<id>[^/:]+):addVersion`), AddSecretVersion, true, rpc(s, s.addSecretVersion)},
 		{on(`POST ` + location + `/queues/(?P<id>[^/:]+)/tasks`), CreateTask, false, s.createTask},
 		{on(`GET /oauth2/v3/certs`), GetSigningKeys, false, s.getSigningKeys},
@@ -144,13 +149,15 @@ func rpc[M proto.Message](s *Server, method func(request) (M, error)) handler {
 		if err != nil {
 			return refusalOf(status.Convert(err))
 		}
-		// A poll names its enums, whatever the client asks for.
+		// The reply to a poll has enum names and not numbers, whatever the client asks for.
 		numbers := strings.Contains(r.Query.Get("$alt"), "enum-encoding=int") && r.Op != GetOperation
 		body, err := protojson.MarshalOptions{UseEnumNumbers: numbers}.Marshal(message)
 		if err != nil {
 			return *Refusal(codes.Internal, err.Error())
 		}
-		return wire.Reply{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/json; charset=UTF-8"}}, Body: body}
+		return wire.Reply{
+			Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/json; charset=UTF-8"}}, Body: body,
+		}
 	}
 }
 
@@ -164,7 +171,9 @@ func (r request) decode(into proto.Message) error {
 func (r request) flag(name string) bool { return r.Query.Get(name) == "true" }
 
 func (s *Server) getProject(context.Context, request) wire.Reply {
-	return wire.JSON(http.StatusOK, map[string]string{"name": "projects/" + s.project.Number, "projectId": s.project.ID, "state": "ACTIVE"})
+	return wire.JSON(http.StatusOK, map[string]string{
+		"name": "projects/" + s.project.Number, "projectId": s.project.ID, "state": "ACTIVE",
+	})
 }
 
 func unknown(_ context.Context, r request) wire.Reply {

@@ -20,16 +20,15 @@ type secret struct {
 	value string
 	// versions are those added through the API, oldest first.
 	versions [][]byte
-	// everyVersion makes value that of any version.
+	// everyVersion makes every version of the secret return value.
 	everyVersion bool
-	// granted holds when each member that the policy lets read it was added.
+	// granted maps each member that may read the secret to the time of its grant.
 	granted map[string]time.Time
 }
 
 func secretResource(name string) string { return "secrets/" + name }
 
-// AddSecret stores a secret that the given service accounts can read at once,
-// at any version.
+// AddSecret stores a secret. The given service accounts can read any version of it immediately.
 func (s *Server) AddSecret(name, value string, readers ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -40,7 +39,7 @@ func (s *Server) AddSecret(name, value string, readers ...string) {
 	}
 }
 
-// SetSecret gives every version of a secret one value, and adds to its readers.
+// SetSecret gives every version of a secret the same value, and adds readers.
 func (s *Server) SetSecret(name, value string, readers ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -55,8 +54,8 @@ func (s *Server) SetSecret(name, value string, readers ...string) {
 	}
 }
 
-// AddSecretReader grants a member a secret that exists, by hand and at once. It
-// changes the policy's etag, so a write that read the policy earlier conflicts.
+// AddSecretReader grants a member access to an existing secret, with immediate effect. It changes the
+// policy's etag, so a write that is based on an earlier read gets a conflict.
 func (s *Server) AddSecretReader(name, member string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -65,7 +64,9 @@ func (s *Server) AddSecretReader(name, member string) {
 
 func (s *Server) addSecretReader(name, member string) {
 	policy := proto.CloneOf(s.policy(secretResource(name)))
-	i := slices.IndexFunc(policy.GetBindings(), func(b *iampb.Binding) bool { return b.GetRole() == accessorRole && b.GetCondition() == nil })
+	i := slices.IndexFunc(policy.GetBindings(), func(b *iampb.Binding) bool {
+		return b.GetRole() == accessorRole && b.GetCondition() == nil
+	})
 	if i < 0 {
 		i, policy.Bindings = len(policy.GetBindings()), append(policy.Bindings, &iampb.Binding{Role: accessorRole})
 	}
@@ -74,15 +75,14 @@ func (s *Server) addSecretReader(name, member string) {
 	s.secrets[name].granted[member] = time.Time{}
 }
 
-// SecretReaders returns the sorted members who are granted a secret, with those
-// that deleted accounts have left behind.
+// SecretReaders returns the sorted members who may read a secret. It includes the bindings of deleted accounts.
 func (s *Server) SecretReaders(name string) []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.members(secretResource(name), accessorRole)
 }
 
-// canRead reports whether an account has a grant that has spread.
+// canRead reports whether an account has a grant that has taken effect.
 func (s *Server) canRead(stored *secret, account string) bool {
 	since, granted := stored.granted[accountMember+account]
 	return granted && time.Since(since) >= s.switches.Accounts.GrantDelay

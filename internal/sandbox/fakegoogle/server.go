@@ -1,9 +1,8 @@
-// Package fakegoogle is a stateful stand-in for one Google Cloud project: Cloud
-// Run v2, Cloud Build and its storage, IAP policies, service accounts (over
-// gRPC), Secret Manager, Cloud Logging and an image registry, all on one
-// loopback port. A front door on a second port leads to whatever is serving.
+// Package fakegoogle is a stateful stand-in for one Google Cloud project: Cloud Run v2, Cloud Build and its storage,
+// IAP policies, service accounts (over gRPC), Secret Manager, Cloud Logging and an image registry, all on one loopback
+// port. A front end on a second port forwards visitors to the serving revisions.
 //
-// Methods that take a service id mean the project's default region.
+// Methods that take a service id use the project's default region.
 package fakegoogle
 
 import (
@@ -22,33 +21,31 @@ import (
 // Project is the one project that the server knows.
 type Project struct {
 	ID, Number string
-	// Region is the default region. The API takes any.
+	// Region is the default region. The API accepts any region.
 	Region string
 }
 
-// Switches choose among behaviours that Google has, or may have. The zero
-// value is what the recordings show, as fast as possible.
+// Switches choose among behaviours that Google has, or may have. The zero value behaves like
+// the recorded responses of the real APIs, with no delays.
 type Switches struct {
-	// RolloutTime is the least that a create, update or delete takes.
+	// RolloutTime is the minimum duration of a create, update or delete.
 	RolloutTime time.Duration
-	// ObservedStaysBehind keeps observedGeneration back after a failure, as the
-	// protos say it does.
+	// ObservedStaysBehind does not advance observedGeneration after a failure. The protos describe this behaviour.
 	ObservedStaysBehind bool
-	// StartupFailsAsInternal ends a failed start with code 13 in place of 9.
+	// StartupFailsAsInternal reports a failed start with code 13 instead of 9.
 	StartupFailsAsInternal bool
-	// BareFailureMessages leaves "Revision 'R' is not ready" off a failure.
+	// BareFailureMessages omits "Revision 'R' is not ready" from failure messages.
 	BareFailureMessages bool
 	// AbortOverlappingUpdates refuses an update during a rollout. Otherwise the
 	// last write wins.
 	AbortOverlappingUpdates bool
 	// IgnoreUpdateEtags makes every update unconditional.
 	IgnoreUpdateEtags bool
-	// DropEmptyEnvValues does not echo an empty value of a variable.
+	// DropEmptyEnvValues omits the empty value of a variable from replies.
 	DropEmptyEnvValues bool
-	// DeletedStaysReadable answers a get of a deleted service with its last
-	// state, in place of 404.
+	// DeletedStaysReadable returns the last state of a deleted service instead of 404.
 	DeletedStaysReadable bool
-	// MaxPageSize shortens every page of a listing, if it is not zero.
+	// MaxPageSize, if it is not zero, limits the size of every page of a listing.
 	MaxPageSize int
 
 	Operations OperationMode
@@ -73,16 +70,16 @@ type Switches struct {
 
 // Server is the stand-in. It is safe for concurrent use.
 type Server struct {
-	project   Project
-	api, door *http.Server
-	// life ends at Close, and with it every rollout and container.
-	life    context.Context
-	end     context.CancelFunc
-	running sync.WaitGroup
+	project       Project
+	api, frontend *http.Server
+	// lifetime ends at Close, which stops every rollout and container.
+	lifetime context.Context
+	cancel   context.CancelFunc
+	running  sync.WaitGroup
 
 	mu       sync.Mutex
 	switches Switches
-	// gate is closed unless rollouts are being held.
+	// gate is a closed channel, except while HoldRollouts is in effect.
 	gate       chan struct{}
 	services   map[string]*service
 	deleted    map[string]*service
@@ -123,10 +120,10 @@ func Start(ctx context.Context, project Project, tap *wire.Tap) (*Server, error)
 	if s.api, err = wire.Listen(ctx, s.byHost(transcode(withToken(s.routes(tap))))); err != nil {
 		return nil, err
 	}
-	if s.door, err = wire.Listen(ctx, s.byHost(http.HandlerFunc(s.visit))); err != nil {
+	if s.frontend, err = wire.Listen(ctx, s.byHost(http.HandlerFunc(s.visit))); err != nil {
 		return nil, errors.Join(err, s.api.Close())
 	}
-	s.life, s.end = context.WithCancel(context.WithoutCancel(ctx))
+	s.lifetime, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	return s, nil
 }
 
@@ -135,9 +132,9 @@ func (s *Server) Host() string { return s.api.Addr }
 
 // Close stops serving, and returns once every container has exited.
 func (s *Server) Close() error {
-	err := errors.Join(s.api.Close(), s.door.Close())
+	err := errors.Join(s.api.Close(), s.frontend.Close())
 	s.mu.Lock()
-	s.end()
+	s.cancel()
 	s.mu.Unlock()
 	s.running.Wait()
 	return err

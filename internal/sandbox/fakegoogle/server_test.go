@@ -42,17 +42,21 @@ func must[T any](v T, err error) T {
 
 func start(t *testing.T) *cloud {
 	t.Parallel()
-	server := must(fakegoogle.Start(t.Context(), fakegoogle.Project{ID: "p", Number: "123", Region: "us-central1"}, wire.NewTap()))
+	server := must(fakegoogle.Start(t.Context(),
+		fakegoogle.Project{ID: "p", Number: "123", Region: "us-central1"}, wire.NewTap()))
 	t.Cleanup(func() { server.Close() })
-	client := must(run.NewServicesRESTClient(t.Context(), option.WithEndpoint("http://"+server.Host()), option.WithHTTPClient(&http.Client{Transport: &http.Transport{}})))
+	client := must(run.NewServicesRESTClient(t.Context(), option.WithEndpoint("http://"+server.Host()),
+		option.WithHTTPClient(&http.Client{Transport: &http.Transport{}})))
 	return &cloud{server, t, client}
 }
 
-// service pushes an image and returns the least service that runs it.
+// service pushes an image and returns a minimal service that runs the image.
 func (c *cloud) service(tag string, image fakegoogle.Image) *runpb.Service {
 	ref := "us-docker.pkg.dev/p/app:" + tag
 	must(c.PushImage(ref, image))
-	return &runpb.Service{InvokerIamDisabled: true, Template: &runpb.RevisionTemplate{Containers: []*runpb.Container{{Image: ref}}}}
+	return &runpb.Service{
+		InvokerIamDisabled: true, Template: &runpb.RevisionTemplate{Containers: []*runpb.Container{{Image: ref}}},
+	}
 }
 
 func (c *cloud) create(s *runpb.Service) (*run.CreateServiceOperation, error) {
@@ -89,7 +93,7 @@ func checkRefusal(t *testing.T, err error, status int, text string) {
 	}
 }
 
-// moment is what a reader can tell of a service's progress.
+// moment is a snapshot of a service's progress, as the API shows it.
 type moment struct {
 	Generation, Observed int64
 	Terminal             runpb.Condition_State
@@ -110,9 +114,14 @@ func (c *cloud) moment() moment {
 }
 
 func TestLifeOfAService(t *testing.T) {
-	const pending, failed, succeeded = runpb.Condition_CONDITION_PENDING, runpb.Condition_CONDITION_FAILED, runpb.Condition_CONDITION_SUCCEEDED
+	const (
+		pending   = runpb.Condition_CONDITION_PENDING
+		failed    = runpb.Condition_CONDITION_FAILED
+		succeeded = runpb.Condition_CONDITION_SUCCEEDED
+	)
 	c := start(t)
-	broken, good := c.service("broken", fakegoogle.Image{Outcome: fakegoogle.FailsProbe}), c.service("good", fakegoogle.Image{})
+	broken, good := c.service("broken", fakegoogle.Image{Outcome: fakegoogle.FailsProbe}), c.service("good",
+		fakegoogle.Image{})
 
 	release := c.HoldRollouts()
 	created := must(c.create(broken))
@@ -162,8 +171,14 @@ func TestRefusals(t *testing.T) {
 		}, 403, "actAs"},
 		{func(_ *runpb.Service, c *runpb.Container) { c.Env = []*runpb.EnvVar{{Name: "PORT"}} }, 400, "reserved env names"},
 		{func(_ *runpb.Service, c *runpb.Container) { c.Image = "quay.io/acme/app" }, 400, "Expected an image path"},
-		{func(_ *runpb.Service, c *runpb.Container) { c.Resources = resources("1000m", "5Gi", true) }, 400, "between 128Mi and 4Gi"},
-		{func(_ *runpb.Service, c *runpb.Container) { c.Resources = resources("1", "256Mi", false) }, 400, "always allocated"},
+		{
+			func(_ *runpb.Service, c *runpb.Container) { c.Resources = resources("1000m", "5Gi", true) },
+			400,
+			"between 128Mi and 4Gi",
+		},
+		{
+			func(_ *runpb.Service, c *runpb.Container) { c.Resources = resources("1", "256Mi", false) }, 400, "always allocated",
+		},
 	} {
 		s := c.service("good", fakegoogle.Image{})
 		test.change(s, s.GetTemplate().GetContainers()[0])
@@ -178,7 +193,9 @@ func TestPolicies(t *testing.T) {
 	c.Switch(func(s *fakegoogle.Switches) { s.DomainRestricted = true })
 	empty := must(c.client.GetIamPolicy(t.Context(), &iampb.GetIamPolicyRequest{Resource: serviceName}))
 	grant := func(member string) error {
-		policy := &iampb.Policy{Etag: empty.GetEtag(), Bindings: []*iampb.Binding{{Role: "roles/run.invoker", Members: []string{member}}}}
+		policy := &iampb.Policy{
+			Etag: empty.GetEtag(), Bindings: []*iampb.Binding{{Role: "roles/run.invoker", Members: []string{member}}},
+		}
 		_, err := c.client.SetIamPolicy(t.Context(), &iampb.SetIamPolicyRequest{Resource: serviceName, Policy: policy})
 		return err
 	}
@@ -194,7 +211,8 @@ func TestRegistry(t *testing.T) {
 	c := start(t)
 	digest := must(c.PushImage("ghcr.io/acme/app:v1", fakegoogle.Image{}))
 	get := func(tag string) (*remote.Descriptor, error) {
-		return remote.Get(must(name.NewTag(c.Host()+"/acme/app:"+tag, name.Insecure)), remote.WithTransport(&http.Transport{}))
+		return remote.Get(must(name.NewTag(c.Host()+"/acme/app:"+tag, name.Insecure)),
+			remote.WithTransport(&http.Transport{}))
 	}
 	check(t, "the digest", must(get("v1")).Digest.String(), digest)
 	if _, err := get("v2"); err == nil || !strings.Contains(err.Error(), "MANIFEST_UNKNOWN") {

@@ -20,14 +20,14 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 )
 
-// service is a Cloud Run service and what the API does not show of it.
+// service is a Cloud Run service, with the internal state that the API does not show.
 type service struct {
 	region, id string
 	state      *runpb.Service
-	// ingress is what was asked for. The API shows it only once something serves.
+	// ingress is the requested value. The API shows it only after a revision has started to serve.
 	ingress   runpb.IngressTraffic
 	revisions []*revision
-	// serving has the most traffic, and is nil until a rollout succeeds.
+	// serving is the revision with the most traffic. It is nil until a rollout succeeds.
 	serving *revision
 }
 
@@ -94,12 +94,13 @@ func (s *Server) accept(svc *service, next *runpb.Service, w write) (*longrunnin
 	s.fillDefaults(next)
 	changed := w.forceRevision || !proto.Equal(svc.state.GetTemplate(), next.GetTemplate())
 	if name := next.GetTemplate().GetRevision(); changed && svc.revision(name) != nil {
-		return nil, status.Errorf(codes.AlreadyExists, "Revision named '%s' with different configuration already exists.", name)
+		return nil, status.Errorf(codes.AlreadyExists, "Revision named '%s' with different configuration already exists.",
+			name)
 	}
 	ingress := next.GetIngress()
-	carryOutputs(svc.state, next)
+	copyOutputFields(svc.state, next)
 	s.showAddresses(svc, next, ingress)
-	s.stamp(next)
+	s.markWritten(next)
 	if w.validateOnly {
 		return newOperation(s.parent(svc.region), next).proto()
 	}
@@ -112,8 +113,8 @@ func (s *Server) accept(svc *service, next *runpb.Service, w write) (*longrunnin
 	return s.rollOut(svc, svc.revisions[len(svc.revisions)-1])
 }
 
-// carryOutputs overwrites the fields that only the server sets.
-func carryOutputs(from, to *runpb.Service) {
+// copyOutputFields overwrites the fields that only the server sets.
+func copyOutputFields(from, to *runpb.Service) {
 	to.Name, to.Uid, to.CreateTime = from.GetName(), from.GetUid(), from.GetCreateTime()
 	to.Generation, to.ObservedGeneration = from.GetGeneration(), from.GetObservedGeneration()
 	to.Conditions, to.TrafficStatuses = from.GetConditions(), from.GetTrafficStatuses()
@@ -121,8 +122,8 @@ func carryOutputs(from, to *runpb.Service) {
 	to.DeleteTime, to.ExpireTime = nil, nil
 }
 
-// stamp marks state as just written and not yet reconciled.
-func (s *Server) stamp(state *runpb.Service) {
+// markWritten marks state as just written and not yet reconciled.
+func (s *Server) markWritten(state *runpb.Service) {
 	version := s.nextVersion()
 	state.TerminalCondition = &runpb.Condition{State: runpb.Condition_CONDITION_PENDING}
 	if state.GetGeneration() > 0 {
@@ -157,7 +158,8 @@ func (svc *service) checkEtag(etag string) error {
 		return nil
 	}
 	version := func(etag string) string { return path.Dir(strings.Trim(etag, `"`)) }
-	return status.Errorf(codes.Aborted, "Conflict for resource '%s': version '%s' was specified but current version is '%s'.",
+	return status.Errorf(codes.Aborted,
+		"Conflict for resource '%s': version '%s' was specified but current version is '%s'.",
 		svc.id, version(etag), version(svc.state.GetEtag()))
 }
 
@@ -172,7 +174,7 @@ func (s *Server) deleteService(r request) (*longrunningpb.Operation, error) {
 	if r.flag("validateOnly") {
 		return newOperation(s.parent(svc.region), svc.state).proto()
 	}
-	s.stamp(svc.state)
+	s.markWritten(svc.state)
 	svc.state.DeleteTime = svc.state.GetUpdateTime()
 	svc.state.ExpireTime = timestamppb.New(svc.state.GetUpdateTime().AsTime().AddDate(0, 0, 30))
 	return s.begin(svc, func(op *operation) {
@@ -210,7 +212,8 @@ func (s *Server) serviceOf(r request) (*service, error) {
 }
 
 func (s *Server) notFound(kind, region, id string) error {
-	return status.Errorf(codes.NotFound, "Resource '%s' of kind '%s' in region '%s' in project '%s' does not exist.", id, kind, region, s.project.ID)
+	return status.Errorf(codes.NotFound, "Resource '%s' of kind '%s' in region '%s' in project '%s' does not exist.",
+		id, kind, region, s.project.ID)
 }
 
 func (s *Server) getService(r request) (*runpb.Service, error) {
@@ -245,7 +248,7 @@ func (s *Server) listServices(r request) (*runpb.ListServicesResponse, error) {
 	return page, nil
 }
 
-// at is a request for a service in the default region.
-func (s *Server) at(id string) request {
+// requestFor returns a request for a service in the default region.
+func (s *Server) requestFor(id string) request {
 	return request{region: s.project.Region, id: id}
 }

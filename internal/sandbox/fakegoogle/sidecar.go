@@ -10,6 +10,8 @@ import (
 	"google.golang.org/grpc/codes"
 )
 
+func hasAbsolutePath(item *runpb.VersionToPath) bool { return path.IsAbs(item.GetPath()) }
+
 func hasPort(c *runpb.Container) bool { return len(c.GetPorts()) > 0 }
 
 // ingressOf returns the container that gets the requests.
@@ -39,7 +41,8 @@ func validateSidecars(t *runpb.RevisionTemplate) error {
 				return invalid("Dependent container '%s' must have startup probe specified", name)
 			}
 		}
-		if err := cmp.Or(validateContainer(c), validateMounts(t, c), validateProbe("startup_probe", c.GetStartupProbe(), 240)); err != nil {
+		err := cmp.Or(validateContainer(c), validateMounts(t, c), validateProbe("startup_probe", c.GetStartupProbe(), 240))
+		if err != nil {
 			return err
 		}
 	}
@@ -54,7 +57,7 @@ func validateVolumes(volumes []*runpb.Volume) error {
 			return invalid("spec.template.spec.volumes: the name %q is repeated or invalid.", v.GetName())
 		case v.GetVolumeType() == nil:
 			return invalid("spec.template.spec.volumes: %q has no source.", v.GetName())
-		case slices.ContainsFunc(v.GetSecret().GetItems(), func(item *runpb.VersionToPath) bool { return path.IsAbs(item.GetPath()) }):
+		case slices.ContainsFunc(v.GetSecret().GetItems(), hasAbsolutePath):
 			return invalid("spec.template.spec.volumes: the path of an item of %q must be relative.", v.GetName())
 		}
 		seen[v.GetName()] = true
@@ -62,7 +65,7 @@ func validateVolumes(volumes []*runpb.Volume) error {
 	return nil
 }
 
-// fillSidecar is fillContainer for one that has no port and no probe by default.
+// fillSidecar is like fillContainer, but a sidecar has no default port and no default probe.
 func fillSidecar(c *runpb.Container) {
 	c.Resources = cmp.Or(c.GetResources(), &runpb.ResourceRequirements{CpuIdle: true})
 	cpu, memory := limits(c)
@@ -72,20 +75,24 @@ func fillSidecar(c *runpb.Container) {
 	}
 }
 
-// provided is what a container starts with.
-type provided struct {
+// containerInputs holds everything that a container needs to start.
+type containerInputs struct {
 	image  *storedImage
 	pinned string
 	env    []string
 	files  map[string]string
-	// mounts holds the name of each volume in memory, by path.
+	// mounts maps each mount path to the name of an in-memory volume.
 	mounts map[string]string
 }
 
-// provide imports a container's image, and reads its secrets as an account.
-func (s *Server) provide(c *runpb.Container, volumes []*runpb.Volume, account string) (in provided, failed *failure) {
+// resolveInputs imports a container's image, and reads its secrets as the given account.
+func (s *Server) resolveInputs(
+	c *runpb.Container, volumes []*runpb.Volume, account string,
+) (in containerInputs, failed *failure) {
 	if in.image, in.pinned = s.pull(c.GetImage()); in.image == nil {
-		return in, &failure{code: codes.NotFound, reason: runpb.Condition_CONTAINER_MISSING, message: "Image '" + c.GetImage() + "' not found."}
+		return in, &failure{
+			code: codes.NotFound, reason: runpb.Condition_CONTAINER_MISSING, message: "Image '" + c.GetImage() + "' not found.",
+		}
 	}
 	for i, v := range c.GetEnv() {
 		value := v.GetValue()
@@ -104,7 +111,9 @@ func (s *Server) provide(c *runpb.Container, volumes []*runpb.Volume, account st
 		}
 		source := volumes[i].GetSecret()
 		for _, item := range source.GetItems() {
-			if in.files[path.Join(mount.GetMountPath(), item.GetPath())], failed = s.readSecret(i, source.GetSecret(), item.GetVersion(), account); failed != nil {
+			in.files[path.Join(mount.GetMountPath(), item.GetPath())], failed = s.readSecret(i,
+				source.GetSecret(), item.GetVersion(), account)
+			if failed != nil {
 				return in, failed
 			}
 		}

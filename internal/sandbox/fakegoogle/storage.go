@@ -19,7 +19,7 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// build environment is all that one build account can read and write.
+// buildEnv is the storage that one build account can read and write.
 type buildEnv struct{ bucket, repository string }
 
 type object struct {
@@ -62,14 +62,16 @@ func (s *Server) hasBuildEnv(match func(buildEnv) bool) bool {
 
 func (s *Server) pageSize() int { return cmp.Or(s.switches.MaxPageSize, 1000) }
 
-// storageRefusal is Cloud Storage's own form of an error, which has no status.
+// storageRefusal returns an error in Cloud Storage's own format, which has no status field.
 func storageRefusal(code int, reason, message string) wire.Reply {
 	type body struct {
 		Code    int                 `json:"code"`
 		Errors  []map[string]string `json:"errors"`
 		Message string              `json:"message"`
 	}
-	return wire.JSON(code, map[string]body{"error": {code, []map[string]string{{"domain": "global", "message": message, "reason": reason}}, message}})
+	return wire.JSON(code, map[string]body{
+		"error": {code, []map[string]string{{"domain": "global", "message": message, "reason": reason}}, message},
+	})
 }
 
 func (s *Server) inBucket(method func(request) wire.Reply) handler {
@@ -86,7 +88,8 @@ func (s *Server) inBucket(method func(request) wire.Reply) handler {
 // putObject takes a multipart upload, whose second part is the content.
 func (s *Server) putObject(r request) wire.Reply {
 	first, _, _ := bytes.Cut(r.Body, []byte("\r\n"))
-	parts, name := multipart.NewReader(bytes.NewReader(r.Body), strings.TrimPrefix(string(first), "--")), r.Query.Get("name")
+	parts, name := multipart.NewReader(bytes.NewReader(r.Body),
+		strings.TrimPrefix(string(first), "--")), r.Query.Get("name")
 	var content []byte
 	for range 2 {
 		part, err := parts.NextPart()
@@ -94,7 +97,8 @@ func (s *Server) putObject(r request) wire.Reply {
 			content, err = io.ReadAll(part)
 		}
 		if err != nil || name == "" || r.Query.Get("uploadType") != "multipart" {
-			return storageRefusal(http.StatusBadRequest, "invalid", "The sandbox takes whole multipart uploads only, with a name in the query.")
+			return storageRefusal(http.StatusBadRequest, "invalid",
+				"The sandbox takes whole multipart uploads only, with a name in the query.")
 		}
 	}
 	stored := object{content: content, generation: s.nextVersion()}
@@ -112,7 +116,9 @@ func (s *Server) listObjects(r request) wire.Reply {
 	names, next := pageOf(slices.Sorted(slices.Values(names)), r.Query.Get("pageToken"), s.pageSize())
 	page := &storage.Objects{NextPageToken: next}
 	for _, name := range names {
-		page.Items = append(page.Items, &storage.Object{Bucket: r.id, Name: name, Generation: s.work.objects[r.id+"/"+name].generation})
+		page.Items = append(page.Items, &storage.Object{
+			Bucket: r.id, Name: name, Generation: s.work.objects[r.id+"/"+name].generation,
+		})
 	}
 	return wire.JSON(http.StatusOK, page)
 }

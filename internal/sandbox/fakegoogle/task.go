@@ -20,14 +20,14 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// CreateTask is Cloud Tasks' one method here. Every queue exists.
+// CreateTask is the only Cloud Tasks method that the server has. It accepts any queue name.
 const CreateTask wire.Op = "cloudtasks.tasks.create"
 
 // TaskSwitches make Cloud Tasks unreliable.
 type TaskSwitches struct {
 	// Lose accepts each task and never delivers it.
 	Lose bool
-	// Repeats is how many more times each task is delivered, all at once.
+	// Repeats is the number of extra deliveries of each task. They are all sent at the same time.
 	Repeats int
 }
 
@@ -48,15 +48,15 @@ type taskQueue struct {
 	dispatches []Dispatch
 }
 
-// target is an HTTP request, as both Cloud Tasks and Cloud Scheduler describe it.
+// target is an HTTP request, in the format that Cloud Tasks and Cloud Scheduler share.
 type target struct {
 	URL       string
 	Body      []byte
 	OIDCToken struct{ ServiceAccountEmail, Audience string }
 }
 
-// RouteTasks sends every delivery to the instance at a base URL, as Cloud Run's
-// front end would. Until then each goes to its own URL. Only loopback is dialled.
+// RouteTasks sends every delivery to the instance at a base URL, as Cloud Run's front end would. Before this
+// call, each delivery goes to its own URL. Only loopback addresses are dialled.
 func (s *Server) RouteTasks(instance string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -77,20 +77,20 @@ func (s *Server) Dispatches() []Dispatch {
 	return slices.Clone(s.queue.dispatches)
 }
 
-// Schedule is a Cloud Scheduler job: it posts an empty body now and at every
-// interval, with no retry and no overlap, until ctx ends or the server closes.
+// Schedule acts as a Cloud Scheduler job. It posts an empty body now and at every interval, until
+// ctx ends or the server closes. Calls are not retried and do not overlap.
 func (s *Server) Schedule(ctx context.Context, address string, token Claims, interval time.Duration) {
 	job := target{URL: address}
 	job.OIDCToken.ServiceAccountEmail, job.OIDCToken.Audience = token.Email, token.Audience
 	s.running.Go(func() {
 		ticker := time.NewTicker(interval)
 		defer ticker.Stop()
-		for ctx.Err() == nil && s.life.Err() == nil {
+		for ctx.Err() == nil && s.lifetime.Err() == nil {
 			s.dispatch(job, http.Header{"X-Cloudscheduler": {"true"}})
 			select {
 			case <-ticker.C:
 			case <-ctx.Done():
-			case <-s.life.Done():
+			case <-s.lifetime.Done():
 			}
 		}
 	})
@@ -112,16 +112,18 @@ func (s *Server) createTask(_ context.Context, r request) wire.Reply {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if switches := s.switches.Tasks; !switches.Lose && s.life.Err() == nil {
+	if switches := s.switches.Tasks; !switches.Lose && s.lifetime.Err() == nil {
 		for range 1 + switches.Repeats {
 			s.queue.pending++
 			s.running.Go(func() { s.deliver(task.HTTPRequest, task.ScheduleTime) })
 		}
 	}
-	return wire.JSON(http.StatusOK, map[string]string{"name": s.parent(r.region) + "/queues/" + r.id + "/tasks/" + rand.Text()})
+	return wire.JSON(http.StatusOK, map[string]string{
+		"name": s.parent(r.region) + "/queues/" + r.id + "/tasks/" + rand.Text(),
+	})
 }
 
-// deliver tries a task until it gets a 2xx, as often as a queue does by default.
+// deliver retries a task until it gets a 2xx, up to a queue's default number of attempts.
 func (s *Server) deliver(task target, at time.Time) {
 	defer func() {
 		s.mu.Lock()
@@ -132,7 +134,7 @@ func (s *Server) deliver(task target, at time.Time) {
 	for retries := range 100 {
 		select {
 		case <-time.After(wait):
-		case <-s.life.Done():
+		case <-s.lifetime.Done():
 			return
 		}
 		if s.dispatch(task, http.Header{"X-Cloudtasks-Taskretrycount": {strconv.Itoa(retries)}})/100 == 2 {
@@ -150,11 +152,13 @@ func (s *Server) dispatch(to target, header http.Header) (status int) {
 	s.mu.Lock()
 	base := cmp.Or(s.queue.instance, address.Scheme+"://"+address.Host)
 	s.mu.Unlock()
-	post, err := http.NewRequestWithContext(s.life, http.MethodPost, base+address.RequestURI(), bytes.NewReader(to.Body))
+	post, err := http.NewRequestWithContext(s.lifetime, http.MethodPost,
+		base+address.RequestURI(), bytes.NewReader(to.Body))
 	if err == nil && net.ParseIP(post.URL.Hostname()).IsLoopback() {
 		post.Header = header
 		if token := to.OIDCToken; token.ServiceAccountEmail != "" {
-			post.Header.Set("Authorization", "Bearer "+s.Sign(ClaimsOf(token.ServiceAccountEmail, cmp.Or(token.Audience, to.URL))))
+			post.Header.Set("Authorization",
+				"Bearer "+s.Sign(ClaimsOf(token.ServiceAccountEmail, cmp.Or(token.Audience, to.URL))))
 		}
 		if reply, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(post); err == nil {
 			status = reply.StatusCode

@@ -14,12 +14,12 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// GetSigningKeys is the fetch of the keys that ID tokens are signed with.
+// GetSigningKeys is a request for the public keys that verify ID tokens.
 const GetSigningKeys wire.Op = "oauth2.certs.get"
 
 const signingKeyID = "sandbox"
 
-// Claims are those of an ID token.
+// Claims are the claims of an ID token.
 type Claims struct {
 	Issuer, Audience, Email string
 	Verified                bool
@@ -28,23 +28,30 @@ type Claims struct {
 
 // ClaimsOf returns the claims that Google gives a service account.
 func ClaimsOf(account, audience string) Claims {
-	return Claims{Issuer: "https://accounts.google.com", Audience: audience, Email: account, Verified: true, Expires: time.Now().Add(time.Hour)}
+	return Claims{
+		Issuer:   "https://accounts.google.com",
+		Audience: audience,
+		Email:    account,
+		Verified: true,
+		Expires:  time.Now().Add(time.Hour),
+	}
 }
 
 // Sign returns an ID token that the server's published key verifies.
 func (s *Server) Sign(c Claims) string {
 	token := jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.MapClaims{
-		"iss": c.Issuer, "aud": c.Audience, "email": c.Email, "email_verified": c.Verified, "iat": time.Now().Unix(), "exp": c.Expires.Unix(),
+		"iss": c.Issuer, "aud": c.Audience, "email": c.Email, "email_verified": c.Verified, "iat": time.Now().Unix(),
+		"exp": c.Expires.Unix(),
 	})
 	token.Header["kid"] = signingKeyID
 	signed, err := token.SignedString(s.signingKey())
 	if err != nil {
-		panic(err) // The key is our own.
+		panic(err) // Signing with a key that the server generated cannot fail.
 	}
 	return signed
 }
 
-// signingKey is made on first use, since most worlds need none.
+// signingKey creates the key on first use, because most tests do not need it.
 func (s *Server) signingKey() *rsa.PrivateKey {
 	s.queue.makeKey.Do(func() {
 		var err error
@@ -58,7 +65,8 @@ func (s *Server) signingKey() *rsa.PrivateKey {
 func (s *Server) getSigningKeys(context.Context, request) wire.Reply {
 	key, encode := s.signingKey(), base64.RawURLEncoding.EncodeToString
 	reply := wire.JSON(http.StatusOK, map[string][]map[string]string{"keys": {{
-		"kid": signingKeyID, "kty": "RSA", "alg": "RS256", "use": "sig", "n": encode(key.N.Bytes()), "e": encode(big.NewInt(int64(key.E)).Bytes()),
+		"kid": signingKeyID, "kty": "RSA", "alg": "RS256", "use": "sig", "n": encode(key.N.Bytes()),
+		"e": encode(big.NewInt(int64(key.E)).Bytes()),
 	}}})
 	reply.Header.Set("Cache-Control", "public, max-age=21600")
 	return reply

@@ -20,25 +20,27 @@ const (
 )
 
 var (
-	idPattern       = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,47}[a-z0-9])?$`)
-	labelKey        = regexp.MustCompile(`^[a-z][-_a-z0-9]{0,62}$`)
-	labelValue      = regexp.MustCompile(`^[-_a-z0-9]{0,63}$`)
-	annotationKey   = regexp.MustCompile(`^([a-z0-9][-.a-z0-9]*/)?[A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?$`)
-	reservedKey     = regexp.MustCompile(`^((run|cloud)\.googleapis\.com|(serving|autoscaling)\.knative\.dev)/`)
-	reservedEnv     = regexp.MustCompile(`^(PORT|K_SERVICE|K_REVISION|K_CONFIGURATION|X_GOOGLE_.*)$`)
-	registryHost    = regexp.MustCompile(`^(([a-z]+\.)?gcr\.io|([-a-z0-9]+-)?docker\.pkg\.dev|index\.docker\.io|ghcr\.io)$`)
+	idPattern     = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,47}[a-z0-9])?$`)
+	labelKey      = regexp.MustCompile(`^[a-z][-_a-z0-9]{0,62}$`)
+	labelValue    = regexp.MustCompile(`^[-_a-z0-9]{0,63}$`)
+	annotationKey = regexp.MustCompile(`^([a-z0-9][-.a-z0-9]*/)?[A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?$`)
+	reservedKey   = regexp.MustCompile(`^((run|cloud)\.googleapis\.com|(serving|autoscaling)\.knative\.dev)/`)
+	reservedEnv   = regexp.MustCompile(`^(PORT|K_SERVICE|K_REVISION|K_CONFIGURATION|X_GOOGLE_.*)$`)
+	registryHost  = regexp.MustCompile(
+		`^(([a-z]+\.)?gcr\.io|([-a-z0-9]+-)?docker\.pkg\.dev|index\.docker\.io|ghcr\.io)$`)
 	connectorName   = regexp.MustCompile(`^projects/[^/]+/locations/[^/]+/connectors/[^/]+$`)
 	quantityPattern = regexp.MustCompile(`^([0-9.]+)(m|k|M|G|Ki|Mi|Gi)?$`)
 )
 
 func validateID(id string) error {
 	if !idPattern.MatchString(id) {
-		return invalid("service_id: only lowercase, digits, and hyphens; must begin with letter, and cannot end with hyphen; must be less than 50 characters.")
+		return invalid("service_id: only lowercase, digits, and hyphens; must begin with letter, " +
+			"and cannot end with hyphen; must be less than 50 characters.")
 	}
 	return nil
 }
 
-// validate returns the first thing that Cloud Run would refuse at once.
+// validate returns the first error for which Cloud Run would reject the request immediately.
 func (s *Server) validate(svc *runpb.Service) error {
 	t := svc.GetTemplate()
 	switch {
@@ -48,7 +50,8 @@ func (s *Server) validate(svc *runpb.Service) error {
 		return status.Errorf(codes.PermissionDenied,
 			"Permission 'iam.serviceaccounts.actAs' denied on service account %s (or it may not exist).", t.GetServiceAccount())
 	case svc.GetInvokerIamDisabled() && s.switches.RequireInvokerIAM:
-		return status.Error(codes.FailedPrecondition, "Operation denied by org policy: constraints/run.managed.requireInvokerIam")
+		return status.Error(codes.FailedPrecondition,
+			"Operation denied by org policy: constraints/run.managed.requireInvokerIam")
 	case len(svc.GetDescription()) > 512:
 		return invalid("service.description: must be at most 512 characters.")
 	}
@@ -92,13 +95,15 @@ func validateTemplate(t *runpb.RevisionTemplate) error {
 	case vpc != nil && (vpc.GetConnector() == "") == (len(vpc.GetNetworkInterfaces()) == 0):
 		return invalid("template.vpc_access: exactly one of connector and network_interfaces must be set.")
 	case vpc.GetConnector() != "" && !connectorName.MatchString(vpc.GetConnector()):
-		return invalid("template.vpc_access.connector: must be projects/{project}/locations/{location}/connectors/{connector}.")
+		return invalid("template.vpc_access.connector: must be " +
+			"projects/{project}/locations/{location}/connectors/{connector}.")
 	}
 	return nil
 }
 
 func validateContainer(c *runpb.Container) error {
-	if ref, err := name.ParseReference(c.GetImage()); err != nil || !registryHost.MatchString(ref.Context().RegistryStr()) {
+	ref, err := name.ParseReference(c.GetImage())
+	if err != nil || !registryHost.MatchString(ref.Context().RegistryStr()) {
 		return invalid("Expected an image path like [host/]repo-path[:tag and/or @digest], where host is one of "+
 			"[region.]gcr.io, [region-]docker.pkg.dev or docker.io but obtained %s.", c.GetImage())
 	}
@@ -115,7 +120,9 @@ func validateContainer(c *runpb.Container) error {
 		}
 	}
 	for i, port := range c.GetPorts() {
-		if i > 0 || port.GetContainerPort() < 0 || port.GetContainerPort() > 65535 || !slices.Contains([]string{"", "http1", "h2c"}, port.GetName()) {
+		inRange := port.GetContainerPort() >= 0 && port.GetContainerPort() <= 65535
+		knownProtocol := slices.Contains([]string{"", "http1", "h2c"}, port.GetName())
+		if i > 0 || !inRange || !knownProtocol {
 			return invalid("spec.template.spec.containers[0].ports: expected one port from 1 to 65535, named http1 or h2c.")
 		}
 	}
@@ -129,14 +136,16 @@ func validateMounts(t *runpb.RevisionTemplate, c *runpb.Container) error {
 	paths := map[string]bool{}
 	for _, mount := range c.GetVolumeMounts() {
 		if paths[mount.GetMountPath()] {
-			return invalid("spec.template.spec.containers[0].volume_mounts: two volumes are mounted at %q.", mount.GetMountPath())
+			return invalid("spec.template.spec.containers[0].volume_mounts: two volumes are mounted at %q.",
+				mount.GetMountPath())
 		}
 		paths[mount.GetMountPath()] = true
 		i := slices.IndexFunc(t.GetVolumes(), func(v *runpb.Volume) bool { return v.GetName() == mount.GetName() })
 		if i < 0 {
 			return invalid("spec.template.spec.containers[0].volume_mounts: no volume is named %q.", mount.GetName())
 		}
-		if t.GetVolumes()[i].GetCloudSqlInstance() != nil && (mount.GetName() != "cloudsql" || cmp.Or(mount.GetMountPath(), "/cloudsql") != "/cloudsql") {
+		isCloudSQLMount := mount.GetName() == "cloudsql" && cmp.Or(mount.GetMountPath(), "/cloudsql") == "/cloudsql"
+		if t.GetVolumes()[i].GetCloudSqlInstance() != nil && !isCloudSQLMount {
 			return invalid("spec.template.spec.volumes: a Cloud SQL volume must be named cloudsql and mounted at /cloudsql.")
 		}
 	}
@@ -147,8 +156,10 @@ func validateResources(t *runpb.RevisionTemplate, c *runpb.Container) error {
 	cpuText, memoryText := limits(c)
 	cpu, cpuOK := quantity(cpuText)
 	memory, memoryOK := quantity(memoryText)
-	if !cpuOK || !memoryOK || cpu < 0.08 || cpu > 1 && !slices.Contains([]float64{2, 4, 6, 8}, cpu) {
-		return invalid("spec.template.spec.containers[0].resources.limits: Invalid value specified: cpu %s, memory %s.", cpuText, memoryText)
+	unsupportedCPU := cpu < 0.08 || cpu > 1 && !slices.Contains([]float64{2, 4, 6, 8}, cpu)
+	if !cpuOK || !memoryOK || unsupportedCPU {
+		return invalid("spec.template.spec.containers[0].resources.limits: Invalid value specified: cpu %s, memory %s.",
+			cpuText, memoryText)
 	}
 	for _, other := range t.GetContainers() {
 		if cpuText, memoryText := limits(other); other != c {
@@ -214,6 +225,8 @@ func quantity(text string) (float64, bool) {
 		return 0, false
 	}
 	n, err := strconv.ParseFloat(parts[1], 64)
-	thousandths := map[string]float64{"m": 1, "": 1e3, "k": 1e6, "M": 1e9, "G": 1e12, "Ki": 1024e3, "Mi": mebibyte * 1e3, "Gi": gibibyte * 1e3}
+	thousandths := map[string]float64{
+		"m": 1, "": 1e3, "k": 1e6, "M": 1e9, "G": 1e12, "Ki": 1024e3, "Mi": mebibyte * 1e3, "Gi": gibibyte * 1e3,
+	}
 	return n * thousandths[parts[2]] / 1e3, err == nil
 }

@@ -12,8 +12,7 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// The methods on a secret's versions. A secret that AddSecret gave an empty
-// value has none.
+// The methods on a secret's versions. A secret that AddSecret stored with an empty value has no versions.
 const (
 	AccessSecret     wire.Op = "secretmanager.versions.access"
 	AddSecretVersion wire.Op = "secretmanager.versions.add"
@@ -46,7 +45,8 @@ func (s *Server) accessSecret(r request) (*secretmanagerpb.AccessSecretVersionRe
 		return nil, status.Errorf(codes.NotFound, "Secret [%s] not found or has no versions.", s.secretName(r.id))
 	}
 	return &secretmanagerpb.AccessSecretVersionResponse{
-		Name: fmt.Sprintf("%s/versions/%d", s.secretName(r.id), n), Payload: &secretmanagerpb.SecretPayload{Data: values[n-1]},
+		Name: fmt.Sprintf("%s/versions/%d",
+			s.secretName(r.id), n), Payload: &secretmanagerpb.SecretPayload{Data: values[n-1]},
 	}, nil
 }
 
@@ -63,11 +63,13 @@ func (s *Server) addSecretVersion(r request) (*secretmanagerpb.SecretVersion, er
 	if len(payload.GetData()) == 0 {
 		return nil, invalid("Secret Payload cannot be empty.")
 	}
-	if payload.DataCrc32C != nil && payload.GetDataCrc32C() != int64(crc32.Checksum(payload.GetData(), crc32.MakeTable(crc32.Castagnoli))) {
+	checksum := int64(crc32.Checksum(payload.GetData(), crc32.MakeTable(crc32.Castagnoli)))
+	if payload.DataCrc32C != nil && payload.GetDataCrc32C() != checksum {
 		return nil, invalid("Checksum mismatch.")
 	}
 	stored.versions = append(stored.versions, payload.GetData())
 	return &secretmanagerpb.SecretVersion{
-		Name: fmt.Sprintf("%s/versions/%d", s.secretName(r.id), len(stored.values())), State: secretmanagerpb.SecretVersion_ENABLED,
+		Name: fmt.Sprintf("%s/versions/%d",
+			s.secretName(r.id), len(stored.values())), State: secretmanagerpb.SecretVersion_ENABLED,
 	}, nil
 }

@@ -31,7 +31,7 @@ const (
 
 // work is the state of Cloud Build, its storage, and Cloud Run's jobs.
 type work struct {
-	// build environments is by account, and objects by BUCKET/NAME.
+	// buildEnvs is keyed by account. objects is keyed by BUCKET/NAME.
 	buildEnvs map[string]buildEnv
 	objects   map[string]object
 	builds    []*build
@@ -82,7 +82,7 @@ func (s *Server) workRoutes() []route {
 	}
 }
 
-// rest is rpc for the APIs whose messages are plain JSON.
+// rest is like rpc, for the APIs whose messages are plain JSON.
 func rest[T any](s *Server, method func(request) (T, error)) handler {
 	return func(_ context.Context, r request) wire.Reply {
 		s.mu.Lock()

@@ -5,7 +5,7 @@ import (
 	"syscall"
 )
 
-// Detach keeps the terminal's Ctrl-C from cmd, so that its parent chooses when cmd stops.
+// Detach stops Ctrl-C in the terminal from reaching cmd, so that the parent decides when cmd stops.
 func Detach(cmd *exec.Cmd) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: syscall.CREATE_NEW_PROCESS_GROUP}
 }

@@ -19,17 +19,18 @@ func Listen(ctx context.Context, handler http.Handler) (*http.Server, error) {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	protocols.SetUnencryptedHTTP2(true)
-	server := &http.Server{Addr: listener.Addr().String(), Handler: handler, Protocols: &protocols, ReadHeaderTimeout: time.Minute}
+	server := &http.Server{
+		Addr: listener.Addr().String(), Handler: handler, Protocols: &protocols, ReadHeaderTimeout: time.Minute,
+	}
 	go func() { _ = server.Serve(listener) }() // It returns when the server is closed.
 	return server, nil
 }
 
-// claimLife outlasts the slowest start of a child process.
-const claimLife = 2 * time.Minute
+// claimDuration is longer than the slowest start of a child process.
+const claimDuration = 2 * time.Minute
 
-// FreeAddress returns a loopback host:port for a child process to listen on. The
-// port is below those that the kernel hands out, one of which could be given to
-// another socket before the child has started.
+// FreeAddress returns a loopback host:port for a child process to listen on. The port is below the kernel's ephemeral
+// range. The kernel could give an ephemeral port to another socket before the child has started.
 func FreeAddress(ctx context.Context) (_ string, err error) {
 	for range 50 {
 		address := fmt.Sprint("127.0.0.1:", 11000+rand.IntN(21000))
@@ -40,15 +41,15 @@ func FreeAddress(ctx context.Context) (_ string, err error) {
 	return "", fmt.Errorf("find a free port on loopback: %w", err)
 }
 
-// claim holds the UDP port of the same number for a while. That keeps other
-// callers off the TCP port, in any process, and leaves it free for the child.
+// claim reserves a TCP port for a while by holding the UDP port with the same number. Other callers, in
+// any process, then skip the port. The TCP port itself stays free for the child.
 func claim(ctx context.Context, address string) error {
 	var config net.ListenConfig
 	held, err := config.ListenPacket(ctx, "udp", address)
 	if err != nil {
 		return err
 	}
-	time.AfterFunc(claimLife, func() { _ = held.Close() })
+	time.AfterFunc(claimDuration, func() { _ = held.Close() })
 	listener, err := config.Listen(ctx, "tcp", address)
 	if err != nil {
 		return err

@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-// Among 600 ports drawn without a claim, two are all but sure to be the same.
+// If FreeAddress did not claim its ports, 600 random ports would almost certainly include a duplicate.
 func TestAFreeAddressIsGivenOutOnceAndCanBeListenedOn(t *testing.T) {
 	given := map[string]bool{}
 	for range 600 {

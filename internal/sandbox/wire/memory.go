@@ -16,7 +16,7 @@ type Memory struct {
 
 type memoryKey struct{}
 
-// Context returns a context with which Listen listens on m.
+// Context returns a context that makes Listen use m.
 func (m *Memory) Context(ctx context.Context) context.Context {
 	return context.WithValue(ctx, memoryKey{}, m)
 }

@@ -1,6 +1,5 @@
-// Package wire sits between a client and a stand-in. It records every call in
-// one order of arrival, and makes chosen calls go wrong as networks and
-// servers do.
+// Package wire sits between a client and a stand-in. It records all calls in order of
+// arrival, and injects network and server faults into chosen calls.
 package wire
 
 import (
@@ -27,7 +26,7 @@ type Call struct {
 	Path   string
 	Query  url.Values
 	Body   []byte
-	// Status is the answer's, even if it was lost. It is zero until there is one.
+	// Status is the HTTP status of the reply, even if the reply was lost. It is zero until there is a reply.
 	Status int
 }
 
@@ -43,7 +42,7 @@ type Reply struct {
 	Body   []byte
 }
 
-// JSON returns a reply that holds v, whose type must be one that can be encoded.
+// JSON returns a reply with v as its body. The type of v must be encodable as JSON.
 func JSON[T any](status int, v T) Reply {
 	body, err := json.Marshal(v)
 	if err != nil {
@@ -52,27 +51,26 @@ func JSON[T any](status int, v T) Reply {
 	return Reply{Status: status, Header: http.Header{"Content-Type": {"application/json; charset=utf-8"}}, Body: body}
 }
 
-// Fault says which calls go wrong, and how. Its effects happen in the order of
-// its fields. Only the first fault that takes a call affects it.
+// Fault says which calls go wrong, and how. Its effects happen in the order of its fields.
+// If several faults match a call, only the first one applies.
 type Fault struct {
-	// Op and Match choose calls. Each that is set must agree. Match must not
-	// call the Tap.
+	// Op and Match select the calls. If both are set, a call must match both. Match must not call the Tap.
 	Op    Op
 	Match func(Call) bool
-	// Skip lets that many chosen calls through first.
+	// Skip is the number of matching calls to let through before the fault starts.
 	Skip int
 	// Times is how many calls are affected. Zero means all of them.
 	Times int
 
-	// Before runs ahead of the stand-in, and may block or use the sandbox.
+	// Before runs before the stand-in handles the call. It may block or use the sandbox.
 	Before func(Call)
-	// Delay holds the call, which then applies even if its caller has gone.
+	// Delay delays the call. The call is then applied even if the caller has disconnected.
 	Delay time.Duration
-	// Refuse is sent in place of applying the call.
+	// Refuse is sent as the reply, and the call is not applied.
 	Refuse *Reply
-	// After runs once the call is applied or refused, ahead of the reply.
+	// After runs after the call is applied or refused, and before the reply is sent.
 	After func(Call)
-	// LoseReply cuts the connection in place of answering.
+	// LoseReply closes the connection instead of sending the reply.
 	LoseReply bool
 }
 
@@ -82,10 +80,10 @@ type Tap struct {
 
 	mu     sync.Mutex
 	calls  []Call
-	faults []*armed
+	faults []*activeFault
 }
 
-type armed struct {
+type activeFault struct {
 	Fault
 	seen int
 }
@@ -96,21 +94,20 @@ func NewTap() *Tap { return &Tap{closed: make(chan struct{})} }
 // Close abandons the calls that are being delayed. Call it once.
 func (t *Tap) Close() { close(t.closed) }
 
-// Inject adds a fault and returns the function that takes it away.
+// Inject adds a fault and returns a function that removes it.
 func (t *Tap) Inject(f Fault) (remove func()) {
-	a := &armed{Fault: f}
+	a := &activeFault{Fault: f}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.faults = append(t.faults, a)
 	return func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.faults = slices.DeleteFunc(t.faults, func(b *armed) bool { return a == b })
+		t.faults = slices.DeleteFunc(t.faults, func(b *activeFault) bool { return a == b })
 	}
 }
 
-// Calls returns the calls so far, oldest first: those of ops, or all of them
-// if none is given.
+// Calls returns the calls of the given ops so far, oldest first. With no ops, it returns all calls.
 func (t *Tap) Calls(ops ...Op) []Call {
 	return t.Where(func(c Call) bool { return len(ops) == 0 || slices.Contains(ops, c.Op) })
 }
@@ -134,7 +131,7 @@ func (t *Tap) Serve(w http.ResponseWriter, r *http.Request, op Op, write bool, a
 		panic(http.ErrAbortHandler)
 	}
 	call := Call{Op: op, Write: write, Method: r.Method, Path: r.URL.Path, Query: r.URL.Query(), Body: body}
-	index, fault := t.arrive(call)
+	index, fault := t.recordCall(call)
 	if fault.Before != nil {
 		fault.Before(call)
 	}
@@ -159,17 +156,20 @@ func (t *Tap) Serve(w http.ResponseWriter, r *http.Request, op Op, write bool, a
 	}
 	maps.Copy(w.Header(), reply.Header)
 	w.WriteHeader(reply.Status)
-	_, _ = w.Write(reply.Body) // A caller may leave before its answer.
+	_, _ = w.Write(reply.Body) // The caller may have disconnected.
 }
 
-// arrive logs the call and returns its place and its fault, which may be zero.
-func (t *Tap) arrive(call Call) (int, Fault) {
+// recordCall records the call. It returns the call's index and the fault to apply, which may be the zero Fault.
+func (t *Tap) recordCall(call Call) (int, Fault) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	index := len(t.calls)
 	t.calls = append(t.calls, call)
 	for _, a := range t.faults {
-		if a.Op != "" && a.Op != call.Op || a.Match != nil && !a.Match(call) {
+		if a.Op != "" && a.Op != call.Op {
+			continue
+		}
+		if a.Match != nil && !a.Match(call) {
 			continue
 		}
 		a.seen++

@@ -23,7 +23,9 @@ func TestFaults(t *testing.T) {
 		"refused for good":     {wire.Fault{Op: "count", Refuse: refusal}, []int{503, 503, 503}, 0},
 		"applied but lost":     {wire.Fault{Times: 2, LoseReply: true}, []int{0, 0, 200}, 3},
 		"another op":           {wire.Fault{Op: "other", Refuse: refusal}, []int{200, 200, 200}, 3},
-		"no match":             {wire.Fault{Match: func(c wire.Call) bool { return c.Path == "/x" }, Refuse: refusal}, []int{200, 200, 200}, 3},
+		"no match": {
+			wire.Fault{Match: func(c wire.Call) bool { return c.Path == "/x" }, Refuse: refusal}, []int{200, 200, 200}, 3,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tap := wire.NewTap()

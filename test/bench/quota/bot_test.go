@@ -38,7 +38,8 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// settingsFor leaves the pace to the environment, and so to the defaults.
+// settingsFor returns the bot's settings. The write rates come from the environment, so they
+// normally have their defaults.
 func settingsFor(t *testing.T, world *sandbox.World) *settings.Bot {
 	policy := filepath.Join(t.TempDir(), "policy.yaml")
 	must(t, os.WriteFile(policy, []byte("rules:\n  - {repositories: [acme/*], max_previews: 100000}\n"), 0o600))
@@ -58,7 +59,12 @@ func startBot(t *testing.T, world *sandbox.World) http.Handler {
 	ctx, bot := t.Context(), settingsFor(t, world)
 	options, err := bot.Load()
 	must(t, err)
-	hub, err := github.New(github.Options{App: bot.GitHubAppID, Key: []byte(bot.GitHubPrivateKey), APIURL: bot.GitHubAPIURL, WritesPerMinute: bot.GitHubWritesPerMinute})
+	hub, err := github.New(github.Options{
+		App:             bot.GitHubAppID,
+		Key:             []byte(bot.GitHubPrivateKey),
+		APIURL:          bot.GitHubAPIURL,
+		WritesPerMinute: bot.GitHubWritesPerMinute,
+	})
 	must(t, err)
 	connection, err := gcp.Connect(bot.EmulatorHost)
 	must(t, err)
@@ -73,30 +79,32 @@ func startBot(t *testing.T, world *sandbox.World) http.Handler {
 	cloud.Accounts = noAccounts{}
 
 	now := func() time.Time { return time.Now().UTC().Round(0) }
-	book := ledger.New(ledger.TablesOn(&memoryBackend{documents: map[string]ledger.Document{}}), now)
+	store := ledger.New(ledger.TablesOn(&memoryBackend{documents: map[string]ledger.Document{}}), now)
 	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError}))
 	manager := preview.NewManager(options, preview.World{
-		Ledger: book, GitHub: hub, Cloud: cloud, Parser: config.NewParser(), Replica: "bench", Now: now, Random: rand.Float64, Repeat: driver.Repeat, Log: log,
+		Ledger: store, GitHub: hub, Cloud: cloud, Parser: config.NewParser(), Replica: "bench", Now: now,
+		Random: rand.Float64, Repeat: driver.Repeat, Log: log,
 	})
 	local := driver.NewLocal(driver.Work{Manager: manager, Operations: google, Log: log})
 	var running sync.WaitGroup
 	running.Go(func() { local.Run(ctx) })
 	t.Cleanup(running.Wait)
 	handler, err := webhook.NewHandler(webhook.Options{
-		Secrets: []string{bot.GitHubWebhookSecret}, App: options.App, Owners: options.Owners, Ledger: book, Queue: local, Log: log,
+		Secrets: []string{bot.GitHubWebhookSecret}, App: options.App, Owners: options.Owners, Ledger: store, Queue: local,
+		Log: log,
 	})
 	must(t, err)
 	return handler
 }
 
-// noAccounts replaces the one adapter that speaks gRPC, which would need a
-// socket. These previews have no accounts, so only the sweep asks.
+// noAccounts replaces the only gRPC adapter, because gRPC would need a socket. These previews
+// have no service accounts, so only the sweep calls this adapter.
 type noAccounts struct{ preview.Accounts }
 
 func (noAccounts) List(context.Context, string) ([]spec.Account, error) { return nil, nil }
 
-// memoryBackend spares the test a sync to disk for every write. Nothing in it
-// lives long enough to expire.
+// memoryBackend is an in-memory ledger backend, which avoids a disk sync for every write.
+// The test is too short for any document to expire.
 type memoryBackend struct {
 	ledger.Backend
 	mu        sync.Mutex

@@ -22,7 +22,7 @@ import (
 const (
 	// longest is when the test gives up, in virtual time.
 	longest = 12 * time.Hour
-	// overdue is how long a service may serve before its link is late.
+	// overdue is how long a service may be serving before its unpublished link counts as late.
 	overdue = 2 * time.Second
 )
 
@@ -42,7 +42,8 @@ func TestBurstUnderQuotas(t *testing.T) {
 		previews := make([]progress, *pulls)
 		for i := range previews {
 			pull, err := world.Open(i+1, sandbox.Change{
-				Config: "services:\n  backend:\n    image: " + sandbox.ImageRef("backend", "${sha}") + "\n", Images: sandbox.Images{"backend": {}},
+				Config: "services:\n  backend:\n    image: " + sandbox.ImageRef("backend",
+					"${sha}") + "\n", Images: sandbox.Images{"backend": {}},
 			})
 			must(t, err)
 			previews[i].head = pull.Head()
@@ -71,8 +72,8 @@ func TestBurstUnderQuotas(t *testing.T) {
 	})
 }
 
-// startWorld puts the stand-ins in memory, where the adapters find them because
-// they copy http.DefaultTransport.
+// startWorld runs the stand-ins on an in-memory network. The adapters use that network
+// because they copy http.DefaultTransport.
 func startWorld(t *testing.T) (*sandbox.World, *sandbox.Timeline) {
 	network, usual := new(wire.Memory), http.DefaultTransport
 	http.DefaultTransport = &http.Transport{DialContext: network.Dial}
@@ -81,10 +82,10 @@ func startWorld(t *testing.T) (*sandbox.World, *sandbox.Timeline) {
 	t.Cleanup(func() {
 		http.DefaultTransport = usual
 		must(t, world.Close())
-		time.Sleep(time.Minute) // Replies that are on their way end.
+		time.Sleep(time.Minute) // Let the replies in flight finish.
 	})
 	world.Google.Switch(func(s *fakegoogle.Switches) { s.RolloutTime = rollout })
-	// A token is fetched under a mutex, and a delay there would stop virtual time.
+	// A token is fetched while a mutex is held. A delay in that call would stop virtual time.
 	world.Tap.Inject(wire.Fault{Op: fakegithub.CreateToken})
 	enforce(world.Tap)
 	return world, world.Time(*delay)
@@ -121,14 +122,17 @@ func published(world *sandbox.World, timeline *sandbox.Timeline, previews []prog
 		live[d.SHA] = len(d.Statuses) > 0 && d.Statuses[len(d.Statuses)-1].State == "success"
 	}
 	return !slices.ContainsFunc(previews, func(p progress) bool {
-		return !live[p.head] || timeline.Said("ready", p.head).IsZero() ||
-			!slices.ContainsFunc(world.Repo.CheckRuns(p.head), func(run fakegithub.CheckRun) bool { return run.Conclusion == "success" })
+		return !live[p.head] || timeline.ReportedAt("ready", p.head).IsZero() ||
+			!slices.ContainsFunc(world.Repo.CheckRuns(p.head), func(run fakegithub.CheckRun) bool {
+				return run.Conclusion == "success"
+			})
 	})
 }
 
 func tally(began time.Time, calls []wire.Call, timeline *sandbox.Timeline, previews []progress) (f Figures) {
 	for _, p := range previews {
-		f.Serving, f.Linked = max(f.Serving, p.served.Sub(began)), max(f.Linked, timeline.Said("ready", p.head).Sub(began))
+		f.Serving, f.Linked = max(f.Serving, p.served.Sub(began)), max(f.Linked,
+			timeline.ReportedAt("ready", p.head).Sub(began))
 	}
 	for _, call := range calls {
 		if toGitHub(call) {
@@ -144,7 +148,7 @@ func tally(began time.Time, calls []wire.Call, timeline *sandbox.Timeline, previ
 		}
 		f.Published = call.At.Sub(began)
 		late := func(p progress) bool {
-			return call.At.Sub(p.served) > overdue && call.At.Before(timeline.Said("ready", p.head))
+			return call.At.Sub(p.served) > overdue && call.At.Before(timeline.ReportedAt("ready", p.head))
 		}
 		if call.Op != fakegithub.CreateComment && call.Op != fakegithub.EditComment && slices.ContainsFunc(previews, late) {
 			f.Overtaking++

@@ -20,7 +20,7 @@ type window struct {
 	calls []time.Time
 }
 
-// exceeds counts a call in every window, unless one of them is full.
+// exceeds reports whether one of the windows is full. If none is full, it counts a call in every window.
 func exceeds(windows ...*window) bool {
 	for _, w := range windows {
 		if n := len(w.calls); n >= w.limit && time.Since(w.calls[n-w.limit]) < w.span {
@@ -37,11 +37,13 @@ func toRun(c wire.Call) bool { return strings.HasPrefix(string(c.Op), "run.") }
 
 func toGitHub(c wire.Call) bool { return strings.HasPrefix(string(c.Op), "github.") }
 
-// enforce makes the stand-ins refuse what is over a quota. A 304 counts as a
-// call, which it does not at GitHub.
+// enforce makes the stand-ins reject calls that exceed a quota. Unlike GitHub, it also counts calls that get a 304.
 func enforce(tap *wire.Tap) {
-	writes, reads := &window{limit: runWritesPerMinute, span: time.Minute}, &window{limit: runReadsPerMinute, span: time.Minute}
-	tap.Inject(wire.Fault{Refuse: fakegoogle.WriteQuotaExceeded(), Match: func(c wire.Call) bool { return toRun(c) && c.Write && exceeds(writes) }})
+	writes := &window{limit: runWritesPerMinute, span: time.Minute}
+	reads := &window{limit: runReadsPerMinute, span: time.Minute}
+	tap.Inject(wire.Fault{Refuse: fakegoogle.WriteQuotaExceeded(), Match: func(c wire.Call) bool {
+		return toRun(c) && c.Write && exceeds(writes)
+	}})
 	tap.Inject(wire.Fault{
 		Refuse: fakegoogle.Refusal(codes.ResourceExhausted, "Quota exceeded for quota metric 'Read requests'"),
 		Match:  func(c wire.Call) bool { return toRun(c) && !c.Write && exceeds(reads) },
@@ -50,12 +52,17 @@ func enforce(tap *wire.Tap) {
 		reset, calls := time.Now().Add((hour+1)*time.Hour), &window{limit: callsPerHour, span: time.Hour}
 		tap.Inject(wire.Fault{Refuse: fakegithub.RateExhausted(reset), Match: func(c wire.Call) bool {
 			left := time.Until(reset)
-			return left > 0 && left <= time.Hour && toGitHub(c) && c.Op != fakegithub.CreateToken && exceeds(calls)
+			inThisHour := left > 0 && left <= time.Hour
+			counted := toGitHub(c) && c.Op != fakegithub.CreateToken
+			return inThisHour && counted && exceeds(calls)
 		}})
 	}
-	minutely, hourly := &window{limit: contentPerMinute, span: time.Minute}, &window{limit: contentPerHour, span: time.Hour}
-	tap.Inject(wire.Fault{Refuse: fakegithub.RateLimited(http.StatusForbidden, time.Minute), Match: func(c wire.Call) bool {
-		return toGitHub(c) && c.Write && c.Method == http.MethodPost && exceeds(minutely, hourly)
+	minutely := &window{limit: contentPerMinute, span: time.Minute}
+	hourly := &window{limit: contentPerHour, span: time.Hour}
+	tap.Inject(wire.Fault{Refuse: fakegithub.RateLimited(http.StatusForbidden,
+		time.Minute), Match: func(c wire.Call) bool {
+		createsContent := toGitHub(c) && c.Write && c.Method == http.MethodPost
+		return createsContent && exceeds(minutely, hourly)
 	}})
 }
 
@@ -73,8 +80,10 @@ func TestLeast(t *testing.T) {
 }
 
 func TestARefusedCallCountsNowhere(t *testing.T) {
-	wide, narrow := &window{limit: 2, span: time.Hour}, &window{limit: 1, span: time.Hour}
-	if got := [4]bool{exceeds(wide, narrow), exceeds(wide, narrow), exceeds(wide), exceeds(wide)}; got != [4]bool{false, true, false, true} {
+	wide := &window{limit: 2, span: time.Hour}
+	narrow := &window{limit: 1, span: time.Hour}
+	got := [4]bool{exceeds(wide, narrow), exceeds(wide, narrow), exceeds(wide), exceeds(wide)}
+	if got != [4]bool{false, true, false, true} {
 		t.Errorf("refusals: %v", got)
 	}
 }

@@ -1,13 +1,12 @@
-// Package quota measures a burst of pull requests under Cloud Run's and
-// GitHub's documented quotas. The measuring is a test, for its virtual time.
+// Package quota measures a burst of pull requests under Cloud Run's and GitHub's documented quotas.
+// The measurement is written as a test, because it needs virtual time.
 package quota
 
 import "time"
 
 const rollout = 10 * time.Second
 
-// The documented quotas. GitHub does not say which requests create content, so
-// every POST is taken to.
+// The documented quotas. GitHub does not say which requests create content, so every POST counts as one.
 const (
 	runWritesPerMinute = 180
 	runReadsPerMinute  = 3000
@@ -16,10 +15,10 @@ const (
 	callsPerHour       = 5000
 )
 
-// Times are how long after the burst each thing was true of every pull request.
+// Times holds, for each stage, how long after the burst the last pull request reached that stage.
 type Times struct{ Serving, Linked, Published time.Duration }
 
-// Figures are what a burst came to.
+// Figures are the results of one burst.
 type Figures struct {
 	Times
 	// Overtaking counts less urgent writes made while a link was overdue.
@@ -27,12 +26,14 @@ type Figures struct {
 	GitHubCalls, Refused int
 }
 
-// Least returns the times that the quotas allow at best. A pull request needs
-// one create in Cloud Run, and a comment, a check, a deployment and its status.
-// Content can be made before its rollout ends, and edited for nothing.
+// Least returns the shortest times that the quotas allow. A pull request needs one create in Cloud Run,
+// and a comment, a check, a deployment and a deployment status. The GitHub content can be created before
+// the rollout ends, and edits do not count against the content quota.
 func Least(pulls int) Times {
 	serving := time.Duration((pulls-1)/runWritesPerMinute)*time.Minute + rollout
-	return Times{Serving: serving, Linked: max(serving, leastForContent(pulls)), Published: max(serving, leastForContent(4*pulls))}
+	return Times{
+		Serving: serving, Linked: max(serving, leastForContent(pulls)), Published: max(serving, leastForContent(4*pulls)),
+	}
 }
 
 func leastForContent(posts int) time.Duration {

@@ -29,12 +29,17 @@ func main() {
 		http.SetCookie(w, &http.Cookie{Name: "cart", Value: "3", Path: "/"})
 		fmt.Fprintf(w, "<!doctype html><body><p>%s serves %s</p>%s", name, html.EscapeString(r.RequestURI), script)
 	})
-	http.HandleFunc("/sw.js", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Type", "text/javascript") })
+	http.HandleFunc("/sw.js", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/javascript")
+	})
 	http.HandleFunc("/api/who", func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprintf(w, "%s sees %s with [%s] and [%s]", name, r.Header.Get("X-Previewbot-Viewer"), r.Header.Get("Cookie"), r.Header.Get("Authorization"))
+		fmt.Fprintf(w, "%s sees %s with [%s] and [%s]",
+			name, r.Header.Get("X-Previewbot-Viewer"), r.Header.Get("Cookie"), r.Header.Get("Authorization"))
 	})
 	http.HandleFunc("/api/socket", func(w http.ResponseWriter, r *http.Request) {
-		conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{OriginPatterns: []string{r.Header.Get("X-Forwarded-Host")}})
+		conn, err := websocket.Accept(w, r, &websocket.AcceptOptions{
+			OriginPatterns: []string{r.Header.Get("X-Forwarded-Host")},
+		})
 		for err == nil {
 			var message []byte
 			if _, message, err = conn.Read(r.Context()); err == nil {

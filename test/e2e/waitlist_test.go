@@ -16,15 +16,16 @@ func TestTimeInLineIsNotTakenFromTheTTL(t *testing.T) {
 		h.serve()
 		first := h.open(1, backend())
 		h.await(first, "ready")
-		second := h.open(2, topped(backend(), "ttl: 2h"))
+		second := h.open(2, withTopLevel(backend(), "ttl: 2h"))
 		h.await(second, "queued")
-		h.amend(second.Number(), func(p *ledger.Preview) { p.ActiveAt = p.ActiveAt.Add(-ttl / 2) })
+		h.editRecord(second.Number(), func(p *ledger.Preview) { p.ActiveAt = p.ActiveAt.Add(-ttl / 2) })
 
 		freed := time.Now().Truncate(time.Second)
 		first.Close()
 		body := h.await(second, "ready").Body
 		previews := h.previews()
-		expires := previews[slices.IndexFunc(previews, func(p operator.Preview) bool { return p.Number == second.Number() })].ExpiresAt
+		isSecond := func(p operator.Preview) bool { return p.Number == second.Number() }
+		expires := previews[slices.IndexFunc(previews, isSecond)].ExpiresAt
 		if expires.Before(freed.Add(ttl)) {
 			t.Errorf("it expires %v after a place was freed, want at least %v", expires.Sub(freed), ttl)
 		}

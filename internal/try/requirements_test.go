@@ -36,7 +36,7 @@ hooks:
 	}
 	plan, err := file.Render(target)
 	must(t, err)
-	needs := needsOf(plan)
+	needs := requirementsOf(plan)
 	if want := []string{"admin-1", "db", "projects/other/secrets/npm", "tls"}; !slices.Equal(needs.secrets, want) {
 		t.Errorf("the secrets are %q, want %q", needs.secrets, want)
 	}

@@ -23,7 +23,8 @@ func TestQuietGitHubDeletesNothing(t *testing.T) {
 		}
 	}
 	inRepository := func(c wire.Call) bool {
-		return toGitHub(c) && c.Op != fakegithub.ListInstallations && c.Op != fakegithub.ListRepos && c.Op != fakegithub.CreateToken
+		listing := c.Op == fakegithub.ListInstallations || c.Op == fakegithub.ListRepos
+		return toGitHub(c) && !listing && c.Op != fakegithub.CreateToken
 	}
 	for name, begin := range map[string]func(*harness) (end func()){
 		"outage":                      refuse(toGitHub, http.StatusBadGateway),
@@ -40,19 +41,19 @@ func TestQuietGitHubDeletesNothing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			onEachLedger(t, func(_ *testing.T, h *harness) {
 				h.serve(sweepOften)
-				pull := h.open(number, stamped())
+				pull := h.open(number, backendWithSHA())
 				h.awaitServing(pull)
 
 				end := begin(h)
 				h.awaitSweeps(3)
-				h.nudge(pull)
+				h.sendNoOpEvent(pull)
 				h.awaitSweeps(2)
 				end()
 
-				h.push(pull, stamped())
+				h.push(pull, backendWithSHA())
 				h.awaitServing(pull)
 				h.checkCalls(fakegoogle.DeleteService, 0)
-				h.checkNeverSaid("removed")
+				h.checkNeverReported("removed")
 			})
 		})
 	}
@@ -102,13 +103,15 @@ func TestMovedRepositoryKeepsItsPreviewsUnderItsNewRule(t *testing.T) {
 				h.GitHub.Install("acme-labs")
 				h.policy("rules:\n  - repositories: [acme/store, acme-labs/*]\n    runtime_account: " + movedAccount + "\n")
 				h.serve(sweepOften, "BOT_OWNERS=acme,acme-labs")
-				pull := h.open(number, stamped())
+				pull := h.open(number, backendWithSHA())
 				h.awaitServing(pull)
 
 				move(h)
-				h.until("the preview runs as the new rule's account", func() bool { return h.Google.Serving(backendID).GetServiceAccount() == movedAccount })
+				h.until("the preview runs as the new rule's account", func() bool {
+					return h.Google.Serving(backendID).GetServiceAccount() == movedAccount
+				})
 				h.awaitSweeps(3)
-				h.push(pull, stamped())
+				h.push(pull, backendWithSHA())
 				h.awaitServing(pull)
 				h.checkCalls(fakegoogle.CreateService, 1)
 				h.checkCalls(fakegoogle.DeleteService, 0)

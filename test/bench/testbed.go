@@ -16,11 +16,11 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
 )
 
-// patience bounds every wait.
-const patience = 2 * time.Minute
+// waitTimeout is the time limit for every wait.
+const waitTimeout = 2 * time.Minute
 
-// rig is one world, with a ledger and a bot.
-type rig struct {
+// testbed is one world, with a ledger and a bot.
+type testbed struct {
 	*sandbox.World
 	program  sandbox.Program
 	timeline *sandbox.Timeline
@@ -29,13 +29,13 @@ type rig struct {
 	keep     bool
 }
 
-// newRig makes a world, and starts no bot. The caller must close it.
-func (b *bench) newRig(ctx context.Context, name string, env ...string) (*rig, error) {
+// newTestbed creates a world, but does not start a bot. The caller must close the testbed.
+func (b *bench) newTestbed(ctx context.Context, name string, env ...string) (*testbed, error) {
 	dir, err := os.MkdirTemp(b.dir, name+"-")
 	if err != nil {
 		return nil, err
 	}
-	r := &rig{keep: b.keep}
+	r := &testbed{keep: b.keep}
 	if r.log, err = os.Create(filepath.Join(dir, "bot.log")); err != nil {
 		return nil, err
 	}
@@ -45,14 +45,15 @@ func (b *bench) newRig(ctx context.Context, name string, env ...string) (*rig, e
 	r.timeline = r.Time(b.delay)
 	r.program = sandbox.Program{Binary: b.bin, Dir: dir, Log: r.log}
 	r.program.Env = slices.Concat([]string{
-		"BOT_LEDGER=sqlite:" + r.ledgerPath(), "BOT_SWEEP_INTERVAL=1h", "BOT_GITHUB_WRITES_PER_MINUTE=600000", "BOT_RUN_WRITES_PER_MINUTE=600000",
+		"BOT_LEDGER=sqlite:" + r.ledgerPath(), "BOT_SWEEP_INTERVAL=1h", "BOT_GITHUB_WRITES_PER_MINUTE=600000",
+		"BOT_RUN_WRITES_PER_MINUTE=600000",
 	}, env, b.env)
 	return r, nil
 }
 
-// servingRig is newRig with a bot that has made its first sweep.
-func (b *bench) servingRig(ctx context.Context, name string, env ...string) (*rig, error) {
-	r, err := b.newRig(ctx, name, env...)
+// servingTestbed is like newTestbed, but also starts a bot and waits for its first sweep.
+func (b *bench) servingTestbed(ctx context.Context, name string, env ...string) (*testbed, error) {
+	r, err := b.newTestbed(ctx, name, env...)
 	if err != nil {
 		return nil, err
 	}
@@ -67,11 +68,11 @@ func (b *bench) onFirestore() []string {
 	return []string{"BOT_LEDGER=firestore:bench" + strings.ToLower(rand.Text()), "FIRESTORE_EMULATOR_HOST=" + b.emulator}
 }
 
-func (r *rig) ledgerPath() string { return filepath.Join(r.program.Dir, "ledger.db") }
+func (r *testbed) ledgerPath() string { return filepath.Join(r.program.Dir, "ledger.db") }
 
-func (r *rig) serve(ctx context.Context) (err error) {
+func (r *testbed) serve(ctx context.Context) (err error) {
 	sweeps := r.sweeps()
-	starting, cancel := context.WithTimeout(ctx, patience)
+	starting, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	if r.bot, err = r.Serve(starting, r.program); err != nil {
 		return r.explain(err)
@@ -82,11 +83,11 @@ func (r *rig) serve(ctx context.Context) (err error) {
 	return r.until(ctx, "the first sweep ends", func() bool { return r.sweeps() > sweeps })
 }
 
-func (r *rig) close() {
+func (r *testbed) close() {
 	if r.bot != nil {
 		r.bot.Kill()
 	}
-	_ = r.Close() // The figures are taken by now.
+	_ = r.Close() // The measurement is already complete.
 	_ = r.log.Close()
 	if r.keep {
 		var text bytes.Buffer
@@ -99,28 +100,29 @@ func (r *rig) close() {
 	}
 }
 
-func (r *rig) logged() []byte {
-	text, _ := os.ReadFile(r.log.Name()) // Whatever waits for a line then gives up.
+func (r *testbed) logged() []byte {
+	text, _ := os.ReadFile(r.log.Name()) // On an error, a wait for a log line times out.
 	return text
 }
 
-func (r *rig) explain(err error) error {
+func (r *testbed) explain(err error) error {
 	text := r.logged()
 	return fmt.Errorf("%w; the bot's log ends:\n%s", err, text[max(0, len(text)-1500):])
 }
 
-func (r *rig) sweeps() int { return bytes.Count(r.logged(), []byte(`"sweep finished"`)) }
+func (r *testbed) sweeps() int { return bytes.Count(r.logged(), []byte(`"sweep finished"`)) }
 
-// sweepNow repeats the webhook that added the repository, and waits for the
-// sweep that it asks for.
-func (r *rig) sweepNow(ctx context.Context) error {
+// sweepNow resends the webhook that added the repository, and waits for the sweep that this webhook triggers.
+func (r *testbed) sweepNow(ctx context.Context) error {
 	before, deliveries := r.sweeps(), r.GitHub.Deliveries()
-	r.GitHub.Deliver(deliveries[slices.IndexFunc(deliveries, func(d fakegithub.Delivery) bool { return d.Event == "installation_repositories" })])
+	r.GitHub.Deliver(deliveries[slices.IndexFunc(deliveries, func(d fakegithub.Delivery) bool {
+		return d.Event == "installation_repositories"
+	})])
 	return r.until(ctx, "a sweep ends", func() bool { return r.sweeps() > before })
 }
 
-func (r *rig) until(ctx context.Context, what string, done func() bool) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (r *testbed) until(ctx context.Context, what string, done func() bool) error {
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
 	if err := sandbox.Until(ctx, done); err != nil {
 		return r.explain(fmt.Errorf("waiting until %s: %w", what, err))
@@ -128,22 +130,25 @@ func (r *rig) until(ctx context.Context, what string, done func() bool) error {
 	return nil
 }
 
-// await returns when the last of the pull requests' comments gave a state for its head.
-func (r *rig) await(ctx context.Context, state string, pulls ...*fakegithub.Pull) (last time.Time, _ error) {
+// await waits until each pull request's comment reports the state for its head. It returns the latest of those times.
+func (r *testbed) await(ctx context.Context, state string, pulls ...*fakegithub.Pull) (last time.Time, _ error) {
 	for _, pull := range pulls {
 		head := pull.Head()
-		if err := r.until(ctx, fmt.Sprintf("#%d is %s", pull.Number(), state), func() bool { return !r.timeline.Said(state, head).IsZero() }); err != nil {
+		err := r.until(ctx, fmt.Sprintf("#%d is %s", pull.Number(), state), func() bool {
+			return !r.timeline.ReportedAt(state, head).IsZero()
+		})
+		if err != nil {
 			return last, err
 		}
-		if at := r.timeline.Said(state, head); at.After(last) {
+		if at := r.timeline.ReportedAt(state, head); at.After(last) {
 			last = at
 		}
 	}
 	return last, nil
 }
 
-// settle waits until the bot has made no call for a time.
-func (r *rig) settle(ctx context.Context, quiet time.Duration) error {
+// awaitIdle waits until the bot has made no call for the given time.
+func (r *testbed) awaitIdle(ctx context.Context, quiet time.Duration) error {
 	calls, since := r.timeline.Len(), time.Now()
 	return r.until(ctx, "the bot is quiet", func() bool {
 		if now := r.timeline.Len(); now != calls {
@@ -154,16 +159,16 @@ func (r *rig) settle(ctx context.Context, quiet time.Duration) error {
 }
 
 // finish waits for a state, and then for the writes that follow the comment.
-func (r *rig) finish(ctx context.Context, state string, pulls ...*fakegithub.Pull) (time.Time, error) {
+func (r *testbed) finish(ctx context.Context, state string, pulls ...*fakegithub.Pull) (time.Time, error) {
 	at, err := r.await(ctx, state, pulls...)
 	if err != nil {
 		return at, err
 	}
-	return at, r.settle(ctx, time.Second)
+	return at, r.awaitIdle(ctx, time.Second)
 }
 
-// previews opens pull requests 1 to n, and waits until all is published.
-func (r *rig) previews(ctx context.Context, n int) (pulls []*fakegithub.Pull, _ error) {
+// previews opens pull requests 1 to n, and waits until the bot has published everything for them.
+func (r *testbed) previews(ctx context.Context, n int) (pulls []*fakegithub.Pull, _ error) {
 	for number := range n {
 		pull, err := r.Open(number+1, backend(fakegoogle.Starts))
 		if err != nil {
@@ -175,8 +180,10 @@ func (r *rig) previews(ctx context.Context, n int) (pulls []*fakegithub.Pull, _ 
 	return pulls, err
 }
 
-// timePush returns the time from a push to the comment that gives a state for it.
-func (r *rig) timePush(ctx context.Context, pull *fakegithub.Pull, outcome fakegoogle.Outcome, state string) (time.Duration, error) {
+// timePush returns the time from a push until the comment reports the given state for that commit.
+func (r *testbed) timePush(
+	ctx context.Context, pull *fakegithub.Pull, outcome fakegoogle.Outcome, state string,
+) (time.Duration, error) {
 	began := time.Now()
 	if err := r.Push(pull, backend(outcome)); err != nil {
 		return 0, err
@@ -185,7 +192,7 @@ func (r *rig) timePush(ctx context.Context, pull *fakegithub.Pull, outcome fakeg
 	return at.Sub(began), err
 }
 
-func (r *rig) rollouts(d time.Duration) {
+func (r *testbed) rollouts(d time.Duration) {
 	r.Google.Switch(func(s *fakegoogle.Switches) { s.RolloutTime = d })
 }
 

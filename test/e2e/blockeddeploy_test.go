@@ -8,8 +8,8 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
 )
 
-// These are about what happens to a running preview while its head cannot be
-// deployed, or deploys nothing.
+// These tests check what happens to a running preview when its head commit cannot be
+// deployed, or has nothing to deploy.
 
 func TestPublicServiceThatCannotBeUpdatedIsRemovedOnceItMayNotBePublic(t *testing.T) {
 	for name, stuck := range map[string]struct {
@@ -31,7 +31,7 @@ func TestPublicServiceThatCannotBeUpdatedIsRemovedOnceItMayNotBePublic(t *testin
 			checkEqual(t, "the services while the repository is public", h.Google.ServiceIDs(), []string{backendID})
 
 			h.Repo.MakePrivate()
-			h.nudge(pull)
+			h.sendNoOpEvent(pull)
 			h.awaitServices()
 		})
 	}
@@ -42,17 +42,18 @@ func TestFailedMigrationKeepsAServiceThatTheHeadDrops(t *testing.T) {
 	h := onSQLite(t)
 	h.failHook("", "")
 	h.serve()
-	pull := h.open(number, hooked())
+	pull := h.open(number, withHooks())
 	h.await(pull, "ready")
 
 	h.failHook("migrate", "no")
-	h.push(pull, topped(sandbox.Change{Config: "services:\n" + entry("api"), Images: sandbox.Images{"api": {}}}, allHooks))
+	h.push(pull,
+		withTopLevel(sandbox.Change{Config: "services:\n" + entry("api"), Images: sandbox.Images{"api": {}}}, allHooks))
 	h.await(pull, "failed")
 	h.settle(pull)
 	checkEqual(t, "the services", h.Google.ServiceIDs(), []string{backendID})
 
 	h.failHook("", "")
-	h.order(pull, "/preview redeploy")
+	h.acceptedCommand(pull, "/preview redeploy")
 	h.awaitServices("api-gh-69")
 }
 
@@ -63,7 +64,9 @@ func TestPushThatChangesOnlyTheTeardownIsRecorded(t *testing.T) {
 	_, err := h.Google.PushImage(image, fakegoogle.Image{})
 	h.must(err)
 	dropping := func(command string) sandbox.Change {
-		return sandbox.Change{Config: "services: {backend: {image: '" + image + "'}}\nhooks: {teardown: {command: [" + command + "]}}\n"}
+		return sandbox.Change{
+			Config: "services: {backend: {image: '" + image + "'}}\nhooks: {teardown: {command: [" + command + "]}}\n",
+		}
 	}
 	h.serve()
 	pull := h.open(number, dropping("wrong"))
@@ -82,9 +85,9 @@ func TestForksAuthorCannotUndoAStop(t *testing.T) {
 	h.serve(forksRun)
 	pull := h.openFork(backend())
 	h.await(pull, "waiting")
-	h.order(pull, "/preview approve "+pull.Head())
+	h.acceptedCommand(pull, "/preview approve "+pull.Head())
 	h.await(pull, "ready")
-	h.order(pull, "/preview stop")
+	h.acceptedCommand(pull, "/preview stop")
 	h.await(pull, "removed")
 
 	pull.Close()

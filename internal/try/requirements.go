@@ -10,17 +10,17 @@ import (
 	"github.com/previewbot/previewbot/internal/config"
 )
 
-// needs is all that a plan names outside itself.
-type needs struct {
+// requirements lists the external things that a plan refers to.
+type requirements struct {
 	images, secrets, accounts, networks []string
-	// moving are the images whose tag the bot expects each push to move.
+	// moving holds the images whose tag should point to a new digest after each push.
 	moving    []string
 	instances int32
 	ttl       time.Duration
 }
 
-func needsOf(plan config.Plan) needs {
-	n := needs{ttl: plan.TTL}
+func requirementsOf(plan config.Plan) requirements {
+	n := requirements{ttl: plan.TTL}
 	for _, planned := range plan.Services {
 		service := planned.Spec
 		n.images = append(n.images, service.Image)
@@ -53,9 +53,9 @@ func needsOf(plan config.Plan) needs {
 	return n
 }
 
-// policy returns a policy that allows the plan. It is wide, so that few changes
-// to the config need another.
-func (n needs) policy() string {
+// policy returns a policy that allows the plan. The policy is broad, so that most config
+// changes do not need a new policy.
+func (n requirements) policy() string {
 	type rule struct {
 		Repositories []string `json:"repositories"`
 		Registries   []string `json:"registries"`
@@ -77,7 +77,7 @@ func (n needs) policy() string {
 	return string(text)
 }
 
-// patterns allows every bare name. A name with its project has to be written out.
+// patterns returns patterns that allow every short name. A name that includes its project must be listed explicitly.
 func patterns(names []string) []string {
 	allowed := []string{"*"}
 	for _, name := range names {

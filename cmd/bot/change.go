@@ -35,12 +35,12 @@ func (c *changeFlags) change(ctx context.Context, act func(context.Context, oper
 		defer closeApp()
 		console.Ledger, console.Work = app.ledger, new(app.work())
 	} else {
-		book, closeLedger, err := openExistingLedger(ctx, c.Store)
+		store, closeLedger, err := openExistingLedger(ctx, c.Store)
 		if err != nil {
 			return err
 		}
 		defer closeLedger()
-		console.Ledger = book
+		console.Ledger = store
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, fmt.Errorf("--timeout is %s", c.Timeout))
 	defer cancel()

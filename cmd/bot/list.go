@@ -15,12 +15,12 @@ type listCmd struct {
 }
 
 func (c *listCmd) Run(ctx context.Context) error {
-	book, closeLedger, err := openExistingLedger(ctx, c.Store)
+	store, closeLedger, err := openExistingLedger(ctx, c.Store)
 	if err != nil {
 		return err
 	}
 	defer closeLedger()
-	records, err := book.List(ctx)
+	records, err := store.List(ctx)
 	if err != nil && !errors.Is(err, ledger.ErrUnreadable) {
 		return err
 	}

@@ -36,16 +36,16 @@ func (c *serveCmd) Run(ctx context.Context) error {
 		return err
 	}
 	defer stopMeasuring()
-	book, closeLedger, err := openLedger(ctx, c.Store, meter)
+	store, closeLedger, err := openLedger(ctx, c.Store, meter)
 	if err != nil {
 		return err
 	}
 	defer closeLedger()
 
-	// local takes the driver that needs running, once there is one.
+	// local receives the in-process driver, once it has been made.
 	local := make(chan *driver.Local, 1)
 	gate := server.NewGate(func() (http.Handler, error) {
-		app, err := wire(ctx, &c.Bot, options, book, log, meter)
+		app, err := wire(ctx, &c.Bot, options, store, log, meter)
 		if err != nil {
 			return nil, err
 		}
@@ -54,7 +54,7 @@ func (c *serveCmd) Run(ctx context.Context) error {
 	}, log)
 	if _, err = gate.Open(ctx); errors.Is(err, errSecretUnread) {
 		// This lets `bot sweep` follow `bot setup` at once.
-		err = book.SetServerSettings(ctx, options.Announcement())
+		err = store.SetServerSettings(ctx, options.Announcement())
 	}
 	if err != nil {
 		return err

@@ -14,12 +14,12 @@ type showCmd struct {
 }
 
 func (c *showCmd) Run(ctx context.Context) error {
-	book, closeLedger, err := openExistingLedger(ctx, c.Store)
+	store, closeLedger, err := openExistingLedger(ctx, c.Store)
 	if err != nil {
 		return err
 	}
 	defer closeLedger()
-	record, err := operator.Find(ctx, book, c.Target)
+	record, err := operator.Find(ctx, store, c.Target)
 	if err != nil {
 		return err
 	}

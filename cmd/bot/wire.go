@@ -34,12 +34,12 @@ func now() time.Time { return time.Now().UTC().Round(0) }
 
 // openLedger and wire take a nil meter from commands that measure nothing.
 func openLedger(
-	ctx context.Context, store settings.Store, meter *telemetry.Telemetry,
+	ctx context.Context, flags settings.Store, meter *telemetry.Telemetry,
 ) (_ *ledger.Ledger, closeLedger func(), err error) {
 	log := logging.New(os.Stderr, slog.LevelError)
 	var backend ledger.Backend
-	if kind, where := store.Where(); kind == "firestore" {
-		backend, err = firestore.Open(ctx, cmp.Or(store.FirestoreProject, store.Project), store.FirestoreDatabase, where)
+	if kind, where := flags.Where(); kind == "firestore" {
+		backend, err = firestore.Open(ctx, cmp.Or(flags.FirestoreProject, flags.Project), flags.FirestoreDatabase, where)
 	} else {
 		var file *sqlite.Backend
 		if file, err = sqlite.Open(ctx, where); err == nil {
@@ -56,16 +56,16 @@ func openLedger(
 }
 
 // openExistingLedger does not answer a mistyped path with a new, empty ledger.
-func openExistingLedger(ctx context.Context, store settings.Store) (_ *ledger.Ledger, closeLedger func(), _ error) {
-	if err := store.Check(); err != nil {
+func openExistingLedger(ctx context.Context, flags settings.Store) (_ *ledger.Ledger, closeLedger func(), _ error) {
+	if err := flags.Check(); err != nil {
 		return nil, nil, err
 	}
-	if kind, path := store.Where(); kind == "sqlite" {
+	if kind, path := flags.Where(); kind == "sqlite" {
 		if _, err := os.Stat(path); err != nil {
 			return nil, nil, fmt.Errorf("BOT_LEDGER must name the ledger that `bot serve` uses: %w", err)
 		}
 	}
-	return openLedger(ctx, store, nil)
+	return openLedger(ctx, flags, nil)
 }
 
 // app is the manager with all its adapters.
@@ -90,12 +90,12 @@ func loadApp(ctx context.Context, bot *settings.Bot, log *slog.Logger) (_ *app, 
 	if err != nil {
 		return nil, nil, err
 	}
-	book, closeLedger, err := openExistingLedger(ctx, bot.Store)
+	store, closeLedger, err := openExistingLedger(ctx, bot.Store)
 	if err != nil {
 		return nil, nil, err
 	}
 	options.Operator = true
-	app, err := wire(ctx, bot, options, book, log, nil)
+	app, err := wire(ctx, bot, options, store, log, nil)
 	if err != nil {
 		closeLedger()
 		return nil, nil, err
@@ -103,8 +103,8 @@ func loadApp(ctx context.Context, bot *settings.Bot, log *slog.Logger) (_ *app, 
 	return app, closeLedger, nil
 }
 
-// errSecretUnread marks a failure that can end with no change of settings, as
-// when a new grant has yet to spread.
+// errSecretUnread marks a failure that can end without a change of settings. For example, a new IAM binding takes time
+// to apply.
 var errSecretUnread = errors.New("BOT_GITHUB_APP_SECRET cannot be read")
 
 func readCredentials(ctx context.Context, bot *settings.Bot, connection *gcp.Connection) error {
@@ -128,16 +128,16 @@ func readCredentials(ctx context.Context, bot *settings.Bot, connection *gcp.Con
 	return nil
 }
 
-// wire takes settings that are loaded, and reads nothing from the ledger.
+// wire builds the app from settings that are already loaded. It reads nothing from the ledger.
 func wire(
 	ctx context.Context,
 	bot *settings.Bot,
 	options plan.Settings,
-	book *ledger.Ledger,
+	store *ledger.Ledger,
 	log *slog.Logger,
 	meter *telemetry.Telemetry,
 ) (_ *app, err error) {
-	a := &app{ledger: book}
+	a := &app{ledger: store}
 	if a.connection, err = gcp.Connect(bot.EmulatorHost); err != nil {
 		return nil, err
 	}
@@ -182,7 +182,7 @@ func wire(
 		}
 	}
 	a.manager = preview.NewManager(options, preview.World{
-		Ledger: book, GitHub: a.github, Cloud: a.google.Cloud(), Parser: config.NewParser(),
+		Ledger: store, GitHub: a.github, Cloud: a.google.Cloud(), Parser: config.NewParser(),
 		Replica: rand.Text(), Now: now, Random: random.Float64, Repeat: driver.Repeat, Log: log, Observer: observer,
 	})
 	return a, nil

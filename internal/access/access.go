@@ -1,12 +1,11 @@
-// Package access is the table of what Previewbot asks of Google: each call, the
-// permission that it takes, and where. `bot doctor` checks a project against it.
-// Tests hold it to the adapters' code and to the Terraform module's roles.
+// Package access is the table of Previewbot's calls to Google. Each row gives a call, a permission that it needs, and
+// the resource on which it needs it. `bot doctor` checks a project against the table. Tests check that the table
+// matches the adapters' code and the Terraform module's roles.
 package access
 
 import "slices"
 
-// Scope is the resource on which a permission is needed. A grant on the project
-// that holds the resource does as well.
+// Scope is the resource on which a permission is needed. A binding on the resource's project works too.
 type Scope string
 
 // The scopes.
@@ -49,8 +48,8 @@ const (
 type Need struct {
 	// API is the service to enable, such as "run.googleapis.com".
 	API string
-	// Method is the call as Go's client spells it: PACKAGE.TYPE.METHOD, with the
-	// package's path cut to what tells it from others.
+	// Method is the call's name in the Go client, as PACKAGE.TYPE.METHOD. PACKAGE is the part of the import path that
+	// identifies the API.
 	Method string
 	// Permission is empty for a call that takes none.
 	Permission string

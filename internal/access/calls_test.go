@@ -174,7 +174,7 @@ func isRemote(fn *types.Func) bool {
 // isHandMade finds requests that use no SDK, and so have no method to look up.
 // Only the doctor's file, gcp/inspect.go, makes them.
 func isHandMade(fn *types.Func) bool {
-	return fn.FullName() == "(*net/http.Client).Do" || strings.HasSuffix(fn.FullName(), "/internal/gcp.ask")
+	return fn.FullName() == "(*net/http.Client).Do" || strings.HasSuffix(fn.FullName(), "/internal/gcp.callJSON")
 }
 
 // methodName spells a method as [access.Need] does.

@@ -35,7 +35,7 @@ func (c *checkout) archive(ctx context.Context) (io.ReadCloser, error) {
 	ctx, cancel := withTimeout(ctx)
 	parts, err := c.plan(ctx)
 	if err == nil {
-		// A refusal of the first download then starts no upload.
+		// Open the first download now, so that no upload starts if GitHub refuses it.
 		err = c.openTarball(ctx, parts[0])
 	}
 	if err != nil {
@@ -47,7 +47,7 @@ func (c *checkout) archive(ctx context.Context) (io.ReadCloser, error) {
 	context.AfterFunc(ctx, func() { writer.CloseWithError(context.Cause(ctx)) })
 	go func() {
 		defer cancel()
-		writer.CloseWithError(reason(ctx, blameGitHub(c.write(ctx, writer, parts))))
+		writer.CloseWithError(reason(ctx, asGitHubError(c.write(ctx, writer, parts))))
 	}()
 	return stream{Reader: reader, cancel: cancel}, nil
 }
@@ -62,9 +62,9 @@ func (s stream) Close() error {
 	return nil
 }
 
-// blameGitHub keeps an error in the stream from being taken for a fault of the
-// bucket that the stream is uploaded to.
-func blameGitHub(err error) error {
+// asGitHubError marks an error in the stream as GitHub's. Otherwise it would look like an error of the bucket that the
+// stream is uploaded to.
+func asGitHubError(err error) error {
 	if err == nil || isBadSource(err) {
 		return err
 	}

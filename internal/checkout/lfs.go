@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// maxPointerBytes is the size from which Git LFS takes no file for a pointer.
+	// maxPointerBytes is Git LFS's limit: a file of this size or more is never a pointer.
 	maxPointerBytes = 1024
 	// objectsPerBatch is the most that GitHub takes in one request.
 	objectsPerBatch = 100
@@ -36,8 +36,7 @@ type lfsFile struct {
 	pointer Pointer
 }
 
-// addPossiblePointer writes a file that was committed without Git LFS as it is,
-// and keeps a pointer for copyLFSObjects.
+// addPossiblePointer saves a Git LFS pointer for copyLFSObjects. A file that is not a pointer is written unchanged.
 func (p *packer) addPossiblePointer(it *item, size int64, content io.Reader) error {
 	text := make([]byte, size)
 	if _, err := io.ReadFull(content, text); err != nil {
@@ -104,8 +103,8 @@ func (f lfsFile) explain(err error) error {
 		f.path, err)
 }
 
-// writeLFSObject relies on the download to report a broken connection. A
-// download that ends cleanly with other bytes would do so again.
+// writeLFSObject relies on the download to report a broken connection. If a complete download has the wrong bytes, a
+// retry would get the same bytes.
 func (p *packer) writeLFSObject(file lfsFile, content io.Reader) error {
 	sum := sha256.New()
 	err := p.writeFile(file.item, file.pointer.Size, io.TeeReader(content, sum))

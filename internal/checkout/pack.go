@@ -92,8 +92,8 @@ func (p *packer) unpack(from *part) error {
 // copyEntry skips an entry unless the listing has the same kind of thing at its path.
 func (p *packer) copyEntry(from *part, header *tar.Header, content io.Reader) error {
 	_, name, _ := strings.Cut(header.Name, "/")
-	// A name need not be UTF-8 for git. The listing, which is JSON, has U+FFFD
-	// for each stray byte, so the last steps of the name are taken from the tarball.
+	// git allows names that are not UTF-8. The listing is JSON, so it has U+FFFD for each invalid byte. The last elements
+	// of the path are therefore taken from the tarball.
 	listed := string([]rune(name))
 	it := from.fromTarball[listed]
 	if it == nil || it.written {
@@ -112,8 +112,8 @@ func (p *packer) copyEntry(from *part, header *tar.Header, content io.Reader) er
 	}
 }
 
-// restoreBytes gives a path in the archive the bytes of the same file's path in
-// its repository. The two paths end in the same steps.
+// restoreBytes copies the original bytes from a file's path in its repository into its path in the archive. The two
+// paths end in the same elements.
 func restoreBytes(name, raw string) string {
 	steps, rawSteps := strings.Split(name, "/"), strings.Split(raw, "/")
 	for back := 1; back < len(steps) && back <= len(rawSteps); back++ {

@@ -19,8 +19,7 @@ import (
 	"github.com/previewbot/previewbot/internal/preview/component/image"
 )
 
-// Remote is one repository on GitHub. An error that is NotFound or Refused will
-// not pass with time.
+// Remote is one repository on GitHub. Its NotFound and Refused errors are permanent.
 type Remote interface {
 	// URL is the repository's web address, whose path is /OWNER/NAME.
 	URL() url.URL
@@ -164,7 +163,7 @@ func badSource(format string, args ...any) error {
 
 func isBadSource(err error) bool { return err != nil && fault.Of(err).Cause == fault.BadSource }
 
-// isDenied reports whether a Remote has refused something for good.
+// isDenied reports whether an error from a Remote is permanent.
 func isDenied(err error) bool {
 	return !isBadSource(err) && (fault.Is(err, fault.NotFound) || fault.Is(err, fault.Refused))
 }

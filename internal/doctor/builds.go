@@ -36,7 +36,7 @@ func fixBuildRegion() string {
 	return "Set BOT_BUILD_REGION, or the module's build_region, to one of " + regions + "."
 }
 
-func checkBuilds(ctx context.Context, w *World, s *sheet) error {
+func checkBuilds(ctx context.Context, w *World, s *reporter) error {
 	buildEnvs := w.Options.BuildEnvs()
 	if len(buildEnvs) == 0 {
 		s.ok("Builds are off, so each config must name an image. BOT_BUILD_SERVICE_ACCOUNT turns them on.")
@@ -72,9 +72,9 @@ func checkBuilds(ctx context.Context, w *World, s *sheet) error {
 	return nil
 }
 
-// checkBucket asks whose it is, since anyone can take a bucket's name and would
-// then be sent the source.
-func (w *World) checkBucket(ctx context.Context, s *sheet, buildEnv spec.BuildEnv) {
+// checkBucket checks which project owns the bucket. Anyone can take a bucket's name, and would then receive the
+// source.
+func (w *World) checkBucket(ctx context.Context, s *reporter, buildEnv spec.BuildEnv) {
 	const rename = "give the build account another id, from which the bucket's name comes."
 	at := bucketPlace(buildEnv.Bucket())
 	switch owner, err := w.Google.BucketOwner(ctx, at.bucket); {
@@ -91,7 +91,7 @@ func (w *World) checkBucket(ctx context.Context, s *sheet, buildEnv spec.BuildEn
 	}
 }
 
-func (w *World) checkRepository(ctx context.Context, s *sheet, buildEnv spec.BuildEnv) {
+func (w *World) checkRepository(ctx context.Context, s *reporter, buildEnv spec.BuildEnv) {
 	at := repositoryPlace(buildEnv.Project, buildEnv.Region, buildEnv.Repository())
 	switch format, err := w.Google.RepositoryFormat(ctx, at.resource); {
 	case fault.Is(err, fault.NotFound):

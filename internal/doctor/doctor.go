@@ -16,11 +16,11 @@ import (
 	"github.com/previewbot/previewbot/internal/report"
 )
 
-// check is one subject. It reports through s, and returns the error that kept
-// it from finishing, for which fix is offered.
+// check examines one subject, and reports its findings through s. If it cannot finish, it returns an error, and fix is
+// shown with that error.
 type check struct {
 	name  string
-	run   func(ctx context.Context, w *World, s *sheet) error
+	run   func(ctx context.Context, w *World, s *reporter) error
 	fix   string
 	limit time.Duration
 }
@@ -59,7 +59,7 @@ func smokeChecks() []check {
 	}
 }
 
-// Status is how a finding bears on the installation. Only Fault fails the run.
+// Status is the severity of a finding. Only Fault fails the run.
 type Status string
 
 // The statuses.
@@ -67,7 +67,7 @@ const (
 	OK Status = "ok"
 	// Note is worth knowing, and may be as intended.
 	Note Status = "note"
-	// Differs is behaviour of Google's that we did not expect, and can work with.
+	// Differs means that Google behaves in a way that Previewbot does not expect, but can handle.
 	Differs Status = "differs"
 	Skipped Status = "skipped"
 	Fault   Status = "fault"
@@ -93,15 +93,15 @@ type skip string
 
 func (s skip) Error() string { return string(s) }
 
-// sheet collects findings, and shows each as it comes.
-type sheet struct {
+// reporter collects findings, and prints each one at once.
+type reporter struct {
 	out      io.Writer
 	check    string
 	findings []Finding
 }
 
-func (s *sheet) add(status Status, fix, format string, args ...any) {
-	// A fix holds only our words and names, and masking would break its commands.
+func (s *reporter) add(status Status, fix, format string, args ...any) {
+	// A fix is not masked. It contains only our own text and resource names, and masking would break its commands.
 	fix = strings.Join(strings.FieldsFunc(fix, unicode.IsControl), " ")
 	f := Finding{Check: s.check, Status: status, Text: report.Mask(fmt.Sprintf(format, args...)), Fix: fix}
 	s.findings = append(s.findings, f)
@@ -115,11 +115,11 @@ func (s *sheet) add(status Status, fix, format string, args ...any) {
 	fmt.Fprintf(s.out, "%-8s%-15s%s\n", label, f.Check, strings.ReplaceAll(text, "\n", "\n"+strings.Repeat(" ", 23)))
 }
 
-func (s *sheet) ok(format string, args ...any)         { s.add(OK, "", format, args...) }
-func (s *sheet) fault(fix, format string, args ...any) { s.add(Fault, fix, format, args...) }
+func (s *reporter) ok(format string, args ...any)         { s.add(OK, "", format, args...) }
+func (s *reporter) fault(fix, format string, args ...any) { s.add(Fault, fix, format, args...) }
 
 // okIfClean reports success if the current check has found no fault.
-func (s *sheet) okIfClean(format string, args ...any) {
+func (s *reporter) okIfClean(format string, args ...any) {
 	for _, f := range s.findings {
 		if f.Check == s.check && f.Status == Fault {
 			return
@@ -128,7 +128,7 @@ func (s *sheet) okIfClean(format string, args ...any) {
 	s.ok(format, args...)
 }
 
-func (s *sheet) run(ctx context.Context, w *World, c check) {
+func (s *reporter) run(ctx context.Context, w *World, c check) {
 	s.check = c.name
 	limited, cancel := context.WithTimeout(ctx, c.limit)
 	defer cancel()
@@ -152,7 +152,7 @@ type Options struct{ Smoke, JSON bool }
 // Run writes its findings to out. It returns an error if one is a fault, or if
 // it was interrupted.
 func Run(ctx context.Context, w *World, options Options, out io.Writer) error {
-	all, s := checks(), &sheet{out: out, findings: []Finding{}}
+	all, s := checks(), &reporter{out: out, findings: []Finding{}}
 	if options.Smoke {
 		all = append(all, smokeChecks()...)
 	}

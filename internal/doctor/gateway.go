@@ -14,7 +14,7 @@ import (
 var hostedImage = regexp.MustCompile(`^([-a-z0-9]+)-docker\.pkg\.dev/([-a-z0-9]+)/([-a-z0-9]+)/`)
 
 // checkGateway leaves the accounts' API and permissions to checkAPIs and checkIAM.
-func checkGateway(ctx context.Context, w *World, s *sheet) error {
+func checkGateway(ctx context.Context, w *World, s *reporter) error {
 	image := w.Options.Gateway.Image
 	if image == "" {
 		s.ok("The gateway is off, so a config cannot use `access: reviewers` or `routes`.")

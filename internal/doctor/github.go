@@ -14,7 +14,7 @@ import (
 	"github.com/previewbot/previewbot/internal/preview/plan"
 )
 
-func checkApp(ctx context.Context, w *World, s *sheet) error {
+func checkApp(ctx context.Context, w *World, s *reporter) error {
 	if w.github == nil {
 		return errNoApp
 	}
@@ -37,7 +37,7 @@ func checkApp(ctx context.Context, w *World, s *sheet) error {
 	return nil
 }
 
-func checkInstallations(ctx context.Context, w *World, s *sheet) error {
+func checkInstallations(ctx context.Context, w *World, s *reporter) error {
 	if w.app == nil {
 		return errNoApp
 	}
@@ -81,7 +81,7 @@ func checkInstallations(ctx context.Context, w *World, s *sheet) error {
 	return nil
 }
 
-func checkWebhook(ctx context.Context, w *World, s *sheet) error {
+func checkWebhook(ctx context.Context, w *World, s *reporter) error {
 	if w.app == nil {
 		return errNoApp
 	}
@@ -108,9 +108,9 @@ func checkWebhook(ctx context.Context, w *World, s *sheet) error {
 	return nil
 }
 
-// checkDeliveries takes failures as a fault only while they go on. The sweep
-// makes up for those before a success, such as a new App's first ping.
-func checkDeliveries(ctx context.Context, w *World, s *sheet) error {
+// checkDeliveries reports a fault only if deliveries are still failing. The sweep makes up for failures that came
+// before a success, such as a new App's first ping.
+func checkDeliveries(ctx context.Context, w *World, s *reporter) error {
 	if w.app == nil {
 		return errNoApp
 	}
@@ -161,7 +161,7 @@ func deliveryCause(code int) (cause, fix string) {
 	}
 }
 
-func checkHealth(ctx context.Context, w *World, s *sheet) error {
+func checkHealth(ctx context.Context, w *World, s *reporter) error {
 	if w.Bot.URL == "" {
 		return skip("BOT_URL is not set.")
 	}
@@ -184,7 +184,7 @@ func checkHealth(ctx context.Context, w *World, s *sheet) error {
 }
 
 // smokeGitHub tries the routes by repository id, which GitHub does not document.
-func smokeGitHub(ctx context.Context, w *World, s *sheet) error {
+func smokeGitHub(ctx context.Context, w *World, s *reporter) error {
 	if len(w.repos) == 0 {
 		return skip("It takes a repository that has the App.")
 	}

@@ -47,8 +47,8 @@ func accountPlace(email, apiProject string) place {
 	return place{name: email, resource: gcp.AccountResource(email), grant: grant, apiProject: apiProject}
 }
 
-// places has a nameless place for each scope that the settings do not use, or
-// that stands for several resources. Of those, only the API is checked.
+// places returns the resource of each scope. The name is empty if the settings do not use the scope, or if the scope
+// stands for several resources. For such a scope, only the API is checked.
 func (w *World) places() map[access.Scope]place {
 	b, queue, secret := w.Bot, w.queue(), w.appSecret()
 	queueProject, secretProject := segment(queue, "projects"), segment(secret, "projects")
@@ -81,7 +81,7 @@ func (w *World) places() map[access.Scope]place {
 type need struct {
 	access.Need
 	at place
-	// only says when it matters, if the settings cannot tell.
+	// only names the feature that needs this row, if the settings do not show whether that feature is used.
 	only string
 }
 
@@ -116,7 +116,7 @@ func (w *World) needs() []need {
 }
 
 // reportLack makes one finding of what is missing for one reason.
-func (s *sheet) reportLack(only, fix, text string) {
+func (s *reporter) reportLack(only, fix, text string) {
 	if only == "" {
 		s.fault(fix, "%s.", text)
 	} else {
@@ -124,12 +124,12 @@ func (s *sheet) reportLack(only, fix, text string) {
 	}
 }
 
-func checkAPIs(ctx context.Context, w *World, s *sheet) error {
+func checkAPIs(ctx context.Context, w *World, s *reporter) error {
 	google, err := w.google()
 	if err != nil {
 		return err
 	}
-	// An API that anything requires is required.
+	// An API is required if any one of its rows is required.
 	projects := map[string]map[string]string{}
 	for _, n := range w.needs() {
 		if projects[n.at.apiProject] == nil {
@@ -156,7 +156,7 @@ func checkAPIs(ctx context.Context, w *World, s *sheet) error {
 	return nil
 }
 
-func checkIAM(ctx context.Context, w *World, s *sheet) error {
+func checkIAM(ctx context.Context, w *World, s *reporter) error {
 	google, err := w.google()
 	if err != nil {
 		return skip("It takes Google credentials and BOT_PROJECT.")
@@ -187,7 +187,7 @@ func checkIAM(ctx context.Context, w *World, s *sheet) error {
 
 const ownMember = `"user:$(gcloud config get-value account)"`
 
-// caller says whose permissions are tested, in words and as an IAM member.
+// caller returns whose permissions are tested, as a description and as an IAM member.
 func (w *World) caller() (who, member string) {
 	if w.Impersonate != "" {
 		return w.Impersonate, "serviceAccount:" + w.Impersonate
@@ -196,7 +196,7 @@ func (w *World) caller() (who, member string) {
 }
 
 // checkScope tests what a feature needs of one of a scope's resources.
-func (w *World) checkScope(ctx context.Context, s *sheet, feature access.Feature, scope access.Scope, at place) {
+func (w *World) checkScope(ctx context.Context, s *reporter, feature access.Feature, scope access.Scope, at place) {
 	var needs []need
 	for _, row := range access.For(feature) {
 		if row.Scope == scope {
@@ -207,7 +207,7 @@ func (w *World) checkScope(ctx context.Context, s *sheet, feature access.Feature
 }
 
 // checkPlace tests needs that share a place, and reports by the role to grant.
-func (w *World) checkPlace(ctx context.Context, s *sheet, needs []need) {
+func (w *World) checkPlace(ctx context.Context, s *reporter, needs []need) {
 	at := needs[0].at
 	var permissions []string
 	for _, n := range needs {

@@ -13,11 +13,11 @@ import (
 // maxStuck is how many stuck records are named.
 const maxStuck = 10
 
-// overdue is how late anything must be before it counts: the sweep is the last
-// resort for waking a record, and may itself wait for a lease.
+// overdue returns how late something must be before it is reported. A record may have to wait for the next sweep, and
+// the sweep may have to wait for a lease.
 func (w *World) overdue() time.Duration { return 3*w.Bot.SweepInterval + w.Bot.Lease }
 
-func checkRecords(ctx context.Context, w *World, s *sheet) error {
+func checkRecords(ctx context.Context, w *World, s *reporter) error {
 	if w.LedgerErr != nil {
 		return w.LedgerErr
 	}
@@ -27,7 +27,7 @@ func checkRecords(ctx context.Context, w *World, s *sheet) error {
 	} else if err != nil {
 		return err
 	}
-	w.book = w.Ledger
+	w.readableLedger = w.Ledger
 	stuck := 0
 	for i := range records {
 		if why := w.stuck(&records[i]); why != "" {
@@ -43,7 +43,7 @@ func checkRecords(ctx context.Context, w *World, s *sheet) error {
 	return nil
 }
 
-func reportStuck(s *sheet, record *ledger.Record, why string) {
+func reportStuck(s *reporter, record *ledger.Record, why string) {
 	repository := cmp.Or(record.Pull.Repository, fmt.Sprint(record.Key.Repo))
 	if record.Key.IsRepository() {
 		s.fault("Fix the cause, then run `bot sweep`.",
@@ -67,11 +67,11 @@ func (w *World) stuck(record *ledger.Record) string {
 	}
 }
 
-func checkSweep(ctx context.Context, w *World, s *sheet) error {
-	if w.book == nil {
+func checkSweep(ctx context.Context, w *World, s *reporter) error {
+	if w.readableLedger == nil {
 		return skip("The ledger cannot be read.")
 	}
-	last, err := w.book.LastSweep(ctx)
+	last, err := w.readableLedger.LastSweep(ctx)
 	if err != nil {
 		return err
 	}

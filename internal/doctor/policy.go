@@ -17,7 +17,7 @@ type rule struct {
 	name, edit string
 }
 
-func checkPolicy(ctx context.Context, w *World, s *sheet) error {
+func checkPolicy(ctx context.Context, w *World, s *reporter) error {
 	if w.Bot.Policy == "" {
 		s.ok("There is no policy, so the default bounds apply.")
 		return nil
@@ -42,7 +42,7 @@ func checkPolicy(ctx context.Context, w *World, s *sheet) error {
 }
 
 // checkOwners reports whether every pattern can match an allowed owner.
-func (w *World) checkOwners(s *sheet, r rule) bool {
+func (w *World) checkOwners(s *reporter, r rule) bool {
 	all := true
 	for _, pattern := range r.Repositories {
 		owner, _, _ := strings.Cut(pattern, "/")
@@ -55,8 +55,8 @@ func (w *World) checkOwners(s *sheet, r rule) bool {
 	return all
 }
 
-// checkReach finds patterns that hand a pull request what is the bot's own.
-func (w *World) checkReach(s *sheet, r rule) {
+// checkReach finds patterns that would let a pull request use the bot's own resources.
+func (w *World) checkReach(s *reporter, r rule) {
 	target := &config.Target{Project: w.Bot.Project, ProjectNumber: w.Options.Place.Number}
 	if r.AllowsSecret(w.appSecret(), target) {
 		s.fault(r.edit, "%s allows secrets that include the App's credentials, %s.", r.name, w.appSecret())
@@ -68,7 +68,7 @@ func (w *World) checkReach(s *sheet, r rule) {
 	}
 }
 
-func (w *World) checkRuntimeAccount(ctx context.Context, s *sheet, r rule) {
+func (w *World) checkRuntimeAccount(ctx context.Context, s *reporter, r rule) {
 	email := r.RuntimeAccount
 	if email == "" {
 		return

@@ -23,8 +23,7 @@ const (
 	pollGap     = time.Second
 )
 
-// smokeMarks name no App or pull request, so the sweep takes the service for a
-// stranger's.
+// smokeMarks names no App and no pull request, so the sweep treats the service as someone else's.
 func smokeMarks() spec.Marks { return spec.Marks{Service: "doctor-smoke"} }
 
 func isSmoke(live *spec.Live) bool {
@@ -36,16 +35,16 @@ func isSmoke(live *spec.Live) bool {
 	return strings.HasPrefix(live.Name, smokePrefix)
 }
 
-// story is one throwaway service's life.
-type story struct {
-	*sheet
+// smokeService follows one temporary service from its creation to its deletion.
+type smokeService struct {
+	*reporter
 	run  *gcp.Run
 	want spec.Wanted
-	// live is the service as last read, and failed is it after its failed start.
+	// live is the service as it was last read. failed is the service as it was after its failed start.
 	live, failed *spec.Live
 }
 
-func smokeRun(ctx context.Context, w *World, s *sheet) error {
+func smokeRun(ctx context.Context, w *World, s *reporter) error {
 	b := w.Bot
 	if w.actor == nil || b.Region == "" || b.RuntimeServiceAccount == "" {
 		return skip("It takes Google credentials, BOT_PROJECT, BOT_REGION and BOT_RUNTIME_SERVICE_ACCOUNT.")
@@ -55,7 +54,7 @@ func smokeRun(ctx context.Context, w *World, s *sheet) error {
 	if err != nil {
 		return err
 	}
-	t := &story{sheet: s, run: google.Run}
+	t := &smokeService{reporter: s, run: google.Run}
 	existing, err := t.run.List(ctx, b.Project, b.Region)
 	if err != nil {
 		return fmt.Errorf("list services: %w", err)
@@ -86,7 +85,7 @@ func smokeRun(ctx context.Context, w *World, s *sheet) error {
 		},
 	}
 	defer t.cleanUp(ctx, t.want.Ref, "as the test ended early")
-	steps := []func(context.Context) error{t.failToStart, t.createAgain, t.mend, t.compare, t.writeStale, t.remove}
+	steps := []func(context.Context) error{t.failToStart, t.createAgain, t.fixProbe, t.compare, t.writeStale, t.remove}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return fmt.Errorf("%s: %w", t.want.Name, err)
@@ -95,8 +94,8 @@ func smokeRun(ctx context.Context, w *World, s *sheet) error {
 	return nil
 }
 
-// fact reports on something that Previewbot expects and can do without.
-func (t *story) fact(holds bool, expected, otherwise string) {
+// expect reports on a behaviour of Google's that Previewbot expects but does not depend on.
+func (t *smokeService) expect(holds bool, expected, otherwise string) {
 	if holds {
 		t.ok("%s", expected)
 	} else {
@@ -105,7 +104,7 @@ func (t *story) fact(holds bool, expected, otherwise string) {
 }
 
 // revise sets the startup probe, and stamps the next write as a new commit.
-func (t *story) revise(commit string, port, tries int32) {
+func (t *smokeService) revise(commit string, port, tries int32) {
 	t.want.Spec.StartupProbe = &spec.Probe{
 		Kind:             spec.ProbeTCP,
 		Port:             port,
@@ -116,16 +115,16 @@ func (t *story) revise(commit string, port, tries int32) {
 	t.want.Stamp = spec.Stamp{Hash: spec.Hash(t.want.Spec), Commit: commit}
 }
 
-// create is not interrupted, or the service could appear after the clean-up.
-func (t *story) create(ctx context.Context) (spec.Accepted, error) {
+// create ignores an interrupt once it has started. Otherwise the service could appear after the clean-up.
+func (t *smokeService) create(ctx context.Context) (spec.Accepted, error) {
 	if ctx.Err() != nil {
 		return spec.Accepted{}, ctx.Err()
 	}
 	return t.run.Create(context.WithoutCancel(ctx), t.want)
 }
 
-// settle waits as a pass does: for the operation, then for the service to agree.
-func (t *story) settle(ctx context.Context, write spec.Accepted) error {
+// awaitRollout waits as a pass does: first for the operation, and then for the service to show the result.
+func (t *smokeService) awaitRollout(ctx context.Context, write spec.Accepted) error {
 	if err := t.run.Await(ctx, write.Operation); err != nil {
 		return fmt.Errorf("watch the operation: %w", err)
 	}
@@ -136,7 +135,7 @@ func (t *story) settle(ctx context.Context, write spec.Accepted) error {
 			t.live = live
 			return nil
 		}
-		if err != nil && !passing(err) {
+		if err != nil && !isRetryable(err) {
 			return err
 		}
 		if !pause(ctx) {
@@ -145,7 +144,7 @@ func (t *story) settle(ctx context.Context, write spec.Accepted) error {
 	}
 }
 
-func (t *story) failToStart(ctx context.Context) error {
+func (t *smokeService) failToStart(ctx context.Context) error {
 	t.revise("broken", smokePort+1, 2)
 	write, err := t.create(ctx)
 	if err != nil {
@@ -153,10 +152,10 @@ func (t *story) failToStart(ctx context.Context) error {
 	}
 	t.ok("Created %s, with a startup probe on the wrong port.", t.want.Name)
 	if err := t.run.TryWait(ctx, write.Operation); ctx.Err() == nil {
-		t.fact(err == nil, "WaitOperation waits.",
+		t.expect(err == nil, "WaitOperation waits.",
 			fmt.Sprintf("WaitOperation does not wait: %v. Previewbot polls, and hears of a rollout's end later.", err))
 	}
-	if err := t.settle(ctx, write); err != nil {
+	if err := t.awaitRollout(ctx, write); err != nil {
 		return err
 	}
 	switch t.failed = t.live; t.live.Cause {
@@ -170,7 +169,7 @@ func (t *story) failToStart(ctx context.Context) error {
 	return nil
 }
 
-func (t *story) createAgain(ctx context.Context) error {
+func (t *smokeService) createAgain(ctx context.Context) error {
 	switch _, err := t.create(ctx); {
 	case err == nil:
 		return errors.New("a second create was accepted, and should be a conflict")
@@ -181,8 +180,8 @@ func (t *story) createAgain(ctx context.Context) error {
 	return nil
 }
 
-// mend corrects the probe, and writes again while that rolls out.
-func (t *story) mend(ctx context.Context) error {
+// fixProbe corrects the probe, and writes again during that rollout.
+func (t *smokeService) fixProbe(ctx context.Context) error {
 	t.revise("mended", smokePort, 60)
 	write, err := t.run.Update(ctx, t.want, t.live)
 	if err != nil {
@@ -202,10 +201,10 @@ func (t *story) mend(ctx context.Context) error {
 		} else if !fault.Is(err, fault.Conflict) {
 			return fmt.Errorf("update during a rollout: %w", err)
 		}
-		t.fact(err == nil, "An update during a rollout is accepted.",
+		t.expect(err == nil, "An update during a rollout is accepted.",
 			fmt.Sprintf("An update during a rollout is refused: %v Previewbot retries it.", err))
 	}
-	if err := t.settle(ctx, write); err != nil {
+	if err := t.awaitRollout(ctx, write); err != nil {
 		return err
 	}
 	if t.live.Rollout != spec.Serving {
@@ -222,28 +221,28 @@ func (t *story) mend(ctx context.Context) error {
 	return nil
 }
 
-func (t *story) compare(context.Context) error {
+func (t *smokeService) compare(context.Context) error {
 	drift := spec.Drift(t.want.Spec, t.live)
-	t.fact(drift == "", "What Cloud Run fills in is not taken for drift.",
+	t.expect(drift == "", "What Cloud Run fills in is not taken for drift.",
 		"Cloud Run rewrote "+drift+". Previewbot makes one needless update of each service, then leaves it so.")
 	return nil
 }
 
-func (t *story) writeStale(ctx context.Context) error {
+func (t *smokeService) writeStale(ctx context.Context) error {
 	write, err := t.run.Update(ctx, t.want, t.failed)
 	if err != nil && !fault.Is(err, fault.Conflict) {
 		return fmt.Errorf("update with a stale etag: %w", err)
 	}
-	t.fact(err != nil, "An update with a stale etag is refused.",
+	t.expect(err != nil, "An update with a stale etag is refused.",
 		"An update with a stale etag is accepted. Only the ledger's lease orders Previewbot's writes, "+
 			"and one can undo an edit made at that moment.")
 	if err != nil {
 		return nil
 	}
-	return t.settle(ctx, write)
+	return t.awaitRollout(ctx, write)
 }
 
-func (t *story) remove(ctx context.Context) error {
+func (t *smokeService) remove(ctx context.Context) error {
 	write, err := t.run.Delete(ctx, t.live)
 	if err == nil {
 		err = t.run.Await(ctx, write.Operation)
@@ -262,7 +261,7 @@ func (t *story) remove(ctx context.Context) error {
 	t.ok("Deleted %s.", t.want.Name)
 	readable, err := t.run.Readable(ctx, t.want.Ref)
 	if err == nil {
-		t.fact(!readable, "A get after a delete is 404.",
+		t.expect(!readable, "A get after a delete is 404.",
 			"A get after a delete still answers. Previewbot goes by its delete time.")
 	}
 	return err
@@ -270,7 +269,7 @@ func (t *story) remove(ctx context.Context) error {
 
 // cleanUp deletes a smoke test's service if it exists, even after an interrupt.
 // Cloud Run finishes a delete that it has accepted, so this does not wait.
-func (t *story) cleanUp(ctx context.Context, ref spec.Ref, why string) {
+func (t *smokeService) cleanUp(ctx context.Context, ref spec.Ref, why string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTime)
 	defer cancel()
 	for {
@@ -295,7 +294,9 @@ func (t *story) cleanUp(ctx context.Context, ref spec.Ref, why string) {
 	}
 }
 
-func passing(err error) bool { return fault.Is(err, fault.Transient) || fault.Is(err, fault.Throttled) }
+func isRetryable(err error) bool {
+	return fault.Is(err, fault.Transient) || fault.Is(err, fault.Throttled)
+}
 
 // pause reports whether there is time for another try.
 func pause(ctx context.Context) bool {

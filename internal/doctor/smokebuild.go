@@ -22,23 +22,23 @@ import (
 // so the build passes only on the BuildKit that the recipe starts.
 const smokeDockerfile = "FROM scratch\nCOPY --link hello.txt /\n"
 
-// trialBuild is one throwaway build, and what it stores.
+// trialBuild is one temporary build, with the resources that it creates.
 type trialBuild struct {
-	*sheet
+	*reporter
 	google   *gcp.Clients
 	buildEnv spec.BuildEnv
 	record   *smokeRecord
 	request  spec.BuildRequest
 }
 
-func smokeBuild(ctx context.Context, w *World, s *sheet) error {
+func smokeBuild(ctx context.Context, w *World, s *reporter) error {
 	buildEnv, found := w.smokeBuildEnv()
 	switch {
 	case !found:
 		return skip("Builds are off.")
 	case w.actor == nil || buildEnv.Number == "" || buildEnv.Region == "":
 		return skip("It takes Google credentials, BOT_REGION and the project's number.")
-	case w.book == nil || w.Bot.GitHubAppID <= 0:
+	case w.readableLedger == nil || w.Bot.GitHubAppID <= 0:
 		return skip("It takes the ledger and the App's id, so that the bot can remove what an interrupted test leaves.")
 	}
 	// The clients and the lease outlive an interrupt, for the clean-up.
@@ -47,12 +47,12 @@ func smokeBuild(ctx context.Context, w *World, s *sheet) error {
 	if err != nil {
 		return err
 	}
-	record, err := openSmokeRecord(lasting, w.book, max(w.Bot.Lease, time.Second))
+	record, err := openSmokeRecord(lasting, w.readableLedger, max(w.Bot.Lease, time.Second))
 	if err != nil {
 		return fmt.Errorf("record the test in the ledger: %w", err)
 	}
 	owner := spec.Owner{App: w.Bot.GitHubAppID, Repo: record.key.Repo, Number: record.key.Number}
-	t := &trialBuild{sheet: s, google: google, buildEnv: buildEnv, record: record}
+	t := &trialBuild{reporter: s, google: google, buildEnv: buildEnv, record: record}
 	defer t.cleanUp(lasting)
 
 	live, err := t.start(ctx, owner)
@@ -148,7 +148,7 @@ func (t *trialBuild) follow(ctx context.Context, live spec.LiveBuild) error {
 		next, err := t.google.Builds.Get(ctx, t.request.Ref, live.ID)
 		if err == nil {
 			live = next
-		} else if !passing(err) {
+		} else if !isRetryable(err) {
 			return fmt.Errorf("read the build %s: %w", live.ID, err)
 		}
 	}
@@ -191,7 +191,7 @@ func (t *trialBuild) cleanUp(ctx context.Context) {
 	}
 }
 
-// removeAll tries until each resource of the kinds is gone, or is refused.
+// removeAll retries until each resource of the given kinds is gone, or its delete is refused.
 func (t *trialBuild) removeAll(ctx context.Context, kinds ...ledger.Kind) error {
 	for {
 		var failure error

@@ -29,12 +29,12 @@ type smokeRecord struct {
 	stopRenewing context.CancelFunc
 }
 
-func openSmokeRecord(ctx context.Context, book *ledger.Ledger, term time.Duration) (*smokeRecord, error) {
+func openSmokeRecord(ctx context.Context, store *ledger.Ledger, term time.Duration) (*smokeRecord, error) {
 	key := ledger.Key{Repo: smokeRepository, Number: 1 + mathrand.IntN(smokeNumbers)} //nolint:gosec // It is no secret.
-	if err := book.Wake(ctx, key, ledger.Note{Unlisted: true}); err != nil {
+	if err := store.Wake(ctx, key, ledger.Note{Unlisted: true}); err != nil {
 		return nil, err
 	}
-	lease, before, err := book.Acquire(ctx, key, "doctor-"+rand.Text(), term)
+	lease, before, err := store.Acquire(ctx, key, "doctor-"+rand.Text(), term)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func renew(ctx context.Context, lease *ledger.Lease, term time.Duration) {
 	}
 }
 
-// intend stores resources before they are created.
+// intend records resources in the ledger before they are created.
 func (r *smokeRecord) intend(ctx context.Context, resources ...ledger.Resource) error {
 	for _, resource := range resources {
 		resource.Phase, resource.WrittenAt = ledger.Planned, time.Now()
@@ -68,7 +68,7 @@ func (r *smokeRecord) intend(ctx context.Context, resources ...ledger.Resource) 
 	return r.lease.Save(ctx, r.Preview)
 }
 
-// confirm notes that the write which makes a kind of resource was accepted.
+// confirm records that the create of a kind of resource was accepted.
 func (r *smokeRecord) confirm(kind ledger.Kind) {
 	for i := range r.Resources {
 		if r.Resources[i].Kind == kind {

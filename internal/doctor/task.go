@@ -8,20 +8,20 @@ import (
 	"github.com/previewbot/previewbot/internal/gcp"
 )
 
-func smokeTask(ctx context.Context, w *World, s *sheet) error {
+func smokeTask(ctx context.Context, w *World, s *reporter) error {
 	b := w.Bot
 	hasSettings := b.URL != "" && b.QueueServiceAccount != ""
 	switch {
 	case w.queue() == "":
 		return skip("BOT_QUEUE is not set.")
-	case w.actor == nil || w.book == nil || !hasSettings:
+	case w.actor == nil || w.readableLedger == nil || !hasSettings:
 		return skip("It takes Google credentials, the ledger, BOT_URL and BOT_QUEUE_SERVICE_ACCOUNT.")
 	}
 	tasks, err := gcp.NewTasks(ctx, w.actor, gcp.Queue{Name: b.Queue, URL: b.URL, Account: b.QueueServiceAccount})
 	if err != nil {
 		return err
 	}
-	if err := driver.Probe(ctx, tasks, w.book); err != nil {
+	if err := driver.Probe(ctx, tasks, w.readableLedger); err != nil {
 		return fmt.Errorf("%w\nBOT_URL and BOT_QUEUE_SERVICE_ACCOUNT must be exactly as the bot has them", err)
 	}
 	s.ok("A real task reached the bot, which accepted its token.")

@@ -14,7 +14,7 @@ import (
 
 const errNoApp skip = "It takes an App that GitHub accepts."
 
-// World is what is checked. Each part comes with the error of making it.
+// World is the installation to check. Each part comes with the error, if any, from setting it up.
 type World struct {
 	// Bot is loaded, and holds the App's credentials if they could be read.
 	Bot                         *settings.Bot
@@ -28,14 +28,14 @@ type World struct {
 	// Impersonate is the bot's service account, if the operator named it.
 	Impersonate string
 
-	// Checks leave these for later ones. Each is zero if it could not be had.
+	// Earlier checks set these fields for later checks. A field is zero if its check failed.
 	github  *github.Client
 	app     *github.App
 	appPage string
 	repos   []repository
-	// book is the ledger, once it has been read.
-	book *ledger.Ledger
-	// actor is Google as whoever is being tested.
+	// readableLedger is Ledger, once a read of it has succeeded.
+	readableLedger *ledger.Ledger
+	// actor is the connection to Google of the account whose permissions are tested.
 	actor *gcp.Connection
 }
 
@@ -67,10 +67,10 @@ func (w *World) queue() string {
 	return w.Bot.Queue
 }
 
-func checkSettings(ctx context.Context, w *World, s *sheet) error {
+func checkSettings(ctx context.Context, w *World, s *reporter) error {
 	b := w.Bot
 	w.Impersonate = strings.TrimPrefix(strings.TrimSpace(w.Impersonate), "serviceAccount:")
-	for _, mistake := range leaves(w.SettingsErr) {
+	for _, mistake := range splitErrors(w.SettingsErr) {
 		variable, _, _ := strings.Cut(mistake.Error(), " ")
 		s.fault("Correct "+variable+", here and wherever the bot has it so. `bot serve --help` describes it.", "%v", mistake)
 	}
@@ -90,7 +90,7 @@ func checkSettings(ctx context.Context, w *World, s *sheet) error {
 		}
 	}
 	if b.GitHubAppID > 0 {
-		// What can be wrong with these is among the mistakes above.
+		// Any error from these options has already been reported above.
 		w.github, _ = github.New(
 			github.Options{App: b.GitHubAppID, Key: []byte(b.GitHubPrivateKey), APIURL: b.GitHubAPIURL, WritesPerMinute: 60},
 		)
@@ -99,14 +99,14 @@ func checkSettings(ctx context.Context, w *World, s *sheet) error {
 	return nil
 }
 
-// leaves undoes errors.Join.
-func leaves(err error) (all []error) {
+// splitErrors undoes errors.Join.
+func splitErrors(err error) (all []error) {
 	if joined, ok := errors.AsType[interface {
 		error
 		Unwrap() []error
 	}](err); ok {
 		for _, part := range joined.Unwrap() {
-			all = append(all, leaves(part)...)
+			all = append(all, splitErrors(part)...)
 		}
 	} else if err != nil {
 		all = append(all, err)

@@ -1,6 +1,5 @@
-// Package driver runs the manager's passes when they are due, and watches
-// operations in between. It keeps nothing that the ledger does not: whatever it
-// loses or repeats only changes speed.
+// Package driver runs the manager's passes when they are due, and watches operations between passes. All lasting state
+// is in the ledger. If the driver loses or repeats a request, only the speed changes.
 package driver
 
 import (
@@ -29,19 +28,18 @@ type Work struct {
 	Log        *slog.Logger
 }
 
-func (w Work) turn(ctx context.Context, key ledger.Key) (_ []schedule.Next, ran bool, err error) {
-	defer contain(&err)
+func (w Work) pass(ctx context.Context, key ledger.Key) (_ []schedule.Next, ran bool, err error) {
+	defer recoverAsError(&err)
 	return w.Manager.Pass(ctx, key)
 }
 
-func (w Work) sweep(ctx context.Context, rest time.Duration) (_ preview.Swept, err error) {
-	defer contain(&err)
-	return w.Manager.Sweep(ctx, rest)
+func (w Work) sweep(ctx context.Context, minGap time.Duration) (_ preview.Swept, err error) {
+	defer recoverAsError(&err)
+	return w.Manager.Sweep(ctx, minGap)
 }
 
-// contain turns a panic into an error, so that one pull request that causes it
-// does not stop the others.
-func contain(err *error) {
+// recoverAsError turns a panic into an error, so that a panic in one pull request does not stop the others.
+func recoverAsError(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 	}

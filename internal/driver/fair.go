@@ -7,14 +7,13 @@ import (
 	"github.com/previewbot/previewbot/internal/ledger"
 )
 
-// fairQueue hands out keys from each repository in turn, so that a busy one
-// delays another by one pass and not by its whole backlog. It holds back the
-// keys of a repository that has all the workers that it may. It is a
-// workqueue.Queue.
+// fairQueue is a workqueue.Queue that takes keys from each repository in turn. So a busy repository delays another by
+// one pass, and not by its whole backlog. The queue holds back the keys of a repository that has reached
+// workersPerRepository.
 type fairQueue struct {
-	mu    sync.Mutex
-	lines map[int64][]ledger.Key
-	// turns holds the repositories that have a line, next first.
+	mu      sync.Mutex
+	waiting map[int64][]ledger.Key
+	// turns lists the repositories that have keys waiting, in the order in which they are served.
 	turns []int64
 	size  int
 	// running counts the keys that were handed out and are not finished.
@@ -30,7 +29,7 @@ func (q *fairQueue) Len() int {
 	size := q.size
 	for repo := range q.running {
 		if !q.hasRoom(repo) {
-			size -= len(q.lines[repo])
+			size -= len(q.waiting[repo])
 		}
 	}
 	return size
@@ -41,13 +40,13 @@ func (q *fairQueue) hasRoom(repo int64) bool { return q.running[repo] < workersP
 func (q *fairQueue) Push(key ledger.Key) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.lines == nil {
-		q.lines, q.running = map[int64][]ledger.Key{}, map[int64]int{}
+	if q.waiting == nil {
+		q.waiting, q.running = map[int64][]ledger.Key{}, map[int64]int{}
 	}
-	if len(q.lines[key.Repo]) == 0 {
+	if len(q.waiting[key.Repo]) == 0 {
 		q.turns = append(q.turns, key.Repo)
 	}
-	q.lines[key.Repo] = append(q.lines[key.Repo], key)
+	q.waiting[key.Repo] = append(q.waiting[key.Repo], key)
 	q.size++
 }
 
@@ -56,12 +55,12 @@ func (q *fairQueue) Pop() ledger.Key {
 	defer q.mu.Unlock()
 	i := slices.IndexFunc(q.turns, q.hasRoom)
 	repo := q.turns[i]
-	line := q.lines[repo]
+	line := q.waiting[repo]
 	q.turns = slices.Delete(q.turns, i, i+1)
 	if len(line) == 1 {
-		delete(q.lines, repo)
+		delete(q.waiting, repo)
 	} else {
-		q.lines[repo], q.turns = line[1:], append(q.turns, repo)
+		q.waiting[repo], q.turns = line[1:], append(q.turns, repo)
 	}
 	q.size--
 	q.running[repo]++

@@ -20,7 +20,7 @@ func TestRepositoriesTakeTurns(t *testing.T) {
 	for q.Len() > 0 {
 		got = append(got, q.Pop().Number)
 	}
-	if want := []int{11, 21, 31, 12, 22, 32, 13, 14}; !slices.Equal(got, want) || len(q.lines) != 0 {
-		t.Errorf("order %v with %d lines left, want %v and none", got, len(q.lines), want)
+	if want := []int{11, 21, 31, 12, 22, 32, 13, 14}; !slices.Equal(got, want) || len(q.waiting) != 0 {
+		t.Errorf("order %v with %d lines left, want %v and none", got, len(q.waiting), want)
 	}
 }

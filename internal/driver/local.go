@@ -16,13 +16,13 @@ import (
 const (
 	// workers is how many passes run at once. A pass mostly waits for replies.
 	workers = 96
-	// workersPerRepository leaves workers for the others when one repository's
-	// passes hang. It is more than any outside service but Cloud Run and GitHub may take.
+	// workersPerRepository leaves workers for other repositories when the passes of one repository hang. It is higher
+	// than the limit on calls to any outside service, except Cloud Run and GitHub.
 	workersPerRepository = 48
 	// drainTime is how long passes get to finish once the process is told to
 	// stop. They are then cancelled, and release their leases.
 	drainTime = 3 * time.Second
-	// sweepGap is the least time from one sweep to a requested one.
+	// sweepGap is the shortest time between a sweep and a requested sweep after it.
 	sweepGap = 3 * time.Second
 )
 
@@ -36,14 +36,14 @@ type Local struct {
 	sweepNow chan struct{}
 
 	mu sync.Mutex
-	// watched holds each record's operations, with what stops their watchers.
-	// One that has ended stays until the record drops it, so that a read that
-	// lags behind it cannot make a pass and a watcher chase each other.
+	// watched holds each record's operations, with the functions that stop their watchers. An operation that has ended
+	// stays here until the record drops it. Otherwise a stale read would start a new watcher, which would start a new
+	// pass, in a loop.
 	watched  map[ledger.Key]map[string]context.CancelFunc
 	watchers sync.WaitGroup
 }
 
-// NewLocal returns a driver that takes wakes at once, and acts on them in Run.
+// NewLocal returns a driver. It accepts calls to Wake at once, and runs their passes when Run is called.
 func NewLocal(work Work) *Local {
 	fair := &fairQueue{}
 	ready := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[ledger.Key]{Queue: fair})
@@ -74,7 +74,7 @@ func (l *Local) WakeSweep(context.Context) {
 func (l *Local) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	resumed := make(chan struct{})
-	running.Go(func() { l.attend(ctx, sync.OnceFunc(func() { close(resumed) })) })
+	running.Go(func() { l.heartbeat(ctx, sync.OnceFunc(func() { close(resumed) })) })
 	running.Go(func() {
 		// One after the other, since each holds the whole ledger in memory.
 		<-resumed
@@ -86,8 +86,7 @@ func (l *Local) Run(ctx context.Context) {
 	l.leave(ctx)
 }
 
-// RunWoken is Run for only the records that it is told to wake, and those that
-// their passes wake.
+// RunWoken is like Run, but runs only the records that are passed to Wake, and the records that their passes wake.
 func (l *Local) RunWoken(ctx context.Context) {
 	l.runPasses(ctx)
 	l.watchers.Wait()
@@ -112,9 +111,9 @@ func (l *Local) runPasses(ctx context.Context) {
 // keepSweeping sweeps at once, and then whenever one is due or requested.
 func (l *Local) keepSweeping(ctx context.Context) {
 	interval := l.Manager.SweepInterval
-	for rest := time.Duration(0); ; rest = interval {
+	for minGap := time.Duration(0); ; minGap = interval {
 		began := time.Now()
-		swept, err := l.sweep(ctx, rest)
+		swept, err := l.sweep(ctx, minGap)
 		if err != nil && ctx.Err() == nil {
 			l.Log.ErrorContext(ctx, "sweep failed", slog.Any("error", err))
 		}
@@ -141,9 +140,9 @@ func (l *Local) work(ctx, passes context.Context) bool {
 		return false
 	}
 	defer l.queue.Done(key)
-	// This worker then asks for a key again, so it finds one that the limit held back.
+	// This worker asks for a key again next, so it picks up any key that the limit held back.
 	defer l.fair.finish(key)
-	nexts, _, err := l.turn(passes, key)
+	nexts, _, err := l.pass(passes, key)
 	if err != nil {
 		l.Log.ErrorContext(ctx, "pass failed", slog.String("record", key.String()), slog.Any("error", err))
 		l.queue.AddRateLimited(key)
@@ -190,8 +189,8 @@ func (l *Local) schedule(ctx context.Context, next schedule.Next) {
 	}
 }
 
-// watch marks a record as due when an operation ends, and reports whether it
-// did. It holds no lease. If it fails, the record's own due time still comes.
+// watch marks a record as due when an operation ends, and reports whether it did so. It holds no lease. If it fails,
+// the record still gets a pass at its own due time.
 func (w Work) watch(ctx context.Context, key ledger.Key, operation string) bool {
 	err := w.Operations.Await(ctx, operation)
 	if err == nil {

@@ -23,7 +23,7 @@ import (
 type bench struct {
 	preview.GitHub
 	*testing.T
-	book   *ledger.Ledger
+	store  *ledger.Ledger
 	start  time.Time
 	during func(ctx context.Context, repo int64)
 
@@ -38,7 +38,7 @@ func newBench(t *testing.T) *bench {
 	}
 	t.Cleanup(func() { _ = backend.Close() })
 	return &bench{
-		T: t, book: ledger.New(ledger.TablesOn(backend), time.Now), start: time.Now(),
+		T: t, store: ledger.New(ledger.TablesOn(backend), time.Now), start: time.Now(),
 		during: func(context.Context, int64) {}, passes: map[int64][]time.Duration{},
 	}
 }
@@ -62,7 +62,7 @@ func (b *bench) Await(ctx context.Context, name string) error {
 
 func (b *bench) wake(repo int64) ledger.Key {
 	key := ledger.Key{Repo: repo, Number: 1}
-	if err := b.book.Wake(b.Context(), key, ledger.Note{}); err != nil {
+	if err := b.store.Wake(b.Context(), key, ledger.Note{}); err != nil {
 		b.Error(err)
 	}
 	return key
@@ -70,7 +70,7 @@ func (b *bench) wake(repo int64) ledger.Key {
 
 // leave stores what an earlier process left behind.
 func (b *bench) leave(repo int64, p ledger.Preview) {
-	lease, _, err := b.book.Acquire(b.Context(), b.wake(repo), "earlier", time.Minute)
+	lease, _, err := b.store.Acquire(b.Context(), b.wake(repo), "earlier", time.Minute)
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -82,12 +82,12 @@ func (b *bench) leave(repo int64, p ledger.Preview) {
 
 func (b *bench) run(span time.Duration) {
 	// Another replica is sweeping throughout, so every pass is the driver's doing.
-	if _, _, err := b.book.AcquireSweep(b.Context(), "other", 2*span, 0); err != nil {
+	if _, _, err := b.store.AcquireSweep(b.Context(), "other", 2*span, 0); err != nil {
 		b.Fatal(err)
 	}
 	log := slog.New(slog.DiscardHandler)
 	manager := preview.NewManager(plan.Settings{Lease: time.Minute, SweepInterval: time.Hour}, preview.World{
-		Ledger:  b.book,
+		Ledger:  b.store,
 		GitHub:  b,
 		Replica: "test",
 		Now:     time.Now,
@@ -120,7 +120,7 @@ func TestARestartResumesWhatIsDue(t *testing.T) {
 				Resources: []ledger.Resource{{Kind: ledger.KindService, Operation: "35m"}},
 			},
 		)
-		if _, _, err := b.book.Acquire(t.Context(), b.wake(5), "dead", 45*time.Minute); err != nil {
+		if _, _, err := b.store.Acquire(t.Context(), b.wake(5), "dead", 45*time.Minute); err != nil {
 			t.Fatal(err)
 		}
 		b.run(90 * time.Minute)
@@ -172,7 +172,7 @@ func TestStoppingReleasesTheLeaseOfAHungPass(t *testing.T) {
 		if took := time.Since(b.start) - time.Second; took >= 10*time.Second {
 			t.Errorf("stopping took %v", took)
 		}
-		if record, err := b.book.Get(t.Context(), key); err != nil || record.Lease.Holder != "" || !record.Woken() {
+		if record, err := b.store.Get(t.Context(), key); err != nil || record.Lease.Holder != "" || !record.Woken() {
 			t.Errorf("record %+v, %v; want it released and still due", record, err)
 		}
 	})

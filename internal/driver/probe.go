@@ -11,25 +11,25 @@ import (
 )
 
 const (
-	// probePatience allows for a cold start and a few retries.
-	probePatience = time.Minute
-	pollGap       = 250 * time.Millisecond
+	// probeTimeout allows for a cold start and a few retries.
+	probeTimeout = time.Minute
+	pollGap      = 250 * time.Millisecond
 )
 
 // Probe sends a task, and returns nil once the bot has accepted its token and
 // noted it in the ledger. It waits for a minute at most.
-func Probe(ctx context.Context, tasks Tasks, book *ledger.Ledger) error {
-	ctx, cancel := context.WithTimeout(ctx, probePatience)
+func Probe(ctx context.Context, tasks Tasks, store *ledger.Ledger) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	nonce := rand.Text()
-	if err := book.NoteProbe(ctx, ledger.Probe{Nonce: nonce}); err != nil {
+	if err := store.NoteProbe(ctx, ledger.Probe{Nonce: nonce}); err != nil {
 		return fmt.Errorf("write the ledger: %w", err)
 	}
 	if err := (task{Nonce: nonce}).send(ctx, tasks, probePath); err != nil {
 		return fmt.Errorf("create a task: %w", err)
 	}
 	for sleep(ctx, pollGap) {
-		switch probe, err := book.Probe(ctx); {
+		switch probe, err := store.Probe(ctx); {
 		case err != nil && ctx.Err() == nil:
 			return fmt.Errorf("read the ledger: %w", err)
 		case probe.Nonce != nonce || !probe.Arrived:

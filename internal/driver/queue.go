@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	// stayTime is how long a task goes on waiting and starting passes. The last
-	// pass has the rest of the request's 15 minutes.
-	stayTime = 5 * time.Minute
-	// shortWait is a wait that is not worth another task.
+	// maxTaskTime is how long one task keeps waiting and starting passes. Its last pass can use the rest of the request's
+	// 15 minutes.
+	maxTaskTime = 5 * time.Minute
+	// shortWait is the longest wait for which a task keeps running. For a longer wait, it sends a new task.
 	shortWait = 2 * time.Second
 	// clockSkew is how early a task may arrive and still wait for its time.
 	clockSkew = 10 * time.Second
@@ -33,18 +33,18 @@ const (
 type Tasks interface {
 	// Send has body posted to path, no sooner than at.
 	Send(ctx context.Context, path string, body []byte, at time.Time) error
-	// Verify returns nil for a token of the queue's.
+	// Verify returns nil if the token belongs to the queue.
 	Verify(ctx context.Context, token string) error
 }
 
 // Queue drives passes from tasks, for a process that has CPU only inside
 // requests.
 //
-// A task has a successor only if it ran a pass, and the lease lets one task run
-// the pass for each due time. So a surplus task, whether repeated or sent by a
-// sweep, ends where it lands, and chains of tasks do not multiply. The exception
-// is a task that finds a lease whose holder has missed a renewal: it comes back
-// when that lease ends, since the holder may hang, or have no task to retry.
+// A task sends a next task only if it ran a pass, and the lease lets only one task run the pass for each due time. So
+// an extra task, from a repeat or from a sweep, ends without sending another, and chains of tasks do not multiply.
+//
+// There is one exception. If a task finds a lease whose holder has missed a renewal, it sends a task for when the
+// lease ends. The holder may be hanging, or may have no task that will be retried.
 type Queue struct {
 	Work
 	tasks Tasks
@@ -82,7 +82,7 @@ func (q *Queue) WakeSweep(ctx context.Context) {
 	_ = q.send(ctx, sweepPath, task{}) // It logs its own failure.
 }
 
-// send tries twice, since a repeat costs nothing and a loss waits for a sweep.
+// send tries twice. A repeated task is harmless, but a lost task delays the work until the next sweep.
 func (q *Queue) send(ctx context.Context, path string, t task) error {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
@@ -96,8 +96,7 @@ func (q *Queue) send(ctx context.Context, path string, t task) error {
 	return err
 }
 
-// book sends a task for each record's earliest due time, unless a sweep will
-// see that time coming.
+// sendDue sends a task for each record's earliest due time. It skips times so far ahead that a sweep will come first.
 func (q *Queue) sendDue(ctx context.Context, nexts ...schedule.Next) error {
 	dues := map[ledger.Key]time.Time{}
 	for _, next := range nexts {
@@ -113,13 +112,13 @@ func (q *Queue) sendDue(ctx context.Context, nexts ...schedule.Next) error {
 	return sending.Wait()
 }
 
-// runPass works on a record for as long as there is something to wait for. A
-// retried task carries on even if nothing is due, because its last attempt may
-// have died before it sent a successor. An error asks for such a retry.
+// runPass runs passes for a record for as long as there is something to wait for. A retried task continues even if
+// nothing is due, because the previous attempt may have died before it sent the next task. Returning an error makes
+// Cloud Tasks retry.
 func (q *Queue) runPass(ctx context.Context, key ledger.Key, retried bool) error {
-	leave, ended := time.Now().Add(stayTime), map[string]bool{}
+	deadline, ended := time.Now().Add(maxTaskTime), map[string]bool{}
 	for ; ; retried = false {
-		nexts, ran, err := q.turn(ctx, key)
+		nexts, ran, err := q.pass(ctx, key)
 		if err != nil {
 			return err
 		}
@@ -131,10 +130,10 @@ func (q *Queue) runPass(ctx context.Context, key ledger.Key, retried bool) error
 			return nil
 		}
 		_ = q.sendDue(ctx, nexts[1:]...) // A retry would not know of these. The sweep does.
-		// A read that lags behind an operation must not make us chase it.
+		// A read can still show an operation as running after it has ended. Do not watch that operation again.
 		next.Watch = slices.DeleteFunc(next.Watch, func(name string) bool { return ended[name] })
-		worthStaying := len(next.Watch) > 0 || time.Until(next.Due) < shortWait
-		if next.Due.IsZero() || !worthStaying || !q.wait(ctx, next, leave, ended) {
+		worthWaiting := len(next.Watch) > 0 || time.Until(next.Due) < shortWait
+		if next.Due.IsZero() || !worthWaiting || !q.wait(ctx, next, deadline, ended) {
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
@@ -143,12 +142,12 @@ func (q *Queue) runPass(ctx context.Context, key ledger.Key, retried bool) error
 	}
 }
 
-// wait reports whether the record fell due, or one of its operations ended,
-// before it was time to leave. It adds such operations to ended.
-func (q *Queue) wait(ctx context.Context, next schedule.Next, leave time.Time, ended map[string]bool) bool {
-	staying, cancel := context.WithDeadline(ctx, leave)
+// wait reports whether the record became due, or one of its operations ended, before the deadline. It adds the
+// operations that ended to ended.
+func (q *Queue) wait(ctx context.Context, next schedule.Next, deadline time.Time, ended map[string]bool) bool {
+	alive, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	waiting, stop := context.WithDeadline(staying, next.Due)
+	waiting, stop := context.WithDeadline(alive, next.Due)
 	defer stop()
 	var watchers sync.WaitGroup
 	done := make([]bool, len(next.Watch))
@@ -166,12 +165,12 @@ func (q *Queue) wait(ctx context.Context, next schedule.Next, leave time.Time, e
 		ended[name] = done[i]
 	}
 	operationEnded := ctx.Err() == nil && slices.Contains(done, true)
-	return staying.Err() == nil || operationEnded
+	return alive.Err() == nil || operationEnded
 }
 
-// runSweep rests for half an interval, so that a scheduled call that comes
-// early still sweeps and a repeated one does not. Only a request in the ledger
-// earns a further task: the schedule brings the rest.
+// runSweep sweeps unless the last sweep was less than half an interval ago. So a scheduled call that comes early still
+// sweeps, and a repeated call does not. It sends a further task only if the ledger holds a request for a sweep. Cloud
+// Scheduler starts all other sweeps.
 func (q *Queue) runSweep(ctx context.Context) error {
 	swept, err := q.sweep(ctx, q.Manager.SweepInterval/2)
 	_ = q.sendDue(ctx, swept.Due...) // The next sweep finds them again.

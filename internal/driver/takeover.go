@@ -12,15 +12,14 @@ import (
 const (
 	// leaveTimeout bounds the write with which a replica says that it has stopped.
 	leaveTimeout = time.Second
-	// upgradeLeases is for how many leases the first replica on the roster keeps
-	// reading the due times. It may be replacing one whose release kept no roster.
+	// upgradeLeases is the number of lease terms during which the first replica on the roster keeps reading the due
+	// times. That replica may be replacing an older release, which kept no roster.
 	upgradeLeases = 5
 )
 
-// attend keeps this replica on the ledger's roster, at one read and one write
-// every half lease. It calls resumed once it has read the due times, and reads
-// them again whenever another replica has died or stopped.
-func (l *Local) attend(ctx context.Context, resumed func()) {
+// heartbeat keeps this replica on the ledger's roster. That costs one read and one write every half lease. It calls
+// resumed after it has first read the due times. It reads them again whenever another replica has died or stopped.
+func (l *Local) heartbeat(ctx context.Context, resumed func()) {
 	defer resumed()
 	term := l.Manager.Lease
 	var upgradeEnds time.Time
@@ -40,7 +39,7 @@ func (l *Local) attend(ctx context.Context, resumed func()) {
 			// A sweep may have been left unfinished, or the ledger may be a new one.
 			l.WakeSweep(ctx)
 		}
-		// After a write of unknown outcome, we may have struck a replica off.
+		// A write that seemed to fail may still have removed a dead replica from the roster.
 		mayHaveNewWork := failing || rosterChanged || time.Now().Before(upgradeEnds)
 		mustResume = mustResume || mayHaveNewWork
 		if mustResume && (!failing || !started) {
@@ -52,7 +51,7 @@ func (l *Local) attend(ctx context.Context, resumed func()) {
 	}
 }
 
-// resume schedules all that the ledger has due, and reports whether it could.
+// resume schedules every record that is due in the ledger, and reports whether it could read them.
 func (l *Local) resume(ctx context.Context) bool {
 	pending, err := l.Manager.Pending(ctx)
 	for _, next := range pending {
@@ -77,7 +76,8 @@ func (l *Local) watching(key ledger.Key) bool {
 	return len(l.watched[key]) > 0
 }
 
-// leave hands this replica's work to the others. If it fails, they wait for its lease to end.
+// leave hands this replica's work to the other replicas. If the write fails, they wait for this replica's lease to
+// end.
 func (l *Local) leave(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
 	defer cancel()

@@ -21,10 +21,10 @@ func TestTheWorkOfAnotherReplicaIsTakenOverWithNoSweep(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				b := newBench(t)
 				time.AfterFunc(leaves, func() {
-					_, err := b.book.Attend(t.Context(), "other", time.Minute)
+					_, err := b.store.Attend(t.Context(), "other", time.Minute)
 					b.wake(1)
 					if err == nil && test.stops {
-						err = b.book.Leave(t.Context(), "other")
+						err = b.store.Leave(t.Context(), "other")
 					}
 					if err != nil {
 						t.Error(err)

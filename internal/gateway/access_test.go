@@ -65,7 +65,7 @@ func TestAGrantLastsOnlyWhileTheBotConfirmsIt(t *testing.T) {
 	held := holding(r.grant())
 	for verdict, want := range map[int64]int{204: 200, 403: 401, 500: 503} {
 		r.verdict.Store(verdict)
-		r.pass(grant.Trust)
+		r.pass(grant.ConfirmInterval)
 		check(t, http.StatusText(int(verdict)), r.status(held), want)
 	}
 }
@@ -81,7 +81,7 @@ func TestRevocationEndsAWebSocket(t *testing.T) {
 		}
 	})
 	held := holding(r.grant())
-	r.pass(grant.Trust - 2*time.Second)
+	r.pass(grant.ConfirmInterval - 2*time.Second)
 	conn, _, err := websocket.Dial(t.Context(), r.proxy.URL,
 		&websocket.DialOptions{HTTPHeader: held}) //nolint:bodyclose // The connection owns it.
 	r.must(err)
@@ -92,7 +92,7 @@ func TestRevocationEndsAWebSocket(t *testing.T) {
 	check(t, "the echo", string(echo), "ping")
 
 	r.verdict.Store(http.StatusForbidden)
-	r.pass(grant.Trust)
+	r.pass(grant.ConfirmInterval)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	if _, _, err := conn.Read(ctx); err == nil || ctx.Err() != nil {

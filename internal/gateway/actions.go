@@ -50,8 +50,7 @@ func (g *Gateway) verifyWorkflow(ctx context.Context, token string) (run workflo
 	if run.Repo != strconv.FormatInt(g.options.Repo, 10) {
 		return run, fmt.Errorf("%w: the token is another repository's", errRefused)
 	}
-	// No claim says whether a run is for a fork, so only events that need write
-	// access are taken.
+	// No claim says whether a run is for a fork. So only events that need write access are accepted.
 	switch run.Event {
 	case "deployment_status", "deployment", "push", "workflow_dispatch", "schedule":
 		return run, nil

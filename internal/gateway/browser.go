@@ -17,17 +17,17 @@ import (
 
 const (
 	grantCookie = grant.CookiePrefix + "-grant"
-	// bindingCookie ties a hand-back to the browser that asked for it.
+	// bindingCookie ensures that only the browser that started a sign-in can finish it.
 	bindingCookie = grant.CookiePrefix + "-binding"
 	bindingLife   = time.Hour
 )
 
-// visit is a grant whose signature and audience are good.
+// visit is a grant whose signature and audience have been verified.
 type visit struct {
 	viewer  viewer
 	binding string
 	expires time.Time
-	// until is when the bot must next be asked, and revoked is what it last said.
+	// until is when the grant must be confirmed with the bot again. revoked is the bot's last answer.
 	until   time.Time
 	revoked bool
 }
@@ -37,8 +37,8 @@ func (g *Gateway) serveBrowser(w http.ResponseWriter, r *http.Request) {
 	v, err := g.admit(r.Context(), token)
 	switch {
 	case errors.Is(err, errRefused) && grant.Navigates(r):
-		// The visitor may have come by another of the service's hosts, and the
-		// binding must be a cookie of the origin's.
+		// The visitor may have used another host name of this service. Sign-in starts at the origin, because the binding
+		// cookie must be set there.
 		page.Redirect(w, g.options.Origin+signInPath+"?"+url.Values{grant.FieldReturn: {r.URL.RequestURI()}}.Encode())
 	case errors.Is(err, errRefused):
 		page.Page{
@@ -49,7 +49,7 @@ func (g *Gateway) serveBrowser(w http.ResponseWriter, r *http.Request) {
 		}.Write(w)
 	case err != nil:
 		g.unavailable(w, r, err)
-	case g.fromElsewhere(r):
+	case g.isCrossOrigin(r):
 		page.Page{
 			Status: http.StatusForbidden,
 			Title:  "Another site cannot call this preview",
@@ -63,9 +63,9 @@ func (g *Gateway) serveBrowser(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// fromElsewhere spots another origin's scripts and forms. Previews under one
-// custom domain are one site, so browsers send our cookie with each other's calls.
-func (g *Gateway) fromElsewhere(r *http.Request) bool {
+// isCrossOrigin reports whether a request comes from another origin's script or form. Previews under one custom domain
+// count as one site, so a browser sends our cookie when one preview calls another.
+func (g *Gateway) isCrossOrigin(r *http.Request) bool {
 	if site := r.Header.Get("Sec-Fetch-Site"); site != "" {
 		return site != "same-origin" && site != "none" && !grant.Navigates(r)
 	}
@@ -73,7 +73,7 @@ func (g *Gateway) fromElsewhere(r *http.Request) bool {
 	return from != "" && !strings.EqualFold(from, g.options.Origin)
 }
 
-// watch ends a long request, such as a WebSocket, once its grant no longer stands.
+// watch ends a long request, such as a WebSocket, when its grant expires or is revoked.
 func (g *Gateway) watch(ctx context.Context, token string, end func()) {
 	defer end()
 	for {
@@ -128,13 +128,13 @@ func (g *Gateway) verify(ctx context.Context, token string) (visit, error) {
 	}
 	v := visit{binding: claims.Binding, expires: claims.Expiry.Time()}
 	v.viewer = viewer{name: claims.Viewer(), identity: claims.Identity}
-	v.until = ledger.Earliest(v.expires, claims.IssuedAt.Time().Add(grant.Trust))
+	v.until = ledger.Earliest(v.expires, claims.IssuedAt.Time().Add(grant.ConfirmInterval))
 	return v, nil
 }
 
-// confirm asks the bot whether a grant still stands.
+// confirm asks the bot whether a grant is still valid.
 func (g *Gateway) confirm(ctx context.Context, token string, v visit) (visit, error) {
-	v.until = ledger.Earliest(v.expires, g.options.Now().Add(grant.Trust))
+	v.until = ledger.Earliest(v.expires, g.options.Now().Add(grant.ConfirmInterval))
 	form := url.Values{grant.FieldGrant: {token}}.Encode()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, g.options.Bot+grant.ConfirmPath,
 		strings.NewReader(form))

@@ -19,11 +19,11 @@ import (
 )
 
 const (
-	// googleHeader leaves Authorization to the application, and Cloud Run cuts the
-	// signature off its token before the application sees it.
+	// googleHeader carries the ID token, so that Authorization stays free for the application. Cloud Run removes the
+	// token's signature before the application sees the header.
 	googleHeader = "X-Serverless-Authorization"
-	// checkRest is the least time between probes, which anyone can ask for.
-	checkRest = 5 * time.Second
+	// minCheckInterval is the shortest time between two probes. Anyone can ask for a probe.
+	minCheckInterval = 5 * time.Second
 	// checkTimeout allows for a cold start, within the time that the bot waits.
 	checkTimeout = 15 * time.Second
 )
@@ -63,14 +63,14 @@ func (e emulated) RoundTrip(r *http.Request) (*http.Response, error) {
 	return e.next.RoundTrip(r)
 }
 
-// refusedByCloudRun tells Cloud Run's 401 and 403 from the application's. No header
-// marks them, so it reads the start of the page.
+// refusedByCloudRun reports whether a 401 or 403 comes from Cloud Run and not from the application. No header shows
+// the difference, so the function reads the start of the body.
 func refusedByCloudRun(response *http.Response) bool {
 	refusal := response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden
 	return refusal && bodyHas(response, "<h2>Your client does not have permission to ")
 }
 
-// bodyHas puts back what it reads.
+// bodyHas searches the start of a response's body, and leaves the whole body readable.
 func bodyHas(response *http.Response, text string) bool {
 	start, _ := io.ReadAll(io.LimitReader(response.Body, 1024)) // The next read repeats an error.
 	response.Body = struct {
@@ -103,13 +103,13 @@ var errAbsent = errors.New("the service is not known to Cloud Run")
 func (g *Gateway) probeAll(ctx context.Context) error {
 	g.checked.mu.Lock()
 	defer g.checked.mu.Unlock()
-	if g.options.Now().Sub(g.checked.at) < checkRest {
+	if g.options.Now().Sub(g.checked.at) < minCheckInterval {
 		return g.checked.err
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	// A service that was never created must not keep the others' links back, but
-	// some service has to answer.
+	// A service that was never created must not delay the links of the other services. But at least one service must
+	// answer.
 	var probes errgroup.Group
 	var answered, absent atomic.Bool
 	for _, to := range g.routes {
@@ -136,7 +136,7 @@ func (g *Gateway) probeAll(ctx context.Context) error {
 	return g.checked.err
 }
 
-// probe takes any answer of the application's as proof that the grant works.
+// probe calls a service. Any answer from the application proves that the gateway may invoke it.
 func (g *Gateway) probe(ctx context.Context, to *route) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, to.target.JoinPath(spec.GatewayCheckPath).String(),
 		nil)

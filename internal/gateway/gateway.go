@@ -2,8 +2,8 @@
 // admits browsers that hold a grant from the bot, and GitHub Actions runs of the
 // preview's repository.
 //
-// It holds no secret. The application behind it is not trusted, and shares its
-// origin: it never sees or sets our cookies, and never sees a grant.
+// The gateway holds no secret. The application behind it shares its origin and is not trusted. So the application
+// never sees or sets the gateway's cookies, and never sees a grant.
 package gateway
 
 import (
@@ -37,12 +37,12 @@ const (
 
 	ownPaths   = "/_previewbot/"
 	signInPath = ownPaths + "signin"
-	// callTimeout bounds each call that is not a visitor's.
+	// callTimeout bounds each call that the gateway makes for itself. It does not apply to visitors' requests.
 	callTimeout = 10 * time.Second
-	remembered  = 4096
+	maxVisits   = 4096
 )
 
-// Options are a gateway's settings and surroundings.
+// Options are a gateway's settings and dependencies.
 type Options struct {
 	spec.Gateway
 	IDTokens IDTokens
@@ -62,7 +62,7 @@ type Gateway struct {
 	upstream http.RoundTripper
 
 	botIssuer, actionsIssuer *issuer
-	// visits are by grant, as are the calls in confirming.
+	// visits and the calls in confirming are keyed by the grant's token.
 	visits     *lru.Cache[string, visit]
 	confirming singleflight.Group
 	checked    lastCheck
@@ -99,8 +99,8 @@ func New(options Options) (*Gateway, error) {
 		Timeout:       callTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
-	g.origin, _ = url.Parse(options.Origin)          // CheckOrigin has parsed it.
-	g.visits, _ = lru.New[string, visit](remembered) // Only a size below 1 is an error.
+	g.origin, _ = url.Parse(options.Origin)         // CheckOrigin has parsed it.
+	g.visits, _ = lru.New[string, visit](maxVisits) // Only a size below 1 is an error.
 	g.botIssuer, g.actionsIssuer = g.newBotIssuer(), g.newActionsIssuer()
 	for _, route := range options.Routes {
 		r, err := g.newRoute(route)
@@ -133,7 +133,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	}
 }
 
-// ServeHTTP uses no ServeMux, which would tidy the application's paths.
+// ServeHTTP does not use a ServeMux, because a ServeMux would rewrite the application's paths.
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch path := r.URL.Path; {
 	case path == spec.GatewayCheckPath:
@@ -147,7 +147,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case g.options.Public:
 		g.forward(w, r, viewer{})
 	case r.Header.Get("Service-Worker") != "" && strings.Count(r.URL.EscapedPath(), "/") == 1:
-		// Its scope could cover the hand-back.
+		// A service worker at the root could intercept the POST that delivers a grant.
 		http.Error(w, "A preview with sign-in cannot have a service worker at its root. Serve it from a folder.",
 			http.StatusForbidden)
 	case r.Header.Get(TokenHeader) != "":
@@ -157,7 +157,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// viewer is who a request is from. It is zero where nobody signs in.
+// viewer identifies who sent a request. It is zero for a public preview.
 type viewer struct{ name, identity string }
 
 // pullLink returns the pull request's address for a viewer who can read the

@@ -77,7 +77,7 @@ func (g *Gateway) forward(w http.ResponseWriter, r *http.Request, who viewer) {
 	if who.identity != "" {
 		added.Set(IdentityHeader, who.identity)
 	}
-	// An application may answer while it is still reading. HTTP/2 needs no asking.
+	// An application may answer while it is still reading the request. HTTP/2 always allows that.
 	_ = http.NewResponseController(w).EnableFullDuplex()
 	proxy := httputil.ReverseProxy{
 		Transport:      g.upstream,
@@ -94,7 +94,7 @@ func (g *Gateway) rewrite(p *httputil.ProxyRequest, to *route, added http.Header
 	p.SetURL(to.target)
 	header := p.Out.Header
 	for name := range header {
-		// Many servers take an underscore for a hyphen.
+		// Many servers treat an underscore in a header's name as a hyphen.
 		plain := strings.ReplaceAll(strings.ToLower(name), "_", "-")
 		setByGateway := strings.HasPrefix(plain, "x-previewbot-") || strings.HasPrefix(plain, "x-forwarded-")
 		if setByGateway || strings.EqualFold(plain, googleHeader) {
@@ -120,7 +120,7 @@ func (g *Gateway) rewrite(p *httputil.ProxyRequest, to *route, added http.Header
 	maps.Copy(header, added)
 }
 
-// isOurCookie also catches a cookie with no name, which is sent back as its value.
+// isOurCookie also matches a cookie with an empty name. A browser sends such a cookie back as its value alone.
 func isOurCookie(text string) bool {
 	return strings.HasPrefix(strings.ToLower(strings.TrimLeft(text, "= \t")), strings.ToLower(grant.CookiePrefix))
 }
@@ -132,7 +132,7 @@ func (g *Gateway) filter(response *http.Response, from *route) error {
 	header := response.Header
 	header["Set-Cookie"] = slices.DeleteFunc(header["Set-Cookie"], isOurCookie)
 	for i, cookie := range header["Set-Cookie"] {
-		header["Set-Cookie"][i] = g.rehomeCookie(cookie, from)
+		header["Set-Cookie"][i] = g.dropServiceDomain(cookie, from)
 	}
 	page.NoIndex(header)
 	if !g.options.Public {
@@ -157,10 +157,10 @@ func (g *Gateway) serves(address *url.URL, from *route) bool {
 	return to != nil && to.private() && strings.EqualFold(address.Host, to.target.Host)
 }
 
-// rehomeCookie drops a Domain that covers the service's host and not the
-// gateway's. A browser would refuse such a cookie, and now keeps it for the
-// gateway's host. The rest stays as written: net/http would drop what it cannot parse.
-func (g *Gateway) rehomeCookie(cookie string, from *route) string {
+// dropServiceDomain removes a Domain attribute that covers the service's host but not the gateway's host. A browser
+// would refuse such a cookie. Without the attribute, the browser keeps the cookie for the gateway's host. The cookie
+// is edited as text, because net/http drops what it cannot parse.
+func (g *Gateway) dropServiceDomain(cookie string, from *route) string {
 	parts := strings.Split(cookie, ";")
 	attributes := slices.DeleteFunc(parts[1:], func(attribute string) bool {
 		name, domain, _ := strings.Cut(attribute, "=")

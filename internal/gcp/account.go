@@ -15,7 +15,7 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// accountRateWait is the wait after a refusal for rate that names none.
+// accountRateWait is how long to wait after a rate limit error that gives no retry time.
 const accountRateWait = time.Minute
 
 // Accounts is IAM's service accounts.
@@ -23,8 +23,8 @@ type Accounts struct {
 	client *admin.IamClient
 
 	mu sync.Mutex
-	// throttled is the last refusal for rate. The rate differs between projects,
-	// so creates go at full speed until one is refused, and then all wait.
+	// throttled is the last rate limit error. The limit differs between projects. So creates run at full speed until one
+	// is refused, and then all of them wait.
 	throttled fault.Error
 }
 
@@ -94,8 +94,7 @@ func (a *Accounts) Create(ctx context.Context, ref spec.Ref, marks spec.Marks) (
 	return accountOf(account), err
 }
 
-// Delete removes the account with that unique id, and so never a later one of
-// the same name.
+// Delete removes the account with a unique id. So it never removes a later account that has the same name.
 func (a *Accounts) Delete(ctx context.Context, ref spec.Ref, uid string) error {
 	_, err := call(ctx, func(ctx context.Context) (struct{}, error) {
 		return struct{}{}, a.client.DeleteServiceAccount(ctx,

@@ -64,7 +64,7 @@ func (b *Builds) list(ctx context.Context, in spec.Ref, filter string) ([]spec.L
 	return lives, err
 }
 
-// Start queues a build. Sending it twice makes two.
+// Start queues a build. It is not idempotent: a second call starts a second build.
 func (b *Builds) Start(ctx context.Context, request spec.BuildRequest) (spec.LiveBuild, error) {
 	op, err := call(ctx, func(ctx context.Context) (*cloudbuild.Operation, error) {
 		return b.builds.Create(location(request.Ref), buildOf(request)).ProjectId(request.Project).Context(ctx).Do()
@@ -79,8 +79,8 @@ func (b *Builds) Start(ctx context.Context, request spec.BuildRequest) (spec.Liv
 	return liveBuild(request.Ref, metadata.Build), nil
 }
 
-// noBuildEnv is for a write that makes something. If that is NotFound, what is
-// missing is the operator's account or bucket.
+// noBuildEnv classifies the error of a create. A NotFound means that the operator's build account or bucket is
+// missing.
 func noBuildEnv(err error) error {
 	if fault.Is(err, fault.NotFound) {
 		e := fault.Of(err)
@@ -163,7 +163,7 @@ func liveBuild(in spec.Ref, build *cloudbuild.Build) spec.LiveBuild {
 	return live
 }
 
-// failureCause tells the author's failures from those of a secret, of the operator or of Google.
+// failureCause says whether a build failed because of the author, a secret, the operator or Google.
 func failureCause(failure *cloudbuild.FailureInfo, step string) fault.Cause {
 	switch cause := causeOf(failure.Detail); {
 	case cause == fault.SecretDenied, cause == fault.SecretMissing:

@@ -43,8 +43,8 @@ const (
 // appTag is on every build of an App.
 func appTag(app int64) string { return "previewbot-app" + strconv.FormatInt(app, 10) }
 
-// buildOf writes a build. No step has a shell, and an author's value is always
-// the second half of --flag=value, so it cannot become a command or a flag.
+// buildOf encodes a build. No step runs a shell. An author's value always appears as the value in --flag=value, so it
+// cannot become a command or a flag.
 func buildOf(r spec.BuildRequest) *cloudbuild.Build {
 	bucket, object, _ := strings.Cut(r.Source.Name, "/")
 	source := &cloudbuild.StorageSource{Bucket: bucket, Object: object, Generation: r.SourceGeneration}
@@ -71,7 +71,7 @@ func buildOf(r spec.BuildRequest) *cloudbuild.Build {
 	}
 	for _, step := range build.Steps {
 		for i, arg := range step.Args {
-			// Cloud Build takes $NAME for a substitution.
+			// Cloud Build treats $NAME as a substitution.
 			step.Args[i] = strings.ReplaceAll(arg, "$", "$$")
 		}
 	}
@@ -146,7 +146,7 @@ func csvField(text string) string {
 }
 
 func buildpackSteps(r spec.BuildRequest, image string) []*cloudbuild.BuildStep {
-	// A default gives way to the builder in project.toml, and --builder would not.
+	// A builder in project.toml overrides the default builder. It would not override --builder.
 	prepare := &cloudbuild.BuildStep{Id: prepareStep, Name: packStep, Entrypoint: "pack", Args: []string{
 		"config", "default-builder", defaultBuilder,
 	}}

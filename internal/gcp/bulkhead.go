@@ -10,8 +10,8 @@ import (
 	"github.com/previewbot/previewbot/internal/pace"
 )
 
-// Every preview needs Cloud Run. Each other service is needed by only some, so
-// it may take only a part of the workers.
+// Every preview needs Cloud Run. Only some previews need each other service, so calls to such a service may take only
+// a part of the workers.
 const (
 	callsPerAPI      = 16
 	callsPerRegistry = 32
@@ -39,21 +39,21 @@ func (t bounded) RoundTrip(request *http.Request) (*http.Response, error) {
 	return t.next.RoundTrip(request)
 }
 
-// bound returns a client with a bulkhead of its own. Uploads to storage are
-// bounded where they are downloaded, and a task that is not sent stalls any preview.
+// bound returns a client with its own bulkhead. Cloud Run and two other APIs get none. Uploads to storage are already
+// limited by the downloads that feed them. Any preview stalls if its task is not sent.
 func bound(client *http.Client, api string) *http.Client {
 	if api == "run" || api == "storage" || api == "cloudtasks" {
 		return client
 	}
 	limited := *client
-	calls := &pace.Bulkhead{Limit: callsPerAPI, Patience: stallTime}
+	calls := &pace.Bulkhead{Limit: callsPerAPI, StallTimeout: stallTime}
 	limited.Transport = bounded{calls: calls, api: api + ".googleapis.com", next: client.Transport}
 	return &limited
 }
 
-// boundCalls is bound for a gRPC client.
+// boundCalls does for a gRPC client what bound does for an HTTP client.
 func boundCalls() grpc.UnaryClientInterceptor {
-	calls := &pace.Bulkhead{Limit: callsPerAPI, Patience: stallTime}
+	calls := &pace.Bulkhead{Limit: callsPerAPI, StallTimeout: stallTime}
 	return func(
 		ctx context.Context, method string, request, reply any,
 		conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,

@@ -23,9 +23,8 @@ import (
 // callTimeout bounds every call. After it, a write's outcome is unknown.
 const callTimeout = 20 * time.Second
 
-// A connection that has been silent for pingAfter is pinged, as by Google's own
-// transports, and closed if pingTimeout passes with no answer. Otherwise one
-// that died in silence would fail every call until the kernel gave it up.
+// A connection that has been silent for pingAfter is pinged, as Google's own transports do. It is closed if no answer
+// comes within pingTimeout. Otherwise a dead connection would fail every call until the kernel closed it.
 const pingAfter, pingTimeout = 31 * time.Second, 10 * time.Second
 
 // Connection says how Google is reached.
@@ -113,7 +112,7 @@ func call[T any](ctx context.Context, do func(context.Context) (T, error)) (T, e
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	result, err := do(ctx)
-	if err == nil && hollow(result) {
+	if err == nil && isEmptyReply(result) {
 		err = emptyReply()
 	}
 	return result, classify(err)

@@ -12,8 +12,8 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// liveOf reads a service into the form that specs have, so that the two compare
-// whatever spelling or order Cloud Run gives back.
+// liveOf decodes a service into the form of a spec. The two can then be compared, whatever spelling or order Cloud Run
+// returns.
 func liveOf(ref spec.Ref, service *runpb.Service) *spec.Live {
 	template := service.GetTemplate()
 	live := &spec.Live{
@@ -51,9 +51,8 @@ func pinned(target *runpb.TrafficTarget) bool {
 		target.GetType() != runpb.TrafficTargetAllocationType_TRAFFIC_TARGET_ALLOCATION_TYPE_LATEST
 }
 
-// rolloutOf trusts only the terminal condition: the others still tell of the
-// last rollout while the next one runs. After a failure the observed generation
-// may or may not catch up, so only success depends on it.
+// rolloutOf uses only the terminal condition. The other conditions still describe the previous rollout while a new one
+// runs. After a failure, the observed generation does not always catch up, so only success depends on it.
 func rolloutOf(service *runpb.Service) spec.Rollout {
 	state := service.GetTerminalCondition().GetState()
 	observed := service.GetObservedGeneration() == service.GetGeneration()
@@ -188,7 +187,7 @@ func containerSpec(container *runpb.Container, volumes []*runpb.Volume) spec.Sid
 	return c
 }
 
-// quantity returns zero for what is no quantity.
+// quantity returns zero if the text is not a valid quantity.
 func quantity(text string) *resource.Quantity {
 	q, _ := resource.ParseQuantity(text)
 	return &q

@@ -18,8 +18,8 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// The stamp. The commit and the token are on the template, where a change
-// makes a revision and each revision keeps its own.
+// These annotations hold the stamp. The commit and the nonce are on the template. So a change to either makes a new
+// revision, and each revision keeps its own values.
 const (
 	annotationHash      = "previewbot/hash"
 	annotationRequested = "previewbot/requested"
@@ -53,8 +53,8 @@ func ServicesJSON(wanted []spec.Wanted) ([]byte, error) {
 	return json.MarshalIndent(services, "", "  ")
 }
 
-// serviceOf builds a service afresh, so that a setting that is no longer wanted
-// goes. Of live it takes only the etag, and labels and annotations.
+// serviceOf builds a service from scratch, so that settings that are no longer wanted disappear. It takes only the
+// etag, the labels and the annotations from live.
 func serviceOf(want spec.Wanted, live *spec.Live) *runpb.Service {
 	s, stamp := want.Spec, want.Stamp
 	requested := ""
@@ -94,8 +94,8 @@ func serviceOf(want spec.Wanted, live *spec.Live) *runpb.Service {
 	}
 }
 
-// overlay returns theirs with ours on top, where an empty value of ours removes
-// its key. Keys that Cloud Run reserves are left out, as it would refuse them.
+// overlay merges ours into theirs. An empty value in ours removes the key. Keys that Cloud Run reserves are left out,
+// because Cloud Run would refuse them.
 func overlay(theirs, ours map[string]string) map[string]string {
 	merged := make(map[string]string, len(theirs)+len(ours))
 	maps.Copy(merged, theirs)

@@ -48,7 +48,7 @@ func classify(err error) error {
 	return e
 }
 
-// refusal sorts the codes that mean "no" by whether waiting changes the answer.
+// refusal classifies the codes that refuse a request, by whether a later retry can succeed.
 func refusal(code codes.Code, cause fault.Cause, message string) (fault.Kind, fault.Cause) {
 	switch {
 	case strings.Contains(message, "being deleted"), strings.Contains(message, "marked for deletion"):
@@ -64,8 +64,7 @@ func refusal(code codes.Code, cause fault.Cause, message string) (fault.Kind, fa
 	}
 }
 
-// unpack returns an error's code, Google's own words, and how long it asks us
-// to wait.
+// unpack returns an error's code, Google's message, and the retry delay that Google asks for.
 func unpack(err error) (code codes.Code, message string, wait time.Duration) {
 	api, ok := errors.AsType[*apierror.APIError](err)
 	if !ok {
@@ -77,7 +76,7 @@ func unpack(err error) (code codes.Code, message string, wait time.Duration) {
 	wait = api.Details().RetryInfo.GetRetryDelay().AsDuration()
 	rest, ok := errors.AsType[*googleapi.Error](err)
 	if !ok {
-		// gRPC makes up a code for an HTTP error, which is a proxy's.
+		// gRPC invents a code for a plain HTTP error. Such an error comes from a proxy.
 		if message = api.GRPCStatus().Message(); strings.Contains(message, "unexpected HTTP status code") {
 			return codes.Unknown, message, wait
 		}
@@ -86,8 +85,8 @@ func unpack(err error) (code codes.Code, message string, wait time.Duration) {
 	if seconds, err := strconv.Atoi(rest.Header.Get("Retry-After")); err == nil {
 		wait = max(wait, time.Duration(seconds)*time.Second)
 	}
-	// Only a body in Google's own form says what happened. A bare 404 or 403 is
-	// a proxy's, and must not be taken for "gone".
+	// Only a body in Google's error format is reliable. A bare 404 or 403 comes from a proxy, and does not mean that the
+	// resource is gone.
 	var body struct {
 		Error struct{ Status codes.Code }
 	}

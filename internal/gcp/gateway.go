@@ -9,7 +9,7 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// Gateways asks previews' gateways, with no credentials.
+// Gateways calls the check path of previews' gateways. It sends no credentials.
 type Gateways struct{ connection *Connection }
 
 // Check returns nil if the gateway at url may call all its services.

@@ -19,7 +19,7 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// The calls in this file are an operator's, and the running bot makes none.
+// Only an operator's commands make the calls in this file. The server makes none of them.
 
 // Resource is something that has an IAM policy.
 type Resource struct {
@@ -40,13 +40,13 @@ func SecretResource(name string) Resource { return Resource{"secretmanager", "v1
 // QueueResource names projects/P/locations/L/queues/Q.
 func QueueResource(name string) Resource { return Resource{"cloudtasks", "v2/" + name} }
 
-// Lacking returns those of the permissions that the caller does not hold. A
-// missing resource is NotFound in some APIs, and lacks them all in others.
+// Lacking returns the permissions in the list that the caller does not hold. For a missing resource, some APIs answer
+// NotFound, and others report every permission as lacking.
 func (c *Connection) Lacking(ctx context.Context, on Resource, permissions ...string) ([]string, error) {
 	type set struct {
 		Permissions []string `json:"permissions"`
 	}
-	held, err := ask[set](ctx, c, on.api, on.path+":testIamPermissions", set{permissions})
+	held, err := callJSON[set](ctx, c, on.api, on.path+":testIamPermissions", set{permissions})
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func (c *Connection) DisabledAPIs(ctx context.Context, project string, apis []st
 	for _, api := range apis {
 		query.Add("names", "projects/"+project+"/services/"+api)
 	}
-	reply, err := ask[struct {
+	reply, err := callJSON[struct {
 		Services []struct{ Name, State string }
 	}](ctx, c, "serviceusage", "v1/projects/"+project+"/services:batchGet?"+query.Encode(), nil)
 	if err != nil {
@@ -79,7 +79,7 @@ func (c *Connection) DisabledAPIs(ctx context.Context, project string, apis []st
 
 // Impersonate returns a connection that acts as a service account for an hour.
 func (c *Connection) Impersonate(ctx context.Context, email string) (*Connection, error) {
-	reply, err := ask[struct {
+	reply, err := callJSON[struct {
 		AccessToken string
 		ExpireTime  time.Time
 	}](ctx, c, "iamcredentials", "v1/"+accountName("-", email)+":generateAccessToken",
@@ -105,9 +105,9 @@ type fixedToken auth.Token
 
 func (t fixedToken) Token(context.Context) (*auth.Token, error) { return new(auth.Token(t)), nil }
 
-// ask makes a JSON call: a POST, or a GET if body is nil. These calls have one
-// shape in six APIs, whose generated clients would add megabytes to the binary.
-func ask[Reply any](ctx context.Context, c *Connection, api, path string, body any) (Reply, error) {
+// callJSON makes a POST, or a GET if body is nil. These calls look the same in six APIs, and the generated clients for
+// those APIs would add megabytes to the binary.
+func callJSON[Reply any](ctx context.Context, c *Connection, api, path string, body any) (Reply, error) {
 	base, client := "https://"+api+".googleapis.com/", c.signed
 	if c.emulator != "" {
 		base, client = "http://"+c.emulator+"/", c.plain
@@ -137,7 +137,7 @@ func ask[Reply any](ctx context.Context, c *Connection, api, path string, body a
 	})
 }
 
-// TryWait calls WaitOperation once, and says what it did if it did not wait.
+// TryWait calls WaitOperation once. If the call did not wait, the error says what happened.
 func (r *Run) TryWait(ctx context.Context, operation string) error {
 	began := time.Now()
 	op, err := r.wait(ctx, operation)
@@ -148,8 +148,8 @@ func (r *Run) TryWait(ctx context.Context, operation string) error {
 	return err
 }
 
-// Readable reports whether Cloud Run answers a get of a service with anything
-// but 404. Get itself hides what is kept of a deleted one.
+// Readable reports whether Cloud Run answers a get of the service with anything but 404. Get cannot show this, because
+// it reports a deleted service as missing.
 func (r *Run) Readable(ctx context.Context, ref spec.Ref) (bool, error) {
 	_, err := call(ctx, func(ctx context.Context) (*runpb.Service, error) {
 		return r.services.GetService(ctx, &runpb.GetServiceRequest{Name: serviceName(ref)})

@@ -5,7 +5,7 @@ import (
 	"strconv"
 )
 
-// The calls in this file are an operator's, and the running bot makes none.
+// Only an operator's commands make the calls in this file. The server makes none of them.
 
 // RepositoryResource names projects/P/locations/L/repositories/R.
 func RepositoryResource(name string) Resource { return Resource{"artifactregistry", "v1/" + name} }
@@ -42,13 +42,13 @@ func (c *Connection) BucketOwner(ctx context.Context, bucket string) (string, er
 
 // RepositoryFormat returns what a repository holds, such as DOCKER.
 func (c *Connection) RepositoryFormat(ctx context.Context, repository Resource) (string, error) {
-	reply, err := ask[struct{ Format string }](ctx, c, repository.api, repository.path, nil)
+	reply, err := callJSON[struct{ Format string }](ctx, c, repository.api, repository.path, nil)
 	return reply.Format, err
 }
 
 // RepositoryMembers returns whoever has a role on the repository itself.
 func (c *Connection) RepositoryMembers(ctx context.Context, repository Resource) (members []string, _ error) {
-	reply, err := ask[struct{ Bindings []struct{ Members []string } }](ctx, c, repository.api,
+	reply, err := callJSON[struct{ Bindings []struct{ Members []string } }](ctx, c, repository.api,
 		repository.path+":getIamPolicy", nil)
 	for _, binding := range reply.Bindings {
 		members = append(members, binding.Members...)

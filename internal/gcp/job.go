@@ -55,7 +55,7 @@ func (j *Jobs) Get(ctx context.Context, ref spec.Ref) (*spec.LiveJob, error) {
 	}
 	executions, err := listAll[*runpb.Execution](ctx, 100, list)
 	if err == nil && len(executions) == 0 && !job.GetReconciling() {
-		// That would fail the hook, and an empty listing looks the same as an empty reply.
+		// A missing execution would fail the hook, and an empty listing looks the same as a proxy's empty reply.
 		executions, err = listAll[*runpb.Execution](ctx, 100, list)
 	}
 	if err != nil {
@@ -66,7 +66,7 @@ func (j *Jobs) Get(ctx context.Context, ref spec.Ref) (*spec.LiveJob, error) {
 	return live, nil
 }
 
-// List returns every job of a region, without what only an execution can tell.
+// List returns every job of a region. It reads no executions, so it leaves out the fields that come from them.
 func (j *Jobs) List(ctx context.Context, project, region string) ([]*spec.LiveJob, error) {
 	in := spec.Ref{Project: project, Region: region}
 	jobs, err := listAll[*runpb.Job](ctx, 200, func(ctx context.Context) iterator.Pageable {
@@ -81,8 +81,8 @@ func (j *Jobs) List(ctx context.Context, project, region string) ([]*spec.LiveJo
 	return lives, err
 }
 
-// Start creates or replaces a job, and by the same write starts one execution.
-// The operation that it names is that execution, for Clients.Await.
+// Start creates or replaces a job. The same write starts one execution. The result names that execution as its
+// operation, for Clients.Await.
 func (j *Jobs) Start(ctx context.Context, want spec.WantedJob, live *spec.LiveJob) (spec.Accepted, error) {
 	job := jobOf(want)
 	accepted, err := write(ctx, j.pacer, want.Marks, func(ctx context.Context) (operation[*runpb.Job], error) {
@@ -98,8 +98,7 @@ func (j *Jobs) Start(ctx context.Context, want spec.WantedJob, live *spec.LiveJo
 	return accepted, whatIsMissing(err, live != nil)
 }
 
-// Delete starts to delete the job and its executions, if it is still as live
-// was read.
+// Delete starts to delete the job and its executions, unless the job has changed since live was read.
 func (j *Jobs) Delete(ctx context.Context, live *spec.LiveJob) (spec.Accepted, error) {
 	return write(ctx, j.pacer, live.Marks, func(ctx context.Context) (operation[*runpb.Job], error) {
 		return j.jobs.DeleteJob(ctx, &runpb.DeleteJobRequest{Name: jobName(live.Ref), Etag: live.Etag})

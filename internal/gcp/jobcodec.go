@@ -15,7 +15,7 @@ import (
 const (
 	annotationJobStamp = "previewbot/stamp"
 
-	// A job cannot be as small as a service can.
+	// A job's minimum size is larger than a service's.
 	minJobMilliCPU = 1000
 	minJobMemory   = 512 << 20
 
@@ -26,7 +26,7 @@ const (
 
 func executionName(job spec.Ref, stamp spec.JobStamp) string { return job.Name + "-" + stamp.RunID }
 
-// jobOf writes a job, with no name. Its task is put together as a revision is.
+// jobOf encodes a job, without its name. The job's task is built in the same way as a revision.
 func jobOf(want spec.WantedJob) *runpb.Job {
 	j := want.Spec
 	like := serviceOf(spec.Wanted{Spec: spec.Service{
@@ -40,7 +40,7 @@ func jobOf(want spec.WantedJob) *runpb.Job {
 		Template: &runpb.ExecutionTemplate{TaskCount: 1, Template: &runpb.TaskTemplate{
 			Containers: like.GetContainers(), Volumes: like.GetVolumes(), VpcAccess: like.GetVpcAccess(),
 			ServiceAccount: j.Account, Timeout: durationOf(j.Timeout),
-			// Left out, it would be 3.
+			// The default is 3.
 			Retries: &runpb.TaskTemplate_MaxRetries{MaxRetries: 0},
 		}},
 		CreateExecution: &runpb.Job_StartExecutionToken{StartExecutionToken: want.Stamp.RunID},
@@ -63,7 +63,7 @@ func liveJob(ref spec.Ref, job *runpb.Job) *spec.LiveJob {
 	return live
 }
 
-// noteProgress sets how far the stamp's execution has got.
+// noteProgress sets the progress of the execution that the stamp names.
 func noteProgress(live *spec.LiveJob, job *runpb.Job, executions []*runpb.Execution, now time.Time) {
 	var own *runpb.Execution
 	for _, execution := range executions {
@@ -72,7 +72,7 @@ func noteProgress(live *spec.LiveJob, job *runpb.Job, executions []*runpb.Execut
 		}
 	}
 	switch terminal := job.GetTerminalCondition(); {
-	case slices.ContainsFunc(executions, underWay):
+	case slices.ContainsFunc(executions, isRunning):
 		live.Progress = spec.Running
 	case conditionOf(own, "Completed").GetState() == runpb.Condition_CONDITION_SUCCEEDED:
 		live.Progress = spec.Succeeded
@@ -93,9 +93,8 @@ func noteProgress(live *spec.LiveJob, job *runpb.Job, executions []*runpb.Execut
 	}
 }
 
-// underWay goes by the condition, since an execution that is cancelled early
-// has no completion time.
-func underWay(execution *runpb.Execution) bool {
+// isRunning looks at the condition, because an execution that is cancelled early has no completion time.
+func isRunning(execution *runpb.Execution) bool {
 	state := conditionOf(execution, "Completed").GetState()
 	return state != runpb.Condition_CONDITION_SUCCEEDED && state != runpb.Condition_CONDITION_FAILED
 }

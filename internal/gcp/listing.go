@@ -27,7 +27,7 @@ func listAll[Item any](ctx context.Context, pageSize int, list listing) ([]Item,
 
 // listEach holds one page at a time.
 func listEach[Item any](ctx context.Context, pageSize int, list listing, visit func(Item)) error {
-	return turnPages(func(token string) (page[Item], error) { return listPage[Item](ctx, pageSize, token, list) }, visit)
+	return eachPage(func(token string) (page[Item], error) { return listPage[Item](ctx, pageSize, token, list) }, visit)
 }
 
 // allPages is listAll for the clients that have no iterators.
@@ -35,7 +35,7 @@ func allPages[Item any](
 	ctx context.Context, list func(ctx context.Context, token string) ([]Item, string, error),
 ) ([]Item, error) {
 	var all []Item
-	err := turnPages(func(token string) (page[Item], error) {
+	err := eachPage(func(token string) (page[Item], error) {
 		return call(ctx, func(ctx context.Context) (got page[Item], err error) {
 			got.items, got.next, err = list(ctx, token)
 			return got, err
@@ -47,7 +47,7 @@ func allPages[Item any](
 	return all, nil
 }
 
-func turnPages[Item any](read func(token string) (page[Item], error), visit func(Item)) error {
+func eachPage[Item any](read func(token string) (page[Item], error), visit func(Item)) error {
 	for token := ""; ; {
 		got, err := read(token)
 		if err != nil {
@@ -66,9 +66,8 @@ func turnPages[Item any](read func(token string) (page[Item], error), visit func
 	}
 }
 
-// listPage keeps the deadline itself, because the REST clients' list methods
-// ignore their context. A request that it abandons ends with the HTTP client's
-// own timeout.
+// listPage enforces the deadline itself, because the list methods of the REST clients ignore their context. An
+// abandoned request ends at the HTTP client's own timeout.
 func listPage[Item any](ctx context.Context, size int, token string, list listing) (page[Item], error) {
 	return call(ctx, func(ctx context.Context) (page[Item], error) {
 		done := make(chan page[Item], 1)

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// logReadsPerMinute leaves some of the project's 60, which cannot be raised.
+	// logReadsPerMinute stays under the project's quota of 60, which cannot be raised.
 	logReadsPerMinute = 45
 	// maxLogPages bounds a search, which can give empty pages as it goes.
 	maxLogPages = 3

@@ -33,7 +33,7 @@ func (c *Connection) Observe(o Observer) {
 	})
 }
 
-// apiOf goes by the path, since an emulator has one host for all.
+// apiOf finds the API from the path, because an emulator serves every API on one host.
 func apiOf(request *http.Request) string {
 	path := request.URL.Path
 	switch has := func(part string) bool { return strings.Contains(path, part) }; {

@@ -35,7 +35,7 @@ func (c *Clients) Await(ctx context.Context, name string) error {
 	}
 }
 
-// poll waits before it first asks, so that a watch never wakes a pass at once.
+// poll waits before its first call, so that a watch never wakes a pass at once.
 func poll(ctx context.Context, ended func() (bool, error)) (err error) {
 	for began, done := time.Now(), false; !done && !fault.Is(err, fault.NotFound); {
 		select {
@@ -50,8 +50,8 @@ func poll(ctx context.Context, ended func() (bool, error)) (err error) {
 	return nil
 }
 
-// Await returns once an operation has ended or is no longer known, or with the
-// context's error. It says nothing of the outcome, which only the resource can.
+// Await returns nil when an operation has ended or is no longer known. Otherwise it returns the context's error. It
+// does not report the outcome: read the resource for that.
 //
 // WaitOperation answers at once when the operation ends, but Google does not
 // promise that it exists or that it waits. So any error from it, or an early
@@ -98,8 +98,8 @@ func (r *Run) wait(ctx context.Context, name string) (*longrunningpb.Operation, 
 	return op, classify(err)
 }
 
-// pollGap shares two thirds of Cloud Run's 3000 reads a minute between the
-// operations being watched. A lone one is noticed within a twentieth of its time.
+// pollGap divides two thirds of Cloud Run's 3000 reads a minute between the operations being watched. If only one is
+// watched, its end is noticed within a twentieth of its duration.
 func (r *Run) pollGap(waited time.Duration, err error) time.Duration {
 	const share = time.Minute / 2000
 	if err != nil && !fault.Is(err, fault.NotFound) {
@@ -108,7 +108,7 @@ func (r *Run) pollGap(waited time.Duration, err error) time.Duration {
 	return min(max(waited/20, 200*time.Millisecond, time.Duration(r.watching.Load())*share), 10*time.Second)
 }
 
-// pollGap is for what takes minutes, and for after an error.
+// pollGap returns the interval for work that takes minutes, and the interval after an error.
 func pollGap(waited time.Duration, err error) time.Duration {
 	if fault.Is(err, fault.Throttled) {
 		return 5 * time.Second

@@ -20,7 +20,7 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// policyVersion is the one that keeps other people's conditional bindings.
+// policyVersion is the IAM policy version that keeps other people's conditional bindings.
 const policyVersion = 3
 
 const secretAccessor = "roles/secretmanager.secretAccessor"
@@ -52,11 +52,11 @@ func NewPolicies(ctx context.Context, c *Connection, run *Run, place spec.Place)
 	}
 	return &Policies{
 		run: run.services, iap: iap, secrets: secrets, runPacer: run.pacer, place: place,
-		secretTurn: &pace.Bulkhead{Limit: 1, Patience: 2 * stallTime},
+		secretTurn: &pace.Bulkhead{Limit: 1, StallTimeout: 2 * stallTime},
 	}, nil
 }
 
-// target returns where a kind of grant is made, and its role.
+// target returns the client, the resource and the role for a kind of binding.
 func (p *Policies) target(kind ledger.Kind, on spec.Ref) (_ policyClient, resource, role string, _ error) {
 	switch kind {
 	case ledger.KindInvokers:
@@ -75,16 +75,16 @@ func (p *Policies) target(kind ledger.Kind, on spec.Ref) (_ policyClient, resour
 	}
 }
 
-// Edit reads, changes and writes a policy. The write carries the etag, so a
-// racing one makes it a Conflict.
+// Edit reads, changes and writes a policy. The write carries the etag, so it returns a Conflict if another write came
+// first.
 func (p *Policies) Edit(ctx context.Context, kind ledger.Kind, on spec.Ref, add, remove []string) error {
 	client, resource, role, err := p.target(kind, on)
 	if err != nil {
 		return err
 	}
 	if kind == ledger.KindSecretReaders {
-		// Many previews share a secret. Taking turns saves them from undoing each
-		// other's reads; other replicas are still kept apart by the etag.
+		// Many previews can share a secret. Editing its policy one at a time avoids conflicts within this replica. The etag
+		// protects against other replicas.
 		leave, err := p.secretTurn.Enter(ctx, resource)
 		if err != nil {
 			return err
@@ -96,7 +96,7 @@ func (p *Policies) Edit(ctx context.Context, kind ledger.Kind, on spec.Ref, add,
 		return err
 	}
 	if kind == ledger.KindInvokers {
-		// These take turns as if they were one repository's.
+		// These writes are paced as if they all belonged to one repository.
 		if err := p.runPacer.Admit(ctx, ledger.Key{Number: int(crc32.ChecksumIEEE([]byte(on.Name)))}); err != nil {
 			return err
 		}
@@ -108,8 +108,8 @@ func (p *Policies) Edit(ctx context.Context, kind ledger.Kind, on spec.Ref, add,
 	return err
 }
 
-// SecretsReadBy returns the secrets of an account's project that have a grant
-// to it. It makes a call for each secret.
+// SecretsReadBy returns the secrets in an account's project that have a binding for the account. It makes one call for
+// each secret.
 func (p *Policies) SecretsReadBy(ctx context.Context, account spec.Ref) ([]spec.Ref, error) {
 	secrets, err := listAll[*secretmanagerpb.Secret](ctx, 1000, func(ctx context.Context) iterator.Pageable {
 		return p.secrets.ListSecrets(ctx, &secretmanagerpb.ListSecretsRequest{Parent: "projects/" + account.Project})
@@ -167,7 +167,7 @@ func editBindings(policy *iampb.Policy, role string, add, remove []string) (chan
 	return changed
 }
 
-// undeleted returns the member that deleted:MEMBER?uid=N is left of.
+// undeleted turns deleted:MEMBER?uid=N back into MEMBER.
 func undeleted(member string) (living string, deleted bool) {
 	if living, deleted = strings.CutPrefix(member, "deleted:"); deleted {
 		living, _, _ = strings.Cut(living, "?uid=")

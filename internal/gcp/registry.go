@@ -30,7 +30,7 @@ type Registry struct {
 // NewRegistry returns the adapter.
 func NewRegistry(c *Connection) *Registry {
 	r := &Registry{connection: c, transport: c.plain.Transport}
-	r.calls.Limit, r.calls.Patience = callsPerRegistry, stallTime
+	r.calls.Limit, r.calls.StallTimeout = callsPerRegistry, stallTime
 	if c.emulator != "" {
 		r.transport = redirected{host: c.emulator, next: c.plain.Transport}
 	}
@@ -73,8 +73,9 @@ func (r *Registry) Digest(ctx context.Context, reference string) (string, error)
 		if err == nil {
 			return found.Digest.String(), nil
 		}
-		// The answer to a HEAD has no body, and only the body shows who answered.
-		if answer, ok := errors.AsType[*transport.Error](err); ok && unattributed(answer) {
+		// A reply to HEAD has no body. Repeat the request as a GET, whose body shows whether a registry or a proxy refused
+		// it.
+		if answer, ok := errors.AsType[*transport.Error](err); ok && mayBeFromProxy(answer) {
 			var manifest *remote.Descriptor
 			if manifest, err = puller.Get(ctx, ref); err == nil {
 				return digestOfManifest(manifest)
@@ -99,7 +100,7 @@ func (r *Registry) options(ctx context.Context, host string) ([]remote.Option, e
 	}, nil
 }
 
-// digestOfManifest does not take any 200 for an image: a GET's digest is only the hash of its body.
+// digestOfManifest checks the media type first. The digest of a GET is only the hash of its body, so any 200 has one.
 func digestOfManifest(manifest *remote.Descriptor) (string, error) {
 	if !manifest.MediaType.IsImage() && !manifest.MediaType.IsIndex() {
 		return "", fmt.Errorf("the registry's reply is %q, and no manifest", manifest.MediaType)
@@ -107,8 +108,8 @@ func digestOfManifest(manifest *remote.Descriptor) (string, error) {
 	return manifest.Digest.String(), nil
 }
 
-// unattributed reports whether a refusal lacks a registry's list of errors, and so may be a proxy's.
-func unattributed(answer *transport.Error) bool {
+// mayBeFromProxy reports whether a refusal lacks the list of errors that a registry sends.
+func mayBeFromProxy(answer *transport.Error) bool {
 	refusals := []int{http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound}
 	return len(answer.Errors) == 0 && slices.Contains(refusals, answer.StatusCode)
 }
@@ -119,7 +120,7 @@ func registryError(reference string, err error) error {
 		return &fault.Error{Kind: fault.Transient, Cause: fault.Unavailable, Message: err.Error()}
 	}
 	e := &fault.Error{Message: fmt.Sprintf("%s: %d %s", reference, answer.StatusCode, http.StatusText(answer.StatusCode))}
-	if unattributed(answer) {
+	if mayBeFromProxy(answer) {
 		e.Kind, e.Cause = fault.Transient, fault.Unavailable
 		e.Message += ", which is not in a registry's form and may be a proxy's"
 		return e

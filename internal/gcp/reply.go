@@ -11,10 +11,10 @@ import (
 	"github.com/previewbot/previewbot/internal/fault"
 )
 
-// hollow reports whether a reply lacks what every real one of its type has.
-// The clients decode a proxy's `200 {}` without complaint, and it would read as
-// a resource without our marks, or as a policy with no bindings and no etag.
-func hollow(reply any) bool {
+// isEmptyReply reports whether a reply lacks a field that every real reply of its type has. Google's clients decode a
+// proxy's `200 {}` without an error. The result would look like a resource without our marks, or like a policy with no
+// bindings and no etag.
+func isEmptyReply(reply any) bool {
 	switch r := reply.(type) {
 	case *iampb.Policy:
 		return len(r.GetEtag()) == 0

@@ -91,7 +91,7 @@ func (r *Run) Create(ctx context.Context, want spec.Wanted) (spec.Accepted, erro
 	return accepted, whatIsMissing(err, false)
 }
 
-// Update replaces the whole service, if it is still as live was read.
+// Update replaces the whole service, unless the service has changed since live was read.
 func (r *Run) Update(ctx context.Context, want spec.Wanted, live *spec.Live) (spec.Accepted, error) {
 	accepted, err := write(ctx, r.pacer, want.Marks, func(ctx context.Context) (operation[*runpb.Service], error) {
 		return r.services.UpdateService(ctx, &runpb.UpdateServiceRequest{Service: serviceOf(want, live)})
@@ -99,7 +99,7 @@ func (r *Run) Update(ctx context.Context, want spec.Wanted, live *spec.Live) (sp
 	return accepted, whatIsMissing(err, true)
 }
 
-// Delete starts to delete the service, if it is still as live was read.
+// Delete starts to delete the service, unless the service has changed since live was read.
 func (r *Run) Delete(ctx context.Context, live *spec.Live) (spec.Accepted, error) {
 	return write(ctx, r.pacer, live.Marks, func(ctx context.Context) (operation[*runpb.Service], error) {
 		return r.services.DeleteService(ctx, &runpb.DeleteServiceRequest{Name: serviceName(live.Ref), Etag: live.Etag})

@@ -46,8 +46,8 @@ func (c *Connection) storage(ctx context.Context, options ...option.ClientOption
 	return service, nil
 }
 
-// Put replaces an object, in one request that holds none of it in memory. If
-// content fails, the request is broken off and nothing is stored.
+// Put replaces an object. It streams the content in one request. If reading the content fails, the request is aborted
+// and nothing is stored.
 func (s *Sources) Put(ctx context.Context, ref spec.Ref, content io.Reader) (generation int64, _ error) {
 	bucket, name, _ := strings.Cut(ref.Name, "/")
 	watched := &watchedReader{source: content}
@@ -102,8 +102,8 @@ func (s *Sources) Delete(ctx context.Context, ref spec.Ref) error {
 	return err
 }
 
-// storageError reads Cloud Storage's form of an error, which has a list of
-// reasons and no status. A reply without one is a proxy's.
+// storageError classifies an error from Cloud Storage, which has a list of reasons and no status. A reply without that
+// list comes from a proxy.
 func storageError(err error) error {
 	e, ok := errors.AsType[*googleapi.Error](err)
 	if !ok || len(e.Errors) == 0 {

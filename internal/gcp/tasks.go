@@ -46,7 +46,7 @@ func NewTasks(ctx context.Context, c *Connection, queue Queue) (*Tasks, error) {
 	if c.emulator != "" {
 		keys = "http://" + c.emulator + "/oauth2/v3/certs"
 	}
-	// One set of keys for both algorithms leaves out those of Identity-Aware Proxy.
+	// Both algorithms use the same keys. By default, the validator would accept Identity-Aware Proxy's keys for ES256.
 	validator, err := idtoken.NewValidator(
 		&idtoken.ValidatorOptions{Client: c.plain, RS256CertsURL: keys, ES256CertsURL: keys},
 	)
@@ -56,8 +56,8 @@ func NewTasks(ctx context.Context, c *Connection, queue Queue) (*Tasks, error) {
 	return &Tasks{queue: queue, tasks: service.Projects.Locations.Queues.Tasks, validator: validator}, nil
 }
 
-// Send has a JSON body posted to one of the bot's paths, at a time or else at
-// once. The task has no name, since a name stays taken long after its task.
+// Send creates a task that posts a JSON body to one of the bot's paths. A zero time means now. The task has no name,
+// because a name stays reserved long after its task has ended.
 func (t *Tasks) Send(ctx context.Context, path string, body []byte, at time.Time) error {
 	task := &cloudtasks.Task{DispatchDeadline: taskDeadline, HttpRequest: &cloudtasks.HttpRequest{
 		HttpMethod: http.MethodPost, Url: t.queue.URL + path,

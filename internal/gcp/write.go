@@ -40,8 +40,8 @@ func write[T generational](
 	return spec.Accepted{Operation: op.Name(), UID: written.GetUid(), Generation: written.GetGeneration()}, nil
 }
 
-// whatIsMissing sorts the NotFound of a create or an update. Either the resource
-// went since it was read, or the spec names something that is not there.
+// whatIsMissing classifies a NotFound from a create or an update. Either the resource was deleted after it was read,
+// or the spec refers to something that does not exist.
 func whatIsMissing(err error, update bool) error {
 	if fault.Is(err, fault.NotFound) {
 		if e := fault.Of(err); update && e.Cause == fault.Unknown {

@@ -36,12 +36,12 @@ const (
 	// maxPages bounds a listing, at 100 items a page.
 	maxPages    = 200
 	cachedPages = 5000
-	// createsPerHour is GitHub's limit on new content. It goes with a pace of
-	// usualPace writes a minute, and scales with the pace.
+	// createsPerHour is GitHub's limit on new content. It applies at usualPace writes a minute, and is scaled for other
+	// rates.
 	createsPerHour, usualPace = 500, 60
-	// A slow download holds a worker, so one repository may have only so many. A
-	// further one waits while any has ended within downloadPatience.
-	downloadsPerRepository, downloadPatience = 16, 5 * time.Second
+	// A slow download holds a worker, so the downloads of one repository are limited. A further download waits for a
+	// slot, unless no download has ended within downloadStallTimeout.
+	downloadsPerRepository, downloadStallTimeout = 16, 5 * time.Second
 	// asApp stands in for an installation in calls that the App itself signs.
 	asApp = 0
 )
@@ -66,8 +66,8 @@ type Client struct {
 	// pages holds listings by ETag. An unchanged one costs no quota.
 	pages *lru.Cache[request, cachedPage]
 
-	// walled means that this GitHub lets no outsider read even a public repository.
-	walled atomic.Bool
+	// membersOnly means that outsiders cannot read even a public repository on this GitHub.
+	membersOnly atomic.Bool
 	// downloads bounds the sources in flight: those of each repository, and all.
 	downloads, allDownloads pace.Bulkhead
 
@@ -84,12 +84,12 @@ func New(options Options) (*Client, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	// GitHub allows 100 requests at once.
 	transport.MaxIdleConnsPerHost, transport.MaxConnsPerHost = 96, 96
-	// A connection that died in silence would fail every call until the kernel gave it up.
+	// Without pings, a dead connection would fail every call until the kernel closed it.
 	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: callTimeout, PingTimeout: 10 * time.Second}
 	c := &Client{options: options, base: base, transport: transport, sessions: map[int64]*session{}}
-	c.walled.Store(walledAddress(base))
-	c.downloads.Limit, c.downloads.Patience = downloadsPerRepository, downloadPatience
-	c.allDownloads.Limit, c.allDownloads.Patience = 2*downloadsPerRepository, downloadPatience
+	c.membersOnly.Store(isEnterpriseAddress(base))
+	c.downloads.Limit, c.downloads.StallTimeout = downloadsPerRepository, downloadStallTimeout
+	c.allDownloads.Limit, c.allDownloads.StallTimeout = 2*downloadsPerRepository, downloadStallTimeout
 	if options.Observe != nil {
 		c.transport = options.Observe(transport)
 	}
@@ -132,7 +132,7 @@ func (c *Client) session(installation int64) *session {
 // request is one call.
 type request struct {
 	installation int64
-	// key is whose turn a write takes.
+	// key is the pull request under which a write is paced.
 	key          ledger.Key
 	method, path string
 	// body is encoded as JSON.
@@ -167,8 +167,8 @@ func send[T any](ctx context.Context, c *Client, r request) (reply T, nextPage i
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	// A client is made for each call: go-github's own memory of rate limits can
-	// block every call for an hour, and the session keeps a better one.
+	// Each call gets a new client. go-github remembers rate limits, and can then block every call for an hour. The
+	// session tracks the limits more precisely.
 	api := gogithub.NewClient(&http.Client{Transport: signer, CheckRedirect: c.checkRedirect})
 	api.BaseURL, api.UserAgent = c.base, "previewbot"
 	outgoing, err := api.NewRequest(r.method, r.path, r.body)
@@ -186,15 +186,15 @@ func send[T any](ctx context.Context, c *Client, r request) (reply T, nextPage i
 	if same, ok := cached.reply.(T); ok && response != nil && response.StatusCode == http.StatusNotModified {
 		return same, cached.next, nil
 	}
-	if _, ignored := any(reply).(unread); err == nil && !ignored {
+	if _, ignored := any(reply).(ignoredBody); err == nil && !ignored {
 		reply, err = decodeReply[T](body.Bytes())
 	}
 	if err != nil {
 		return reply, 0, session.classify(r, response, err)
 	}
 	session.noteQuota(response.Header)
-	if walledReply(c.base, response.Header) {
-		c.walled.Store(true)
+	if isEnterpriseReply(c.base, response.Header) {
+		c.membersOnly.Store(true)
 	}
 	if r.cache {
 		c.pages.Add(r, cachedPage{etag: response.Header.Get("ETag"), reply: reply, next: response.NextPage})
@@ -202,10 +202,10 @@ func send[T any](ctx context.Context, c *Client, r request) (reply T, nextPage i
 	return reply, response.NextPage, nil
 }
 
-// emptyReply matches what a proxy may send in GitHub's place. No reply that we read is like it.
+// emptyReply matches the empty bodies that a proxy may send. No real reply that we read matches it.
 var emptyReply = regexp.MustCompile(`^\s*(null|\{\s*\})\s*$`)
 
-// decodeReply, unlike go-github, does not take an empty reply for an empty list or a zero value.
+// decodeReply returns an error for an empty reply. go-github would return an empty list or a zero value.
 func decodeReply[T any](body []byte) (reply T, _ error) {
 	if emptyReply.Match(body) {
 		return reply, errors.New("the reply is empty, which may be a proxy's doing")
@@ -219,11 +219,11 @@ func fetch[T any](ctx context.Context, c *Client, r request) (T, error) {
 	return reply, err
 }
 
-// unread is a reply whose body does not matter.
-type unread struct{}
+// ignoredBody is the type of a reply whose body does not matter.
+type ignoredBody struct{}
 
 func (c *Client) do(ctx context.Context, r request) error {
-	_, err := fetch[unread](ctx, c, r)
+	_, err := fetch[ignoredBody](ctx, c, r)
 	return err
 }
 
@@ -251,7 +251,7 @@ func eachPage[Page any](ctx context.Context, c *Client, r request, visit func(Pa
 	return nil
 }
 
-// checkRedirect keeps our token, which is added to every request, on GitHub.
+// checkRedirect refuses a redirect that leaves GitHub, because our token is added to every request.
 func (c *Client) checkRedirect(next *http.Request, via []*http.Request) error {
 	if next.URL.Host != c.base.Host || next.URL.Scheme != c.base.Scheme || len(via) > 3 {
 		return errors.New("GitHub redirected to another host, or too often")

@@ -105,7 +105,8 @@ func TestARedirectKeepsTheTokenOnGitHub(t *testing.T) {
 func TestAWriteThatHangsHasAnUnknownOutcome(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, h := clientOf(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
-		if _, err := c.CreateComment(t.Context(), target, "text", publish.Progress); !fault.Is(err, fault.Transient) || len(h.calls) != 1 {
+		if _, err := c.CreateComment(t.Context(), target, "text", publish.Progress); !fault.Is(err, fault.Transient) ||
+			len(h.calls) != 1 {
 			t.Errorf("got %#v after %d calls, want Transient after 1", err, len(h.calls))
 		}
 	})

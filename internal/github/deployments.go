@@ -20,7 +20,7 @@ const (
 	auditedDeployments = 10
 )
 
-// task tells one pull request's deployments from the others'.
+// task returns the task name that marks a deployment as one pull request's.
 func task(at ledger.Target) string { return fmt.Sprintf("deploy:preview-%d", at.Number) }
 
 // CreateDeployment records that a commit was deployed. GitHub's defaults would
@@ -50,8 +50,7 @@ func (c *Client) SetDeployment(ctx context.Context, at ledger.Target, id int64, 
 	return c.do(ctx, inRepo(at, http.MethodPost, "/deployments/%d/statuses", id).with(status))
 }
 
-// Deployments returns those of a pull request's newest that are not inactive,
-// oldest first.
+// Deployments reads a pull request's newest deployments, and returns those that are not inactive, oldest first.
 func (c *Client) Deployments(ctx context.Context, at ledger.Target) ([]ledger.Deployment, error) {
 	all, err := fetch[[]gogithub.Deployment](ctx, c, inRepo(at, http.MethodGet,
 		"/deployments?environment=%s&task=%s&per_page=%d", environment, url.QueryEscape(task(at)), auditedDeployments))

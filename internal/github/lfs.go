@@ -101,7 +101,7 @@ func (r remote) lfsBatch(ctx context.Context, pointers []checkout.Pointer) ([]lf
 		if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
 			refusal.Kind, refusal.RetryAt = fault.Throttled, time.Now().Add(time.Duration(seconds)*time.Second)
 		}
-		return nil, r.doubtFreshToken(refusal)
+		return nil, r.retryIfTokenIsNew(refusal)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("GitHub: read the reply of Git LFS: %w", err)

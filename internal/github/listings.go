@@ -24,8 +24,8 @@ func (c *Client) Installations(ctx context.Context) ([]source.Installation, erro
 	return all, err
 }
 
-// Repositories lists an installation's repositories. Fewer than GitHub counts
-// is an error.
+// Repositories lists an installation's repositories. It returns an error if the list is shorter than GitHub's own
+// count.
 func (c *Client) Repositories(ctx context.Context, installation int64) ([]sweep.Repository, error) {
 	type page struct {
 		Total        int          `json:"total_count"`
@@ -38,7 +38,7 @@ func (c *Client) Repositories(ctx context.Context, installation int64) ([]sweep.
 		total = p.Total
 		for _, r := range p.Repositories {
 			all = append(all, sweep.Repository{
-				ID: r.ID, Name: r.FullName, Private: r.Private || c.walled.Load(),
+				ID: r.ID, Name: r.FullName, Private: r.Private || c.membersOnly.Load(),
 				Archived: r.Archived, NothingOpen: r.nothingOpen(),
 			})
 		}
@@ -49,8 +49,8 @@ func (c *Client) Repositories(ctx context.Context, installation int64) ([]sweep.
 	return all, err
 }
 
-// OpenPulls lists a repository's open pull requests. Pages shift as they close,
-// so one can be missed.
+// OpenPulls lists a repository's open pull requests. It can miss one, because the pages shift when pull requests
+// close.
 func (c *Client) OpenPulls(ctx context.Context, repo ledger.Target) ([]ledger.Pull, error) {
 	r := inRepo(repo, http.MethodGet, "/pulls?state=open")
 	r.cache = true
@@ -62,12 +62,12 @@ func (c *Client) OpenPulls(ctx context.Context, repo ledger.Target) ([]ledger.Pu
 			}
 		}
 	})
-	return all, hidden(err)
+	return all, notFoundIfBlocked(err)
 }
 
-// hidden makes NotFound of a refusal that is about one repository, such as one
-// that is disabled or blocked. A missing permission or a refused token is about them all.
-func hidden(err error) error {
+// notFoundIfBlocked turns a refusal about one repository into NotFound, as for a repository that is disabled or
+// blocked. A missing permission or a refused token affects every repository, so those errors stay as they are.
+func notFoundIfBlocked(err error) error {
 	if !fault.Is(err, fault.Refused) {
 		return err
 	}
@@ -96,5 +96,5 @@ func (c *Client) QueuedCommits(ctx context.Context, repo ledger.Target) ([]strin
 			}
 		}
 	})
-	return commits, hidden(err)
+	return commits, notFoundIfBlocked(err)
 }

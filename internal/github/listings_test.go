@@ -56,7 +56,7 @@ func TestAPublicRepositoryOnEnterpriseServerIsPrivate(t *testing.T) {
 			}
 			answer(200, body, "X-GitHub-Enterprise-Version", version)(w, r)
 		})
-		c.walled.Store(false) // Only the header is to tell.
+		c.membersOnly.Store(false) // Only the header is to tell.
 		read, _ := c.Pull(t.Context(), target)
 		pulls, _ := c.OpenPulls(t.Context(), target)
 		repos, _ := c.Repositories(t.Context(), 5)
@@ -69,8 +69,8 @@ func TestAPublicRepositoryOnEnterpriseServerIsPrivate(t *testing.T) {
 		"https://git.acme.dev/api/v3/": true, "https://api.acme.ghe.com/": true,
 		"https://api.github.com/": false, "http://127.0.0.1:8080/": false,
 	} {
-		if api, _ := url.Parse(address); walledAddress(api) != want {
-			t.Errorf("%s is walled: %t, want %t", address, !want, want)
+		if api, _ := url.Parse(address); isEnterpriseAddress(api) != want {
+			t.Errorf("%s is for members only: %t, want %t", address, !want, want)
 		}
 	}
 }

@@ -29,7 +29,7 @@ func Needs() Rights {
 	}
 }
 
-// Lacks returns, sorted and in words, what want has and r has not.
+// Lacks describes the rights that are in want but not in r. The result is sorted.
 func (r Rights) Lacks(want Rights) []string {
 	level := func(access string) int { return slices.Index([]string{"read", "write", "admin"}, access) }
 	var lacking []string
@@ -39,7 +39,7 @@ func (r Rights) Lacks(want Rights) []string {
 		}
 	}
 	for _, event := range slices.Sorted(slices.Values(want.Events)) {
-		// An App that may write checks gets their events unasked.
+		// An App that may write checks receives their events without subscribing.
 		implied := (event == "check_run" || event == "check_suite") && r.Permissions["checks"] == "write"
 		if !implied && !slices.Contains(r.Events, event) {
 			lacking = append(lacking, "the event "+event)

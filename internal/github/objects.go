@@ -75,8 +75,8 @@ type PullRequest struct {
 	UpdatedAt time.Time `json:"updated_at"`
 }
 
-// Complete reports whether it has what every real pull request has. Without
-// this check, an empty reply would read as a closed one.
+// Complete reports whether p has the fields that every real pull request has. Without this check, an empty reply would
+// look like a closed pull request.
 func (p PullRequest) Complete() bool {
 	identified := p.Number > 0 && p.Base.Repo.FullName != ""
 	knownState := p.State == "open" || p.State == "closed"

@@ -19,8 +19,7 @@ type permission struct {
 
 func (p permission) writes() bool { return p.Level == "admin" || p.Level == "write" }
 
-// CanWrite asks for a person's permission, since what a comment says of its
-// author's association is no authorisation.
+// CanWrite asks GitHub for a person's permission. The author association in a comment does not prove write access.
 func (c *Client) CanWrite(ctx context.Context, at ledger.Target, login string) (bool, error) {
 	found, err := c.permission(ctx, at, login)
 	return found.writes(), err
@@ -35,8 +34,8 @@ func (c *Client) Access(ctx context.Context, at ledger.Target, user signin.User)
 	return found.writes() || found.Level == "read", found.writes(), nil
 }
 
-// permission does not take what a new token is refused for an answer about the
-// person, who would be told that they have no access.
+// permission reads a person's permission. If GitHub refuses a new token, that says nothing about the person, so they
+// must not be told that they have no access.
 func (c *Client) permission(ctx context.Context, at ledger.Target, login string) (permission, error) {
 	found, err := fetch[permission](ctx, c,
 		inRepo(at, http.MethodGet, "/collaborators/%s/permission", url.PathEscape(login)))

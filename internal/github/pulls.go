@@ -26,7 +26,7 @@ func (c *Client) Pull(ctx context.Context, at ledger.Target) (ledger.Pull, error
 // summarize reports a repository as private if outsiders cannot read it.
 func (c *Client) summarize(pull PullRequest) ledger.Pull {
 	summary := pull.Summary()
-	summary.Private = summary.Private || c.walled.Load()
+	summary.Private = summary.Private || c.membersOnly.Load()
 	return summary
 }
 

@@ -20,32 +20,30 @@ import (
 )
 
 const (
-	// freshToken is how long a new token may be refused before every part of
-	// GitHub knows it.
+	// freshToken is how long GitHub may refuse a new token, because not all of its servers know the token yet.
 	freshToken = 30 * time.Second
-	// tokenLife ends before the transport would renew a token by itself, so that
-	// a token's age is known.
+	// tokenLife is shorter than the time after which the transport would renew a token. So the session always knows a
+	// token's age.
 	tokenLife = 55 * time.Minute
 )
 
 // session is one installation's token and limits.
 type session struct {
 	newSigner func() (http.RoundTripper, error)
-	// outcomes is pacer's lane for comments that bring a link or a failure.
+	// outcomes shares pacer's quota, and is for comments that report a link or a failure.
 	pacer, outcomes *pace.Pacer
 	creates         pace.Window
-	// Comments go first under both of those limits, and outcomes first among them.
+	// Comments have priority under the limits of both pacer and creates. Among comments, outcomes have priority.
 	paceFirst, createsFirst, outcomesFirst pace.Precedence
 
 	mu     sync.Mutex
 	signer http.RoundTripper
 	signed time.Time
-	// A limit that a write ran into holds back only writes, so that it does not
-	// hold up a deploy or a teardown.
+	// If a write hits a rate limit, only writes are held back. Deploys and teardowns need only reads, so they continue.
 	noCallsUntil, noWritesUntil time.Time
 }
 
-// admit returns the transport for a call, or says when to come back.
+// admit returns the transport for a call, or a Throttled error with a retry time.
 func (s *session) admit(ctx context.Context, r request) (http.RoundTripper, error) {
 	if err := s.limited(r); err != nil {
 		return nil, err
@@ -97,7 +95,7 @@ func (s *session) admitWrite(ctx context.Context, r request) error {
 	if outcome {
 		s.outcomesFirst.Note(err)
 	}
-	// Either may have changed during the wait for a turn.
+	// The rate limits and the priorities may have changed while Admit waited.
 	if err := cmp.Or(err, mayGo()); err != nil || !creates {
 		return err
 	}
@@ -129,8 +127,7 @@ func (s *session) holdBack(limit *time.Time, until time.Time) {
 	}
 }
 
-// noteQuota stops calls once a reply says that the hour's are used up, and
-// returns until when.
+// noteQuota stops all calls if a reply says that the hourly quota is used up. It returns when the quota resets.
 func (s *session) noteQuota(header http.Header) (reset time.Time) {
 	seconds, err := strconv.ParseInt(header.Get("X-Ratelimit-Reset"), 10, 64)
 	if err != nil || header.Get("X-Ratelimit-Remaining") != "0" {
@@ -147,8 +144,8 @@ func (s *session) tokenIsFresh() bool {
 	return time.Since(s.signed) <= freshToken
 }
 
-// renew drops a token that is not new. It may have been revoked, or predate a
-// change of permissions or repositories.
+// renew drops the token, unless it is new. An older token may have been revoked, or may be from before a change of
+// permissions or repositories.
 func (s *session) renew() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -162,12 +159,12 @@ func (s *session) classify(r request, reply *gogithub.Response, err error) error
 	path, _, _ := strings.Cut(r.path, "?")
 	what := r.method + " /" + path
 	var response *http.Response
-	said := messageOf(err)
+	reason := messageOf(err)
 	mint, minting := errors.AsType[*ghinstallation.HTTPError](err)
 	switch {
 	case minting && mint.Response != nil:
 		response, what = mint.Response, fmt.Sprintf("get a token for installation %d", r.installation)
-		said = messageOf(gogithub.CheckResponse(response))
+		reason = messageOf(gogithub.CheckResponse(response))
 		_ = response.Body.Close()
 	case reply != nil && reply.StatusCode >= http.StatusMultipleChoices:
 		response = reply.Response
@@ -176,9 +173,9 @@ func (s *session) classify(r request, reply *gogithub.Response, err error) error
 	}
 
 	status := response.StatusCode
-	message := strings.TrimSpace(fmt.Sprintf("GitHub: %s: %d %s", what, status, said))
+	message := strings.TrimSpace(fmt.Sprintf("GitHub: %s: %d %s", what, status, reason))
 	e := &fault.Error{Cause: fault.Unavailable, Message: message}
-	e.RetryAt = s.retryTime(r, response, said)
+	e.RetryAt = s.retryTime(r, response, reason)
 	switch {
 	case status >= http.StatusInternalServerError || status == http.StatusRequestTimeout:
 		e.Kind = fault.Transient
@@ -187,7 +184,7 @@ func (s *session) classify(r request, reply *gogithub.Response, err error) error
 	case status == http.StatusUnauthorized:
 		s.renew()
 		e.Kind = fault.Throttled
-	case strings.TrimSpace(said) == "":
+	case strings.TrimSpace(reason) == "":
 		// GitHub gives every refusal a message.
 		e.Kind = fault.Transient
 		e.Message += ", which is not in GitHub's form and may be a proxy's"
@@ -205,8 +202,8 @@ func (s *session) classify(r request, reply *gogithub.Response, err error) error
 	return e
 }
 
-// retryTime returns when a rate limit ends, or zero if the reply is not about
-// one, and holds calls back until then.
+// retryTime returns when a rate limit ends, and holds calls back until then. It returns zero if the reply is not about
+// a rate limit.
 func (s *session) retryTime(r request, response *http.Response, message string) time.Time {
 	until := s.noteQuota(response.Header)
 	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {

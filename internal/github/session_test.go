@@ -14,11 +14,17 @@ import (
 )
 
 func quota(remaining string) []string {
-	return []string{"X-RateLimit-Remaining", remaining, "X-RateLimit-Reset", strconv.FormatInt(time.Now().Add(time.Hour).Unix(), 10)}
+	return []string{
+		"X-RateLimit-Remaining",
+		remaining,
+		"X-RateLimit-Reset",
+		strconv.FormatInt(time.Now().Add(time.Hour).Unix(), 10),
+	}
 }
 
 func TestRateLimitsAreObeyed(t *testing.T) {
-	const secondary = `{"message": "You have exceeded a secondary rate limit.", "documentation_url": "https://docs.test/#about-secondary-rate-limits"}`
+	const secondary = `{"message": "You have exceeded a secondary rate limit.", ` +
+		`"documentation_url": "https://docs.test/#about-secondary-rate-limits"}`
 	for _, test := range []struct {
 		status                      int
 		body, remaining, retryAfter string
@@ -35,7 +41,8 @@ func TestRateLimitsAreObeyed(t *testing.T) {
 	} {
 		for _, writing := range []bool{false, true} {
 			synctest.Test(t, func(t *testing.T) {
-				c, h := clientOf(t, answer(test.status, test.body, append(quota(test.remaining), "Retry-After", test.retryAfter)...))
+				c, h := clientOf(t,
+					answer(test.status, test.body, append(quota(test.remaining), "Retry-After", test.retryAfter)...))
 				read := func() error { _, err := c.OwnComments(t.Context(), target); return err }
 				call, until := read, time.Now().Add(test.wait)
 				if writing {
@@ -69,7 +76,8 @@ func TestRateLimitsAreObeyed(t *testing.T) {
 func TestTheLastCallOfTheHourHoldsBackTheNext(t *testing.T) {
 	c, h := clientOf(t, answer(200, "[]", quota("0")...))
 	_, first := c.OwnComments(t.Context(), target)
-	if _, second := c.OwnComments(t.Context(), target); first != nil || !fault.Is(second, fault.Throttled) || len(h.calls) != 1 {
+	if _, second := c.OwnComments(t.Context(), target); first != nil || !fault.Is(second, fault.Throttled) ||
+		len(h.calls) != 1 {
 		t.Errorf("got %v, then %v, with %d calls", first, second, len(h.calls))
 	}
 }
@@ -100,20 +108,27 @@ func TestFailuresOfCallsAndOfTokens(t *testing.T) {
 	} {
 		refuse := answer(status, `{"message": "their words"}`)
 		c, _ := clientOf(t, refuse)
-		if _, err := c.Pull(t.Context(), target); !fault.Is(err, want.call) || !strings.Contains(err.Error(), fmt.Sprint(status, " their words")) {
+		if _, err := c.Pull(t.Context(), target); !fault.Is(err, want.call) ||
+			!strings.Contains(err.Error(), fmt.Sprint(status, " their words")) {
 			t.Errorf("a call with %d: got %#v, want kind %d", status, err, want.call)
 		}
 		c, h := clientOf(t, nil)
 		h.mint = refuse
-		if _, err := c.Pull(t.Context(), target); !fault.Is(err, want.mint) || !strings.Contains(err.Error(), "token for installation 5") {
+		if _, err := c.Pull(t.Context(), target); !fault.Is(err, want.mint) ||
+			!strings.Contains(err.Error(), "token for installation 5") {
 			t.Errorf("a token with %d: got %#v, want kind %d", status, err, want.mint)
 		}
 	}
 }
 
 func TestAMissingPermissionIsNamed(t *testing.T) {
-	c, _ := clientOf(t, answer(403, `{"message": "Resource not accessible by integration"}`, "X-Accepted-GitHub-Permissions", "pull_requests=write"))
-	if err := c.EditComment(t.Context(), target, 1, "text", publish.Progress); !fault.Is(err, fault.Refused) || !strings.Contains(err.Error(), "pull_requests=write") {
+	c, _ := clientOf(
+		t,
+		answer(403, `{"message": "Resource not accessible by integration"}`, "X-Accepted-GitHub-Permissions",
+			"pull_requests=write"),
+	)
+	if err := c.EditComment(t.Context(), target, 1, "text", publish.Progress); !fault.Is(err, fault.Refused) ||
+		!strings.Contains(err.Error(), "pull_requests=write") {
 		t.Errorf("got %#v", err)
 	}
 }

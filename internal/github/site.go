@@ -47,16 +47,16 @@ func (s Site) Settings(app App) string {
 	return s.Apps(org) + "/" + url.PathEscape(app.Slug)
 }
 
-// On Enterprise Server and with data residency, only the enterprise's own people
-// can read a "public" repository. Its previews must be closed to outsiders too.
+// On Enterprise Server and with data residency, only members of the enterprise can read a "public" repository. The
+// previews of such a repository must be closed to outsiders too.
 
-// walledAddress reports whether an API's address is that of such a GitHub.
-func walledAddress(api *url.URL) bool {
+// isEnterpriseAddress reports whether an API's address belongs to Enterprise Server or to GitHub with data residency.
+func isEnterpriseAddress(api *url.URL) bool {
 	residency := strings.HasSuffix(strings.ToLower(api.Hostname()), ".ghe.com")
 	return residency || strings.HasSuffix(strings.TrimRight(api.Path, "/"), "/api/v3")
 }
 
-// walledReply recognises an Enterprise Server behind any other address.
-func walledReply(api *url.URL, header http.Header) bool {
+// isEnterpriseReply recognises an Enterprise Server by its reply, whatever its address is.
+func isEnterpriseReply(api *url.URL, header http.Header) bool {
 	return header.Get("X-GitHub-Enterprise-Version") != "" && !strings.EqualFold(api.Hostname(), "api.github.com")
 }

@@ -45,16 +45,16 @@ func (c *Client) Archive(ctx context.Context, at ledger.Target, request image.So
 		leave()
 		return nil, err
 	}
-	return admitted{ReadCloser: archive, leave: leave}, nil
+	return limitedDownload{ReadCloser: archive, leave: leave}, nil
 }
 
-// admitted is a download that gives up its place when it is closed.
-type admitted struct {
+// limitedDownload is a download that frees its slot in the bulkhead when it is closed.
+type limitedDownload struct {
 	io.ReadCloser
 	leave func()
 }
 
-func (a admitted) Close() error {
+func (a limitedDownload) Close() error {
 	defer a.leave()
 	return a.ReadCloser.Close()
 }
@@ -86,7 +86,7 @@ func (r remote) Submodule(ctx context.Context, name string) (checkout.Remote, er
 		FullName string `json:"full_name"`
 	}](ctx, r.client, request{installation: r.at.Installation, method: http.MethodGet, path: "repos/" + name})
 	if err != nil {
-		return nil, r.doubtFreshToken(err)
+		return nil, r.retryIfTokenIsNew(err)
 	}
 	r.at.Repo, r.name = found.ID, found.FullName
 	return r, nil
@@ -100,9 +100,9 @@ func (r remote) Tree(ctx context.Context, id string, recursive bool) (checkout.L
 	listing, err := fetch[checkout.Listing](ctx, r.client, call)
 	switch {
 	case err != nil && r.submodule:
-		return listing, r.doubtFreshToken(err)
+		return listing, r.retryIfTokenIsNew(err)
 	case err != nil:
-		return listing, lagging(err)
+		return listing, retryIfNotFound(err)
 	case listing.Tree == nil:
 		return listing, fmt.Errorf("GitHub's reply for %s is not a tree", id)
 	}
@@ -113,7 +113,7 @@ func (r remote) Blob(ctx context.Context, id string) (io.ReadCloser, error) {
 	call := inRepo(r.at, http.MethodGet, "/git/blobs/%s", url.PathEscape(id))
 	response, err := r.client.stream(ctx, call, "application/vnd.github.raw+json")
 	if err != nil {
-		return nil, lagging(err)
+		return nil, retryIfNotFound(err)
 	}
 	if response.StatusCode != http.StatusOK {
 		_ = response.Body.Close()
@@ -126,7 +126,7 @@ func (r remote) Tarball(ctx context.Context, commit string) (io.ReadCloser, int6
 	call := inRepo(r.at, http.MethodGet, "/tarball/%s", url.PathEscape(commit))
 	redirect, err := r.client.stream(ctx, call, "application/vnd.github+json")
 	if err != nil {
-		return nil, 0, lagging(err)
+		return nil, 0, retryIfNotFound(err)
 	}
 	_ = redirect.Body.Close()
 	response, err := r.client.download(ctx, redirect.Header.Get("Location"), nil)
@@ -189,19 +189,18 @@ func statusOf(response *http.Response) string {
 	return strings.TrimSpace(fmt.Sprint(response.StatusCode, " ", http.StatusText(response.StatusCode)))
 }
 
-// lagging is for a read of a commit that GitHub itself has named. If that is
-// not found, it has yet to reach every part of GitHub.
-func lagging(err error) error {
+// retryIfNotFound is for a read of a commit that GitHub itself has named. If such a commit is not found, it has not
+// reached all of GitHub's servers yet.
+func retryIfNotFound(err error) error {
 	if fault.Is(err, fault.NotFound) {
 		fault.Of(err).Kind = fault.Transient
 	}
 	return err
 }
 
-// doubtFreshToken makes a refusal pass if the token is too new to be known
-// everywhere. An older token is dropped, so that the next attempt sees a
-// repository that has since been added to the installation.
-func (r remote) doubtFreshToken(err error) error {
+// retryIfTokenIsNew makes a refusal retryable if the token is too new for all of GitHub's servers to know it. An older
+// token is dropped, so that the next attempt sees repositories that were added to the installation since.
+func (r remote) retryIfTokenIsNew(err error) error {
 	if !fault.Is(err, fault.NotFound) && !fault.Is(err, fault.Refused) {
 		return err
 	}

@@ -21,7 +21,7 @@ func (c *Client) TokenUser(ctx context.Context, token string) (user signin.User,
 	return user, err
 }
 
-// TokenRepositories lists those that both a token's owner and the App can read.
+// TokenRepositories lists the repositories that both a token's owner and the App can read.
 func (c *Client) TokenRepositories(ctx context.Context, token string) ([]int64, error) {
 	installations, err := c.listAsUser(ctx, token, "user/installations")
 	if err != nil {
@@ -38,7 +38,7 @@ func (c *Client) TokenRepositories(ctx context.Context, token string) ([]int64, 
 	return all, nil
 }
 
-// listAsUser returns the ids of repositories, or of installations in force.
+// listAsUser returns the ids of repositories, or of installations that are not suspended.
 func (c *Client) listAsUser(ctx context.Context, token, path string) (ids []int64, _ error) {
 	type item struct {
 		ID        int64

@@ -8,28 +8,27 @@ import (
 	"github.com/previewbot/previewbot/internal/fault"
 )
 
-// Bulkhead bounds the calls in flight to each of several services, so that one
-// that hangs takes only so many workers. A call beyond the limit waits while
-// calls are ending, and is refused once none has begun or ended for Patience.
+// Bulkhead limits the calls in flight to each of several services, so that a service that hangs cannot take every
+// worker. A call over the limit waits for a free slot. It is refused if no call has started or ended for StallTimeout.
 type Bulkhead struct {
-	Limit    int
-	Patience time.Duration
+	Limit        int
+	StallTimeout time.Duration
 
-	mu    sync.Mutex
-	rooms map[string]*room
+	mu       sync.Mutex
+	services map[string]*serviceCalls
 }
 
-// room holds the calls to one service. It exists while it has any.
-type room struct {
+// serviceCalls counts the calls in flight to one service. It exists only while there are any.
+type serviceCalls struct {
 	calls int
-	// moved is when a call last began or ended.
-	moved time.Time
+	// lastActivity is when a call last started or ended.
+	lastActivity time.Time
 	// freed is closed, and replaced, when a call ends.
 	freed chan struct{}
 }
 
-// Enter admits one call to the service with a name, or is Throttled. The
-// caller must call leave when the call ends, and may call it again.
+// Enter admits one call to the named service, or returns a Throttled error. The caller must call leave when the call
+// ends. Calling leave twice is safe.
 func (b *Bulkhead) Enter(ctx context.Context, name string) (leave func(), _ error) {
 	for {
 		freed, stalled := b.take(name)
@@ -48,35 +47,34 @@ func (b *Bulkhead) Enter(ctx context.Context, name string) (leave func(), _ erro
 	}
 }
 
-// take returns a nil channel if it took a place. Otherwise it returns what to
-// wait for, and until when.
+// take returns a nil channel if it got a slot. Otherwise it returns a channel to wait on, and when to give up.
 func (b *Bulkhead) take(name string) (freed <-chan struct{}, stalled time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.rooms == nil {
-		b.rooms = map[string]*room{}
+	if b.services == nil {
+		b.services = map[string]*serviceCalls{}
 	}
-	r := b.rooms[name]
+	r := b.services[name]
 	if r == nil {
-		r = &room{freed: make(chan struct{})}
-		b.rooms[name] = r
+		r = &serviceCalls{freed: make(chan struct{})}
+		b.services[name] = r
 	}
 	if r.calls >= b.Limit {
-		return r.freed, r.moved.Add(b.Patience)
+		return r.freed, r.lastActivity.Add(b.StallTimeout)
 	}
 	r.calls++
-	r.moved = time.Now()
+	r.lastActivity = time.Now()
 	return nil, time.Time{}
 }
 
 func (b *Bulkhead) release(name string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	r := b.rooms[name]
+	r := b.services[name]
 	close(r.freed)
 	r.calls--
-	r.freed, r.moved = make(chan struct{}), time.Now()
+	r.freed, r.lastActivity = make(chan struct{}), time.Now()
 	if r.calls == 0 {
-		delete(b.rooms, name)
+		delete(b.services, name)
 	}
 }

@@ -1,9 +1,8 @@
 // Package pace keeps writes under a quota, and shares it between repositories.
 //
-// A write that would have to wait long is turned away with a time to come back,
-// so that it holds no lease and no worker meanwhile. Those times are spaced out
-// for each repository separately: a repository with hundreds waiting does not
-// stand in front of one with a single write.
+// A write that would have to wait long is refused with a retry time, so that it holds no lease and no worker while it
+// waits. Retry times are spaced out for each repository separately. So a repository with hundreds of waiting writes
+// does not delay a repository that has one.
 package pace
 
 import (
@@ -17,8 +16,8 @@ import (
 	"github.com/previewbot/previewbot/internal/ledger"
 )
 
-// patience is the longest that a write waits in place, at a high rate.
-const patience = 2 * time.Second
+// maxWait is the longest that Admit blocks, unless the interval between writes is longer.
+const maxWait = 2 * time.Second
 
 // Pacer admits writes at a steady rate. It is safe for concurrent use.
 type Pacer struct {
@@ -26,37 +25,42 @@ type Pacer struct {
 	bucket   *rate.Limiter
 
 	mu sync.Mutex
-	// tickets holds when each pull request that was turned away may return.
-	tickets map[ledger.Key]time.Time
-	// lines holds the last ticket of each repository that has any ahead.
-	lines map[int64]time.Time
+	// retryAt holds the retry time of each pull request that was throttled.
+	retryAt map[ledger.Key]time.Time
+	// lastRetryAt holds the latest retry time of each repository, while that time is in the future.
+	lastRetryAt map[int64]time.Time
 }
 
-// New returns a pacer that admits perMinute writes a minute, and after a lull
-// five seconds' worth at once.
+// New returns a pacer that admits perMinute writes a minute. After an idle period, it admits a burst of five seconds'
+// worth.
 func New(perMinute int) *Pacer {
 	interval := time.Minute / time.Duration(perMinute)
 	return newPacer(interval, rate.NewLimiter(rate.Every(interval), max(1, perMinute/12)))
 }
 
 func newPacer(interval time.Duration, bucket *rate.Limiter) *Pacer {
-	return &Pacer{interval: interval, bucket: bucket, tickets: map[ledger.Key]time.Time{}, lines: map[int64]time.Time{}}
+	return &Pacer{
+		interval:    interval,
+		bucket:      bucket,
+		retryAt:     map[ledger.Key]time.Time{},
+		lastRetryAt: map[int64]time.Time{},
+	}
 }
 
-// Lane returns a pacer with the same allowance and lines of its own, for writes
-// that must not stand behind those that p has turned away.
+// Lane returns a pacer that shares p's quota and has its own retry times. It is for writes that must not wait behind
+// the writes that p has throttled.
 func (p *Pacer) Lane() *Pacer { return newPacer(p.interval, p.bucket) }
 
 // Admit returns nil once a write for key may be sent, or a Throttled error that
 // says when to come back.
 func (p *Pacer) Admit(ctx context.Context, key ledger.Key) error {
-	wait, ticket := p.reserve(key, time.Now())
-	if !ticket.IsZero() {
+	wait, retry := p.reserve(key, time.Now())
+	if !retry.IsZero() {
 		return &fault.Error{
 			Kind:    fault.Throttled,
 			Cause:   fault.WriteQuota,
 			Message: "waiting for a turn under the write quota",
-			RetryAt: ticket,
+			RetryAt: retry,
 		}
 	}
 	if wait <= 0 {
@@ -70,52 +74,52 @@ func (p *Pacer) Admit(ctx context.Context, key ledger.Key) error {
 	}
 }
 
-func (p *Pacer) reserve(key ledger.Key, now time.Time) (wait time.Duration, ticket time.Time) {
+func (p *Pacer) reserve(key ledger.Key, now time.Time) (wait time.Duration, retry time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.forget(now)
-	ticket, called := p.tickets[key]
-	if called && now.Before(ticket) {
-		return 0, ticket
+	retry, isRetry := p.retryAt[key]
+	if isRetry && now.Before(retry) {
+		return 0, retry
 	}
 
-	longest := max(patience, p.interval)
-	last, crowded := p.lines[key.Repo]
-	if !crowded {
-		// This gets in ahead of other repositories' lines.
+	longest := max(maxWait, p.interval)
+	last, hasBacklog := p.lastRetryAt[key.Repo]
+	if !hasBacklog {
+		// The repository has no writes waiting. A longer wait lets this write go before the retries of other repositories.
 		longest *= 2
 	}
-	if called || !crowded {
+	if isRetry || !hasBacklog {
 		reservation := p.bucket.ReserveN(now, 1)
 		if wait := reservation.DelayFrom(now); wait <= longest {
-			delete(p.tickets, key)
+			delete(p.retryAt, key)
 			return wait, time.Time{}
 		}
 		reservation.CancelAt(now)
 	}
 
-	if !crowded {
+	if !hasBacklog {
 		last = now.Add(longest / 2)
-		p.lines[key.Repo] = last
+		p.lastRetryAt[key.Repo] = last
 	}
-	ticket = last.Add(p.interval * time.Duration(len(p.lines)))
-	p.tickets[key], p.lines[key.Repo] = ticket, ticket
-	return 0, ticket
+	retry = last.Add(p.interval * time.Duration(len(p.lastRetryAt)))
+	p.retryAt[key], p.lastRetryAt[key.Repo] = retry, retry
+	return 0, retry
 }
 
-// forget drops lines that have cleared, and tickets that nobody came back with.
+// forget drops the repositories whose retry times have all passed, and the retry times that were never used.
 func (p *Pacer) forget(now time.Time) {
-	for repo, last := range p.lines {
+	for repo, last := range p.lastRetryAt {
 		if !now.Before(last) {
-			delete(p.lines, repo)
+			delete(p.lastRetryAt, repo)
 		}
 	}
-	if len(p.lines) > 0 {
+	if len(p.lastRetryAt) > 0 {
 		return
 	}
-	for key, ticket := range p.tickets {
-		if now.Sub(ticket) > time.Minute {
-			delete(p.tickets, key)
+	for key, retry := range p.retryAt {
+		if now.Sub(retry) > time.Minute {
+			delete(p.retryAt, key)
 		}
 	}
 }

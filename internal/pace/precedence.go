@@ -7,31 +7,30 @@ import (
 	"github.com/previewbot/previewbot/internal/fault"
 )
 
-// lateness is how long after its time a write that was turned away may return,
-// since the manager spreads its retries.
-const lateness = 6 * time.Second
+// retrySlack is how late a throttled write may be retried. The manager adds jitter to its retries.
+const retrySlack = 6 * time.Second
 
-// Precedence keeps an allowance for urgent writes while any that it turned away
-// has yet to return. The zero value is ready, and safe for concurrent use.
+// Precedence reserves a quota for urgent writes, until every urgent write that was throttled has had time to retry.
+// The zero value is ready to use, and is safe for concurrent use.
 type Precedence struct {
 	mu    sync.Mutex
 	until time.Time
 }
 
-// Note takes the allowance's answer to an urgent write.
+// Note records the quota's answer to an urgent write.
 func (p *Precedence) Note(answer error) {
 	if !fault.Is(answer, fault.Throttled) {
 		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if until := fault.Of(answer).RetryAt.Add(lateness); until.After(p.until) {
+	if until := fault.Of(answer).RetryAt.Add(retrySlack); until.After(p.until) {
 		p.until = until
 	}
 }
 
-// Yield returns nil if another write may use the allowance, or a Throttled
-// error that says when the urgent ones will have had their turns.
+// Yield returns nil if a less urgent write may use the quota. Otherwise it returns a Throttled error with the time by
+// which the urgent writes will have retried.
 func (p *Precedence) Yield() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()

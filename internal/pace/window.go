@@ -7,8 +7,7 @@ import (
 	"github.com/previewbot/previewbot/internal/fault"
 )
 
-// Window admits at most Limit writes in any Span, however they are bunched. It
-// is safe for concurrent use.
+// Window admits at most Limit writes in any period of length Span. It is safe for concurrent use.
 type Window struct {
 	Limit int
 	Span  time.Duration

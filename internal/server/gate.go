@@ -13,15 +13,14 @@ import (
 // ErrNotSetUp means that the App's credentials have yet to be stored.
 var ErrNotSetUp = errors.New("the GitHub App has no credentials yet: run `bot setup`")
 
-// Gate refuses requests until its handler can be built, and tries to build it
-// for each one.
+// Gate refuses requests until its handler can be built. Each request makes it try to build the handler.
 type Gate struct {
 	build func() (http.Handler, error)
 	log   *slog.Logger
 
 	mu      sync.Mutex
 	handler http.Handler
-	// tried is when the last try began, and err is how it ended.
+	// tried is when the last attempt began, and err is that attempt's result.
 	tried time.Time
 	err   error
 }
@@ -32,8 +31,7 @@ func NewGate(build func() (http.Handler, error), log *slog.Logger) *Gate {
 	return &Gate{build: build, log: log}
 }
 
-// Open returns the handler, and builds it if need be. Callers that arrive
-// during one try share the next.
+// Open returns the handler, and builds it if necessary. Callers that arrive during one attempt share the next attempt.
 func (g *Gate) Open(ctx context.Context) (http.Handler, error) {
 	arrived := time.Now()
 	g.mu.Lock()

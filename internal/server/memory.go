@@ -5,9 +5,9 @@ import (
 	"runtime/debug"
 )
 
-// TuneMemory suits the collector to a heap that is small between sweeps and
-// holds the whole ledger during one: it collects rarely while the heap is small,
-// and hard once it nears 100 MiB. GOGC and GOMEMLIMIT override it.
+// TuneMemory configures the garbage collector. The heap is small between sweeps, and holds the whole ledger during a
+// sweep. So the collector runs rarely while the heap is small, and often when it nears 100 MiB. GOGC and GOMEMLIMIT
+// override these values.
 func TuneMemory() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetGCPercent(300)

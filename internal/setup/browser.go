@@ -25,9 +25,9 @@ var form = template.Must(template.New("").Parse(`<!doctype html><meta charset="u
 	`<form method="post" action="{{.Action}}"><input type="hidden" name="manifest" value="{{.Manifest}}">` +
 	`<button>Register the App on GitHub</button></form>`))
 
-// arrival is a code that came back with the right state. reply takes what to
-// tell the browser, and never blocks.
-type arrival struct {
+// callback is a code that came back from GitHub with the right state. reply takes the text for the browser, and never
+// blocks.
+type callback struct {
 	code  string
 	reply chan<- string
 }
@@ -35,12 +35,12 @@ type arrival struct {
 // browser is the step that a person takes: a page that posts the manifest to
 // GitHub, and the two ways in which the code comes back.
 type browser struct {
-	state    string
-	page     []byte
-	base     string
-	server   *http.Server
-	arrivals chan arrival
-	closed   chan struct{}
+	state     string
+	page      []byte
+	base      string
+	server    *http.Server
+	callbacks chan callback
+	closed    chan struct{}
 }
 
 func openBrowser(ctx context.Context, options *Options, site github.Site) (*browser, error) {
@@ -49,10 +49,10 @@ func openBrowser(ctx context.Context, options *Options, site github.Site) (*brow
 		return nil, fmt.Errorf("listen for the browser: %w", err)
 	}
 	b := &browser{
-		state:    rand.Text(),
-		base:     "http://" + listener.Addr().String(),
-		arrivals: make(chan arrival),
-		closed:   make(chan struct{}),
+		state:     rand.Text(),
+		base:      "http://" + listener.Addr().String(),
+		callbacks: make(chan callback),
+		closed:    make(chan struct{}),
 	}
 	manifest, _ := json.Marshal(options.manifest(b.base + "/done")) // It holds only text.
 	var page bytes.Buffer
@@ -64,7 +64,7 @@ func openBrowser(ctx context.Context, options *Options, site github.Site) (*brow
 	b.page = page.Bytes()
 
 	routes := http.NewServeMux()
-	// The page holds the state, so it is served only to someone who has that.
+	// The page contains the state, so only someone who already knows the state may load it.
 	routes.HandleFunc("GET /start/"+b.state, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(b.page) })
 	routes.HandleFunc("GET /done", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
@@ -118,7 +118,7 @@ func (b *browser) receive(query url.Values) (string, error) {
 	}
 	reply := make(chan string, 1)
 	select {
-	case b.arrivals <- arrival{query.Get("code"), reply}:
+	case b.callbacks <- callback{query.Get("code"), reply}:
 		return <-reply, nil
 	case <-b.closed:
 		return "Setup is over. See the terminal.", nil

@@ -22,7 +22,7 @@ type Destination interface {
 	Store(ctx context.Context, data []byte) error
 	// Setting is the NAME=value with which the bot reads them.
 	Setting() string
-	// Recover is the command that moves them here from a file.
+	// Recover returns the shell command that moves the credentials from a file to this destination.
 	Recover(path string) string
 }
 
@@ -50,7 +50,7 @@ func (f File) Check(context.Context) error {
 	return os.Remove(trial)
 }
 
-// Store puts a whole new file in place, so that an old one's mode is not kept.
+// Store renames a complete new file into place, so that the permissions of an old file are not kept.
 func (f File) Store(ctx context.Context, data []byte) error {
 	if err := f.Check(ctx); err != nil {
 		return err
@@ -68,12 +68,12 @@ func (f File) Store(ctx context.Context, data []byte) error {
 // Setting is BOT_GITHUB_APP_FILE.
 func (f File) Setting() string { return "BOT_GITHUB_APP_FILE=" + shellWord(f.Path) }
 
-// Recover asks before it replaces a file.
+// Recover returns a command that asks before it replaces a file.
 func (f File) Recover(path string) string {
 	return "mv -i " + shellWord(path) + " " + shellWord(f.Path)
 }
 
-// writePrivate makes a new file of mode 0600, whole and on disk, or none.
+// writePrivate writes a new file with mode 0600, and syncs it to disk. If it fails, it leaves no file.
 func writePrivate(dir, pattern string, data []byte) (path string, _ error) {
 	file, err := os.CreateTemp(dir, pattern)
 	if err != nil {
@@ -138,13 +138,13 @@ func (s *Secret) Check(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%s cannot be checked: %w", s.name, err)
 	}
-	if err := s.vacant(ctx); err != nil {
+	if err := s.checkEmpty(ctx); err != nil {
 		return fmt.Errorf("%w\nTo add a version whatever it holds, use --force", err)
 	}
 	return nil
 }
 
-func (s *Secret) vacant(ctx context.Context) error {
+func (s *Secret) checkEmpty(ctx context.Context) error {
 	if s.replace {
 		return nil
 	}
@@ -159,7 +159,7 @@ func (s *Secret) vacant(ctx context.Context) error {
 
 // Store adds a version.
 func (s *Secret) Store(ctx context.Context, data []byte) error {
-	if err := s.vacant(ctx); err != nil {
+	if err := s.checkEmpty(ctx); err != nil {
 		return err
 	}
 	return s.values.Add(ctx, s.name, data)

@@ -1,7 +1,6 @@
-// Package setup registers the GitHub App by the manifest flow and stores its
-// credentials. GitHub gives them out once, so the destination is checked before
-// the browser step, and if it fails all the same they go to a private file.
-// They are never printed.
+// Package setup registers the GitHub App with GitHub's manifest flow, and stores its credentials. GitHub gives out the
+// credentials only once, so the destination is checked before the browser step. If storing them still fails, they go
+// to a private file. They are never printed.
 package setup
 
 import (
@@ -19,14 +18,14 @@ import (
 )
 
 const (
-	// patience is how long GitHub allows for the whole flow.
-	patience = time.Hour
+	// flowTimeout is how long GitHub allows for the whole flow.
+	flowTimeout = time.Hour
 	// A new App's key may be refused for a moment.
 	hookTries = 4
 	hookPause = time.Second
 )
 
-// Run takes a person through the registration. They may paste into in.
+// Run guides a person through the registration. It reads a pasted address from in.
 func Run(ctx context.Context, options Options, to Destination, in io.Reader, out io.Writer) error {
 	site, err := options.check()
 	if err != nil {
@@ -43,16 +42,16 @@ func Run(ctx context.Context, options Options, to Destination, in io.Reader, out
 	b.instruct(out)
 	go b.readPasted(in, out)
 
-	waiting, cancel := context.WithTimeout(ctx, patience)
+	waiting, cancel := context.WithTimeout(ctx, flowTimeout)
 	defer cancel()
 	for {
-		var got arrival
+		var got callback
 		select {
-		case got = <-b.arrivals:
+		case got = <-b.callbacks:
 		case <-waiting.Done():
 			return fmt.Errorf("stopped with nothing stored; if you created an App, delete it at %s", site.Apps(options.Org))
 		}
-		// Once the code is spent, an interrupt would lose the credentials.
+		// The code works only once. After it is used, an interrupt would lose the credentials.
 		uncancelled := context.WithoutCancel(ctx)
 		app, err := github.Register(uncancelled, options.APIURL, got.code)
 		if err != nil {
@@ -104,13 +103,13 @@ func finish(
 	return errors.Join(storeErr, hookErr)
 }
 
-// store says where the credentials are if they are not at their destination.
+// store writes the credentials to their destination. If that fails, the error says where they are.
 func store(ctx context.Context, to Destination, data []byte, appPage string) error {
 	err := to.Store(ctx, data)
 	if err == nil {
 		return nil
 	}
-	// The second is the system's directory for temporary files.
+	// The empty name means the system's directory for temporary files.
 	for _, dir := range []string{".", ""} {
 		if path, rescueErr := writePrivate(dir, "previewbot-app-*.json", data); rescueErr == nil {
 			return fmt.Errorf(

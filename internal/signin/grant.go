@@ -32,23 +32,23 @@ func originOf(rec *ledger.Record) string {
 	return ""
 }
 
-var errTooOften = errors.New("one user's access was asked about too often")
+var errRateLimited = errors.New("one user's access was asked about too often")
 
-// access spends the installation's quota, which deploys need and which a stranger
-// could otherwise drain. Each user gets 20 questions at once, then 6 a minute.
+// access asks GitHub what a user may do. Each call uses the installation's quota, which deploys also need. To stop a
+// stranger from using it up, each user gets a burst of 20 calls, and then 6 a minute.
 func (s *Service) access(ctx context.Context, rec *ledger.Record, user User) (read, write bool, _ error) {
 	limiter := rate.NewLimiter(rate.Every(10*time.Second), 20)
-	if known, ok, _ := s.askers.PeekOrAdd(user.ID, limiter); ok {
+	if known, ok, _ := s.limiters.PeekOrAdd(user.ID, limiter); ok {
 		limiter = known
 	}
 	if !limiter.AllowN(s.options.Now(), 1) {
-		return false, false, errTooOften
+		return false, false, errRateLimited
 	}
 	return s.options.GitHub.Access(ctx, ledger.Target{Key: rec.Key, Installation: rec.Inbox.Installation}, user)
 }
 
-// record reads the record that the path names. One that is missing is returned
-// empty, so that only someone who has signed in can tell.
+// record reads the record that the path names. A missing record is returned as an empty one, so that only a visitor
+// who has signed in can learn whether a preview exists.
 func (s *Service) record(r *http.Request) (*ledger.Record, error) {
 	repo, _ := strconv.ParseInt(r.PathValue("repo"), 10, 64)
 	number, _ := strconv.Atoi(r.PathValue("number"))
@@ -63,7 +63,7 @@ func (s *Service) read(ctx context.Context, key ledger.Key) (*ledger.Record, err
 	return &rec, err
 }
 
-// canRead remembers only a yes, so that new access works at once.
+// canRead caches only a positive answer, so that newly given access works at once.
 func (s *Service) canRead(ctx context.Context, rec *ledger.Record, user User) (bool, error) {
 	who, now := reader{repo: rec.Key.Repo, user: user}, s.options.Now()
 	if until, ok := s.readers.Get(who); ok && now.Before(until) {
@@ -128,8 +128,8 @@ func (s *Service) requestGrant(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// handBack has the browser post a grant to the gateway that the ledger names. In
-// an address, it would reach request logs and the browser's history.
+// handBack makes the browser post a grant to the gateway that the ledger names. It uses a POST because a grant in a
+// URL would reach request logs and the browser's history.
 func (s *Service) handBack(
 	w http.ResponseWriter, r *http.Request, rec *ledger.Record, claims grant.Claims, expires time.Time,
 ) {
@@ -166,20 +166,20 @@ func (s *Service) sign(claims grant.Claims, origin string) (_ string, err error)
 	return jwt.Signed(s.keys.signer).Claims(claims).Serialize()
 }
 
-// confirm tells a gateway whether a grant still stands.
+// confirm tells a gateway whether a grant is still valid.
 func (s *Service) confirm(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, grant.MaxBytes)
-	switch stands, err := s.stands(r.Context(), r.PostFormValue(grant.FieldGrant)); {
+	switch valid, err := s.isValid(r.Context(), r.PostFormValue(grant.FieldGrant)); {
 	case err != nil:
 		s.unavailable(w, r, err)
-	case stands:
+	case valid:
 		w.WriteHeader(http.StatusNoContent)
 	default:
 		w.WriteHeader(http.StatusForbidden)
 	}
 }
 
-func (s *Service) stands(ctx context.Context, token string) (bool, error) {
+func (s *Service) isValid(ctx context.Context, token string) (bool, error) {
 	var claims grant.Claims
 	parsed, err := jwt.ParseSigned(token, []jose.SignatureAlgorithm{grant.Algorithm})
 	if err != nil || parsed.Claims(s.keys.public, &claims) != nil {

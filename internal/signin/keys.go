@@ -57,8 +57,8 @@ func (s *Service) publishKeys(w http.ResponseWriter, _ *http.Request) {
 	_ = json.NewEncoder(w).Encode(jose.JSONWebKeySet{Keys: []jose.JSONWebKey{s.keys.public}}) // The caller may have left.
 }
 
-// sealable is a value that a browser keeps for us. Its purpose stops one kind from
-// being taken for another.
+// sealable is a value that is encrypted and stored in a browser. The purpose is part of the token, so one kind of
+// value cannot be used as another.
 type sealable interface{ purpose() string }
 
 func (s *Service) seal(value sealable, expires time.Time) (string, error) {

@@ -18,9 +18,9 @@ import (
 
 const (
 	sessionCookie = grant.CookiePrefix + "-session"
-	// tripCookie is followed by the OAuth state, so that tabs can sign in at once.
-	tripCookie = grant.CookiePrefix + "-trip-"
-	tripLife   = 10 * time.Minute
+	// loginCookie is the start of a cookie's name. The OAuth state follows it, so that several tabs can sign in at once.
+	loginCookie = grant.CookiePrefix + "-trip-"
+	loginLife   = 10 * time.Minute
 	// maxCookie is the most that browsers keep.
 	maxCookie = 4000
 )
@@ -30,20 +30,20 @@ type session struct {
 	Token string `json:"token"`
 	// SignOut is the nonce of the user's last sign-out, if the ledger had one.
 	SignOut string `json:"signout,omitempty"`
-	// Expires also bounds the session's grants, so that a sign-out can reach them.
+	// Expires also limits the session's grants, so that no grant outlives the record of a sign-out.
 	Expires time.Time `json:"expires,omitzero"`
 }
 
 func (session) purpose() string { return "session" }
 
-// trip is a visit to GitHub's sign-in page.
-type trip struct {
+// pendingLogin is a sign-in that has gone to GitHub and has not come back yet.
+type pendingLogin struct {
 	State    string `json:"state"`
 	Verifier string `json:"verifier"`
 	Return   string `json:"return"`
 }
 
-func (trip) purpose() string { return "trip" }
+func (pendingLogin) purpose() string { return "trip" }
 
 func (s *Service) session(r *http.Request) (current session, signedIn bool, _ error) {
 	if !s.unsealCookie(r, sessionCookie, &current) {
@@ -77,8 +77,8 @@ func (s *Service) begin(w http.ResponseWriter, r *http.Request) {
 		}.Write(w)
 		return
 	}
-	t := trip{State: rand.Text(), Verifier: oauth2.GenerateVerifier(), Return: r.URL.RequestURI()}
-	sealed, err := s.seal(t, s.options.Now().Add(tripLife))
+	t := pendingLogin{State: rand.Text(), Verifier: oauth2.GenerateVerifier(), Return: r.URL.RequestURI()}
+	sealed, err := s.seal(t, s.options.Now().Add(loginLife))
 	switch {
 	case err != nil:
 		s.unavailable(w, r, err)
@@ -89,22 +89,22 @@ func (s *Service) begin(w http.ResponseWriter, r *http.Request) {
 			Text:   "Open a shorter one first, and then this one.",
 		}.Write(w)
 	default:
-		http.SetCookie(w, grant.Cookie(tripCookie+t.State, sealed, tripLife))
+		http.SetCookie(w, grant.Cookie(loginCookie+t.State, sealed, loginLife))
 		page.Redirect(w, s.oauth.AuthCodeURL(t.State, oauth2.S256ChallengeOption(t.Verifier)))
 	}
 }
 
 func (s *Service) callback(w http.ResponseWriter, r *http.Request) {
-	var t trip
+	var t pendingLogin
 	state, code := r.URL.Query().Get("state"), r.URL.Query().Get("code")
-	if !s.unsealCookie(r, tripCookie+state, &t) || t.State != state {
+	if !s.unsealCookie(r, loginCookie+state, &t) || t.State != state {
 		page.Page{
 			Status: http.StatusBadRequest, Title: "This sign-in has lapsed",
 			Text: "It began in another browser or over ten minutes ago, or cookies are blocked. Open your link again.",
 		}.Write(w)
 		return
 	}
-	http.SetCookie(w, grant.Cookie(tripCookie+state, "", -time.Second))
+	http.SetCookie(w, grant.Cookie(loginCookie+state, "", -time.Second))
 	back := s.options.URL + t.Return
 	if code == "" {
 		page.Page{
@@ -136,7 +136,7 @@ func (s *Service) redeem(ctx context.Context, code, verifier string) (*http.Cook
 	defer cancel()
 	token, err := s.oauth.Exchange(ctx, code, oauth2.VerifierOption(verifier))
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		// Its own text can hold the whole reply.
+		// The error's own text can contain the whole reply.
 		return nil, fmt.Errorf("GitHub answered the code with %d %q", refusal.Response.StatusCode, refusal.ErrorCode)
 	} else if err != nil {
 		return nil, err

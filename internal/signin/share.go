@@ -13,8 +13,8 @@ import (
 // ShareLife is how long a share link works.
 const ShareLife = 72 * time.Hour
 
-// invitation is what a share link holds. It is the link's fragment, and then a
-// cookie of the bot's, so neither a request log nor the preview sees it.
+// invitation is the content of a share link. It travels in the link's fragment, and then in a cookie of the bot. So it
+// reaches neither a request log nor the preview.
 type invitation struct {
 	Key     ledger.Key `json:"key"`
 	Share   string     `json:"share"`
@@ -23,7 +23,7 @@ type invitation struct {
 
 func (invitation) purpose() string { return "share" }
 
-// revoked is final, because a record never gets the same Share twice.
+// revoked reports whether the link was revoked. That is final, because a record never gets the same Share twice.
 func (i invitation) revoked(rec *ledger.Record) bool {
 	return i.Key != rec.Key || i.Share != rec.Controls.Share
 }
@@ -87,7 +87,7 @@ func (s *Service) invite(w http.ResponseWriter, r *http.Request, rec *ledger.Rec
 	}.Write(w)
 }
 
-func (s *Service) greetGuest(w http.ResponseWriter, _ *http.Request) {
+func (s *Service) guestForm(w http.ResponseWriter, _ *http.Request) {
 	page.Page{
 		Status: http.StatusOK,
 		Title:  "Opening the preview",
@@ -119,7 +119,7 @@ func (s *Service) admitGuest(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// linkPaused is for a good link whose preview has no gateway now.
+// linkPaused is the page for a valid link whose preview has no gateway now.
 func linkPaused(link invitation) page.Page {
 	return page.Page{
 		Status: http.StatusForbidden, Title: "This preview is not open at the moment",

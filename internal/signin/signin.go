@@ -25,14 +25,14 @@ import (
 const (
 	// SignOutPath ends all of a user's sessions and grants. It takes a POST from one of the bot's own pages.
 	SignOutPath = "/auth/signout"
-	// AccessLife is how long GitHub's word on what someone may read is kept.
+	// AccessLife is how long GitHub's answer about a user's read access is cached.
 	AccessLife = 2 * time.Minute
 	// SessionLife is the longest that a session or a grant lasts.
 	SessionLife = 8 * time.Hour
 
 	callbackPath = "/auth/callback"
 	guestPath    = "/auth/guest"
-	remembered   = 4096
+	cacheSize    = 4096
 	callTimeout  = 15 * time.Second
 )
 
@@ -49,9 +49,9 @@ type User struct {
 type GitHub interface {
 	// TokenUser returns the owner of a user's token.
 	TokenUser(ctx context.Context, token string) (User, error)
-	// TokenRepositories lists those that both the token's owner and the App can read.
+	// TokenRepositories lists the repositories that both the token's owner and the App can read.
 	TokenRepositories(ctx context.Context, token string) ([]int64, error)
-	// Access asks as the App. A login that has passed to another account has none.
+	// Access asks GitHub with the App's credentials. If the login now belongs to another account, the user has no access.
 	Access(ctx context.Context, at ledger.Target, user User) (read, write bool, _ error)
 }
 
@@ -80,12 +80,12 @@ type Service struct {
 	options Options
 	oauth   oauth2.Config
 	keys    keys
-	// listings are by user's token, and readers hold when each entry lapses.
+	// listings is keyed by the user's token. readers holds the expiry of each cached permission to read.
 	listings *lru.Cache[string, listing]
 	readers  *lru.Cache[reader, time.Time]
-	// askers and nonces are by user's id.
-	nonces *lru.Cache[int64, knownNonce]
-	askers *lru.Cache[int64, *rate.Limiter]
+	// nonces and limiters are keyed by the user's id.
+	nonces   *lru.Cache[int64, knownNonce]
+	limiters *lru.Cache[int64, *rate.Limiter]
 }
 
 type listing struct {
@@ -110,10 +110,10 @@ func New(options Options) (*Service, error) {
 			AuthStyle: oauth2.AuthStyleInParams,
 		},
 	}}
-	s.listings, _ = lru.New[string, listing](remembered) // Only a size below 1 is an error.
-	s.readers, _ = lru.New[reader, time.Time](remembered)
-	s.askers, _ = lru.New[int64, *rate.Limiter](remembered)
-	s.nonces, _ = lru.New[int64, knownNonce](remembered)
+	s.listings, _ = lru.New[string, listing](cacheSize) // Only a size below 1 is an error.
+	s.readers, _ = lru.New[reader, time.Time](cacheSize)
+	s.limiters, _ = lru.New[int64, *rate.Limiter](cacheSize)
+	s.nonces, _ = lru.New[int64, knownNonce](cacheSize)
 	return s, nil
 }
 
@@ -126,15 +126,15 @@ func (s *Service) Register(routes *http.ServeMux) {
 	routes.HandleFunc("POST "+grant.ConfirmPath, s.confirm)
 	routes.HandleFunc("GET /auth/preview/{repo}/{number}", s.requestGrant)
 	routes.HandleFunc("GET /share/{repo}/{number}", s.share)
-	routes.HandleFunc("GET "+guestPath, s.greetGuest)
+	routes.HandleFunc("GET "+guestPath, s.guestForm)
 	routes.Handle("POST "+guestPath, ownPages.Handler(http.HandlerFunc(s.admitGuest)))
 }
 
 // Viewer is someone who is signed in.
 type Viewer struct {
 	User
-	// Repositories holds the ids of those that the viewer and the App can both
-	// read, as of at most AccessLife ago. It is shared, so do not change it.
+	// Repositories holds the ids of the repositories that both the viewer and the App can read. The map is at most
+	// AccessLife old. It is shared, so do not change it.
 	Repositories map[int64]bool
 }
 
@@ -176,7 +176,7 @@ func (s *Service) repositories(ctx context.Context, token string) (map[int64]boo
 }
 
 func (s *Service) unavailable(w http.ResponseWriter, r *http.Request, err error) {
-	if errors.Is(err, errTooOften) {
+	if errors.Is(err, errRateLimited) {
 		page.Page{
 			Status: http.StatusTooManyRequests,
 			Title:  "Too many tries",

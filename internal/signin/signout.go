@@ -14,9 +14,8 @@ import (
 	"github.com/previewbot/previewbot/internal/ledger"
 )
 
-// A session carries the nonce of its user's last sign-out, and passes it on to
-// its grants. A sign-out stores a new nonce, which ends them all. No clocks are
-// compared, so replicas need not agree on the time.
+// A session holds the nonce of its user's last sign-out, and copies the nonce into its grants. A sign-out stores a new
+// nonce, which ends all earlier sessions and grants. No clocks are compared, so replicas need not agree on the time.
 
 const (
 	// SignOutDelay is how long another replica may still accept a session that has ended.
@@ -25,7 +24,7 @@ const (
 	signOutLife = SessionLife + time.Hour
 )
 
-// knownNonce is what the ledger said of one user. It is believed until a time.
+// knownNonce is a user's nonce, cached from the ledger until a given time.
 type knownNonce struct {
 	nonce string
 	until time.Time
@@ -82,8 +81,8 @@ func (s *Service) endSessions(r *http.Request) error {
 	return err
 }
 
-// lastNonce returns "" if the user has not signed out lately. A damaged document
-// counts as a new sign-out, since nothing tells which sessions it had ended.
+// lastNonce returns "" if the user has not signed out recently. A damaged document counts as a new sign-out, because
+// nothing shows which sessions the document had ended.
 func (s *Service) lastNonce(ctx context.Context, user int64) (string, error) {
 	last, err := s.options.Ledger.LastSignOut(ctx, user)
 	if errors.Is(err, ledger.ErrDamaged) {

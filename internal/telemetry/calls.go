@@ -15,8 +15,7 @@ import (
 	"github.com/previewbot/previewbot/internal/ledger"
 )
 
-// Webhooks traces and counts deliveries. A visitor's own trace headers are not
-// believed.
+// Webhooks traces and counts deliveries. It ignores the request's own trace headers, which anyone can set.
 func (t *Telemetry) Webhooks(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx, span := t.tracer.Start(r.Context(), "webhook", trace.WithNewRoot(), trace.WithSpanKind(trace.SpanKindServer))
@@ -42,7 +41,7 @@ func (t *Telemetry) Call(ctx context.Context, api, method string) (done func(sta
 	}
 }
 
-// Transport is Call for every request. api must return one of a few names.
+// Transport traces and counts every request, as Call does. api must return one of a few fixed names.
 func (t *Telemetry) Transport(next http.RoundTripper, api func(*http.Request) string) http.RoundTripper {
 	return transport{t, next, api}
 }

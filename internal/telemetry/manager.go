@@ -51,8 +51,7 @@ func (t *Telemetry) Pass(ctx context.Context, before *ledger.Record) (context.Co
 	}
 }
 
-// countState counts a new state, once for each attempt: a repair or a retry
-// within one is not another deploy.
+// countState counts a new state once for each attempt. A repair or a retry within an attempt is not another deploy.
 func (t *Telemetry) countState(ctx context.Context, p *ledger.Preview) {
 	earlier, event := p.History[:len(p.History)-1], p.History[len(p.History)-1]
 	same := func(e ledger.Event) bool { return e.Attempt == event.Attempt && e.State == event.State }

@@ -37,7 +37,7 @@ type Options struct {
 	// exporters read their other settings from OTEL_EXPORTER_OTLP_*.
 	OTLP    string
 	Version string
-	// Instance tells this process's counters from other replicas'.
+	// Instance distinguishes this process's counters from those of other replicas.
 	Instance string
 	Log      *slog.Logger
 }
@@ -85,7 +85,7 @@ func New(ctx context.Context, options Options) (*Telemetry, error) {
 	return t, err
 }
 
-// Prometheus serves the metrics to anyone, and so is not for the public port.
+// Prometheus serves the metrics with no authentication. Do not serve it on the public port.
 func (t *Telemetry) Prometheus() http.Handler {
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(t.registry, promhttp.HandlerOpts{}))

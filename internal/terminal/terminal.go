@@ -1,5 +1,5 @@
-// Package terminal keeps outside text from steering the terminal that shows it.
-// Every command and the log write through it.
+// Package terminal stops untrusted text from controlling the terminal that shows it. Every command and the log write
+// through this package.
 package terminal
 
 import (
@@ -22,7 +22,7 @@ type escaper struct{ next io.Writer }
 func (e escaper) Write(text []byte) (int, error) {
 	escaped := make([]byte, 0, len(text))
 	for _, r := range string(text) {
-		if steers(r) {
+		if isUnsafe(r) {
 			escaped = fmt.Appendf(escaped, `\u%04x`, r)
 		} else {
 			escaped = utf8.AppendRune(escaped, r)
@@ -42,15 +42,15 @@ func Plain(text string) string {
 		text = escapeSequence.ReplaceAllString(text, "")
 	}
 	return strings.Map(func(r rune) rune {
-		if steers(r) {
+		if isUnsafe(r) {
 			return -1
 		}
 		return r
 	}, text)
 }
 
-// steers reports whether a character could hide or reorder the text around it.
-func steers(r rune) bool {
+// isUnsafe reports whether a character could hide or reorder the text around it.
+func isUnsafe(r rune) bool {
 	if r == '\n' || r == '\t' {
 		return false
 	}

@@ -1,6 +1,5 @@
-// Package grant is what the bot and its gateways agree on: the signed token that
-// lets one person into one preview, and the paths by which it travels. A running
-// gateway may be older than the bot, so none of it may change meaning.
+// Package grant is the protocol between the bot and its gateways. A grant is a signed token that lets one person into
+// one preview. A running gateway may be older than the bot, so nothing here may change its meaning.
 package grant
 
 import (
@@ -21,9 +20,9 @@ import (
 const (
 	// Algorithm signs every grant.
 	Algorithm = jose.EdDSA
-	// Trust is how long a gateway honours a grant, after it was issued or last
-	// confirmed, without asking the bot.
-	Trust = 20 * time.Second
+	// ConfirmInterval is how long a gateway accepts a grant without asking the bot. It counts from when the grant was
+	// issued or last confirmed.
+	ConfirmInterval = 20 * time.Second
 	// MaxBytes bounds a token.
 	MaxBytes = 8 << 10
 	// CookiePrefix starts the name of each of our cookies.
@@ -33,8 +32,8 @@ const (
 const (
 	// KeysPath is the bot's JWKS.
 	KeysPath = "/auth/keys"
-	// ConfirmPath is where the bot is posted a grant. It answers 204 while the
-	// grant stands, and 403 once it does not.
+	// ConfirmPath is where a gateway posts a grant to the bot. The bot answers 204 if the grant is still valid, and 403
+	// if it is not.
 	ConfirmPath = "/auth/confirm"
 	// HandBackPath is where a browser posts a new grant to a gateway.
 	HandBackPath = "/_previewbot/grant"
@@ -62,7 +61,7 @@ type Claims struct {
 	UserID int64 `json:"user,omitempty"`
 	// Share is the record's Controls.Share, for a guest.
 	Share string `json:"share,omitempty"`
-	// Binding is Bind of a cookie that only the browser which asked holds.
+	// Binding is the result of Bind for a secret cookie. Only the browser that asked for the grant has that cookie.
 	Binding string `json:"binding"`
 	// SignOut is the nonce of the user's last sign-out before the session began.
 	SignOut string `json:"signout,omitempty"`
@@ -92,7 +91,7 @@ func (c Claims) Viewer() string {
 	return "github:" + c.Subject
 }
 
-// Bind returns the public stand-in for a browser's secret.
+// Bind returns the hash of a browser's secret. The hash is safe to put in a URL.
 func Bind(secret string) string {
 	sum := sha256.Sum256([]byte(secret))
 	return base64.RawURLEncoding.EncodeToString(sum[:])
@@ -137,7 +136,7 @@ func CheckOrigin(address string) error {
 	return nil
 }
 
-// Navigates reports whether a request can be answered by a trip through sign-in.
+// Navigates reports whether a request loads a page. Only such a request can be redirected to sign-in.
 func Navigates(r *http.Request) bool {
 	mode := r.Header.Get("Sec-Fetch-Mode")
 	loadsPage := mode == "" || mode == "navigate"

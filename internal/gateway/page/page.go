@@ -10,8 +10,8 @@ import (
 	"net/http"
 )
 
-// script sends a page's form. A fragment never reaches a server, so it is either
-// the form's own secret or part of a deep link, to be passed on.
+// script submits a page's form. A browser never sends a URL's fragment to a server. So the script copies the fragment
+// into the form's field if there is one, and otherwise keeps it as part of the link.
 const script = `const f = document.forms[0];
 if (f.fragment) {
   f.fragment.value = location.hash.slice(1);

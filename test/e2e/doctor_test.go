@@ -34,8 +34,8 @@ type diagnosis []string
 func (h *harness) doctor(code int, args ...string) (lines diagnosis) {
 	h.t.Helper()
 	var report doctor.Report
-	h.must(json.NewDecoder(strings.NewReader(h.console(append([]string{"doctor", "--json"},
-		args...)...).exits(code))).Decode(&report))
+	printed := h.console(append([]string{"doctor", "--json"}, args...)...).exits(code)
+	h.must(json.NewDecoder(strings.NewReader(printed)).Decode(&report))
 	checkEqual(h.t, "ok", report.OK, code == 0)
 	for _, f := range report.Findings {
 		if f.Status == doctor.Fault && f.Fix == "" {

@@ -83,8 +83,8 @@ func TestImage(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(config, "config.json"), []byte("{}"), 0o600))
 	t.Setenv("DOCKER_CONFIG", config)
 
-	pushed, err := name.NewDigest(run(t, "../..", "go", "run", "./release", "image", "--version",
-		version, server.Listener.Addr().String()+"/acme/bot:v1"))
+	destination := server.Listener.Addr().String() + "/acme/bot:v1"
+	pushed, err := name.NewDigest(run(t, "../..", "go", "run", "./release", "image", "--version", version, destination))
 	must(t, err)
 	image, err := remote.Image(pushed)
 	must(t, err)

@@ -149,8 +149,8 @@ func (c policies) Edit(_ context.Context, kind ledger.Kind, on spec.Ref, add, re
 			}
 			kept = append(kept, b)
 		}
-		c.bindings = append(slices.DeleteFunc(c.bindings, func(b binding) bool { return b.kind == kind && b.on == on.Name }),
-			kept...)
+		inThisPolicy := func(b binding) bool { return b.kind == kind && b.on == on.Name }
+		c.bindings = append(slices.DeleteFunc(c.bindings, inThisPolicy), kept...)
 		return nil
 	})
 }

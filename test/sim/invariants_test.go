@@ -331,7 +331,8 @@ func (w *world) checkCommentMatchesCloud(p *pull, state ledger.State, held owned
 		}
 	}
 	record := w.storage.record(p.key)
-	if held.empty() && record != nil && record.Verdict.Reason == ledger.BadConfig && len(record.Resources) > 0 {
+	badConfig := record != nil && record.Verdict.Reason == ledger.BadConfig
+	if held.empty() && badConfig && len(record.Resources) > 0 {
 		w.violate(7, "%v has nothing, and holds on to %+v", p.key, record.Resources)
 	}
 	if state != ledger.Queued {
@@ -385,7 +386,8 @@ func (w *world) checkServing(p *pull, held ownedResources) {
 	exact := len(held.accounts) == len(secrets) && slices.Equal(held.secrets, secrets)
 	keepsOldTeardown := p.hadHooks && !config.hasHooks()
 	lacksDatabase := config.hasHooks() && !p.hasDatabase
-	if len(held.services) != services || !exact && !keepsOldTeardown || lacksDatabase {
+	wrongResources := !exact && !keepsOldTeardown
+	if len(held.services) != services || wrongResources || lacksDatabase {
 		w.violate(7, "%v is ready with config %d and has %+v", p.key, config, held)
 	}
 	for _, s := range held.services {

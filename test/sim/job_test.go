@@ -76,7 +76,10 @@ func (c jobs) Start(_ context.Context, want spec.WantedJob, read *spec.LiveJob) 
 		func(bool) (spec.Accepted, error) {
 			j := c.job(want.Name)
 			existenceDiffers := (j.live == nil) != (read == nil)
-			if existenceDiffers || read != nil && (j.live.Etag != read.Etag || j.live.Deleting) {
+			if existenceDiffers {
+				return spec.Accepted{}, conflict()
+			}
+			if read != nil && (j.live.Etag != read.Etag || j.live.Deleting) {
 				return spec.Accepted{}, conflict()
 			}
 			if !c.mayActAs(want.Spec.Account) {
@@ -128,13 +131,13 @@ func (w *world) checkOnce(p *pull, last *spec.LiveJob, next spec.JobStamp) {
 	was := last.Stamp
 	sameInput := was.Commit == next.Commit && was.Image == next.Image
 	again := was.Hook == next.Hook && (next.Hook == spec.Setup || sameInput)
-	sameTry := was.Attempt == next.Attempt && was.Try == next.Try
+	sameTry := again && was.Attempt == next.Attempt && was.Try == next.Try
 	switch {
 	case p.hooksRunning > 0 && last.Progress == spec.Running:
 		w.violate(10, "%v starts %s while %s runs", p.key, next.Hook, was.Hook)
 	case again && last.Progress == spec.Succeeded && !p.hadReason && !w.mayBeDeletedOutside(p):
 		w.violate(10, "%v runs %s again after it succeeded", p.key, next.Hook)
-	case again && sameTry && last.Cause == fault.HookFailed && !w.ledgerLost:
+	case sameTry && last.Cause == fault.HookFailed && !w.ledgerLost:
 		w.violate(10, "%v runs one try of %s twice", p.key, next.Hook)
 	}
 }

@@ -216,8 +216,8 @@ func TestSoak(t *testing.T) {
 					continue
 				}
 				if n := violations.Add(1); n == 1 {
-					t.Error(b.seeded(seed, "",
-						true).failure(fmt.Sprintf("go test ./test/sim -run TestSoak -schedules 1 -seed %d", seed)))
+					replay := fmt.Sprintf("go test ./test/sim -run TestSoak -schedules 1 -seed %d", seed)
+					t.Error(b.seeded(seed, "", true).failure(replay))
 				} else if n <= 30 {
 					t.Errorf("seed %d: %s", seed, w.violation)
 				}

@@ -32,8 +32,8 @@ func (repo *Repo) ActionsToken(event, audience string) string {
 	defer s.mu.Unlock()
 	token := jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.MapClaims{
 		"iss": s.ActionsIssuer(), "aud": audience, "iat": now().Unix(), "exp": now().Add(5 * time.Minute).Unix(),
-		"repository": repo.fullName(), "repository_id": strconv.FormatInt(repo.id,
-			10), "event_name": event, "actor": Maintainer,
+		"repository": repo.fullName(), "repository_id": strconv.FormatInt(repo.id, 10),
+		"event_name": event, "actor": Maintainer,
 	})
 	token.Header["kid"] = actionsKeyID
 	signed, err := token.SignedString(s.actionsSigner())

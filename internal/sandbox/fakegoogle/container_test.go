@@ -54,8 +54,8 @@ func TestRealProbes(t *testing.T) {
 			s := c.service("real", fakegoogle.Image{Command: []string{must(os.Executable())}})
 			container := s.GetTemplate().GetContainers()[0]
 			container.Args, container.StartupProbe = []string{test.mode}, new(runpb.Probe)
-			check(t, "the probe", prototext.Unmarshal([]byte("timeout_seconds: 10 failure_threshold: 1 "+
-				test.probe), container.GetStartupProbe()), nil)
+			probe := "timeout_seconds: 10 failure_threshold: 1 " + test.probe
+			check(t, "the probe", prototext.Unmarshal([]byte(probe), container.GetStartupProbe()), nil)
 			c.wait(must(c.create(s)))
 
 			message := must(c.get()).GetTerminalCondition().GetMessage()

@@ -98,9 +98,9 @@ func (s *Server) execute(j *job, token string, task *runpb.TaskTemplate) *failur
 	}
 	e := &execution{
 		Execution: Execution{
-			Name: id, Image: c.GetImage(), Account: task.GetServiceAccount(), Command: slices.Concat(c.GetCommand(),
-				c.GetArgs()),
-			Env: append(in.env, "CLOUD_RUN_JOB="+j.id, "CLOUD_RUN_EXECUTION="+id), Files: in.files, Source: in.image.source,
+			Name: id, Image: c.GetImage(), Account: task.GetServiceAccount(),
+			Command: slices.Concat(c.GetCommand(), c.GetArgs()),
+			Env:     append(in.env, "CLOUD_RUN_JOB="+j.id, "CLOUD_RUN_EXECUTION="+id), Files: in.files, Source: in.image.source,
 			Overlapped: slices.ContainsFunc(s.work.executions, func(e *execution) bool {
 				return e.state.GetJob() == j.id && e.state.GetReconciling()
 			}),

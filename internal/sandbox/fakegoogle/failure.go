@@ -57,8 +57,8 @@ func (o Outcome) failure(rev *revision) *failure {
 	case ImageUnreadable:
 		return &failure{code: codes.PermissionDenied, reason: runpb.Condition_CONTAINER_PERMISSION_DENIED,
 			message: "Google Cloud Run Service Agent must have permission to read the image, " + image + ". " +
-				"Ensure that the provided container image URL is correct and that the above account has permission to access " +
-				"the image."}
+				"Ensure that the provided container image URL is correct " +
+				"and that the above account has permission to access the image."}
 	case ImportStalls:
 		return &failure{code: codes.DeadlineExceeded, reason: runpb.Condition_PROGRESS_DEADLINE_EXCEEDED,
 			message: "The service has encountered an error during container import. Please try again later. " +

@@ -38,8 +38,8 @@ func transcode(rest http.Handler) http.Handler {
 		w.Header().Set("Content-Type", "application/grpc")
 		w.WriteHeader(http.StatusOK)
 		if err == nil {
-			_, _ = w.Write(append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(payload))),
-				payload...)) // The caller may have disconnected.
+			prefix := binary.BigEndian.AppendUint32([]byte{0}, uint32(len(payload)))
+			_, _ = w.Write(append(prefix, payload...)) // The caller may have disconnected.
 		}
 		result := status.Convert(err)
 		w.Header().Set(http.TrailerPrefix+"Grpc-Status", strconv.Itoa(int(result.Code())))

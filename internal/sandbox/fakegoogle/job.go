@@ -144,7 +144,8 @@ func (s *Server) validateJob(id string, j *runpb.Job) error {
 	case task.GetTimeout().AsDuration() > 168*time.Hour:
 		return invalid("template.template.timeout: must be at most 168 hours.")
 	}
-	c, like := task.GetContainers()[0], &runpb.RevisionTemplate{
+	c := task.GetContainers()[0]
+	like := &runpb.RevisionTemplate{
 		Containers: task.GetContainers(), Volumes: task.GetVolumes(), VpcAccess: task.GetVpcAccess(),
 	}
 	hasProbe := c.GetStartupProbe() != nil || c.GetLivenessProbe() != nil
@@ -182,8 +183,8 @@ func (s *Server) beginJob(j *job, settle func() *failure) (*longrunningpb.Operat
 	version, state := s.nextVersion(), j.state
 	state.Generation++
 	state.Reconciling, state.TerminalCondition = true, &runpb.Condition{State: runpb.Condition_CONDITION_PENDING}
-	state.UpdateTime, state.Etag = timestamppb.New(time.UnixMicro(version)), fmt.Sprintf(`"%d/%s"`,
-		version, path.Base(state.GetName()))
+	state.UpdateTime = timestamppb.New(time.UnixMicro(version))
+	state.Etag = fmt.Sprintf(`"%d/%s"`, version, path.Base(state.GetName()))
 	op, generation, delay := newOperation(s.parent(j.region), state), state.GetGeneration(), s.switches.RolloutTime
 	s.operations[op.name] = op
 	s.running.Go(func() {

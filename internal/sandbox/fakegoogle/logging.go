@@ -115,7 +115,8 @@ func (s *Server) listLogs(_ context.Context, r request) wire.Reply {
 		PageToken     string   `json:"pageToken"`
 	}
 	err := json.Unmarshal(r.Body, &in)
-	if err != nil || len(in.ResourceNames) == 0 || in.PageSize < 0 || in.PageSize > 1000 {
+	badPageSize := in.PageSize < 0 || in.PageSize > 1000
+	if err != nil || len(in.ResourceNames) == 0 || badPageSize {
 		return *Refusal(codes.InvalidArgument, "Request contains an invalid argument.")
 	}
 	s.mu.Lock()

@@ -120,8 +120,8 @@ func TestLifeOfAService(t *testing.T) {
 		succeeded = runpb.Condition_CONDITION_SUCCEEDED
 	)
 	c := start(t)
-	broken, good := c.service("broken", fakegoogle.Image{Outcome: fakegoogle.FailsProbe}), c.service("good",
-		fakegoogle.Image{})
+	broken := c.service("broken", fakegoogle.Image{Outcome: fakegoogle.FailsProbe})
+	good := c.service("good", fakegoogle.Image{})
 
 	release := c.HoldRollouts()
 	created := must(c.create(broken))

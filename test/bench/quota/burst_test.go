@@ -131,8 +131,8 @@ func published(world *sandbox.World, timeline *sandbox.Timeline, previews []prog
 
 func tally(began time.Time, calls []wire.Call, timeline *sandbox.Timeline, previews []progress) (f Figures) {
 	for _, p := range previews {
-		f.Serving, f.Linked = max(f.Serving, p.served.Sub(began)), max(f.Linked,
-			timeline.ReportedAt("ready", p.head).Sub(began))
+		f.Serving = max(f.Serving, p.served.Sub(began))
+		f.Linked = max(f.Linked, timeline.ReportedAt("ready", p.head).Sub(began))
 	}
 	for _, call := range calls {
 		if toGitHub(call) {

@@ -59,8 +59,8 @@ func enforce(tap *wire.Tap) {
 	}
 	minutely := &window{limit: contentPerMinute, span: time.Minute}
 	hourly := &window{limit: contentPerHour, span: time.Hour}
-	tap.Inject(wire.Fault{Refuse: fakegithub.RateLimited(http.StatusForbidden,
-		time.Minute), Match: func(c wire.Call) bool {
+	rateLimited := fakegithub.RateLimited(http.StatusForbidden, time.Minute)
+	tap.Inject(wire.Fault{Refuse: rateLimited, Match: func(c wire.Call) bool {
 		createsContent := toGitHub(c) && c.Write && c.Method == http.MethodPost
 		return createsContent && exceeds(minutely, hourly)
 	}})

@@ -124,8 +124,8 @@ func stories() []story {
 func accessStories() []story {
 	const soon = 40 * time.Second
 	goingPrivate := storyStep{time.Second, func(g *github, p *pull) { g.toggleVisibility(p.repo) }}
-	refusing := storyStep{soon, func(_ *github, p *pull) { p.updatesRefused = true }}
-	cursing := storyStep{soon, func(_ *github, p *pull) { p.alwaysFails = true }}
+	refuseUpdates := storyStep{soon, func(_ *github, p *pull) { p.updatesRefused = true }}
+	failAllCalls := storyStep{soon, func(_ *github, p *pull) { p.alwaysFails = true }}
 	ruling := func(after time.Duration, r rules) storyStep {
 		return storyStep{after, func(g *github, _ *pull) { g.changeRules(func(server *rules) { *server = r }) }}
 	}
@@ -137,8 +137,8 @@ func accessStories() []story {
 	}
 	all := []story{
 		{name: "goes private", first: commit{config: routed}, steps: []storyStep{{2 * time.Minute, goingPrivate.do}}},
-		{name: "goes private and updates are refused", steps: []storyStep{refusing, goingPrivate}},
-		{name: "goes private and cannot be read", steps: []storyStep{cursing, goingPrivate}},
+		{name: "goes private and updates are refused", steps: []storyStep{refuseUpdates, goingPrivate}},
+		{name: "goes private and cannot be read", steps: []storyStep{failAllCalls, goingPrivate}},
 		{name: "public by choice", first: commit{config: public}, steps: []storyStep{
 			{soon, goingPrivate.do}, ruling(soon, rules{noPublic: true}),
 		}},

@@ -14,6 +14,7 @@ linters:
     - bodyclose
     - depguard
     - errorlint
+    - lll
     - misspell
     - nolintlint
     - revive
@@ -22,8 +23,14 @@ linters:
   exclusions:
     presets:
       - std-error-handling # Close, Flush, printing and the like
+    rules:
+      - linters: [lll]
+        source: 'help:"' # Go cannot wrap a struct tag
 
   settings:
+    lll:
+      line-length: 120
+
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -65,6 +72,55 @@ linters:
               desc: *no-adapter
             - pkg: github.com/previewbot/previewbot/internal/ledger/sqlite
               desc: *no-adapter
+
+        components:
+          list-mode: lax
+          files:
+            - "${base-path}/internal/preview/component/**"
+            - "!$test"
+          allow:
+            - github.com/previewbot/previewbot/internal/preview/component$
+            - github.com/previewbot/previewbot/internal/preview/schedule$
+          deny:
+            - pkg: github.com/previewbot/previewbot/internal/preview
+              desc: &components a component imports only the contract and the clock, and never another component
+
+        plan:
+          list-mode: lax
+          files:
+            - "${base-path}/internal/preview/plan/**"
+            - "!$test"
+          allow:
+            - github.com/previewbot/previewbot/internal/preview/component
+          deny:
+            - pkg: github.com/previewbot/previewbot/internal/preview
+              desc: &plan the plan is pure; it imports only the wants of the components
+
+        engine:
+          list-mode: lax
+          files:
+            - "${base-path}/internal/preview/engine/**"
+            - "!$test"
+          allow:
+            - github.com/previewbot/previewbot/internal/preview/component
+            - github.com/previewbot/previewbot/internal/preview/plan$
+            - github.com/previewbot/previewbot/internal/preview/schedule$
+          deny:
+            - pkg: github.com/previewbot/previewbot/internal/preview
+              desc: &engine the engine gets a plan, and neither reads pull requests nor publishes
+
+        around-the-engine:
+          list-mode: lax
+          files:
+            - "${base-path}/internal/preview/{source,control,publish,sweep,schedule}/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/previewbot/previewbot/internal/preview$
+              desc: &around-the-engine only the pass calls the engine, and only the engine calls components
+            - pkg: github.com/previewbot/previewbot/internal/preview/engine
+              desc: *around-the-engine
+            - pkg: github.com/previewbot/previewbot/internal/preview/component/
+              desc: *around-the-engine
 
         core-registries:
           list-mode: lax

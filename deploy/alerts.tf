@@ -149,6 +149,6 @@ resource "google_monitoring_alert_policy" "webhooks" {
   }
 
   documentation {
-    content = "Previews now wait for the sweep, and commands are lost. Run `bot doctor`, and see Previewbot's docs/operations.md#webhooks-are-refused"
+    content = "Previews now wait for the sweep, and commands wait for it too. Run `bot doctor`, and see Previewbot's docs/operations.md#webhooks-are-refused"
   }
 }

@@ -89,7 +89,10 @@ func record(repo int64, number int, state ledger.State) ledger.Record {
 	since := noon().Add(-time.Hour)
 	started, commit := since.Add(-40*time.Second), fmt.Sprintf("c%06d", number)
 	ref := spec.Ref{Project: "previews", Region: "us-central1", Name: fmt.Sprint("web-gh-", number)}
-	service := ledger.Service{Name: "web", Ref: ref, Attempt: 1, State: state, Image: ledger.Image{Digest: "sha256:1"}}
+	service := ledger.Service{
+		Name: "web", Ref: ref, Attempt: 1, State: state,
+		Images: ledger.Images{Image: ledger.Image{Digest: "sha256:1"}},
+	}
 	switch state {
 	case ledger.Ready:
 		service.Revision, service.URL = "r1", "https://"+ref.Name+".example.com"

@@ -13,6 +13,7 @@ import (
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/preview"
 	"github.com/previewbot/previewbot/internal/preview/schedule"
+	"github.com/previewbot/previewbot/internal/preview/sweep"
 )
 
 // Operations watches Google's long-running operations.
@@ -33,7 +34,7 @@ func (w Work) pass(ctx context.Context, key ledger.Key) (_ []schedule.Next, ran 
 	return w.Manager.Pass(ctx, key)
 }
 
-func (w Work) sweep(ctx context.Context, minGap time.Duration) (_ preview.Swept, err error) {
+func (w Work) sweep(ctx context.Context, minGap time.Duration) (_ sweep.Swept, err error) {
 	defer recoverAsError(&err)
 	return w.Manager.Sweep(ctx, minGap)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/pace"
 	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/engine"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -54,8 +55,8 @@ func NewClients(ctx context.Context, c *Connection, place spec.Place, runWritesP
 
 // Cloud returns the adapters as the manager takes them.
 func (c *Clients) Cloud() preview.Cloud {
-	return preview.Cloud{
-		Services: c.Run, Registry: c.Registry, Policies: c.Policies, Accounts: c.Accounts, Logs: c.Logs,
+	return preview.Cloud{Logs: c.Logs, Cloud: engine.Cloud{
+		Services: c.Run, Registry: c.Registry, Policies: c.Policies, Accounts: c.Accounts,
 		Builds: c.Builds, Sources: c.Sources, Images: c.Images, Jobs: c.Jobs, Gateways: c.Gateways,
-	}
+	}}
 }

@@ -289,3 +289,28 @@ func (r *Record) BeginAttempt(requestID string, now time.Time) {
 		r.Selection.Head = "" // The changed files are read again.
 	}
 }
+
+// SetApp notes which GitHub App the bot runs as. After a change, the resources with
+// the earlier App's marks are still the preview's.
+func (p *Preview) SetApp(app int64) {
+	if p.App != 0 && p.App != app {
+		p.AddFormerApp(p.App)
+	}
+	p.App = app
+}
+
+// AddFormerApp notes an App that the bot ran as before. What that App published
+// cannot be edited, so it is published anew.
+func (p *Preview) AddFormerApp(app int64) {
+	p.FormerApps = append(slices.Clip(p.FormerApps), app)
+	p.Published = Published{Audits: p.Published.Audits}
+}
+
+// With returns the timing once the phases of other have ended too. Hooks run one
+// after another, so their times add up.
+func (t Timing) With(other Timing) Timing {
+	return Timing{
+		Source: max(t.Source, other.Source), Queue: max(t.Queue, other.Queue), Build: max(t.Build, other.Build),
+		Hooks: t.Hooks + other.Hooks, Rollout: max(t.Rollout, other.Rollout),
+	}
+}

@@ -2,10 +2,8 @@ package ledger
 
 import (
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -85,6 +83,8 @@ type Resource struct {
 	// Adopted means that it was found by its marks, so that whatever belongs
 	// with it has yet to be looked for.
 	Adopted bool `json:"adopted,omitempty"`
+
+	Unknown UnknownFields `json:",inline"`
 }
 
 // Same reports whether both name one thing.
@@ -102,165 +102,4 @@ func (p *Preview) Resource(r Resource) *Resource {
 // Owns reports whether anything that is tracked may exist in the cloud.
 func (p *Preview) Owns() bool {
 	return slices.ContainsFunc(p.Resources, func(r Resource) bool { return r.Kind != KindSlot })
-}
-
-// Service is the progress of one service of preview.yaml.
-type Service struct {
-	// Name is the key in preview.yaml, and Ref is the Cloud Run service.
-	Name string   `json:"name"`
-	Ref  spec.Ref `json:"ref"`
-	// Renamed means that the usual name was too long or someone else's.
-	Renamed bool   `json:"renamed,omitempty"`
-	URL     string `json:"url,omitempty"`
-
-	// Route is the path at which the preview's gateway serves it, if it does.
-	Route string `json:"route,omitempty"`
-	// Verified is set on the gateway, and names the grants that were seen to work.
-	Verified string `json:"verified,omitempty"`
-
-	// Attempt is the Seq of the attempt that State, Image and Failure are of.
-	Attempt int      `json:"attempt,omitempty"`
-	State   State    `json:"state,omitempty"`
-	Image   Image    `json:"image,omitzero"`
-	Failure *Failure `json:"failure,omitempty"`
-
-	// Sidecars are the other containers' images, in order.
-	Sidecars []Image `json:"sidecars,omitempty"`
-	Build    Build   `json:"build,omitzero"`
-	// Accepted means that Cloud Run took the attempt's spec, whatever came of it.
-	Accepted bool `json:"accepted,omitempty"`
-
-	// Withdrawn means that it was deleted because it could not be made private.
-	Withdrawn bool `json:"withdrawn,omitempty"`
-
-	// Serving is the commit that takes the traffic, as Revision.
-	Serving  string `json:"serving,omitempty"`
-	Revision string `json:"revision,omitempty"`
-
-	// RevisionNonce is the nonce that the service's stamp must carry.
-	RevisionNonce string `json:"token,omitempty"`
-	// Retries counts rollouts that failed for a passing cause, and RetryAt is
-	// when the next is forced.
-	Retries int       `json:"retries,omitempty"`
-	RetryAt time.Time `json:"retryAt,omitzero"`
-	// Repaired is the generation that the last repair of drift produced.
-	Repaired int64  `json:"repaired,omitempty"`
-	Undone   Undone `json:"undone,omitzero"`
-
-	Profile Profile `json:"profile,omitzero"`
-}
-
-// Undone is what people did to a service by hand, and we put back, while Commit was the head.
-type Undone struct {
-	Commit   string   `json:"commit,omitempty"`
-	Settings []string `json:"settings,omitempty"`
-	Deleted  bool     `json:"deleted,omitempty"`
-}
-
-// Awaited returns the first of a service's images that has no digest, or nil.
-func (s *Service) Awaited() *Image {
-	if s.Image.Digest == "" {
-		return &s.Image
-	}
-	if i := slices.IndexFunc(s.Sidecars, func(image Image) bool { return image.Digest == "" }); i >= 0 {
-		return &s.Sidecars[i]
-	}
-	return nil
-}
-
-// Profile is what a report needs to know of a service's spec.
-type Profile struct {
-	Access  spec.Access  `json:"access,omitempty"`
-	Ingress spec.Ingress `json:"ingress,omitempty"`
-	// ChosePublic means that it was public although its repository was private.
-	ChosePublic bool `json:"chosePublic,omitempty"`
-	// RunsHooks means that a hook uses its image.
-	RunsHooks bool `json:"runsHooks,omitempty"`
-	// HasViewers means that the policy names who may open it.
-	HasViewers   bool   `json:"hasViewers,omitempty"`
-	Account      string `json:"account,omitempty"`
-	Port         int32  `json:"port,omitempty"`
-	MilliCPU     int64  `json:"milliCPU,omitempty"`
-	MemoryBytes  int64  `json:"memoryBytes,omitempty"`
-	MinInstances int32  `json:"minInstances,omitempty"`
-	CPUIdle      bool   `json:"cpuIdle,omitempty"`
-}
-
-// Image is the look-up of a service's image for one attempt.
-type Image struct {
-	Reference string `json:"reference,omitempty"`
-	Commit    string `json:"commit,omitempty"`
-	// Digest is empty while the registry has no such tag.
-	Digest string    `json:"digest,omitempty"`
-	Since  time.Time `json:"since,omitzero"`
-	// Previous is what a moving tag held at the commit before.
-	Previous string `json:"previous,omitempty"`
-	// Contested means that the commit before never got its own image, so that the
-	// next one to appear may be that commit's.
-	Contested bool `json:"contested,omitempty"`
-}
-
-// Unchanged reports whether a moving tag still holds the last commit's image.
-func (i Image) Unchanged() bool { return i.Digest != "" && i.Digest == i.Previous }
-
-// Failure is why a service does not serve the head, or why a hook did not
-// succeed. It stays so until something changes.
-type Failure struct {
-	Cause fault.Cause `json:"cause,omitempty"`
-	// Message is Google's own, with credential-shaped text masked.
-	Message string    `json:"message,omitempty"`
-	At      time.Time `json:"at,omitzero"`
-	// Refused is the hash of the spec whose write was refused, if one was.
-	Refused string `json:"refused,omitempty"`
-	// Revision is the one that failed, if one was made.
-	Revision string `json:"revision,omitempty"`
-	// Build is the id of the build that failed, at Step.
-	Build string `json:"build,omitempty"`
-	// BuildRegion is where that build ran. Empty means the service's region.
-	BuildRegion string `json:"buildRegion,omitempty"`
-	Step        string `json:"step,omitempty"`
-	// Hook failed in Job, and in Execution if one was started.
-	Hook      spec.Hook `json:"hook,omitempty"`
-	Job       spec.Ref  `json:"job,omitzero"`
-	Execution string    `json:"execution,omitempty"`
-	// Logs are its last lines, masked. LogsDue is zero once they are final.
-	Logs    []string  `json:"logs,omitempty"`
-	LogsDue time.Time `json:"logsDue,omitzero"`
-}
-
-// Service returns the service with that name in preview.yaml, or nil.
-func (p *Preview) Service(name string) *Service {
-	for i := range p.Services {
-		if p.Services[i].Name == name {
-			return &p.Services[i]
-		}
-	}
-	return nil
-}
-
-// Link returns the address at which people open a service, or "" if there is
-// none that works.
-func (p *Preview) Link(service *Service) string {
-	gateway := p.Service(spec.GatewayRole)
-	switch {
-	case service.Revision == "":
-		return ""
-	case service.Route == "" && service.Profile.Access != spec.AccessReviewers:
-		return service.URL
-	case service.Route == "" || gateway == nil || gateway.Revision == "" || gateway.Verified == "":
-		return ""
-	default:
-		return gateway.URL + strings.TrimSuffix(service.Route, "/")
-	}
-}
-
-// MainLink returns the primary service's link, or failing that any other's.
-func (p *Preview) MainLink() (link string) {
-	if primary := p.Service(p.Options.Primary); primary != nil {
-		link = p.Link(primary)
-	}
-	for i := 0; link == "" && i < len(p.Services); i++ {
-		link = p.Link(&p.Services[i])
-	}
-	return link
 }

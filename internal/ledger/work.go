@@ -55,6 +55,8 @@ type Hooks struct {
 	// Left is why a teardown was given up, so that what it was to remove may
 	// remain. It keeps the record from expiring.
 	Left *Failure `json:"left,omitempty"`
+
+	Unknown UnknownFields `json:",inline"`
 }
 
 // HookFailure returns what holds the head back, if a hook does.

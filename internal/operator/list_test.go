@@ -21,9 +21,10 @@ func TestList(t *testing.T) {
 			Attempt:     ledger.Attempt{Seq: 2, Commit: "bbbbbbbbbb"},
 			ActiveAt:    time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC),
 			Options:     ledger.Options{TTL: 24 * time.Hour},
-			Services: []ledger.Service{
-				{Name: "web", State: ledger.Failed, URL: "https://web.test", Serving: "a", Revision: "web-1"},
-			},
+			Services: []ledger.Service{{
+				Name: "web", State: ledger.Failed, URL: "https://web.test",
+				Rollout: ledger.Rollout{Serving: "a", Revision: "web-1"},
+			}},
 			Resources: []ledger.Resource{
 				{
 					Kind: ledger.KindSlot,
@@ -61,21 +62,14 @@ func TestLinksAreThoseThatWork(t *testing.T) {
 	record := ledger.Record{Key: ledger.Key{Repo: 1, Number: 1}, Preview: ledger.Preview{
 		Services: []ledger.Service{
 			{
-				Name:     "web",
-				Ref:      web,
-				State:    ledger.Ready,
-				URL:      "https://web.test",
-				Revision: "1",
-				Route:    "/app",
-				Profile:  ledger.Profile{Access: spec.AccessReviewers},
+				Name: "web", Ref: web, State: ledger.Ready, URL: "https://web.test",
+				Route: "/app", Profile: ledger.Profile{Access: spec.AccessReviewers},
+				Rollout: ledger.Rollout{Revision: "1"},
 			},
 			{
-				Name:     spec.GatewayRole,
-				Ref:      gateway,
-				State:    ledger.Ready,
-				URL:      "https://gateway.test",
-				Revision: "1",
-				Verified: "yes",
+				Name: spec.GatewayRole, Ref: gateway, State: ledger.Ready,
+				URL: "https://gateway.test", Verified: "yes",
+				Rollout: ledger.Rollout{Revision: "1"},
 			},
 		},
 		Resources: []ledger.Resource{{Kind: ledger.KindService, Ref: gateway, Role: spec.GatewayRole, Phase: ledger.Present}},

@@ -12,6 +12,7 @@ import (
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/preview"
 	"github.com/previewbot/previewbot/internal/preview/control"
+	"github.com/previewbot/previewbot/internal/preview/sweep"
 )
 
 // Difference is one pull request in `bot sweep --dry-run --json`.
@@ -87,7 +88,7 @@ func (c Console) Sweep(ctx context.Context) error {
 }
 
 // sweepInTurn sweeps, and first waits for the end of a sweep that another replica has begun.
-func (c Console) sweepInTurn(ctx context.Context) (preview.Swept, ledger.SweepResult, error) {
+func (c Console) sweepInTurn(ctx context.Context) (sweep.Swept, ledger.SweepResult, error) {
 	for ; ; pause(ctx, pollGap) {
 		began := c.Work.Manager.Now()
 		swept, err := c.Work.Manager.Sweep(ctx, 0)

@@ -1,24 +1,46 @@
-// Package preview is the manager. A pass takes one pull request's lease,
-// observes, decides, writes its intent, acts and reports; the sweep finds the
-// pull requests that need a pass.
+// Package preview runs passes and sweeps. A pass takes one record's lease and calls
+// the packages below this one in turn: source reads the pull request, control applies
+// its commands, plan decides, engine changes the cloud, and publish reports.
 //
-// It imports no SDK, never sleeps and starts no goroutine, so that the
-// simulation can run it step by step. A pass never waits for a rollout: it says
-// when it is next due and which operations are worth watching.
+// Nothing here imports an SDK, sleeps or starts a goroutine, so the simulation can
+// run it step by step. A pass never waits for a rollout. It says when it is next
+// due, and which operations are worth watching.
 package preview
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync/atomic"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
 	"github.com/previewbot/previewbot/internal/config"
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/spec"
+	"github.com/previewbot/previewbot/internal/preview/component/image"
+	"github.com/previewbot/previewbot/internal/preview/control"
+	"github.com/previewbot/previewbot/internal/preview/engine"
+	"github.com/previewbot/previewbot/internal/preview/plan"
+	"github.com/previewbot/previewbot/internal/preview/publish"
+	"github.com/previewbot/previewbot/internal/preview/schedule"
+	"github.com/previewbot/previewbot/internal/preview/source"
+	"github.com/previewbot/previewbot/internal/preview/sweep"
 )
+
+// GitHub is what the manager needs of GitHub. Errors are classified as package
+// fault describes, and any read may lag.
+type GitHub interface {
+	source.GitHub
+	control.Permissions
+	image.Trees
+	publish.GitHub
+	sweep.Listings
+}
+
+// Cloud is what the manager needs of Google.
+type Cloud struct {
+	engine.Cloud
+	Logs publish.Logs
+}
 
 // World is everything outside the manager.
 type World struct {
@@ -42,24 +64,23 @@ type World struct {
 // Manager runs passes and sweeps. It is safe for concurrent use, and any number
 // can share one ledger.
 type Manager struct {
-	Settings
+	plan.Settings
 	World
-	configs *lru.Cache[configKey, configFile]
+	configs *source.Configs
 	// announced means that the ledger has the server's settings.
 	announced atomic.Bool
 }
 
 // NewManager returns a manager.
-func NewManager(settings Settings, world World) *Manager {
-	configs, _ := lru.New[configKey, configFile](256) // Only a size below 1 is an error.
+func NewManager(settings plan.Settings, world World) *Manager {
 	if world.Observer == nil {
 		world.Observer = unobserved{}
 	}
-	return &Manager{Settings: settings, World: world, configs: configs}
+	return &Manager{Settings: settings, World: world, configs: source.NewConfigs(world.Parser)}
 }
 
-func nextOf(record *ledger.Record) Next {
-	next := Next{Key: record.Key, Due: record.Due(), Held: record.Lease.Holder != ""}
+func nextOf(record *ledger.Record) schedule.Next {
+	next := schedule.Next{Key: record.Key, Due: record.Due(), Held: record.Lease.Holder != ""}
 	for _, resource := range record.Resources {
 		if resource.Operation != "" && !next.Due.IsZero() {
 			next.Watch = append(next.Watch, resource.Operation)
@@ -70,9 +91,9 @@ func nextOf(record *ledger.Record) Next {
 
 // Pending returns what the ledger has due, now or later. With an error it
 // returns what it could read.
-func (m *Manager) Pending(ctx context.Context) ([]Next, error) {
+func (m *Manager) Pending(ctx context.Context) ([]schedule.Next, error) {
 	records, err := m.Ledger.List(ctx)
-	var pending []Next
+	var pending []schedule.Next
 	for i := range records {
 		if next := nextOf(&records[i]); !next.Due.IsZero() {
 			pending = append(pending, next)
@@ -81,16 +102,14 @@ func (m *Manager) Pending(ctx context.Context) ([]Next, error) {
 	return pending, err
 }
 
-func (m *Manager) owner(key ledger.Key) spec.Owner {
-	return spec.Owner{App: m.App, Repo: key.Repo, Number: key.Number}
-}
+func (m *Manager) clock() schedule.Clock { return schedule.Clock{Now: m.Now, Random: m.Random} }
 
-// keepAlive renews a lease until stop is called, and cancels the context if a
-// renewal finds the lease lost.
-func (m *Manager) keepAlive(ctx context.Context, renew func(context.Context) error) (_ context.Context, stop func()) {
+// keepAlive renews a lease until the returned function is called. It cancels the
+// context if a renewal finds the lease lost.
+func (m *Manager) keepAlive(ctx context.Context, renew func(context.Context) error) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	stopRenewing := m.Repeat(m.Lease/3, func() {
-		if err := renew(ctx); lost(err) {
+		if err := renew(ctx); errors.Is(err, ledger.ErrLeaseLost) {
 			cancel(err)
 		}
 	})

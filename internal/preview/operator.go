@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/component"
 	"github.com/previewbot/previewbot/internal/preview/control"
+	"github.com/previewbot/previewbot/internal/preview/plan"
 )
 
 // The operator's commands run passes in a process of their own, whose settings
@@ -40,26 +42,26 @@ func (m *Manager) MayDeploy(ctx context.Context) (bool, error) {
 		return true, nil
 	}
 	server, err := m.Ledger.ServerSettings(ctx)
-	beforeSetup := Settings{Identity: m.Identity}
+	beforeSetup := plan.Settings{Identity: m.Identity}
 	return server == m.Announcement() || server == beforeSetup.Announcement(), err
 }
 
 // wantsRemoval reports whether a process that may not deploy has work on a record.
 func wantsRemoval(record *ledger.Record) bool {
-	return record.Inbox.Has(ledger.VerbDestroy) || record.Verdict.Reason.Removes() || record.Key.Number == 0
+	return record.Inbox.Has(ledger.VerbDestroy) || record.Verdict.Reason.Removes() || record.Key.IsRepository()
 }
 
 // removeOnly carries out a destroy command and a teardown. It reads nothing from
 // GitHub, and decides nothing that depends on the settings.
-func (p *pass) removeOnly(ctx context.Context) error {
+func (p *pass) removeOnly(ctx context.Context) (result component.Result) {
 	rec := &p.rec
-	p.deployIn(serverFollowsIn)
-	if !wantsRemoval(rec) {
-		return nil
+	if wantsRemoval(rec) {
+		control.ApplyDestroy(rec, p.clock.Now())
+		if !rec.Verdict.Reason.Removes() {
+			rec.Verdict = ledger.Verdict{Reason: ledger.Stopped}
+		}
+		result = p.engine.TearDown(ctx)
 	}
-	control.ApplyDestroy(rec, p.Now())
-	if !rec.Verdict.Reason.Removes() {
-		rec.Verdict = ledger.Verdict{Reason: ledger.Stopped}
-	}
-	return p.tearDown(ctx)
+	result.DueAt(p.clock.In(serverFollowsIn))
+	return result
 }

@@ -6,42 +6,50 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/report"
-	"github.com/previewbot/previewbot/internal/spec"
+	"github.com/previewbot/previewbot/internal/preview/component"
+	"github.com/previewbot/previewbot/internal/preview/control"
+	"github.com/previewbot/previewbot/internal/preview/engine"
+	"github.com/previewbot/previewbot/internal/preview/plan"
+	"github.com/previewbot/previewbot/internal/preview/publish"
+	"github.com/previewbot/previewbot/internal/preview/schedule"
+	"github.com/previewbot/previewbot/internal/preview/source"
+	"github.com/previewbot/previewbot/internal/preview/sweep"
 )
 
 // releaseTimeout bounds the last write of a pass, which is made even when the
 // process is stopping.
 const releaseTimeout = 5 * time.Second
 
-// pass is one turn of work on one pull request, under its lease.
+// pass is one turn of work on one record, under its lease.
 type pass struct {
-	*Manager
+	settings *plan.Settings
+	clock    schedule.Clock
+	log      *slog.Logger
+
+	source    source.Reader
+	commands  control.Commands
+	engine    *engine.Engine
+	publisher publish.Publisher
+	sweeper   func() sweep.Sweeper
+
 	lease *ledger.Lease
 	// rec is the working copy. Its inbox is as the pass found it.
 	rec ledger.Record
-	at  Target
-	// others are pull requests that this pass made due.
-	others []Next
-	// wrote means that the pass wrote to GitHub.
-	wrote bool
+	at  ledger.Target
 	// mayDeploy is false in an operator's command that lacks the server's settings.
 	mayDeploy bool
 	// read is this pass's read of the pull request, even if it was not acted on.
 	read *ledger.Pull
-	// restricted holds the services that this pass saw not to be public.
-	restricted map[spec.Ref]bool
 }
 
-// Pass does what is due for one pull request, which may be nothing. The first
-// Next is its own; any more are for pull requests that it woke. Trouble with
-// GitHub or Google is recorded and scheduled, not returned: an error means that
-// the ledger could not be used, and that the caller should try again.
+// Pass does what is due for one record, which may be nothing. The first Next is that
+// record's own, and any more are for records that the pass woke. Trouble with GitHub
+// or Google is recorded and scheduled, not returned. An error means that the ledger
+// could not be used, and that the caller should try again.
 //
 // Of any number of calls for one due time, exactly one takes the lease and has run.
-func (m *Manager) Pass(ctx context.Context, key ledger.Key) (_ []Next, ran bool, _ error) {
+func (m *Manager) Pass(ctx context.Context, key ledger.Key) (_ []schedule.Next, ran bool, _ error) {
 	if !m.announced.Load() {
 		m.AnnounceSettings(ctx)
 	}
@@ -60,189 +68,101 @@ func (m *Manager) Pass(ctx context.Context, key ledger.Key) (_ []Next, ran bool,
 	}
 	if lease == nil {
 		record.Key = key
-		return []Next{nextOf(&record)}, false, nil
+		return []schedule.Next{nextOf(&record)}, false, nil
 	}
-	p := &pass{Manager: m, lease: lease, rec: record.Clone(), at: Target{Key: key, Installation: record.Inbox.Installation}}
-	p.mayDeploy, p.restricted = mayDeploy, map[spec.Ref]bool{}
+	p := m.newPass(lease, record, mayDeploy)
 	ctx, ended := m.Observer.Pass(ctx, &p.rec)
 	defer ended(&p.rec.Preview)
-	p.run(ctx)
-	nexts, err := p.finish(ctx)
+	woken, wrote := func() ([]ledger.Key, bool) {
+		ctx, stop := m.keepAlive(ctx, lease.Renew)
+		defer stop()
+		return p.run(ctx)
+	}()
+	nexts, err := p.finish(ctx, woken)
+	if wrote && errors.Is(err, ledger.ErrLeaseLost) {
+		// Our write to GitHub may have landed on top of the new holder's.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+		defer cancel()
+		err = errors.Join(err, m.Ledger.Wake(ctx, key, ledger.Note{Audit: true}))
+	}
 	return nexts, true, err
 }
 
-func (p *pass) run(ctx context.Context) {
-	ctx, stop := p.keepAlive(ctx, p.lease.Renew)
-	defer stop()
-	rec := &p.rec
-	predecessorDied, due := rec.Lease.Holder != "", rec.Due()
-	if rec.Woken() || predecessorDied || p.reached(rec.DeployDue) {
-		early := !rec.DeployDue.IsZero() && !p.reached(rec.DeployDue)
-		rec.DeployDue = time.Time{}
-		err := p.deploy(ctx)
-		if p.mayDeploy {
-			err = errors.Join(err, p.enforceAccess(ctx, err))
-		}
-		p.retry(ctx, err, early)
-		if rec.Attempt.Seq > 0 && rec.State != ledger.Ready {
-			rec.Attempt.Own += max(0, min(p.Now().Sub(due), p.Now().Sub(rec.Attempt.Started)))
-		}
+func (m *Manager) newPass(lease *ledger.Lease, record ledger.Record, mayDeploy bool) *pass {
+	p := &pass{
+		settings: &m.Settings, clock: m.clock(), sweeper: m.sweeper, lease: lease, mayDeploy: mayDeploy,
+		rec: record.Clone(), at: ledger.Target{Key: record.Key, Installation: record.Inbox.Installation},
 	}
-	rec.ReportDue = time.Time{}
-	p.summarize(ctx)
-	p.report(ctx)
+	p.log = slog.New(recordHandler{Handler: m.Log.Handler(), rec: &p.rec})
+	p.source = source.Reader{
+		GitHub: m.GitHub, Ledger: m.Ledger, Owners: m.Owners, Configs: m.configs, Clock: p.clock, Log: p.log, At: &p.at,
+	}
+	p.commands = control.Commands{GitHub: m.GitHub, Clock: p.clock, Log: m.Log, ForksRun: m.ForkAccount != ""}
+	p.engine = engine.New(engine.Options{
+		Settings: p.settings, Cloud: m.Cloud.Cloud, GitHub: m.GitHub, Ledger: m.Ledger, Clock: p.clock, Log: p.log,
+		Replica: m.Replica, Lease: lease, Record: &p.rec, At: &p.at,
+	})
+	p.publisher = publish.Publisher{GitHub: m.GitHub, Logs: m.Cloud.Logs, Ledger: m.Ledger, Clock: p.clock, Log: p.log}
+	return p
 }
 
-// finish is the one exit of a pass.
-func (p *pass) finish(ctx context.Context) ([]Next, error) {
+// run deploys if that is due, and then reports. Each half has its own due time, so
+// no write to GitHub holds up a deploy or a teardown. run returns the other records
+// that it woke, and whether it wrote to GitHub.
+func (p *pass) run(ctx context.Context) (woken []ledger.Key, wrote bool) {
+	rec := &p.rec
+	var deployed component.Result
+	predecessorDied, wasDue := rec.Lease.Holder != "", rec.Due()
+	if rec.Woken() || predecessorDied || p.clock.Reached(rec.DeployDue) {
+		early := rec.DeployDue.After(p.clock.Now())
+		rec.DeployDue = time.Time{}
+		deployed = p.deploy(ctx)
+		if p.mayDeploy {
+			deployed.Add(p.engine.EnforceAccess(ctx, p.read, deployed.Err))
+		}
+		rec.DeployDue = ledger.Earliest(deployed.Due, recordDelay(rec, p.clock, deployed.Err, early))
+		if deployed.Err != nil {
+			p.log.LogAttrs(ctx, slog.LevelWarn, "deploying will be tried again",
+				slog.Any("error", deployed.Err), slog.Time("due", rec.DeployDue))
+		}
+		if rec.Attempt.Seq > 0 && rec.State != ledger.Ready {
+			rec.Attempt.Own += max(0, min(p.clock.Since(wasDue), p.clock.Since(rec.Attempt.Started)))
+		}
+	}
+	rec.ReportDue = p.engine.Summarize(ctx, deployed.Timing)
+	published := p.publisher.Publish(ctx, p.lease, p.at, rec)
+	rec.ReportDue = ledger.Earliest(rec.ReportDue, published.Due)
+	return append(deployed.Woken, published.Woken...), published.Wrote
+}
+
+// finish is the one exit of a pass. It stores the record and releases the lease.
+func (p *pass) finish(ctx context.Context, woken []ledger.Key) ([]schedule.Next, error) {
 	if ctx.Err() == nil {
 		p.rec.Handled = p.rec.Inbox.Wakes
 	} else {
-		p.deployIn(0)
+		p.rec.DeployDue = p.clock.Now() // The pass was cut short.
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
 	record, err := p.lease.Finish(ctx, p.rec.Preview)
-	if lost(err) && p.wrote {
-		// Our write may have landed on top of the new holder's.
-		err = errors.Join(err, p.Ledger.Wake(ctx, p.at.Key, ledger.Note{Audit: true}))
-	}
 	if err != nil {
 		return nil, err
 	}
-	return append([]Next{nextOf(&record)}, p.others...), nil
+	nexts := []schedule.Next{nextOf(&record)}
+	for _, key := range woken {
+		nexts = append(nexts, schedule.Next{Key: key, Due: p.clock.Now()})
+	}
+	return nexts, nil
 }
 
-// deploy brings the cloud in line with the pull request.
-func (p *pass) deploy(ctx context.Context) error {
-	if p.at.Number == 0 {
-		p.admitMergeGroups()
-		return p.maintainCaches(ctx)
-	}
-	p.noteApp()
-	if p.rec.Inbox.Listed.Private {
-		p.noteVisibility(nil)
-	}
-	if err := p.adopt(ctx); err != nil {
-		return err
-	}
-	destroyed := p.rec.Inbox.Has(ledger.VerbDestroy)
-	// One that was acted on without a read of GitHub is still in the inbox.
-	if destroyed && !p.rec.Owns() && p.rec.Delay.Count == 0 {
-		p.rec.Hooks.Left = nil // The operator has seen to it.
-	}
-	if !p.mayDeploy {
-		return p.removeOnly(ctx)
-	}
-	goal, err := p.judge(ctx)
-	if err != nil {
-		return p.withoutVerdict(ctx, err, destroyed)
-	}
-	reason := p.rec.Verdict.Reason
-	if reason.Removes() {
-		return p.tearDown(ctx)
-	}
-	if goal != nil || p.rec.Owns() {
-		p.deployAt(p.rec.ExpiresAt())
-	}
-	if goal == nil {
-		return p.leaveRunning(ctx)
-	}
-	return p.rollOut(ctx, goal)
+// recordHandler adds to each log line which record it is about.
+type recordHandler struct {
+	slog.Handler
+	rec *ledger.Record
 }
 
-// withoutVerdict does what can be done when GitHub gave no answer to act on,
-// which is mostly nothing.
-func (p *pass) withoutVerdict(ctx context.Context, err error, destroyed bool) error {
-	rec, again := &p.rec, error(readError{err})
-	if errors.Is(err, errUndecided) {
-		again = nil
-	}
-	switch {
-	case p.stillOver():
-		// A teardown that was decided on a good read needs no further one.
-		if rec.Verdict.Reason != ledger.Closed || len(rec.Inbox.Commands) == 0 {
-			again = nil
-		}
-	case destroyed:
-		// The command stays in the inbox, to be tied to the head once that is read.
-		rec.Verdict = ledger.Verdict{Reason: ledger.Stopped}
-	case rec.Unverified() && fault.Is(err, fault.NotFound) && !rec.Delay.Since.IsZero() && p.Now().Sub(rec.Delay.Since) > ledger.UnverifiedLife:
-		// If it is open after all, the sweep's listing brings it back.
-		rec.Verdict, again = ledger.Verdict{Reason: ledger.Closed}, nil
-	default:
-		return again
-	}
-	return errors.Join(p.tearDown(ctx), again)
+func (h recordHandler) Handle(ctx context.Context, line slog.Record) error {
+	line.AddAttrs(slog.String("record", h.rec.Key.String()), slog.String("repository", h.rec.Pull.Repository),
+		slog.Int("pr", h.rec.Key.Number), slog.String("delivery", h.rec.Inbox.Delivery.ID))
+	return h.Handler.Handle(ctx, line)
 }
-
-// stillOver reports whether the pull request was seen to be over, and nothing
-// has hinted otherwise since.
-func (p *pass) stillOver() bool {
-	announced := p.rec.Inbox.Announced
-	return p.rec.Verdict.Reason.Final() && (announced == nil || announced.Seq <= p.rec.Confirmed || !announced.Open)
-}
-
-// readError marks trouble with learning what is wanted, as opposed to doing it.
-type readError struct{ error }
-
-func (e readError) Unwrap() error { return e.error }
-
-// retry records how deploying ended and, after an error, when to go on. A try
-// that an event brought forward does not lengthen the wait.
-func (p *pass) retry(ctx context.Context, err error, early bool) {
-	delay := &p.rec.Delay
-	if err == nil {
-		if !retryingRollout(p.rec.Services) {
-			*delay = ledger.Delay{}
-		}
-		return
-	}
-	_, reading := errors.AsType[readError](err)
-	if delay.Since.IsZero() || delay.Cloud == reading {
-		*delay = ledger.Delay{Since: p.Now(), Cloud: !reading}
-	}
-	cause := fault.Of(err)
-	delay.Cause, delay.Message = cause.Cause, report.Excerpt(cause.Message)
-	for _, each := range separate(err) {
-		p.deployAt(p.clock().RetryTime(fault.Of(each), delay.Count))
-	}
-	if !early || delay.Count == 0 {
-		delay.Count++
-	}
-	p.log(ctx, slog.LevelWarn, "deploying will be tried again", slog.Any("error", err), slog.Time("due", p.rec.DeployDue))
-}
-
-// separate undoes errors.Join, so that one service's long wait is not another's.
-func separate(err error) (each []error) {
-	joined, ok := err.(interface{ Unwrap() []error })
-	if !ok {
-		return []error{err}
-	}
-	for _, inner := range joined.Unwrap() {
-		each = append(each, separate(inner)...)
-	}
-	return each
-}
-
-// save stores the working copy. It comes before every effect: to name what the
-// effect may create, and to prove that the lease is still ours.
-func (p *pass) save(ctx context.Context) error { return p.lease.Save(ctx, p.rec.Preview) }
-
-func (p *pass) reached(due time.Time) bool { return !due.IsZero() && !due.After(p.Now()) }
-
-func (p *pass) deployAt(due time.Time) { p.rec.DeployDue = ledger.Earliest(p.rec.DeployDue, due) }
-
-func (p *pass) deployIn(wait time.Duration) { p.deployAt(p.Now().Add(wait)) }
-
-func (p *pass) reportAt(due time.Time) { p.rec.ReportDue = ledger.Earliest(p.rec.ReportDue, due) }
-
-func (p *pass) log(ctx context.Context, level slog.Level, message string, attrs ...slog.Attr) {
-	if p.Log.Enabled(ctx, level) {
-		attrs = append(attrs, slog.String("record", p.at.String()), slog.String("repository", p.rec.Pull.Repository), slog.Int("pr", p.at.Number),
-			slog.String("delivery", p.rec.Inbox.Delivery.ID))
-		p.Log.LogAttrs(ctx, level, message, attrs...)
-	}
-}
-
-func lost(err error) bool { return errors.Is(err, ledger.ErrLeaseLost) }

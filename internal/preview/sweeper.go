@@ -5,8 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/preview/component"
+	"github.com/previewbot/previewbot/internal/preview/engine"
 	"github.com/previewbot/previewbot/internal/preview/sweep"
 )
 
@@ -33,30 +32,7 @@ func (m *Manager) AdoptAll(ctx context.Context) (strays []string, _ error) {
 
 func (m *Manager) sweeper() sweep.Sweeper {
 	return sweep.Sweeper{
-		Settings: m.Settings, Ledger: m.Ledger, GitHub: m.GitHub, Cloud: m.listings(), Clock: m.clock(), Log: m.Log,
-		Replica: m.Replica, KeepAlive: m.keepAlive, Observe: m.Observer.Sweep,
+		Settings: m.Settings, Ledger: m.Ledger, GitHub: m.GitHub, Cloud: engine.Listings(&m.Settings, m.Cloud.Cloud),
+		Clock: m.clock(), Log: m.Log, Replica: m.Replica, KeepAlive: m.keepAlive, Observe: m.Observer.Sweep,
 	}
-}
-
-func (m *Manager) listings() (listings []component.Listing) {
-	for _, kind := range kinds() {
-		if kind.list == nil {
-			continue
-		}
-		listings = append(listings, component.Listing{
-			Kind: kind.name, Optional: kind.optional, Watched: kind.watched,
-			List: func(ctx context.Context) ([]component.Marked, error) { return kind.list(m, ctx) },
-		})
-	}
-	return listings
-}
-
-// rediscover finds what a rebuilt record owned, by the marks in the cloud.
-func (p *pass) rediscover(ctx context.Context) ([]ledger.Resource, error) {
-	if !p.rec.Rebuilt {
-		return nil, nil
-	}
-	found, err := p.sweeper().Untracked(ctx, &p.rec)
-	p.rec.Rebuilt = err != nil
-	return found, err
 }

@@ -41,14 +41,15 @@ func record(edits ...edit) *ledger.Preview {
 func service(name string) ledger.Service {
 	id := name + "-gh-69"
 	return ledger.Service{
-		Name:    name,
-		Ref:     spec.Ref{Project: "acme-previews", Region: "us-central1", Name: id},
-		URL:     "https://" + id + "-314159265358.us-central1.run.app",
-		Attempt: 2, State: ledger.Ready, Accepted: true, Serving: head, Revision: id + "-00001-abc",
-		Image: ledger.Image{Reference: "us-docker.pkg.dev/acme/shop/" + name + ":" + head, Digest: "sha256:1"},
+		Name: name, Ref: spec.Ref{Project: "acme-previews", Region: "us-central1", Name: id},
+		URL: "https://" + id + "-314159265358.us-central1.run.app", Attempt: 2, State: ledger.Ready,
 		Profile: ledger.Profile{
 			Access: spec.AccessPublic, Account: account, Port: 8080, MilliCPU: 1000, MemoryBytes: 512 << 20, CPUIdle: true,
 		},
+		Images: ledger.Images{
+			Image: ledger.Image{Reference: "us-docker.pkg.dev/acme/shop/" + name + ":" + head, Digest: "sha256:1"},
+		},
+		Rollout: ledger.Rollout{Accepted: true, Serving: head, Revision: id + "-00001-abc"},
 	}
 }
 

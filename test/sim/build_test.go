@@ -50,7 +50,7 @@ func (s stored) key() ledger.Key {
 	return keyOf(spec.MarksOfPath(path))
 }
 
-// store implements preview.Sources, and preview.Store for images.
+// store implements image.Sources, and image.Store for images.
 type store struct {
 	*cloud
 	kind ledger.Kind
@@ -112,7 +112,7 @@ type build struct {
 	cancelled bool
 }
 
-// builds implements preview.Builds.
+// builds implements image.Builds.
 type builds struct{ *cloud }
 
 func (c builds) where(name string, match func(*build) bool) ([]spec.LiveBuild, error) {

@@ -48,7 +48,7 @@ func (c *cloud) mayRead(email, secret string) bool {
 	})
 }
 
-// iam implements preview.Accounts.
+// iam implements account.API.
 type iam struct{ *cloud }
 
 func (c iam) shows(a *account, stale bool) bool {
@@ -103,7 +103,7 @@ func (c iam) Delete(_ context.Context, _ spec.Ref, uid string) error {
 	})
 }
 
-// policies implements preview.Policies.
+// policies implements binding.API.
 type policies struct{ *cloud }
 
 // Edit reads the policy, and writes it if anything would change. The write fails if the policy changed after the read.

@@ -30,7 +30,7 @@ func (c *cloud) setJob(j *job, live *spec.LiveJob) {
 	j.before, j.live, j.changed = j.live, live, c.elapsed
 }
 
-// jobs implements preview.Jobs.
+// jobs implements hook.API.
 type jobs struct{ *cloud }
 
 func (c jobs) read(j *job, stale bool) *spec.LiveJob {

@@ -12,6 +12,7 @@ import (
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/engine"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -56,11 +57,11 @@ type cloud struct {
 }
 
 func (c *cloud) adapters() preview.Cloud {
-	return preview.Cloud{
-		Services: run{c}, Registry: registry{c}, Policies: policies{c}, Accounts: iam{c}, Logs: logs{c},
+	return preview.Cloud{Logs: logs{c}, Cloud: engine.Cloud{
+		Services: run{c}, Registry: registry{c}, Policies: policies{c}, Accounts: iam{c},
 		Builds: builds{c}, Sources: store{c, ledger.KindSource}, Images: store{c, ledger.KindImage}, Jobs: jobs{c},
 		Gateways: gateways{c},
-	}
+	}}
 }
 
 func (c *cloud) id() string {
@@ -232,7 +233,7 @@ func (c *cloud) remove(s *service) {
 	})
 }
 
-// run implements preview.Services.
+// run implements service.API.
 type run struct{ *cloud }
 
 func (c run) Get(_ context.Context, ref spec.Ref) (*spec.Live, error) {
@@ -328,7 +329,7 @@ func (c run) RevisionCommit(_ context.Context, _ spec.Ref, revision string) (str
 	return call(c.world, atRead, "get revision", func(bool) (string, error) { return c.commits[revision], nil })
 }
 
-// registry implements preview.Registry. An image's digest is the SHA of its commit.
+// registry implements image.Registry. An image's digest is the SHA of its commit.
 type registry struct{ *cloud }
 
 func (c registry) Digest(_ context.Context, reference string) (string, error) {
@@ -372,7 +373,7 @@ func (c registry) movingTag(reference string) (string, error) {
 	return "", refusal(fault.NotFound, fault.ImageMissing, "no such image")
 }
 
-// logs implements preview.Logs.
+// logs implements publish.Logs.
 type logs struct{ *cloud }
 
 func (c logs) Tail(context.Context, spec.Ref, string, int) ([]string, error) {
@@ -384,7 +385,7 @@ func (c logs) Tail(context.Context, spec.Ref, string, int) ([]string, error) {
 	})
 }
 
-// gateways implements preview.Gateways.
+// gateways implements engine.Gateways.
 type gateways struct{ *cloud }
 
 func (c gateways) Check(_ context.Context, url string) error {

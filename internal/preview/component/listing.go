@@ -1,4 +1,3 @@
-// Package component is the contract between the engine and each kind of resource.
 package component
 
 import (

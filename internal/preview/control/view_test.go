@@ -12,9 +12,10 @@ import (
 func TestAViewSaysWhatTheCommentSays(t *testing.T) {
 	rec := openRecord()
 	rec.State = ledger.Ready
-	rec.Services = []ledger.Service{
-		{Name: "web", Attempt: 1, State: ledger.Ready, URL: "https://web.test", Revision: "web-1"},
-	}
+	rec.Services = []ledger.Service{{
+		Name: "web", Attempt: 1, State: ledger.Ready, URL: "https://web.test",
+		Rollout: ledger.Rollout{Revision: "web-1"},
+	}}
 	view, comment := ViewOf(rec), report.Comment(&rec.Preview)
 	headline, _ := view.Headline(noon())
 	for name, part := range map[string]string{"headline": headline, "link": view.Link, "story": view.Story()} {

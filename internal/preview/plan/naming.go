@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -90,7 +91,8 @@ func CheckURLTemplate(template string) error {
 		return fmt.Errorf("%w; a link can use ${name}, ${service}, ${pr}, ${repo} and ${id}", err)
 	}
 	parsed, err := url.Parse(link)
-	if err != nil || parsed.Host == "" || parsed.Scheme != "https" && parsed.Scheme != "http" || strings.ContainsAny(link, " <>()|") {
+	isWebAddress := err == nil && parsed.Host != "" && slices.Contains([]string{"http", "https"}, parsed.Scheme)
+	if !isWebAddress || strings.ContainsAny(link, " <>()|") {
 		return fmt.Errorf("it gives %q, which is not a plain http or https address", link)
 	}
 	if other, _ := sampleSubject("web", 2).expand(template, "web-gh-2"); other == link {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/schedule"
 	"github.com/previewbot/previewbot/internal/report"
 	"github.com/previewbot/previewbot/internal/spec"
 )
@@ -21,10 +22,8 @@ type Logs interface {
 }
 
 const (
-	// FirstLogLook is how long after a failure its logs are first read. Logs arrive late
-	// and have a small quota, so each later read comes after twice as long, until two
-	// reads agree or logsDeadline passes.
-	FirstLogLook  = time.Second
+	// Logs arrive late and have a small quota. So each read after the first comes after
+	// twice as long, until two reads agree or logsDeadline passes.
 	secondLogLook = 15 * time.Second
 	logsDeadline  = 2 * time.Minute
 	// logErrorsDeadline is how long reads that fail are retried.
@@ -82,7 +81,7 @@ func (r *reporter) readLogs(ctx context.Context, service spec.Ref, failure *ledg
 // recordLogs stores the result of a read in the failure, with the time of the next read.
 func (r *reporter) recordLogs(ctx context.Context, failure *ledger.Failure, entries []string, err error) {
 	waited := r.Clock.Since(failure.At)
-	failure.LogsDue = r.Clock.In(waited + FirstLogLook)
+	failure.LogsDue = r.Clock.In(waited + schedule.FirstLogLook)
 	if err != nil {
 		r.Log.WarnContext(ctx, "could not read logs", slog.Any("error", err))
 		cause := fault.Of(err)

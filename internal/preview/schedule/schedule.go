@@ -14,6 +14,8 @@ const (
 	MaxBackoff = 5 * time.Minute
 	// LandsWithin is how long a write of unknown outcome may still take effect.
 	LandsWithin = 10 * time.Minute
+	// FirstLogLook is how long after a failure its logs are first read.
+	FirstLogLook = time.Second
 )
 
 // Next is what a driver owes a pull request. Losing it only costs time, for the

@@ -58,7 +58,9 @@ func TestSweepFindsATakenNameOnlyWhileAPassWouldGiveItUp(t *testing.T) {
 	tracked, named := []ledger.Resource{web}, []ledger.Service{{Name: "web", Ref: web.Ref}}
 	renamed := []ledger.Service{{Name: "web", Ref: service("web-gh-7-abc").Ref}}
 	badConfig := ledger.Verdict{Reason: ledger.BadConfig}
-	marks := func(app int64, number int) spec.Marks { return spec.Owner{App: app, Repo: 1, Number: number}.Mark("web") }
+	marks := func(app int64, number int) spec.Marks {
+		return spec.Owner{App: app, Repo: 1, Number: number}.Mark("web")
+	}
 	ours, otherApp := marks(1, 7), marks(2, 7)
 	for name, test := range map[string]struct {
 		preview preview

@@ -12,7 +12,13 @@ func noon() time.Time { return time.Date(2026, 3, 2, 12, 0, 0, 0, time.UTC) }
 func TestWhichCommentsAreRecovered(t *testing.T) {
 	type controls = ledger.Controls
 	const minute = time.Minute
-	command := ledger.Command{ID: ledger.CommentID(10), Actor: ledger.ActorCommenter, Verb: ledger.VerbStop, Comment: 10, Author: "ada"}
+	command := ledger.Command{
+		ID:      ledger.CommentID(10),
+		Actor:   ledger.ActorCommenter,
+		Verb:    ledger.VerbStop,
+		Comment: 10,
+		Author:  "ada",
+	}
 	ago := func(d time.Duration) time.Time { return noon().Add(-d) }
 	muted := controls{Strangers: 10, StrangersSince: ago(minute), Commenters: ledger.Commenters{Refused: []string{"ada"}}}
 	for name, test := range map[string]struct {

@@ -25,6 +25,7 @@ import (
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/pace"
 	"github.com/previewbot/previewbot/internal/preview"
+	"github.com/previewbot/previewbot/internal/preview/component/account"
 	"github.com/previewbot/previewbot/internal/sandbox"
 	"github.com/previewbot/previewbot/internal/settings"
 	"github.com/previewbot/previewbot/internal/spec"
@@ -99,7 +100,7 @@ func startBot(t *testing.T, world *sandbox.World) http.Handler {
 
 // noAccounts replaces the only gRPC adapter, because gRPC would need a socket. These previews
 // have no service accounts, so only the sweep calls this adapter.
-type noAccounts struct{ preview.Accounts }
+type noAccounts struct{ account.API }
 
 func (noAccounts) List(context.Context, string) ([]spec.Account, error) { return nil, nil }
 

@@ -1,0 +1,113 @@
+package engine
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/component"
+	"github.com/previewbot/previewbot/internal/preview/component/binding"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// Access is enforced as the last step of every pass, whatever came of the rest.
+// That step needs neither GitHub, the config nor an update that succeeds.
+//
+// A gateway needs no enforcement. One that asks nobody to sign in sends no
+// token, so it cannot open a service that has become private.
+
+// exposureGrace is how long a service that may no longer be public is given for
+// an update that is under way or is being retried. Then the service is deleted.
+const exposureGrace = 30 * time.Second
+
+// accessStep holds who may open a preview now.
+type accessStep struct {
+	*Engine
+	policyAllowsPublic, privateRepository bool
+	viewers                               []string
+	// retrying means that the rest of the pass ended in an error that time may mend.
+	retrying bool
+}
+
+// EnforceAccess closes whatever is open to more people than the policy and the
+// repository's visibility allow. read is this pass's read of the pull request, or
+// nil, and deployErr is how the rest of the pass ended.
+func (e *Engine) EnforceAccess(ctx context.Context, read *ledger.Pull, deployErr error) (result component.Result) {
+	repository, private := e.rec.Pull.Repository, e.rec.Pull.Private
+	if read != nil {
+		repository, private = read.Repository, read.Private
+	} else if listed := e.rec.Inbox.Listed; repository == "" {
+		repository, private = listed.Repository, listed.Private
+	}
+	if repository == "" {
+		return result // Nothing is known of the repository yet.
+	}
+	step := accessStep{Engine: e, privateRepository: private}
+	step.retrying = deployErr != nil && !fault.Is(deployErr, fault.Refused)
+	if e.Settings.Owners.Allow(repository) {
+		rule := e.Settings.Policy.Rule(repository)
+		step.policyAllowsPublic, step.viewers = rule.AllowsPublic(), rule.Viewers
+	}
+	for _, r := range slices.Clone(e.rec.Resources) {
+		switch {
+		case isService(r) && r.Role != spec.GatewayRole:
+			result.Add(step.closeIfExposed(ctx, r))
+		case r.Kind == ledger.KindInvokers || r.Kind == ledger.KindIAPViewers:
+			result.Add(e.bindings.Restrict(ctx, r, step.allowedMembers()))
+		}
+	}
+	return result
+}
+
+// closeIfExposed deletes a service that is public and may not be. A delete needs
+// none of the permissions or inputs for which an update can fail.
+func (a accessStep) closeIfExposed(ctx context.Context, r ledger.Resource) (result component.Result) {
+	s := a.rec.Service(r.Role)
+	chosePublic := s != nil && s.Profile.ChosePublic
+	mayBePublic := a.policyAllowsPublic && (!a.privateRepository || chosePublic)
+	var live *spec.Live
+	if !mayBePublic && !a.services.Restricted(r.Ref) {
+		var err error
+		live, err = a.services.Read(ctx, r)
+		result.Err = component.IgnoreForeign(err)
+		if live == nil && result.Err == nil && r.Phase != ledger.Planned {
+			result.Due = a.Clock.Now() // The service has just gone, and the rest of this pass took it to be there.
+		}
+		if err != nil {
+			return result
+		}
+	}
+	tracked := a.tracker.Track(r)
+	if live == nil || a.services.Restricted(r.Ref) {
+		tracked.ExposedSince = time.Time{}
+		return result
+	}
+	tracked.ExposedSince = ledger.Earliest(tracked.ExposedSince, a.Clock.Now())
+	deadline := tracked.ExposedSince.Add(exposureGrace)
+	if (a.retrying || live.Rollout == spec.Rolling) && !a.Clock.Reached(deadline) {
+		return component.Result{Due: deadline}
+	}
+	a.Log.LogAttrs(ctx, slog.LevelWarn, "a service may no longer be public, and was not updated",
+		slog.String("service", r.Name))
+	result = a.services.DeleteLive(ctx, r, live)
+	if result.Err == nil && s != nil && s.Ref == r.Ref {
+		s.Withdrawn, s.Serving, s.Revision = true, "", ""
+	}
+	return result
+}
+
+// allowedMembers returns the policy's viewers, and the members as which the
+// preview calls itself.
+func (a accessStep) allowedMembers() []string {
+	members := append(slices.Clone(a.viewers), a.Settings.Place.IAPAgent())
+	for i := range a.rec.Services {
+		members = append(members, binding.Member(a.rec.Services[i].Profile.Account))
+	}
+	for _, own := range a.tracker.All(ledger.KindAccount) {
+		members = append(members, binding.Member(own.Name))
+	}
+	return members
+}

@@ -1,0 +1,38 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/preview/component"
+	"github.com/previewbot/previewbot/internal/preview/component/image"
+)
+
+type imageHandler struct {
+	*deployment
+	want image.Want
+}
+
+func (h imageHandler) apply(ctx context.Context) component.Result {
+	s, known := h.rec.Service(h.want.Service), h.outcome(h.want.Service)
+	if h.images.Retarget(h.want, &s.Images) {
+		s.Failure = nil
+	}
+	in := image.Inputs{Live: known.live, Failed: s.Failure != nil, LastingDelay: h.rec.Delay.Lasting}
+	state := image.State{Images: &s.Images, Retry: &s.Retry, Pinned: &h.rec.Controls.Pinned}
+	result := h.images.Apply(ctx, h.want, in, state)
+	noteFailure(s, result)
+	known.image, known.staleImage = result.Phase, h.images.Stale(s.Image, h.want.Fork)
+	if result.Phase == component.Ready {
+		known.pinned = image.Pin(h.want.Spec, &s.Images)
+	}
+	return result
+}
+
+func (h imageHandler) resources() []ledger.Resource {
+	if h.want.Build == nil {
+		return nil
+	}
+	build, source := image.BuildResources(h.want.Service, h.rec.Service(h.want.Service).Build)
+	return []ledger.Resource{build, source, h.want.Build.Package}
+}

@@ -1,0 +1,8 @@
+package source
+
+// Installation is the App on one account.
+type Installation struct {
+	ID        int64
+	Account   string
+	Suspended bool
+}

@@ -74,7 +74,8 @@ func checkInstallations(ctx context.Context, w *World, s *reporter) error {
 			s.fault("Choose some at "+g.URL, "The installation on %s covers no repository.", owner)
 		}
 		for _, repo := range repos {
-			w.repos = append(w.repos, repository{repo.Name, ledger.Target{Key: ledger.Key{Repo: repo.ID}, Installation: g.ID}})
+			at := ledger.Target{Key: ledger.RepositoryKey(repo.ID), Installation: g.ID}
+			w.repos = append(w.repos, repository{repo.Name, at})
 		}
 	}
 	s.okIfClean("Repositories with the App: %d.", len(w.repos))

@@ -69,7 +69,7 @@ func (c *Client) File(ctx context.Context, at ledger.Target, path, commit string
 
 // Locate asks, as the App, which installation covers a repository.
 func (c *Client) Locate(ctx context.Context, repo int64) (source.Installation, error) {
-	at := ledger.Target{Key: ledger.Key{Repo: repo}, Installation: asApp}
+	at := ledger.Target{Key: ledger.RepositoryKey(repo), Installation: asApp}
 	installation, err := fetch[Installation](ctx, c, inRepo(at, http.MethodGet, "/installation"))
 	if err == nil && installation.ID == 0 {
 		err = fmt.Errorf("GitHub's reply for repository %d names no installation", repo)

@@ -13,29 +13,11 @@ import (
 
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/preview/component"
-	"github.com/previewbot/previewbot/internal/preview/component/account"
-	"github.com/previewbot/previewbot/internal/preview/component/binding"
-	"github.com/previewbot/previewbot/internal/preview/component/hook"
 	"github.com/previewbot/previewbot/internal/preview/component/image"
-	"github.com/previewbot/previewbot/internal/preview/component/service"
 	"github.com/previewbot/previewbot/internal/preview/component/slot"
 	"github.com/previewbot/previewbot/internal/preview/plan"
 	"github.com/previewbot/previewbot/internal/preview/schedule"
 )
-
-// Cloud is what the components need of Google. Errors are classified as package
-// fault describes. No call waits for an operation.
-type Cloud struct {
-	Services service.API
-	Accounts account.API
-	Policies binding.API
-	Jobs     hook.API
-	Registry image.Registry
-	Builds   image.Builds
-	Sources  image.Sources
-	Images   image.Store
-	Gateways Gateways
-}
 
 // Lease is the right to write the record.
 type Lease interface {

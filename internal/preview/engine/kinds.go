@@ -17,6 +17,20 @@ import (
 
 // This file is the fixed list of components. A new kind of resource is added here.
 
+// Cloud is what the components need of Google. Errors are classified as package
+// fault describes. No call waits for an operation.
+type Cloud struct {
+	Services service.API
+	Accounts account.API
+	Policies binding.API
+	Jobs     hook.API
+	Registry image.Registry
+	Builds   image.Builds
+	Sources  image.Sources
+	Images   image.Store
+	Gateways Gateways
+}
+
 // components holds one of each, made for the length of a pass.
 type components struct {
 	slots    slot.Component

@@ -19,19 +19,29 @@ func TestPreviewState(t *testing.T) {
 	lasting := func(cause fault.Cause) ledger.Delay { return ledger.Delay{Lasting: true, Cause: cause} }
 	closed := ledger.Verdict{Reason: ledger.Closed}
 	for want, cases := range map[ledger.State][]P{
-		ledger.Ready: {{Services: services(ledger.Ready, ledger.Ready)}, {Services: services(ledger.Ready), Delay: lasting(fault.Permission)}},
+		ledger.Ready: {
+			{Services: services(ledger.Ready, ledger.Ready)},
+			{Services: services(ledger.Ready), Delay: lasting(fault.Permission)},
+		},
 		ledger.Deploying: {
 			{}, {Services: services(ledger.Ready, ledger.Deploying)}, {Delay: ledger.Delay{Cause: fault.WriteQuota}},
 			{Services: []ledger.Service{{State: ledger.Ready}}}, {Services: []ledger.Service{{State: ledger.Failed}}},
 		},
-		ledger.Failed: {{Services: services(ledger.Waiting, ledger.Failed)}, because(ledger.BadConfig), {Delay: lasting(fault.Permission)}},
+		ledger.Failed: {
+			{Services: services(ledger.Waiting, ledger.Failed)}, because(ledger.BadConfig),
+			{Delay: lasting(fault.Permission)},
+		},
 		ledger.Waiting: {
-			{Services: services(ledger.Ready, ledger.Waiting)}, because(ledger.NeedsApproval), {Delay: lasting(fault.WriteQuota)},
+			{Services: services(ledger.Ready, ledger.Waiting)}, because(ledger.NeedsApproval),
+			{Delay: lasting(fault.WriteQuota)},
 			{Verdict: closed, Resources: []ledger.Resource{{Kind: ledger.KindService}}},
 		},
 		ledger.Queued:  {because(ledger.AtCap), {Delay: lasting(fault.AccountQuota)}},
 		ledger.Skipped: {because(ledger.IsDraft), because(ledger.NoForks), {Verdict: closed}},
-		ledger.Removed: {because(ledger.Stopped), because(ledger.Expired), {HasReported: true, Verdict: closed, Resources: []ledger.Resource{ledger.Slot()}}},
+		ledger.Removed: {
+			because(ledger.Stopped), because(ledger.Expired),
+			{HasReported: true, Verdict: closed, Resources: []ledger.Resource{ledger.Slot()}},
+		},
 	} {
 		for i, p := range cases {
 			p.Attempt.Seq = 1

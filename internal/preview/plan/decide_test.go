@@ -44,7 +44,8 @@ func TestDecide(t *testing.T) {
 	)
 	for want, cases := range map[ledger.Reason][][]func(*R, *S){
 		ledger.Deploy: {
-			{}, {draft, when(config.When{Drafts: true})}, {draft, requested}, {bot, when(config.When{Bots: []string{"renovate[bot]"}})},
+			{}, {draft, when(config.When{Drafts: true})}, {draft, requested},
+			{bot, when(config.When{Bots: []string{"renovate[bot]"}})},
 			{when(config.When{Label: "preview"}), func(r *R, _ *S) { r.Pull.Labels = []string{"Preview"} }},
 			{when(config.When{Base: []string{"release/*", "ma*"}})}, {stopped(oldHead)}, {fork, approved(newHead)},
 		},

@@ -24,8 +24,10 @@ func TestAncestors(t *testing.T) {
 		open pulls
 		want []int
 	}{
-		"nearest first":           {pulls{pull(2, "2", "main"), child, pull(1, "1", "2")}, []int{1, 2}},
-		"a cycle":                 {pulls{child, pull(1, "1", "2"), pull(2, "2", "child"), pull(3, "2", "1")}, []int{1, 2, 3}},
+		"nearest first": {pulls{pull(2, "2", "main"), child, pull(1, "1", "2")}, []int{1, 2}},
+		"a cycle": {
+			pulls{child, pull(1, "1", "2"), pull(2, "2", "child"), pull(3, "2", "1")}, []int{1, 2, 3},
+		},
 		"a fork's branch":         {pulls{fork}, nil},
 		"from the default branch": {pulls{pull(1, "1", "main"), pull(2, "main", "release")}, []int{1}},
 		"too many":                {chain, []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}},

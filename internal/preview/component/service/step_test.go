@@ -33,14 +33,20 @@ func TestNextStep(t *testing.T) {
 		"redeploy":              {func(_ *S, l *L) { l.Stamp.RevisionNonce = "old" }, stepUpdate},
 		"rolling":               {func(_ *S, l *L) { l.Rollout = spec.Rolling }, stepAwait},
 		"deleting":              {func(_ *S, l *L) { l.Rollout, l.Stamp.Hash = spec.Deleting, "old" }, stepAwait},
-		"young older rollout":   {func(_ *S, l *L) { l.Rollout, l.Stamp.Hash, l.UpdatedAt = spec.Rolling, "old", noon() }, stepYield},
-		"long older rollout":    {func(_ *S, l *L) { l.Rollout, l.Stamp.Hash = spec.Rolling, "old" }, stepUpdate},
-		"failed":                {func(_ *S, l *L) { l.Rollout = spec.Failed }, stepFailed},
-		"push after a failure":  {func(_ *S, l *L) { l.Rollout, l.Stamp.Commit = spec.Failed, oldHead }, stepUpdate},
-		"changed by hand":       {func(_ *S, l *L) { l.Altered = true }, stepRepair},
-		"repaired already":      {func(s *S, l *L) { l.Altered, s.Repaired = true, l.Generation }, stepReady},
-		"refused before":        {func(s *S, l *L) { l.Stamp.Hash, s.Failure = "old", &ledger.Failure{Refused: "new"} }, stepRefused},
-		"another was refused":   {func(s *S, l *L) { l.Stamp.Hash, s.Failure = "old", &ledger.Failure{Refused: "other"} }, stepUpdate},
+		"young older rollout": {
+			func(_ *S, l *L) { l.Rollout, l.Stamp.Hash, l.UpdatedAt = spec.Rolling, "old", noon() }, stepYield,
+		},
+		"long older rollout":   {func(_ *S, l *L) { l.Rollout, l.Stamp.Hash = spec.Rolling, "old" }, stepUpdate},
+		"failed":               {func(_ *S, l *L) { l.Rollout = spec.Failed }, stepFailed},
+		"push after a failure": {func(_ *S, l *L) { l.Rollout, l.Stamp.Commit = spec.Failed, oldHead }, stepUpdate},
+		"changed by hand":      {func(_ *S, l *L) { l.Altered = true }, stepRepair},
+		"repaired already":     {func(s *S, l *L) { l.Altered, s.Repaired = true, l.Generation }, stepReady},
+		"refused before": {
+			func(s *S, l *L) { l.Stamp.Hash, s.Failure = "old", &ledger.Failure{Refused: "new"} }, stepRefused,
+		},
+		"another was refused": {
+			func(s *S, l *L) { l.Stamp.Hash, s.Failure = "old", &ledger.Failure{Refused: "other"} }, stepUpdate,
+		},
 	} {
 		service, live := &S{}, &L{
 			Wanted:        want,
@@ -72,7 +78,9 @@ func TestOnlyAPersonsChangeIsToldAsUndone(t *testing.T) {
 		written int64
 		want    ledger.Undone
 	}{
-		"edited":                  {stepRepair, drifted("same"), 1, ledger.Undone{Commit: newHead, Settings: []string{"max_instances"}}},
+		"edited": {
+			stepRepair, drifted("same"), 1, ledger.Undone{Commit: newHead, Settings: []string{"max_instances"}},
+		},
 		"rewritten by the server": {stepRepair, drifted("same"), 2, ledger.Undone{}},
 		"changed in the config":   {stepUpdate, drifted("other"), 1, ledger.Undone{}},
 		"deleted":                 {stepCreate, nil, 1, ledger.Undone{Commit: newHead, Deleted: true}},

@@ -17,7 +17,7 @@ func table() []mutant {
 			`case isStillOver(rec), rec.Inbox.Announced != nil && rec.Inbox.Announced.Reopened:`},
 		{"a config is missing without evidence", 4, "config hidden",
 			"preview/source/config.go", `if wouldRemove && waited < lastLookToDrop {`, `if false {`},
-		{"a running rollout is ready", 5, "open",
+		{"a running rollout is ready", 5, "14",
 			"preview/component/service/step.go", "spec.Rolling:\n\t\treturn stepAwait", "spec.Rolling:\n\t\treturn stepReady"},
 		{"a moving tag is not waited for", 5, "moving tag",
 			"preview/component/image/image.go", `return image.Unchanged() && c.mayChange(image) && !fork`, `return false`},

@@ -82,8 +82,8 @@ func TestRevocationEndsAWebSocket(t *testing.T) {
 	})
 	held := holding(r.grant())
 	r.pass(grant.ConfirmInterval - 2*time.Second)
-	conn, _, err := websocket.Dial(t.Context(), r.proxy.URL,
-		&websocket.DialOptions{HTTPHeader: held}) //nolint:bodyclose // The connection owns it.
+	options := &websocket.DialOptions{HTTPHeader: held}
+	conn, _, err := websocket.Dial(t.Context(), r.proxy.URL, options) //nolint:bodyclose // The connection owns it.
 	r.must(err)
 	defer func() { _ = conn.CloseNow() }()
 	r.must(conn.Write(t.Context(), websocket.MessageText, []byte("ping")))

@@ -9,8 +9,6 @@ import (
 )
 
 // Store holds the settings that locate the ledger. Some commands need only these.
-//
-
 type Store struct {
 	Ledger            string `env:"BOT_LEDGER" default:"sqlite:previewbot.db" placeholder:"KIND:WHERE" group:"Ledger" help:"firestore:COLLECTION, or sqlite:PATH for one machine."`
 	FirestoreProject  string `env:"BOT_FIRESTORE_PROJECT" placeholder:"ID" group:"Ledger" help:"Project of the Firestore database, if it is not the previews' project."`
@@ -19,8 +17,6 @@ type Store struct {
 }
 
 // Bot holds all the settings that are needed to run previews.
-//
-
 type Bot struct {
 	GitHubAppSecret string `name:"github-app-secret" env:"BOT_GITHUB_APP_SECRET" placeholder:"NAME" group:"GitHub" help:"Secret that holds the App's credentials, as projects/P/secrets/S[/versions/N]."`
 	GitHubAppFile   string `name:"github-app-file" env:"BOT_GITHUB_APP_FILE" placeholder:"PATH" group:"GitHub" help:"File that holds the App's credentials. Without it or the secret, give the id, key and webhook secret."`

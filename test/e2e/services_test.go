@@ -5,6 +5,10 @@ import (
 	"strconv"
 	"testing"
 
+	"google.golang.org/grpc/codes"
+
+	"github.com/previewbot/previewbot/internal/sandbox/wire"
+
 	"cloud.google.com/go/run/apiv2/runpb"
 
 	"github.com/previewbot/previewbot/internal/sandbox"
@@ -41,6 +45,22 @@ func TestServiceMayCallAPrivateOneThatItNames(t *testing.T) {
 		h.awaitServices(apiID)
 		h.until("nobody may call api", func() bool { return len(h.Google.Invokers(apiID)) == 0 })
 	})
+}
+
+func TestCallerKeepsItsAccessWhileItsNewAccountIsRefused(t *testing.T) {
+	t.Parallel()
+	h := onSQLite(t)
+	h.serve()
+	change := webAndAPI(nil, []string{"access: private"})
+	pull := h.open(number, change)
+	h.await(pull, "ready")
+
+	quota := fakegoogle.Refusal(codes.ResourceExhausted, "Maximum number of service accounts on project reached.")
+	h.Tap.Inject(wire.Fault{Op: fakegoogle.CreateAccount, Refuse: quota})
+	change.Config += "identity: per-preview\n"
+	h.push(pull, change)
+	h.until("the account is refused again", func() bool { return len(h.Tap.Calls(fakegoogle.CreateAccount)) > 1 })
+	checkEqual(t, "who may call api", h.Google.Invokers(apiID), []string{"serviceAccount:" + sandbox.RuntimeAccount})
 }
 
 func TestOneFailedBuildDoesNotHideTheOtherService(t *testing.T) {

@@ -64,7 +64,7 @@ type Observation struct {
 
 // Claim finds a name that is ours or free. It tries first, and then each
 // candidate in turn, for as long as read returns ErrForeign. what names the
-// resource in the error for when every name is taken.
+// resource in the error for when every name is taken. The resource is then zero.
 func Claim(
 	what string, first ledger.Resource, candidate func(n int) ledger.Resource, read func(ledger.Resource) error,
 ) (ledger.Resource, error) {
@@ -79,7 +79,7 @@ func Claim(
 		taken = append(taken, r.Name)
 	}
 	message := fmt.Sprintf("every name for %s is someone else's: %s", what, strings.Join(taken, ", "))
-	return first, &fault.Error{Kind: fault.Refused, Message: message}
+	return ledger.Resource{}, &fault.Error{Kind: fault.Refused, Message: message}
 }
 
 // IgnoreForeign returns err unless it is ErrForeign.

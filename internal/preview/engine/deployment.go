@@ -68,13 +68,18 @@ func (d *deployment) applyWants(ctx context.Context) (result component.Result, w
 		}
 		wanted = append(wanted, h.resources()...)
 	}
-	d.describeServices()
-	d.recordTeardown()
 	return result, wanted
 }
 
 func (d *deployment) areReady(ids ...plan.ID) bool {
 	return !slices.ContainsFunc(ids, func(id plan.ID) bool { return d.results[id].Phase != component.Ready })
+}
+
+// hasIdentity reports whether the services' own account and its secret bindings are
+// ready, if the goal has them. The hooks need exactly those.
+func (d *deployment) hasIdentity() bool {
+	_, applied := d.results[hooksID]
+	return applied
 }
 
 // describeServices records what a report needs to know of each service.

@@ -90,6 +90,11 @@ func (e *Engine) Deploy(ctx context.Context, goal *plan.Goal) component.Result {
 		return component.Result{}
 	}
 	result, wanted := d.applyWants(ctx)
+	if !d.hasIdentity() {
+		return result // The commit that serves keeps its profile and its bindings.
+	}
+	d.describeServices()
+	d.recordTeardown()
 	e.deriveServiceStates()
 	result.Add(d.pruneUnwanted(ctx, wanted))
 	return result
@@ -114,7 +119,6 @@ func (e *Engine) LeaveRunning(ctx context.Context) component.Result {
 // alone, and never from the config or from GitHub.
 func (e *Engine) TearDown(ctx context.Context) component.Result {
 	abandonWork(e.rec)
-	e.reserveTrackedNames(ctx)
 	result := e.prune(ctx, func(ledger.Resource) bool { return false })
 	if !e.rec.Owns() {
 		e.rec.Services = nil

@@ -15,10 +15,11 @@ type imageHandler struct {
 
 func (h imageHandler) apply(ctx context.Context) component.Result {
 	s, known := h.rec.Service(h.want.Service), h.outcome(h.want.Service)
-	if h.images.Retarget(h.want, &s.Images) {
+	in := image.Inputs{Live: known.live, LastingDelay: h.rec.Delay.Lasting}
+	if in.Retargeted = h.images.Retarget(h.want, &s.Images); in.Retargeted {
 		s.Failure = nil
 	}
-	in := image.Inputs{Live: known.live, Failed: s.Failure != nil, LastingDelay: h.rec.Delay.Lasting}
+	in.Failed = s.Failure != nil
 	state := image.State{Images: &s.Images, Retry: &s.Retry, Pinned: &h.rec.Controls.Pinned}
 	result := h.images.Apply(ctx, h.want, in, state)
 	noteFailure(s, result)

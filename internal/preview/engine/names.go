@@ -90,16 +90,13 @@ func (e *Engine) reserveName(ctx context.Context, r ledger.Resource, exists bool
 	return nil
 }
 
-// reserveTrackedNames reserves the names of services that no deploy has reserved, as
+// reserveBeforeRemoval reserves the name of a service that no deploy has reserved, as
 // in a record of format 1. A failure is only logged, so that no teardown waits for it.
-func (e *Engine) reserveTrackedNames(ctx context.Context) {
-	for _, r := range e.tracker.All(ledger.KindService) {
-		hasName := slices.ContainsFunc(e.rec.Names, func(n ledger.ServiceName) bool { return n.Role == r.Role })
-		if hasName || r.Phase == ledger.Planned {
-			continue
-		}
-		if err := e.reserveName(ctx, r, true); err != nil {
-			e.Log.LogAttrs(ctx, slog.LevelWarn, "could not reserve a name", slog.Any("error", err))
-		}
+func (e *Engine) reserveBeforeRemoval(ctx context.Context, r ledger.Resource) {
+	if slices.ContainsFunc(e.rec.Names, func(n ledger.ServiceName) bool { return n.Role == r.Role }) {
+		return
+	}
+	if err := e.reserveName(ctx, r, true); err != nil {
+		e.Log.LogAttrs(ctx, slog.LevelWarn, "could not reserve a name", slog.Any("error", err))
 	}
 }

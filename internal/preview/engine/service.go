@@ -44,12 +44,17 @@ func noteFailure(s *ledger.Service, result component.Result) {
 	}
 }
 
-// watchedServices is the service component, with an Observe that also keeps the
-// record's list of services true.
+// watchedServices is the service component, extended to keep the record's lists of
+// services and names true.
 type watchedServices struct{ *Engine }
 
 func (w watchedServices) Remove(ctx context.Context, r ledger.Resource) component.Result {
-	return w.services.Remove(ctx, r)
+	result := w.services.Remove(ctx, r)
+	// A delete was accepted, so the service exists and carries our marks.
+	if tracked := w.tracker.Lookup(r); tracked != nil && tracked.Phase == ledger.Deleting {
+		w.reserveBeforeRemoval(ctx, r)
+	}
+	return result
 }
 
 func (w watchedServices) Observe(ctx context.Context, r ledger.Resource) component.Result {

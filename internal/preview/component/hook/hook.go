@@ -75,7 +75,7 @@ func (c Component) claim(ctx context.Context) (found job, err error) {
 		found, err = c.read(ctx, r)
 		return err
 	})
-	if c.State.Teardown != nil {
+	if c.State.Teardown != nil && r.Name != "" {
 		c.Track(r) // The job's removal is what runs the teardown.
 	}
 	return found, err

@@ -65,6 +65,8 @@ type Inputs struct {
 	Live *spec.Live
 	// Failed means that the service has failed in this attempt.
 	Failed bool
+	// Retargeted is what this pass's Retarget returned.
+	Retargeted bool
 	// LastingDelay means that passes have been ending in errors for a while.
 	LastingDelay bool
 }
@@ -227,7 +229,7 @@ func PinJob(job spec.Job, images *ledger.Images) *spec.Job {
 func (c Component) recall(ctx context.Context, want Want, in Inputs, images *ledger.Images) error {
 	attempt, live := c.Attempt(), in.Live
 	firstAttempt := attempt.Seq <= 1 && attempt.RequestID == ""
-	nothingKnown := images.Image.Digest == "" && images.Build.Key == ""
+	nothingKnown := images.Image.Digest == "" && images.Build.Key == "" && !in.Retargeted
 	if !firstAttempt || !nothingKnown || live == nil {
 		return nil
 	}

@@ -112,7 +112,11 @@ func (g gitRemote) Submodule(_ context.Context, name string) (Remote, error) {
 
 func TestTheArchiveIsWhatARealCloneHas(t *testing.T) {
 	if _, err := exec.LookPath("git-lfs"); err != nil {
-		t.Skip("this test needs git and git-lfs on PATH; Debian's package is git-lfs")
+		const missing = "this test needs git and git-lfs on PATH; Debian's package is git-lfs"
+		if os.Getenv("CI") == "true" {
+			t.Fatal(missing)
+		}
+		t.Skip(missing)
 	}
 	home := gitRemote{t: t, home: t.TempDir()}
 	home.git("lfs", "install", "--skip-repo")

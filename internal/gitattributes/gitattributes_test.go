@@ -40,7 +40,11 @@ const innerFile = "*.bin -filter\n/only.txt inner=1\n[attr]large ignored\n*.raw 
 
 func TestAttributesAreGits(t *testing.T) {
 	if _, err := exec.LookPath("git"); err != nil {
-		t.Skip("this test needs git on PATH")
+		const missing = "this test needs git on PATH"
+		if os.Getenv("CI") == "true" {
+			t.Fatal(missing)
+		}
+		t.Skip(missing)
 	}
 	names := []string{
 		"a.bin", "x/y/a.bin", "plain.bin", "a.psd", "keep.psd", "a.iso", "top.txt", "x/top.txt", "docs", "docs/a.md",

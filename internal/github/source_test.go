@@ -65,7 +65,7 @@ func (s *sources) at() ledger.Target {
 	return ledger.Target{Key: ledger.Key{Repo: s.shop.ID(), Number: 1}, Installation: s.acme.ID()}
 }
 
-// ageToken makes the token old enough for a refusal to be believed.
+// ageToken makes the token old enough for a refusal to count.
 func (s *sources) ageToken() {
 	if _, err := s.client.token(s.t.Context(), s.acme.ID()); err != nil {
 		s.t.Fatal(err)

@@ -14,7 +14,7 @@ import (
 func TestAWakeDoesNotWaitForItsTurnPastItsDeadline(t *testing.T) {
 	onEachBackend(t, func(s *store) {
 		tables := ledger.TablesOn(s.backend)
-		book := ledger.New(tables, time.Now)
+		replica := ledger.New(tables, time.Now)
 		done, err := tables.Records.Turn(s.Context(), key.String())
 		if err != nil {
 			s.Fatal(err)
@@ -22,7 +22,7 @@ func TestAWakeDoesNotWaitForItsTurnPastItsDeadline(t *testing.T) {
 		defer done()
 		ctx, cancel := context.WithTimeout(s.Context(), 10*time.Millisecond)
 		defer cancel()
-		if err := book.Wake(ctx, key, ledger.Note{}); !errors.Is(err, context.DeadlineExceeded) {
+		if err := replica.Wake(ctx, key, ledger.Note{}); !errors.Is(err, context.DeadlineExceeded) {
 			s.Errorf("Wake = %v, want its deadline", err)
 		}
 	})

@@ -48,18 +48,18 @@ func TestADamagedRecordIsSetAsideByAWriteAndNeverByARead(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			onEachBackend(t, func(s *store) {
 				var log strings.Builder
-				s.book = s.book.WithLog(slog.New(slog.NewTextHandler(&log, nil)))
+				s.ledger = s.ledger.WithLog(slog.New(slog.NewTextHandler(&log, nil)))
 				s.wake(key, ledger.Note{})
 				earlier := s.acquire(key, "a", true)
 				s.edit(key.String(), func(doc *ledger.Document) { doc.Body = []byte(body) })
 
-				_, readErr := s.book.Get(s.Context(), key)
+				_, readErr := s.ledger.Get(s.Context(), key)
 				s.is(readErr, ledger.ErrDamaged)
 				s.wantListed(ledger.ErrDamaged)
 				s.equal("copies after reads", s.copies(), []string{})
 
 				s.wake(key, ledger.Note{Installation: 5})
-				s.is(s.book.Rebuild(s.Context(), readErr), nil) // A second replica comes late.
+				s.is(s.ledger.Rebuild(s.Context(), readErr), nil) // A second replica comes late.
 				s.equal("copies", s.copies(), []string{body})
 				s.equal("log lines", strings.Count(log.String(), "\n"), 1)
 				s.equal("rebuilt", s.get(key).Rebuilt, true)
@@ -83,16 +83,16 @@ func TestEveryTableRebuildsADamagedDocument(t *testing.T) {
 			_, changed := repo.Claim(1, 5, false)
 			return changed
 		}
-		_, err := s.book.UpdateRepository(s.Context(), 42, claim)
+		_, err := s.ledger.UpdateRepository(s.Context(), 42, claim)
 		s.is(err, nil)
-		s.is(s.book.RequestSweep(s.Context()), nil)
+		s.is(s.ledger.RequestSweep(s.Context()), nil)
 		s.edit("repo-42", truncate)
 		s.edit("sweep", truncate)
 
-		repo, err := s.book.UpdateRepository(s.Context(), 42, claim)
+		repo, err := s.ledger.UpdateRepository(s.Context(), 42, claim)
 		s.is(err, nil)
 		s.equal("repository", repo, ledger.Repository{ID: 42, Slots: []int{1}})
-		lease, _, err := s.book.AcquireSweep(s.Context(), "a", term, time.Hour)
+		lease, _, err := s.ledger.AcquireSweep(s.Context(), "a", term, time.Hour)
 		s.is(err, nil)
 		s.equal("a sweep is due", lease != nil, true)
 		s.equal("copies", len(s.copies()), 2)
@@ -114,8 +114,8 @@ func TestASoundValueUnderWrongFieldsIsKept(t *testing.T) {
 		}
 
 		s.edit(key.String(), func(doc *ledger.Document) { doc.Group = "repositories" })
-		_, err := s.book.Repositories(s.Context())
-		s.is(s.book.Rebuild(s.Context(), err), nil)
+		_, err := s.ledger.Repositories(s.Context())
+		s.is(s.ledger.Rebuild(s.Context(), err), nil)
 		wantKept()
 
 		s.edit(key.String(), func(doc *ledger.Document) { doc.Expires = start.Add(-time.Hour) })

@@ -147,7 +147,7 @@ func TestUnknownFieldsSurviveAWakeAndAPass(t *testing.T) {
 		_, err := s.backend.Put(s.Context(), ledger.Document{ID: key.String(), Group: "previews", Body: body})
 		s.is(err, nil)
 		s.wake(key, ledger.Note{})
-		lease, record, err := s.book.Acquire(s.Context(), key, "replica", term)
+		lease, record, err := s.ledger.Acquire(s.Context(), key, "replica", term)
 		s.is(err, nil)
 		s.wake(key, ledger.Note{}) // The pass's write conflicts, and reads the record again.
 		_, err = lease.Finish(s.Context(), record.Clone().Preview)

@@ -49,7 +49,7 @@ func TestACommandIsKeptOnceAndTheInboxIsBounded(t *testing.T) {
 			want = append(want, *command(n).Command)
 		}
 		s.wake(key, command(0))
-		s.is(s.book.Wake(s.Context(), key, command(-1)), ledger.ErrInboxFull)
+		s.is(s.ledger.Wake(s.Context(), key, command(-1)), ledger.ErrInboxFull)
 		s.equal("a full inbox", s.get(key).Inbox.Commands, want)
 
 		s.pass(key, ledger.Preview{Controls: ledger.Controls{Done: []string{"0"}}})

@@ -24,8 +24,8 @@ func TestEachKindOfKeyNamesItsOwnRecord(t *testing.T) {
 			// A damaged record gets its key back from its id.
 			_, err := s.backend.Put(s.Context(), ledger.Document{ID: test.id, Group: "previews", Body: []byte("{}")})
 			s.is(err, nil)
-			_, err = s.book.Get(s.Context(), test.key)
-			s.is(s.book.Rebuild(s.Context(), err), nil)
+			_, err = s.ledger.Get(s.Context(), test.key)
+			s.is(s.ledger.Rebuild(s.Context(), err), nil)
 			s.equal("key", s.get(test.key).Key, test.key)
 			s.equal("rebuilt", s.get(test.key).Rebuilt, test.kind != ledger.KeyRepository)
 		}

@@ -16,9 +16,9 @@ func TestOneOfManyReplicasGetsTheLeaseAndNoWakeIsLost(t *testing.T) {
 		var leases atomic.Int64
 		for i := range 4 {
 			replicas.Go(func() {
-				book := s.replica()
-				woken := book.Wake(s.Context(), key, ledger.Note{})
-				lease, _, err := book.Acquire(s.Context(), key, strconv.Itoa(i), term)
+				replica := s.replica()
+				woken := replica.Wake(s.Context(), key, ledger.Note{})
+				lease, _, err := replica.Acquire(s.Context(), key, strconv.Itoa(i), term)
 				if woken != nil || err != nil {
 					s.Error(woken, err)
 				}
@@ -91,7 +91,7 @@ func TestAWakeDuringAPassSurvivesIt(t *testing.T) {
 func TestDueTimesSurviveARestart(t *testing.T) {
 	onEachBackend(t, func(s *store) {
 		s.acquire(key, "a", false)
-		_, err := s.book.Get(s.Context(), key)
+		_, err := s.ledger.Get(s.Context(), key)
 		s.is(err, ledger.ErrNotFound)
 
 		due := start.Add(time.Hour + 1)

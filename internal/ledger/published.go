@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Published is what the pull request is believed to show. It lets a report
-// skip whatever is unchanged.
+// Published is what the pull request shows, as far as the record can tell. It
+// lets a report skip whatever is unchanged.
 type Published struct {
 	Comment     Comment      `json:"comment,omitzero"`
 	Checks      []Check      `json:"checks,omitempty"`

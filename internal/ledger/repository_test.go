@@ -28,7 +28,7 @@ func TestSlotsGoToTheHeadOfTheLine(t *testing.T) {
 			{"release", 3, false, []int{2, 4}, nil},
 		} {
 			var granted bool
-			_, err := s.book.UpdateRepository(s.Context(), 42, func(r *ledger.Repository) (changed bool) {
+			_, err := s.ledger.UpdateRepository(s.Context(), 42, func(r *ledger.Repository) (changed bool) {
 				if step.do == "release" {
 					return r.Release(step.number)
 				}
@@ -36,7 +36,7 @@ func TestSlotsGoToTheHeadOfTheLine(t *testing.T) {
 				return changed
 			})
 			s.is(err, nil)
-			stored, err := s.book.Repositories(s.Context())
+			stored, err := s.ledger.Repositories(s.Context())
 			s.is(err, nil)
 			s.equal(
 				fmt.Sprint(step),

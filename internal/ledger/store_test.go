@@ -26,7 +26,7 @@ var (
 // store is one test's ledger, with a clock that the test moves.
 type store struct {
 	*testing.T
-	book    *ledger.Ledger
+	ledger  *ledger.Ledger
 	backend ledger.Backend
 	now     time.Time
 	open    func() (ledger.Backend, error)
@@ -57,10 +57,10 @@ func (s *store) reopen() {
 	backend, err := s.open()
 	s.is(err, nil)
 	s.backend = backend
-	s.book = s.replica()
+	s.ledger = s.replica()
 }
 
-// replica shares only the backend and the clock with s.book.
+// replica shares only the backend and the clock with s.ledger.
 func (s *store) replica() *ledger.Ledger {
 	return ledger.New(ledger.TablesOn(s.backend), func() time.Time { return s.now })
 }
@@ -81,19 +81,19 @@ func (s *store) equal(what string, got, want any) {
 
 func (s *store) wake(key ledger.Key, note ledger.Note) {
 	s.Helper()
-	s.is(s.book.Wake(s.Context(), key, note), nil)
+	s.is(s.ledger.Wake(s.Context(), key, note), nil)
 }
 
 func (s *store) get(key ledger.Key) *ledger.Record {
 	s.Helper()
-	record, err := s.book.Get(s.Context(), key)
+	record, err := s.ledger.Get(s.Context(), key)
 	s.is(err, nil)
 	return &record
 }
 
 func (s *store) acquire(key ledger.Key, holder string, want bool) *ledger.Lease {
 	s.Helper()
-	lease, _, err := s.book.Acquire(s.Context(), key, holder, term)
+	lease, _, err := s.ledger.Acquire(s.Context(), key, holder, term)
 	if err != nil || (lease != nil) != want {
 		s.Fatalf("Acquire by %s = %v, %v; want a lease: %t", holder, lease != nil, err, want)
 	}

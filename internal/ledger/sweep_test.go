@@ -12,7 +12,7 @@ func TestReplicasTakeTurnsToSweep(t *testing.T) {
 	onEachBackend(t, func(s *store) {
 		acquire := func(holder string, wantAgain time.Time) *ledger.SweepLease {
 			s.Helper()
-			lease, again, err := s.book.AcquireSweep(s.Context(), holder, term, rest)
+			lease, again, err := s.ledger.AcquireSweep(s.Context(), holder, term, rest)
 			if err != nil || !again.Equal(wantAgain) || (lease != nil) != wantAgain.IsZero() {
 				s.Fatalf("AcquireSweep by %s = %t, %v, %v; want to ask again at %v", holder, lease != nil, again, err, wantAgain)
 			}
@@ -35,11 +35,11 @@ func TestReplicasTakeTurnsToSweep(t *testing.T) {
 		_, err := paused.Finish(s.Context(), ledger.SweepResult{})
 		s.is(err, ledger.ErrLeaseLost)
 
-		s.is(s.book.RequestSweep(s.Context()), nil)
+		s.is(s.ledger.RequestSweep(s.Context()), nil)
 		finish(second, true)
 		finish(acquire("a", time.Time{}), false)
 		acquire("b", s.now.Add(rest))
-		last, err := s.book.LastSweep(s.Context())
+		last, err := s.ledger.LastSweep(s.Context())
 		s.is(err, nil)
 		s.equal("last sweep", last, ledger.SweepResult{Started: s.now, Woken: 3})
 		s.now = s.now.Add(rest)

@@ -10,14 +10,14 @@ import (
 
 func (s *store) wantPurged(want int) {
 	s.Helper()
-	if got, err := s.book.Purge(s.Context()); err != nil || got != want {
+	if got, err := s.ledger.Purge(s.Context()); err != nil || got != want {
 		s.Errorf("Purge = %d, %v; want %d", got, err, want)
 	}
 }
 
 func (s *store) wantListed(wantErr error, want ...int) {
 	s.Helper()
-	records, err := s.book.List(s.Context())
+	records, err := s.ledger.List(s.Context())
 	s.is(err, wantErr)
 	var got []int
 	for _, record := range records {
@@ -46,7 +46,7 @@ func TestOnlyFinishedRecordsExpire(t *testing.T) {
 		s.wantPurged(0)
 		s.now = start.Add(1000 * day)
 		s.wantPurged(1)
-		_, err := s.book.Get(s.Context(), ledger.Key{Repo: 1, Number: 1})
+		_, err := s.ledger.Get(s.Context(), ledger.Key{Repo: 1, Number: 1})
 		s.is(err, ledger.ErrNotFound)
 		s.wantListed(nil, 2, 3, 4, 5, 6)
 	})
@@ -69,8 +69,8 @@ func TestANewerFormatIsLeftAlone(t *testing.T) {
 				ledger.Document{ID: at.String(), Group: "previews", Expires: start.Add(-time.Hour), Body: []byte(body)},
 			)
 			s.is(err, nil)
-			s.is(s.book.Wake(s.Context(), at, ledger.Note{}), ledger.ErrUnreadable)
-			_, _, err = s.book.Acquire(s.Context(), at, "a", term)
+			s.is(s.ledger.Wake(s.Context(), at, ledger.Note{}), ledger.ErrUnreadable)
+			_, _, err = s.ledger.Acquire(s.Context(), at, "a", term)
 			s.is(err, ledger.ErrUnreadable)
 			s.wantPurged(0)
 			s.wantListed(ledger.ErrUnreadable, key.Number)

@@ -28,7 +28,7 @@ type receiver struct {
 	t       *testing.T
 	handler http.Handler
 	backend ledger.Backend
-	book    *ledger.Ledger
+	ledger  *ledger.Ledger
 	woken   int
 }
 
@@ -38,7 +38,7 @@ func newReceiver(t *testing.T) *receiver {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = backend.Close() })
-	r := &receiver{t: t, backend: backend, book: ledger.New(ledger.TablesOn(backend), time.Now)}
+	r := &receiver{t: t, backend: backend, ledger: ledger.New(ledger.TablesOn(backend), time.Now)}
 	r.handler, err = webhook.NewHandler(webhook.Options{
 		Secrets: []string{
 			secret,
@@ -46,7 +46,7 @@ func newReceiver(t *testing.T) *receiver {
 		},
 		App:    7,
 		Owners: []string{"other", "Acme"},
-		Ledger: r.book,
+		Ledger: r.ledger,
 		Queue:  r,
 		Log:    slog.New(slog.DiscardHandler),
 	})
@@ -57,7 +57,7 @@ func newReceiver(t *testing.T) *receiver {
 }
 
 func (r *receiver) Wake(ctx context.Context, key ledger.Key) {
-	if record, err := r.book.Get(ctx, key); err != nil || !record.Woken() {
+	if record, err := r.ledger.Get(ctx, key); err != nil || !record.Woken() {
 		r.t.Errorf("the queue was woken before the ledger had the event: %v", err)
 	}
 	r.woken++
@@ -128,7 +128,7 @@ func TestDeliveries(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newReceiver(t)
 			status := r.serve(test.request)
-			records, err := r.book.List(t.Context())
+			records, err := r.ledger.List(t.Context())
 			if err != nil || status != test.status || len(records) != test.stored || r.woken != test.stored {
 				t.Fatalf(
 					"status %d, %d stored, %d woken, %v; want %d and %d",

@@ -43,18 +43,18 @@ func atLeast(limit float64) goal {
 	return goal{"at least", limit, func(v float64) bool { return v >= limit }}
 }
 
-func table(results []result, judge bool) string {
+func table(results []result, withVerdicts bool) string {
 	var out strings.Builder
 	out.WriteString("| Measure | Goal | Median | Spread | Verdict |\n|---|---|---|---|---|\n")
 	for _, r := range results {
 		for _, f := range r.figures {
-			fmt.Fprintf(&out, "| %s |\n", strings.Join(f.cells(judge), " | "))
+			fmt.Fprintf(&out, "| %s |\n", strings.Join(f.cells(withVerdicts), " | "))
 		}
 	}
 	return out.String()
 }
 
-func (f *figure) cells(judge bool) []string {
+func (f *figure) cells(withVerdicts bool) []string {
 	amount := func(v float64) string { return strings.TrimSpace(number(v) + " " + f.unit) }
 	var wanted, verdict string
 	if f.goal.holds != nil {
@@ -69,7 +69,7 @@ func (f *figure) cells(judge bool) []string {
 	}
 	switch {
 	case f.goal.holds == nil:
-	case !judge:
+	case !withVerdicts:
 		verdict = "too small to judge"
 	case f.goal.holds(middle):
 		verdict = "met"

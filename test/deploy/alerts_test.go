@@ -30,7 +30,8 @@ func TestAlertsMatchWhatTheBotLogs(t *testing.T) {
 		t.Errorf("the alerts match %d messages, want 3", len(messages))
 	}
 	for _, message := range messages {
-		if !regexp.MustCompile(`slog\.Level(Info|Warn|Error), "` + regexp.QuoteMeta(message[1]) + `"`).MatchString(code) {
+		const call = `(slog\.Level(Info|Warn|Error)|\.(Info|Warn|Error)Context\(ctx), "`
+		if !regexp.MustCompile(call + regexp.QuoteMeta(message[1]) + `"`).MatchString(code) {
 			t.Errorf("nothing logs %q at the level info or above", message[1])
 		}
 	}

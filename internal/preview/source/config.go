@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -64,7 +65,7 @@ func (r Reader) ReadConfig(
 	ctx context.Context, rec *ledger.Record, pull ledger.Pull,
 ) (_ plan.Config, again time.Time, _ error) {
 	lookup, commit := &rec.Config, configCommit(pull)
-	knownMissing := lookup.Missing && lookup.Commit == commit
+	knownMissing := lookup.Missing && lookup.Commit == commit && !hasPreviewToLose(rec)
 	if knownMissing && !r.Reached(lookup.LookAgain) && len(rec.Inbox.Commands) == 0 {
 		return plan.Config{}, lookup.LookAgain, nil
 	}
@@ -107,8 +108,7 @@ func (r Reader) cachedConfig(ctx context.Context, rec *ledger.Record, commit str
 // confirmMissing returns no error once a config that was not found counts as missing.
 func (r Reader) confirmMissing(ctx context.Context, rec *ledger.Record, pull ledger.Pull) (again time.Time, _ error) {
 	lookup := &rec.Config
-	// A teardown that has begun needs no further evidence.
-	wouldRemove := rec.Owns() && !rec.Verdict.Reason.Removes()
+	wouldRemove := hasPreviewToLose(rec)
 	wait := secondLook
 	if wouldRemove {
 		wait = secondLookToDrop
@@ -136,6 +136,16 @@ func (r Reader) confirmMissing(ctx context.Context, rec *ledger.Record, pull led
 	onDefaultBranch, err := r.fetchConfig(ctx, rec, "")
 	lookup.Missing, lookup.Expected = err == nil, onDefaultBranch.Path != ""
 	return lookup.LookAgain, err
+}
+
+// hasPreviewToLose reports whether a missing config would start a teardown. A teardown
+// that has begun needs no further evidence. A service that the sweep found does need
+// it, because the verdict may date from a time when the record owned nothing.
+func hasPreviewToLose(rec *ledger.Record) bool {
+	foundRunning := slices.ContainsFunc(rec.Resources, func(r ledger.Resource) bool {
+		return r.Kind == ledger.KindService && r.Adopted && r.Phase != ledger.Deleting
+	})
+	return foundRunning || rec.Owns() && !rec.Verdict.Reason.Removes()
 }
 
 // provesMissing tells a deleted config from a GitHub that answers every read with

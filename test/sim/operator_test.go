@@ -209,3 +209,15 @@ func (w *world) rememberGrants() {
 		return w.nothingDue(keyOf(live.Marks)) && w.storage.record(keyOf(live.Marks)).Resource(service) != nil
 	})
 }
+
+// mayHaveClosedOutOfReach reports whether a closed pull request's owner was once not allowed.
+// The bot does not return to closed pull requests when their owner is allowed again. So such
+// a pull request may have an unanswered command, and a comment that still blames the owner.
+func (w *world) mayHaveClosedOutOfReach(p *pull) bool {
+	for _, former := range w.formerRules {
+		if !former.rules.allows(p.repo) {
+			return !p.Open
+		}
+	}
+	return false
+}

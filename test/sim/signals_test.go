@@ -124,7 +124,7 @@ func (w *world) checkSignals(p *pull, state ledger.State) {
 	}
 
 	for _, command := range p.acknowledged {
-		if !slices.Contains(p.reacted, command.Comment) && !w.ledgerLost {
+		if !slices.Contains(p.reacted, command.Comment) && !w.ledgerLost && !w.mayHaveClosedOutOfReach(p) {
 			w.violate(7, "%v's command %s got no reaction", p.key, command.ID)
 		}
 	}

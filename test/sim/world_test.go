@@ -141,7 +141,7 @@ func (w *world) play(faultsFor time.Duration) {
 	writes := w.writes
 	w.tracef("every pull request gets one more pass")
 	for _, p := range w.github.pulls {
-		if w.rules.allows(p.repo) {
+		if w.rules.allows(p.repo) && !w.mayHaveClosedOutOfReach(p) {
 			w.replicas[0].wake(p.key, ledger.Note{Installation: p.repo.owner.ID, Unlisted: p.repo.removed}, func() {})
 		}
 	}

@@ -15,8 +15,8 @@ const (
 	// gatewayPrefix begins the paths that the gateway answers itself.
 	gatewayPrefix = "/_previewbot"
 
-	whyGatewayNeedsIngress = "the gateway calls a service at its public run.app address"
-	noGateway              = "the operator has not set the gateway up"
+	whyGatewayNeedsIngress = "visitors and routes reach a service at its public run.app address"
+	noGateway              = "the operator has not set sign-in up"
 )
 
 // Route sends the requests under a path to a service.
@@ -27,9 +27,11 @@ type Route struct {
 	Service, Fallback string
 }
 
-// AsksForGateway reports whether the file has routes or says access: reviewers.
+// AsksForGateway reports whether the file has routes or open_paths, or says access: reviewers.
 func (f *File) AsksForGateway() bool {
-	forReviewers := func(s Service) bool { return s.settings.access.value == spec.AccessReviewers }
+	forReviewers := func(s Service) bool {
+		return s.settings.access.value == spec.AccessReviewers || len(s.settings.openPaths.value) > 0
+	}
 	return len(f.routes.value) > 0 || slices.ContainsFunc(f.Services, forReviewers)
 }
 
@@ -67,13 +69,14 @@ func checkRoutes(d *decoder, routes []named[string], services []Service) {
 
 // access returns the service's access setting, or the default if the file gives none. It reports a
 // setting that the policy or the operator's setup does not allow.
-func (r *renderer) access(s *serviceSettings) spec.Access {
-	public, gateway := r.rule.public.or(true), r.target.Gateway != ""
+func (r *renderer) access(service *Service) spec.Access {
+	s := &service.settings
+	public, gateway := r.rule.public.or(true), r.target.Gateway.Enabled
 	switch {
 	case s.access.value == spec.AccessPublic && !public:
 		r.add(s.access.at, "the policy does not allow public previews of this repository; use access: private or iap")
 	case s.access.value == spec.AccessReviewers && !gateway:
-		r.add(s.access.at, "access: reviewers needs the gateway, and %s; ask them to, or use access: private or iap",
+		r.add(s.access.at, "access: reviewers needs sign-in, and %s; ask them to, or use access: private or iap",
 			noGateway)
 	}
 	switch {
@@ -81,16 +84,18 @@ func (r *renderer) access(s *serviceSettings) spec.Access {
 		return s.access.value
 	case public && !r.target.Private:
 		return spec.AccessPublic
+	case slices.Contains(r.target.Gateway.KeepPrivate, service.Name):
+		return spec.AccessPrivate
 	case gateway && s.ingress.or(spec.IngressAll) == spec.IngressAll:
 		return spec.AccessReviewers
 	}
 	return spec.AccessPrivate
 }
 
-// route fills in Routes, SignIn and Gated from the services' access.
+// route fills in Routes and SignIn from the services' access.
 func (r *renderer) route(f *File, plan *Plan) {
-	if len(f.routes.value) > 0 && r.target.Gateway == "" {
-		r.add(f.routes.at, "routes needs the gateway, and %s; "+
+	if len(f.routes.value) > 0 && !r.target.Gateway.Enabled {
+		r.add(f.routes.at, "routes needs the guard, and %s; "+
 			"ask them to, or give one service another's address with ${services.NAME.url}", noGateway)
 	}
 	for _, route := range f.routes.value {
@@ -114,9 +119,8 @@ func (r *renderer) route(f *File, plan *Plan) {
 	for i := range plan.Services {
 		s := &plan.Services[i]
 		reviewers := s.Spec.Access == spec.AccessReviewers
-		s.Gated = reviewers || plan.leadsTo(s.Name)
 		plan.SignIn = plan.SignIn || reviewers
-		if s.Gated && (root == "" || s.Name == plan.Primary) {
+		if reviewers && (root == "" || s.Name == plan.Primary) {
 			root = s.Name
 		}
 	}

@@ -5,43 +5,43 @@ import (
 	"testing"
 )
 
-const testGateway = "https://gateway.test"
+var testGateway = GatewayTarget{Enabled: true, Origin: "https://gateway.test"}
 
 func TestRenderGateway(t *testing.T) {
-	const direct = " https://backend.test"
+	const backend, web = " https://backend.test", " https://web.test"
 	for name, test := range map[string]struct {
 		backend, web, top, rule string
 		public, noGateway       bool
 		only                    []string
-		// services has each one's access, whether it is gated, and ${url}.
+		// services has each one's access, whether it has a guard, and ${url}.
 		services []string
 		routes   []Route
 		signIn   bool
 	}{
 		"not set up": {
-			noGateway: true, services: []string{"private false" + direct, "private false https://web.test"},
+			noGateway: true, services: []string{"private false" + backend, "private false" + web},
 		},
-		"a public repository": {public: true, services: []string{"public false" + direct, "public false https://web.test"}},
+		"a public repository": {public: true, services: []string{"public false" + backend, "public false" + web}},
 		"a private repository": {
-			top: "primary: web", services: []string{"reviewers true" + direct, "reviewers true " + testGateway},
+			top: "primary: web", services: []string{"reviewers false" + backend, "reviewers true" + web},
 			routes: []Route{{Prefix: "/", Service: "web"}}, signIn: true,
 		},
 		"a rule against public previews, and an internal primary": {
 			public:   true,
 			rule:     "public: false",
 			backend:  "ingress: internal",
-			services: []string{"private false" + direct, "reviewers true " + testGateway},
+			services: []string{"private false" + backend, "reviewers true" + web},
 			routes:   []Route{{Prefix: "/", Service: "web"}}, signIn: true,
 		},
 		"public routes": {
 			public:   true,
 			top:      "routes: {/: web, /api: backend}",
-			services: []string{"public true " + testGateway, "public true " + testGateway},
+			services: []string{"public false" + web, "public true" + web},
 			routes:   []Route{{Prefix: "/api", Service: "backend"}, {Prefix: "/", Service: "web"}},
 		},
 		"a route to a service that is left out": {
 			top: "routes: {/: web, /api: backend}", backend: "fallback_url: https://staging.test/", only: []string{"web"},
-			services: []string{"reviewers true " + testGateway},
+			services: []string{"reviewers true" + web},
 			routes:   []Route{{Prefix: "/api", Fallback: "https://staging.test"}, {Prefix: "/", Service: "web"}}, signIn: true,
 		},
 	} {
@@ -56,7 +56,7 @@ func TestRenderGateway(t *testing.T) {
 				target)
 			var services []string
 			for _, s := range plan.Services {
-				services = append(services, fmt.Sprintf("%s %t %s", s.Spec.Access, s.Gated, s.Spec.Args[0]))
+				services = append(services, fmt.Sprintf("%s %t %s", s.Spec.Access, s.Guarded, s.Spec.Args[0]))
 				wantEqual(t, "${services.web.url}", s.Spec.Args[1], "https://web.test")
 			}
 			wantEqual(t, "services", services, test.services)
@@ -68,14 +68,14 @@ func TestRenderGateway(t *testing.T) {
 
 func TestAskingForAGatewayThatIsNotSetUpIsAProblem(t *testing.T) {
 	_, err := mustParse(t, serviceWith("access: reviewers")+"routes: {/: backend}").Render(targetUnder(t))
-	wantProblems(t, err, "4:13 the operator has not set the gateway up", "5:9 the operator has not set the gateway up")
+	wantProblems(t, err, "4:13 the operator has not set sign-in up", "5:9 the operator has not set sign-in up")
 }
 
 func TestParseRefusesWhatTheGatewayCannotServe(t *testing.T) {
 	const route = "routes: {/: backend}"
 	checkParse(t, [][]string{
-		{serviceWith("access: reviewers", "ingress: internal"), "4:13 because the gateway calls"},
-		{serviceWith("ingress: load-balancer") + route, "5:10 because the gateway calls"},
+		{serviceWith("access: reviewers", "ingress: internal"), "4:13 because visitors and routes"},
+		{serviceWith("ingress: load-balancer") + route, "5:10 because visitors and routes"},
 		{serviceWith("access: private") + route, "5:10 access: private, because"},
 		{serviceWith("access: iap") + route, "5:10 access: iap, because"},
 		{oneService + "routes: {/: bakend}", `4:10 "backend"?`},

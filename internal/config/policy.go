@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 // The default limits, for a rule that does not set its own.
@@ -165,6 +167,7 @@ type ruleSettings struct {
 	secrets, accounts, networks                    setting[[]resource]
 	runtimeAccount, buildAccount, forkBuildAccount setting[string]
 	public                                         setting[bool]
+	openPaths                                      setting[[]spec.PathPattern]
 	maxCPU, maxMemory                              setting[int64]
 	maxInstances, maxPreviews, maxBuildCPUs        setting[int32]
 	maxTTL                                         setting[time.Duration]
@@ -199,6 +202,8 @@ func ruleTable() table[ruleSettings] {
 			listOf(parsedText(parseViewer)), func(s *T) *setting[[]string] { return &s.viewers }),
 		newKey("public", "Whether previews may be open to the internet.",
 			boolean(), func(s *T) *setting[bool] { return &s.public }),
+		newKey("open_paths", "The paths that a file may open to anyone in a preview with sign-in.",
+			openPaths(), func(s *T) *setting[[]spec.PathPattern] { return &s.openPaths }),
 		newKey("max_cpu", "The most CPUs of one instance, sidecars included.",
 			parsedText(parseCPU), func(s *T) *setting[int64] { return &s.maxCPU }),
 		newKey("max_memory", "The most memory of one instance, sidecars included.",

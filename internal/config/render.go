@@ -34,10 +34,8 @@ type Target struct {
 	URLs map[string]string
 	// Only names the services to deploy, as Select returns them. Nil means all services. The URL of a
 	// service that is not deployed is its fallback_url.
-	Only []string
-	// Gateway is the origin of this preview's gateway, or empty when the operator
-	// has not set the gateway up.
-	Gateway string
+	Only    []string
+	Gateway GatewayTarget
 }
 
 func (t *Target) deploys(service string) bool {
@@ -53,14 +51,26 @@ type Plan struct {
 	Primary string
 	// Hooks holds the hooks of the deployed services. It is nil for a fork.
 	Hooks map[spec.Hook]PlannedHook
-	// Routes are the gateway's routes, longest prefix first. A plan with no routes has no gateway.
+	// Routes have the longest prefix first. Entry is the service whose guard serves them, or
+	// spec.GatewayRole for a separate gateway. A plan with no routes has no entry.
 	Routes []Route
-	// SignIn says that some gated service has access: reviewers.
+	Entry  string
+	// SignIn says that the entry asks visitors to sign in.
 	SignIn bool
 	// TTL is the file's ttl. The default is 7 days, or the rule's maximum if that is shorter.
 	TTL time.Duration
 	// Logs is the file's logs setting. The default is true only for a private repository.
 	Logs bool
+}
+
+// Service returns the service with that name, or nil if it is not deployed.
+func (p *Plan) Service(name string) *Planned {
+	for i := range p.Services {
+		if p.Services[i].Name == name {
+			return &p.Services[i]
+		}
+	}
+	return nil
 }
 
 // Planned is one service of a Plan.
@@ -71,9 +81,11 @@ type Planned struct {
 	Spec spec.Service
 	// Build, if set, makes the image, and Spec.Image is empty.
 	Build *spec.Build
-	// Gated says that the gateway may call the service, because the service has access: reviewers or a
-	// route names it.
-	Gated bool
+	// Guarded says that the service is to get a guard, which Spec does not hold yet. NoRoom says that the
+	// service needs a guard, but is at one of Cloud Run's limits.
+	Guarded, NoRoom bool
+	// OpenPaths are the paths that the guard opens to anyone.
+	OpenPaths []spec.PathPattern
 	// MovingTag says that each push reuses the image's tag. The image names the pull request or its
 	// branch, but no commit or digest.
 	MovingTag bool
@@ -115,7 +127,7 @@ func (f *File) Render(t Target) (Plan, error) {
 		if s := &f.Services[i]; t.deploys(s.Name) {
 			plan.Services = append(plan.Services, Planned{
 				Name:      s.Name,
-				Spec:      spec.Service{Access: r.access(&s.settings)},
+				Spec:      spec.Service{Access: r.access(s)},
 				MovingTag: s.movingTag,
 			})
 			if plan.Primary == "" || s.Name == f.Primary {
@@ -124,12 +136,13 @@ func (f *File) Render(t Target) (Plan, error) {
 		}
 	}
 	r.route(f, &plan)
+	r.placeGuards(f, &plan)
 	for i := range plan.Services {
 		planned := &plan.Services[i]
 		s := serviceNamed(f.Services, planned.Name)
 		r.vars.url = t.URLs[s.Name]
 		if plan.leadsTo(s.Name) {
-			r.vars.url = t.Gateway
+			r.vars.url = t.origin(&plan)
 		}
 		planned.Spec = r.service(s, planned.Spec.Access)
 		planned.Build = r.build(&s.settings.build)

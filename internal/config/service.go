@@ -90,6 +90,7 @@ type serviceSettings struct {
 	timeout                    setting[time.Duration]
 	ingress                    setting[spec.Ingress]
 	access                     setting[spec.Access]
+	openPaths                  setting[[]spec.PathPattern]
 	vpc                        setting[vpcSettings]
 	sidecars                   setting[[]named[containerSettings]]
 	volumes                    setting[[]named[volumeSettings]]
@@ -123,6 +124,8 @@ func serviceTable() table[serviceSettings] {
 		newKey("access", "Who may call the service.",
 			choice(spec.AccessPublic, spec.AccessPrivate, spec.AccessIAP, spec.AccessReviewers),
 			func(s *T) *setting[spec.Access] { return &s.access }),
+		newKey("open_paths", "The paths that anyone may call without signing in, such as those of webhooks.",
+			openPaths(), func(s *T) *setting[[]spec.PathPattern] { return &s.openPaths }),
 		newKey("service_account", "The account that the service runs as.",
 			resourceText(accountResource), func(s *T) *setting[template] { return &s.account }),
 		newKey("vpc", "The VPC network that outgoing traffic uses.",

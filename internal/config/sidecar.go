@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/previewbot/previewbot/internal/spec"
 )
@@ -208,13 +207,7 @@ func (r *renderer) sidecar(entry *named[containerSettings]) spec.Sidecar {
 		DependsOn:     sortedSet(s.dependsOn.value),
 	}
 	if out.StartupProbe == nil && s.port.given {
-		// Every cold start waits for this probe, so use the shortest period.
-		out.StartupProbe = &spec.Probe{
-			Kind:             spec.ProbeTCP,
-			Timeout:          time.Second,
-			Period:           time.Second,
-			FailureThreshold: int32(maxStartup / time.Second),
-		}
+		out.StartupProbe = spec.PortProbe(s.port.value)
 	}
 	for _, probe := range []*spec.Probe{out.StartupProbe, out.LivenessProbe} {
 		if probe != nil {

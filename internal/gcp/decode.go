@@ -22,6 +22,7 @@ func liveOf(ref spec.Ref, service *runpb.Service) *spec.Live {
 			Stamp: spec.Stamp{
 				Hash: service.GetAnnotations()[annotationHash], Requested: service.GetAnnotations()[annotationRequested] != "",
 				Commit: template.GetAnnotations()[annotationCommit], RevisionNonce: template.GetAnnotations()[annotationToken],
+				Open: service.GetAnnotations()[annotationOpen] != "",
 			},
 		},
 		UID:             service.GetUid(),
@@ -35,6 +36,12 @@ func liveOf(ref spec.Ref, service *runpb.Service) *spec.Live {
 			slices.ContainsFunc(service.GetTraffic(), pinned),
 		OnService:  spec.Metadata{Labels: service.GetLabels(), Annotations: service.GetAnnotations()},
 		OnTemplate: spec.Metadata{Labels: template.GetLabels(), Annotations: template.GetAnnotations()},
+	}
+	if live.Spec.SignsIn() {
+		live.Altered = live.Altered || reachesOlderRevisions(service)
+		if live.Spec.Access == spec.AccessPublic && live.Stamp.Open && !reachesOlderRevisions(service) {
+			live.Spec.Access = spec.AccessReviewers
+		}
 	}
 	switch live.Rollout {
 	case spec.Failed:
@@ -83,7 +90,8 @@ func failureOf(service *runpb.Service) string {
 
 func specOf(service *runpb.Service) spec.Service {
 	template := service.GetTemplate()
-	container, sidecars := splitContainers(template)
+	guard, containers := splitGuard(template)
+	container, sidecars := splitContainers(containers, template.GetVolumes())
 	main, resources := containerSpec(container, template.GetVolumes()), container.GetResources()
 	s := spec.Service{
 		Image:       main.Image,
@@ -96,6 +104,7 @@ func specOf(service *runpb.Service) spec.Service {
 		Mounts:      main.Mounts,
 		DependsOn:   main.DependsOn,
 		Sidecars:    sidecars,
+		Guard:       guard,
 		Audiences:   service.GetCustomAudiences(),
 		CPUIdle:     resources == nil || resources.GetCpuIdle(),
 		CPUBoost:    resources.GetStartupCpuBoost(),
@@ -121,6 +130,8 @@ func specOf(service *runpb.Service) spec.Service {
 	}
 	if ports := container.GetPorts(); len(ports) > 0 {
 		s.Port = ports[0].GetContainerPort()
+	} else if guard != nil {
+		s.Port = guard.Settings.AppPort
 	}
 	for _, volume := range template.GetVolumes() {
 		s.CloudSQL = append(s.CloudSQL, volume.GetCloudSqlInstance().GetInstances()...)
@@ -133,16 +144,18 @@ func specOf(service *runpb.Service) spec.Service {
 	return s
 }
 
-// splitContainers returns the container that has the port, or else the first,
-// and the others.
-func splitContainers(template *runpb.RevisionTemplate) (main *runpb.Container, sidecars []spec.Sidecar) {
-	all := template.GetContainers()
-	ingress := max(0, slices.IndexFunc(all, func(c *runpb.Container) bool { return len(c.GetPorts()) > 0 }))
+// splitContainers returns the application's container and the others. The application's container is the one
+// with the port. Behind a guard, none has a port, and the name tells.
+func splitContainers(all []*runpb.Container, volumes []*runpb.Volume) (main *runpb.Container, sidecars []spec.Sidecar) {
+	at := slices.IndexFunc(all, func(c *runpb.Container) bool { return len(c.GetPorts()) > 0 })
+	if at < 0 {
+		at = max(0, slices.IndexFunc(all, func(c *runpb.Container) bool { return c.GetName() == spec.MainContainer }))
+	}
 	for i, container := range all {
-		if i == ingress {
+		if i == at {
 			main = container
 		} else {
-			sidecars = append(sidecars, containerSpec(container, template.GetVolumes()))
+			sidecars = append(sidecars, containerSpec(container, volumes))
 		}
 	}
 	slices.SortFunc(sidecars, func(a, b spec.Sidecar) int { return cmp.Compare(a.Name, b.Name) })

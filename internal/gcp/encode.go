@@ -23,6 +23,7 @@ import (
 const (
 	annotationHash      = "previewbot/hash"
 	annotationRequested = "previewbot/requested"
+	annotationOpen      = "previewbot/open"
 	annotationCommit    = "previewbot/commit"
 	annotationToken     = "previewbot/token"
 )
@@ -57,10 +58,6 @@ func ServicesJSON(wanted []spec.Wanted) ([]byte, error) {
 // etag, the labels and the annotations from live.
 func serviceOf(want spec.Wanted, live *spec.Live) *runpb.Service {
 	s, stamp := want.Spec, want.Stamp
-	requested := ""
-	if stamp.Requested {
-		requested = "true"
-	}
 	template := &runpb.RevisionTemplate{
 		Labels: overlay(live.OnTemplate.Labels, nil),
 		Annotations: overlay(live.OnTemplate.Annotations,
@@ -79,12 +76,13 @@ func serviceOf(want spec.Wanted, live *spec.Live) *runpb.Service {
 		Name:   serviceName(want.Ref),
 		Etag:   live.Etag,
 		Labels: overlay(live.OnService.Labels, want.Marks.Labels()),
-		Annotations: overlay(live.OnService.Annotations,
-			map[string]string{annotationHash: stamp.Hash, annotationRequested: requested}),
+		Annotations: overlay(live.OnService.Annotations, map[string]string{
+			annotationHash: stamp.Hash, annotationRequested: flag(stamp.Requested), annotationOpen: flag(stamp.Open),
+		}),
 		Ingress: ingresses[s.Ingress],
 		// Unlike a binding for allUsers, this needs no second write and works
 		// under domain-restricted sharing.
-		InvokerIamDisabled: s.Access == spec.AccessPublic,
+		InvokerIamDisabled: s.Access == spec.AccessPublic || stamp.Open,
 		IapEnabled:         s.Access == spec.AccessIAP,
 		CustomAudiences:    s.Audiences,
 		Template:           template,
@@ -92,6 +90,14 @@ func serviceOf(want spec.Wanted, live *spec.Live) *runpb.Service {
 			{Type: runpb.TrafficTargetAllocationType_TRAFFIC_TARGET_ALLOCATION_TYPE_LATEST, Percent: 100},
 		},
 	}
+}
+
+// flag returns the value of an annotation that is either set or absent.
+func flag(set bool) string {
+	if set {
+		return "true"
+	}
+	return ""
 }
 
 // overlay merges ours into theirs. An empty value in ours removes the key. Keys that Cloud Run reserves are left out,
@@ -112,7 +118,7 @@ func overlay(theirs, ours map[string]string) map[string]string {
 	return merged
 }
 
-// containersOf puts the container that takes requests first.
+// containersOf puts the application's container first, and the guard last.
 func containersOf(s *spec.Service) (containers []*runpb.Container, volumes []*runpb.Volume) {
 	main, port := spec.Sidecar{
 		Image:         s.Image,
@@ -127,11 +133,15 @@ func containersOf(s *spec.Service) (containers []*runpb.Container, volumes []*ru
 		Mounts:        s.Mounts,
 		DependsOn:     s.DependsOn,
 	}, s.Port
-	if len(s.Sidecars) > 0 {
-		// Among several containers, only the port tells which takes requests.
-		main.Name, port = spec.MainContainer, cmp.Or(port, spec.DefaultPort)
+	all, ingress := append([]spec.Sidecar{main}, s.Sidecars...), 0
+	if s.Guard != nil {
+		all, ingress, port = append(all, s.Guard.Container()), len(all), s.Guard.Port
 	}
-	for _, c := range append([]spec.Sidecar{main}, s.Sidecars...) {
+	if len(all) > 1 {
+		// Among several containers, only the port tells which takes requests.
+		all[0].Name, port = spec.MainContainer, cmp.Or(port, spec.DefaultPort)
+	}
+	for _, c := range all {
 		container := &runpb.Container{
 			Name:      c.Name,
 			Image:     c.Image,
@@ -154,7 +164,7 @@ func containersOf(s *spec.Service) (containers []*runpb.Container, volumes []*ru
 		containers, volumes = append(containers, container), mountFiles(volumes, container, c.Files)
 	}
 	if port != 0 {
-		containers[0].Ports = []*runpb.ContainerPort{{ContainerPort: port}}
+		containers[ingress].Ports = []*runpb.ContainerPort{{ContainerPort: port}}
 	}
 	for _, v := range s.Volumes {
 		dir := &runpb.EmptyDirVolumeSource{Medium: runpb.EmptyDirVolumeSource_MEMORY}

@@ -18,9 +18,10 @@ type Service struct {
 	Renamed bool   `json:"renamed,omitempty"`
 	URL     string `json:"url,omitempty"`
 
-	// Route is the path at which the preview's gateway serves it, if it does.
+	// Route is the path at which the preview's entry serves it, if it does.
 	Route string `json:"route,omitempty"`
-	// Verified is set on the gateway, and names the grants that were seen to work.
+	Guard Guard  `json:"guard,omitzero"`
+	// Verified is set on a separate gateway, and names the grants that were seen to work.
 	Verified string `json:"verified,omitempty"`
 
 	// Attempt is the Seq of the attempt that State, Failure and the images are of.
@@ -36,12 +37,25 @@ type Service struct {
 	Unknown UnknownFields `json:",inline"`
 }
 
+// Guard is what sign-in and the report need to know of a service's guard.
+type Guard struct {
+	// Entry means that the guard serves the preview's routes, so the service's URL is the preview's link.
+	Entry   bool `json:"entry,omitempty"`
+	SignsIn bool `json:"signsIn,omitempty"`
+	// NoRoom means that the service needs a guard, but is at one of Cloud Run's limits.
+	NoRoom    bool               `json:"noRoom,omitempty"`
+	OpenPaths []spec.PathPattern `json:"openPaths,omitempty"`
+	// Callers are the accounts of the preview's other services that call this service.
+	Callers []string `json:"callers,omitempty"`
+}
+
 // Images is the state of a service's images, which the image component keeps.
 type Images struct {
 	Image Image `json:"image,omitzero"`
 	// Sidecars are the other containers' images, in order.
-	Sidecars []Image `json:"sidecars,omitempty"`
-	Build    Build   `json:"build,omitzero"`
+	Sidecars   []Image `json:"sidecars,omitempty"`
+	GuardImage Image   `json:"guardImage,omitzero"`
+	Build      Build   `json:"build,omitzero"`
 }
 
 // Rollout is the state of a service on Cloud Run, which the service component keeps.
@@ -53,6 +67,8 @@ type Rollout struct {
 	// Serving is the commit that takes the traffic, as Revision.
 	Serving  string `json:"serving,omitempty"`
 	Revision string `json:"revision,omitempty"`
+	// GuardOpen means that the service has a guard, and Cloud Run lets visitors reach that guard.
+	GuardOpen bool `json:"guardOpen,omitempty"`
 	// RevisionNonce is the nonce that the service's stamp must carry.
 	RevisionNonce string `json:"token,omitempty"`
 	// Repaired is the generation that the last repair of drift produced.
@@ -74,6 +90,9 @@ func (s *Service) Awaited() *Image {
 	}
 	if i := slices.IndexFunc(s.Sidecars, func(image Image) bool { return image.Digest == "" }); i >= 0 {
 		return &s.Sidecars[i]
+	}
+	if s.GuardImage.Reference != "" && s.GuardImage.Digest == "" {
+		return &s.GuardImage
 	}
 	return nil
 }
@@ -148,19 +167,33 @@ func (p *Preview) Service(name string) *Service {
 	return nil
 }
 
+// Entry returns the service that serves the preview's routes and signs visitors in, or nil. That is
+// a service with a guard, or a separate gateway.
+func (p *Preview) Entry() *Service {
+	for i := range p.Services {
+		if s := &p.Services[i]; s.Guard.Entry || s.Name == spec.GatewayRole {
+			return s
+		}
+	}
+	return nil
+}
+
+// TakesVisitors reports whether an entry can be opened.
+func (s *Service) TakesVisitors() bool { return s.Revision != "" && (s.GuardOpen || s.Verified != "") }
+
 // Link returns the address at which people open a service, or "" if there is
 // none that works.
 func (p *Preview) Link(service *Service) string {
-	gateway := p.Service(spec.GatewayRole)
+	entry := p.Entry()
 	switch {
 	case service.Revision == "":
 		return ""
 	case service.Route == "" && service.Profile.Access != spec.AccessReviewers:
 		return service.URL
-	case service.Route == "" || gateway == nil || gateway.Revision == "" || gateway.Verified == "":
+	case service.Route == "" || entry == nil || !entry.TakesVisitors():
 		return ""
 	default:
-		return gateway.URL + strings.TrimSuffix(service.Route, "/")
+		return strings.TrimSuffix(entry.URL, "/") + strings.TrimSuffix(service.Route, "/")
 	}
 }
 

@@ -19,8 +19,8 @@ type Sample struct {
 
 // Plan returns the services that a config gives for the sample. Images keep
 // their tags, since nothing is looked up, and one that would be built has a
-// placeholder. The sample touches every path, and has a gateway only if the
-// config asks for one.
+// placeholder. The sample touches every path, and has sign-in only if the
+// config asks for that. The guard's container is left out.
 func Plan(path string, data []byte, sample Sample) ([]spec.Wanted, error) {
 	file, err := config.Parse(path, data)
 	if err != nil {
@@ -41,9 +41,7 @@ func Plan(path string, data []byte, sample Sample) ([]spec.Wanted, error) {
 	if file.PerPreviewIdentity {
 		target.Account = place.AccountEmail(owner, 0)
 	}
-	if file.AsksForGateway() {
-		target.Gateway = place.URL("gateway-gh-69")
-	}
+	target.Gateway.Enabled = file.AsksForGateway()
 	buildEnv := spec.BuildEnv{Place: place, Account: cmp.Or(rule.BuildAccount, "preview-build"+accountDomain)}
 	wanted := make([]spec.Wanted, len(file.Services))
 	for i, service := range file.Services {

@@ -79,13 +79,13 @@ func (e *evaluation) decide(ctx context.Context) (*plan.Goal, error) {
 		Now: e.clock.Now(), OwnerAllowed: e.settings.Owners.Allow(next.Pull.Repository), ForksRun: e.commands.ForksRun,
 	}
 	goal := &plan.Goal{Rule: e.settings.Policy.Rule(next.Pull.Repository)}
+	names, attempt := plan.Names{Settings: e.settings, Record: next}, next.Attempt.Seq
 	awaitsFiles := false
 	if in.OwnerAllowed && next.Pull.Open {
 		config, again, err := e.source.ReadConfig(ctx, &e.rec, next.Pull)
 		if e.dueAt(again); err != nil {
 			return nil, e.decideWithoutConfig(ctx, err)
 		}
-		names := plan.Names{Settings: e.settings, Record: next}
 		if goal.File = config.File; goal.File != nil {
 			awaitsFiles, in.Untouched = e.selectServices(ctx, goal)
 			config.Problems = goal.Render(names)
@@ -103,6 +103,11 @@ func (e *evaluation) decide(ctx context.Context) (*plan.Goal, error) {
 	case awaitsFiles && !reason.Removes():
 		return nil, source.ErrUndecided
 	case reason == ledger.Deploy || reason == ledger.AtCap:
+		if next.Attempt.Seq != attempt {
+			// A new attempt drops what only the previous attempt kept. That adds no problem to the config.
+			goal.Render(names)
+			next.Options = goal.Options(names, in.Config)
+		}
 		return goal, nil
 	default:
 		return nil, nil

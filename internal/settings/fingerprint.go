@@ -16,6 +16,9 @@ func (b *Bot) fingerprint() string {
 		// redeploy every preview.
 		policy = append(policy, "\x00gateway"...)
 	}
+	if b.SeparateGateways {
+		policy = append(policy, "\x00separate-gateways"...)
+	}
 	if b.BuildRegion != "" {
 		// Hash the region only if it is set, so that a fingerprint stored without this setting still matches.
 		policy = append(policy, "\x00build-region="+b.BuildRegion...)

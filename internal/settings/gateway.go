@@ -66,5 +66,7 @@ func (b *Bot) loadGateway(m *mistakes) plan.GatewaySettings {
 		m.add("BOT_GITHUB_ACTIONS_ISSUER",
 			"is %q, and must be an https address such as https://token.actions.githubusercontent.com/ENTERPRISE", issuer)
 	}
-	return plan.GatewaySettings{Image: b.GatewayImage, BotURL: b.URL, ActionsIssuer: issuer}
+	return plan.GatewaySettings{
+		Image: b.GatewayImage, BotURL: b.URL, ActionsIssuer: issuer, AllowSeparate: b.SeparateGateways,
+	}
 }

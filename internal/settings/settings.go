@@ -30,7 +30,8 @@ type Bot struct {
 	GitHubClientID      string `name:"github-client-id" env:"BOT_GITHUB_CLIENT_ID" placeholder:"ID" group:"Sign-in" help:"The App's client id, if the stored credentials lack it."`
 	GitHubClientSecret  string `name:"github-client-secret" env:"BOT_GITHUB_CLIENT_SECRET" placeholder:"TEXT" group:"Sign-in" help:"One of the App's client secrets."`
 	GitHubActionsIssuer string `name:"github-actions-issuer" env:"BOT_GITHUB_ACTIONS_ISSUER" placeholder:"URL" group:"Sign-in" help:"Issuer of GitHub Actions' OIDC tokens, if your enterprise has its own."`
-	GatewayImage        string `env:"BOT_GATEWAY_IMAGE" placeholder:"IMAGE" group:"Sign-in" help:"The bot's image, to run as each preview's gateway. It turns on access: reviewers and routes."`
+	GatewayImage        string `env:"BOT_GATEWAY_IMAGE" placeholder:"IMAGE" group:"Sign-in" help:"The bot's image, which holds the guard. It turns on sign-in to previews, and routes."`
+	SeparateGateways    bool   `env:"BOT_SEPARATE_GATEWAYS" group:"Sign-in" help:"Give a preview a separate gateway, with a service account of its own, if a service has no room for the guard."`
 
 	GitHubAPIURL string   `name:"github-api-url" env:"BOT_GITHUB_API_URL" default:"https://api.github.com" placeholder:"URL" group:"GitHub" help:"For GitHub Enterprise Server, https://HOST/api/v3."`
 	Owners       []string `env:"BOT_OWNERS" placeholder:"ACCOUNT" group:"GitHub" help:"Accounts whose repositories may deploy, comma-separated. Required."`

@@ -16,7 +16,6 @@ import (
 	"github.com/previewbot/previewbot/internal/gateway/grant"
 	"github.com/previewbot/previewbot/internal/gateway/page"
 	"github.com/previewbot/previewbot/internal/ledger"
-	"github.com/previewbot/previewbot/internal/spec"
 )
 
 type reader struct {
@@ -24,10 +23,10 @@ type reader struct {
 	user User
 }
 
-// originOf returns the origin of a record's gateway, or "" if it has none.
+// originOf returns the origin of a record's entry, or "" if it has none.
 func originOf(rec *ledger.Record) string {
-	if gateway := rec.Service(spec.GatewayRole); gateway != nil && !rec.Verdict.Reason.Removes() {
-		return strings.TrimSuffix(gateway.URL, "/")
+	if entry := rec.Entry(); entry != nil && !rec.Verdict.Reason.Removes() {
+		return strings.TrimSuffix(entry.URL, "/")
 	}
 	return ""
 }
@@ -133,7 +132,7 @@ func (s *Service) requestGrant(w http.ResponseWriter, r *http.Request) {
 func (s *Service) handBack(
 	w http.ResponseWriter, r *http.Request, rec *ledger.Record, claims grant.Claims, expires time.Time,
 ) {
-	if rec.State != ledger.Ready && rec.Service(spec.GatewayRole).Verified == "" {
+	if rec.State != ledger.Ready && !rec.Entry().TakesVisitors() {
 		notServing(rec, claims).Write(w)
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"reflect"
 	"slices"
 	"strings"
 )
@@ -51,7 +52,7 @@ func Drifts(want Service, live *Live) (names []string) {
 		{"min_instances", want.MinInstances == got.MinInstances},
 		{"max_instances", want.MaxInstances == got.MaxInstances},
 		{"ingress", sameIfSet(want.Ingress, got.Ingress)},
-		{"access", sameAccess(want.Access, got.Access)},
+		{"access", sameAccess(want.Access, live)},
 		{"startup_probe", want.StartupProbe == nil || sameProbe(want.StartupProbe, got.StartupProbe)},
 		{"liveness_probe", sameProbe(want.LivenessProbe, got.LivenessProbe)},
 		{"service_account", sameIfSet(want.Account, got.Account)},
@@ -61,6 +62,7 @@ func Drifts(want Service, live *Live) (names []string) {
 		{"volumes", slices.EqualFunc(want.Volumes, got.Volumes, sameVolume)},
 		{"mounts", slices.Equal(want.Mounts, got.Mounts)},
 		{"sidecars", slices.EqualFunc(want.Sidecars, got.Sidecars, sameSidecar)},
+		{"guard", reflect.DeepEqual(want.Guard, got.Guard)},
 		{"depends_on", slices.Equal(want.DependsOn, got.DependsOn)},
 		{"custom audiences", sameInAnyOrder(want.Audiences, got.Audiences)},
 	} {
@@ -81,9 +83,10 @@ func sameIfSet[T comparable](want, got T) bool {
 	return want == unset || want == got
 }
 
-// sameAccess compares access. Cloud Run reports a service with access: reviewers as private.
-func sameAccess(want, got Access) bool {
-	return want == got || want == AccessReviewers && got == AccessPrivate
+// sameAccess compares access. A service with access: reviewers is read as private until it is opened.
+func sameAccess(want Access, live *Live) bool {
+	isUnopened := live.Spec.Access == AccessPrivate && !live.Stamp.Open
+	return want == live.Spec.Access || want == AccessReviewers && isUnopened
 }
 
 func sameVolume(want, got Volume) bool {

@@ -1,6 +1,6 @@
 package spec
 
-// GatewayRole is used as the service name in the marks of a preview's gateway and of the gateway's
+// GatewayRole is used as the service name in the marks of a separate gateway and of that gateway's
 // account. A service name in a config cannot start with an underscore, so the two never conflict.
 const GatewayRole = "_gateway"
 
@@ -11,10 +11,10 @@ const GatewayVariable = "BOT_GATEWAY"
 // private services, and 503 until then.
 const GatewayCheckPath = "/_previewbot/check"
 
-// Gateway is the whole configuration of a preview's gateway. It contains no secret. A running gateway
-// may be older or newer than the bot, so only add fields: never rename or remove one.
+// Gateway is the whole configuration of a guard or of a separate gateway. It contains no secret. A running
+// gateway may be older or newer than the bot, so only add fields: never rename or remove one.
 type Gateway struct {
-	// Origin is the gateway's own link, and the audience of its grants.
+	// Origin is the preview's link, and the audience of its grants.
 	Origin string `json:"origin"`
 	// Bot is the bot's address. People sign in there, and the gateway fetches public keys from there.
 	Bot     string `json:"bot"`
@@ -25,8 +25,15 @@ type Gateway struct {
 	Public bool `json:"public,omitempty"`
 	// ActionsIssuer is the issuer of GitHub Actions' OIDC tokens.
 	ActionsIssuer string `json:"actionsIssuer,omitempty"`
-	// Routes have the longest prefix first.
+	// Routes have the longest prefix first. Only the gateway at Origin has routes.
 	Routes []Route `json:"routes"`
+
+	// Service is the name in preview.yaml of the service that the guard is in. AppPort is where that
+	// service's application listens on localhost. Both are zero in a separate gateway.
+	Service string `json:"service,omitempty"`
+	AppPort int32  `json:"appPort,omitempty"`
+	// OpenPaths are the paths of that application that need no sign-in.
+	OpenPaths []PathPattern `json:"openPaths,omitempty"`
 }
 
 // Route sends the paths under a prefix, unchanged, to one address.
@@ -36,4 +43,11 @@ type Route struct {
 	// Private means that the address is a Cloud Run service that requires the gateway's ID token. The
 	// gateway sends the token to no other address.
 	Private bool `json:"private,omitempty"`
+	// Local means the application beside the guard. URL is then empty.
+	Local bool `json:"local,omitempty"`
+	// Guarded means that the address is another guard of the same preview. That guard is given the
+	// visitor's credential and checks it again. No other address is given the credential.
+	Guarded bool `json:"guarded,omitempty"`
+	// OpenPaths are that other guard's open paths.
+	OpenPaths []PathPattern `json:"openPaths,omitempty"`
 }

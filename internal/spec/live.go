@@ -25,6 +25,9 @@ type Stamp struct {
 	RevisionNonce string
 	// Requested means that a command overrode the config's filters.
 	Requested bool
+	// Open turns the invoker check off for a service whose guard asks visitors to sign in. It may be set
+	// only while every revision that can take a request has such a guard.
+	Open bool
 }
 
 // Wanted is everything that one create or update of a service sends.

@@ -57,6 +57,8 @@ type Service struct {
 	Sidecars []Sidecar `json:"sidecars,omitempty"`
 	// Audiences are accepted in an ID token besides the service's own URL.
 	Audiences []string `json:"audiences,omitempty"`
+	// Guard, if set, takes the requests in place of the main container. WithGuard sets it.
+	Guard *Guard `json:"guard,omitempty"`
 }
 
 // Secrets returns the secrets that the service's containers read. The result may contain duplicates.
@@ -70,7 +72,7 @@ func (s *Service) Secrets() []string {
 
 // Names and values that Cloud Run needs and a spec does not give.
 const (
-	// MainContainer names the container that takes requests, beside sidecars.
+	// MainContainer names the application's container, if the service has other containers.
 	MainContainer = "main"
 	// DefaultPort is where a service with no Port listens.
 	DefaultPort = 8080
@@ -137,7 +139,7 @@ const (
 	AccessPublic  Access = "public"
 	AccessPrivate Access = "private"
 	AccessIAP     Access = "iap"
-	// AccessReviewers is a private service that people reach through the gateway.
+	// AccessReviewers is a service that people reach after they sign in with GitHub.
 	AccessReviewers Access = "reviewers"
 )
 

@@ -113,9 +113,7 @@ func (s *session) target(file *config.File, sha string) config.Target {
 	for _, service := range file.Services {
 		target.URLs[service.Name] = s.proxy.url(s.name(service.Name))
 	}
-	if file.AsksForGateway() {
-		target.Gateway = s.proxy.url(s.name(spec.GatewayRole))
-	}
+	target.Gateway.Enabled = file.AsksForGateway()
 	return target
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/previewbot/previewbot/internal/config"
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/preview/component"
@@ -16,18 +17,20 @@ import (
 // Access is enforced as the last step of every pass, whatever came of the rest.
 // That step needs neither GitHub, the config nor an update that succeeds.
 //
-// A gateway needs no enforcement. One that asks nobody to sign in sends no
-// token, so it cannot open a service that has become private.
+// A guard asks the bot about each visitor, so only its open paths need enforcement.
+// A separate gateway needs none. One that asks nobody to sign in sends no token, so
+// it cannot open a service that has become private.
 
-// exposureGrace is how long a service that may no longer be public is given for
+// exposureGrace is how long a service that exposes more than it may is given for
 // an update that is under way or is being retried. Then the service is deleted.
 const exposureGrace = 30 * time.Second
 
 // accessStep holds who may open a preview now.
 type accessStep struct {
 	*Engine
-	policyAllowsPublic, privateRepository bool
-	viewers                               []string
+	// rule is nil if the repository's owner may not deploy.
+	rule              *config.Rule
+	privateRepository bool
 	// retrying means that the rest of the pass ended in an error that time may mend.
 	retrying bool
 }
@@ -48,8 +51,7 @@ func (e *Engine) EnforceAccess(ctx context.Context, read *ledger.Pull, deployErr
 	step := accessStep{Engine: e, privateRepository: private}
 	step.retrying = deployErr != nil && !fault.Is(deployErr, fault.Refused)
 	if e.Settings.Owners.Allow(repository) {
-		rule := e.Settings.Policy.Rule(repository)
-		step.policyAllowsPublic, step.viewers = rule.AllowsPublic(), rule.Viewers
+		step.rule = new(e.Settings.Policy.Rule(repository))
 	}
 	for _, r := range slices.Clone(e.rec.Resources) {
 		switch {
@@ -62,14 +64,25 @@ func (e *Engine) EnforceAccess(ctx context.Context, read *ledger.Pull, deployErr
 	return result
 }
 
-// closeIfExposed deletes a service that is public and may not be. A delete needs
-// none of the permissions or inputs for which an update can fail.
-func (a accessStep) closeIfExposed(ctx context.Context, r ledger.Resource) (result component.Result) {
+// isWithinBounds reports whether a service is known to expose no more than it may.
+func (a accessStep) isWithinBounds(r ledger.Resource) bool {
 	s := a.rec.Service(r.Role)
 	chosePublic := s != nil && s.Profile.ChosePublic
-	mayBePublic := a.policyAllowsPublic && (!a.privateRepository || chosePublic)
+	if a.rule != nil && a.rule.AllowsPublic() && (!a.privateRepository || chosePublic) {
+		return true
+	}
+	exposure, known := a.services.Exposure(r.Ref)
+	if !known || exposure.Public {
+		return false
+	}
+	return len(exposure.OpenPaths) == 0 || a.rule != nil && a.rule.AllowsOpenPaths(exposure.OpenPaths...)
+}
+
+// closeIfExposed deletes a service that exposes more than it may. A delete needs
+// none of the permissions or inputs for which an update can fail.
+func (a accessStep) closeIfExposed(ctx context.Context, r ledger.Resource) (result component.Result) {
 	var live *spec.Live
-	if !mayBePublic && !a.services.Restricted(r.Ref) {
+	if !a.isWithinBounds(r) {
 		var err error
 		live, err = a.services.Read(ctx, r)
 		result.Err = component.IgnoreForeign(err)
@@ -81,7 +94,7 @@ func (a accessStep) closeIfExposed(ctx context.Context, r ledger.Resource) (resu
 		}
 	}
 	tracked := a.tracker.Track(r)
-	if live == nil || a.services.Restricted(r.Ref) {
+	if live == nil || a.isWithinBounds(r) {
 		tracked.ExposedSince = time.Time{}
 		return result
 	}
@@ -93,7 +106,7 @@ func (a accessStep) closeIfExposed(ctx context.Context, r ledger.Resource) (resu
 	a.Log.LogAttrs(ctx, slog.LevelWarn, "a service may no longer be public, and was not updated",
 		slog.String("service", r.Name))
 	result = a.services.DeleteLive(ctx, r, live)
-	if result.Err == nil && s != nil && s.Ref == r.Ref {
+	if s := a.rec.Service(r.Role); result.Err == nil && s != nil && s.Ref == r.Ref {
 		s.Withdrawn, s.Serving, s.Revision = true, "", ""
 	}
 	return result
@@ -102,7 +115,10 @@ func (a accessStep) closeIfExposed(ctx context.Context, r ledger.Resource) (resu
 // allowedMembers returns the policy's viewers, and the members as which the
 // preview calls itself.
 func (a accessStep) allowedMembers() []string {
-	members := append(slices.Clone(a.viewers), a.Settings.Place.IAPAgent())
+	members := []string{a.Settings.Place.IAPAgent()}
+	if a.rule != nil {
+		members = append(members, a.rule.Viewers...)
+	}
 	for i := range a.rec.Services {
 		members = append(members, binding.Member(a.rec.Services[i].Profile.Account))
 	}

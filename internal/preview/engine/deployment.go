@@ -88,6 +88,7 @@ func (d *deployment) describeServices() {
 		s, planned := &d.rec.Services[i], &d.goal.Plan.Services[i]
 		before := s.Profile
 		s.Profile, s.Route = plan.Profile(planned.Spec, d.goal.Rule), d.goal.RouteTo(s.Name)
+		s.Guard = d.goal.GuardOf(planned)
 		s.Profile.ChosePublic = planned.Spec.Access == spec.AccessPublic && d.rec.Pull.Private
 		if d.staysPublic(s) {
 			s.Profile.Access = spec.AccessPublic

@@ -75,6 +75,7 @@ func (w watchedServices) Observe(ctx context.Context, r ledger.Resource) compone
 func (w watchedServices) listFound(r ledger.Resource, live *spec.Live) {
 	w.rec.Services = append(w.rec.Services, ledger.Service{
 		Name: r.Role, Ref: r.Ref, URL: w.names.Link(r.Role, r.Name), Profile: plan.Profile(live.Spec, config.Rule{}),
+		Guard: plan.GuardProfile(&live.Spec),
 	})
 	if !r.Adopted {
 		return
@@ -82,7 +83,7 @@ func (w watchedServices) listFound(r ledger.Resource, live *spec.Live) {
 	// Track the bindings that the service would have got before the ledger was lost,
 	// so that a viewer who is removed later loses access.
 	viewers := w.Settings.Policy.Rule(w.rec.Pull.Repository).Viewers
-	for _, assumed := range plan.ViewerBindings(w.Settings.Place, r, live.Spec.Access, viewers, nil) {
+	for _, assumed := range plan.ViewerBindings(w.Settings.Place, r, &live.Spec, viewers, nil) {
 		w.tracker.Track(assumed)
 	}
 }

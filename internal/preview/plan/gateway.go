@@ -2,7 +2,6 @@ package plan
 
 import (
 	"encoding/json"
-	"slices"
 	"time"
 
 	"github.com/previewbot/previewbot/internal/config"
@@ -10,8 +9,10 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// A gateway is one more service of the plan, with an account of its own. So it is
-// named, tracked, rolled out and removed as the other services are.
+// A preview usually has guards inside its services (guard.go). A separate gateway is for a
+// preview that already has one, or that has no room for a guard. It is one more service of the
+// plan, with an account of its own. So it is named, tracked, rolled out and removed as the other
+// services are.
 
 // KindGatewayCheck is the kind of a GatewayCheck. No resource has this kind.
 const KindGatewayCheck ledger.Kind = "gateway-check"
@@ -24,26 +25,20 @@ func (GatewayCheck) Kind() ledger.Kind { return KindGatewayCheck }
 
 // gatewayOrigin returns the link that a preview's gateway has or would have.
 func gatewayOrigin(names Names) string {
-	if names.Gateway.Image == "" {
-		return ""
-	}
 	return names.Link(spec.GatewayRole, names.Service(spec.GatewayRole).Name)
 }
 
 // gateway returns the service that serves a plan's routes.
 func gateway(names Names, plan config.Plan) config.Planned {
-	rec := names.Record
-	settings := spec.Gateway{
-		Origin: gatewayOrigin(names), Bot: names.Gateway.BotURL, ActionsIssuer: names.Gateway.ActionsIssuer,
-		Repo: rec.Key.Repo, Number: rec.Key.Number, PullURL: rec.Pull.URL, Public: !plan.SignIn,
-	}
+	settings := gatewaySettings(names, gatewayOrigin(names))
+	settings.Public = !plan.SignIn
 	planned := config.Planned{Name: spec.GatewayRole}
 	for _, route := range plan.Routes {
 		to := spec.Route{Prefix: route.Prefix, URL: route.Fallback}
-		if i := slices.IndexFunc(plan.Services, func(s config.Planned) bool { return s.Name == route.Service }); i >= 0 {
+		if service := plan.Service(route.Service); service != nil {
 			// This is never a custom domain: Cloud Run routes and checks tokens by its own address.
 			to.URL = names.Place.URL(names.Service(route.Service).Name)
-			to.Private = plan.Services[i].Spec.Access != spec.AccessPublic
+			to.Private = service.Spec.Access != spec.AccessPublic
 			planned.Refers = append(planned.Refers, route.Service)
 		}
 		settings.Routes = append(settings.Routes, to)

@@ -16,8 +16,8 @@ type Goal struct {
 	Rule config.Rule
 	// Only is nil, or the services that `paths` chose.
 	Only []string
-	// Plan is the result of the last Render. The gateway is its last service, if
-	// the preview has one.
+	// Plan is the result of the last Render. A separate gateway is its last
+	// service, if the preview has one.
 	Plan config.Plan
 }
 
@@ -30,7 +30,7 @@ func (g *Goal) Render(names Names) (problems []string) {
 		Project: place.Project, ProjectNumber: place.Number, Region: place.Region,
 		Rule: g.Rule, Account: g.defaultAccount(names), Private: pull.Private, Fork: pull.Fork,
 		SHA: pull.Head, Repo: pull.Repository, Branch: pull.Branch, ID: names.Owner().ID(), Number: names.Record.Key.Number,
-		Only: g.Only, Gateway: gatewayOrigin(names), URLs: make(map[string]string, len(g.File.Services)),
+		Only: g.Only, Gateway: gatewayTarget(names), URLs: make(map[string]string, len(g.File.Services)),
 	}
 	for _, s := range g.File.Services {
 		target.URLs[s.Name] = names.Link(s.Name, names.Service(s.Name).Name)
@@ -41,6 +41,10 @@ func (g *Goal) Render(names Names) (problems []string) {
 		if planned.Build != nil {
 			planned.Spec.Image = spec.ImagePath(names.Package(planned.Name).Ref)
 		}
+		if planned.Guarded {
+			planned.Spec = withGuard(names, &plan, planned)
+			continue // The guard has the bot check a caller's token.
+		}
 		// A caller's token names the link that the caller was given. Cloud Run accepts
 		// a custom domain there only when told to.
 		needsToken := planned.Spec.Access != spec.AccessPublic && len(callers(plan, planned.Name)) > 0
@@ -48,7 +52,7 @@ func (g *Goal) Render(names Names) (problems []string) {
 			planned.Spec.Audiences = []string{target.URLs[planned.Name]}
 		}
 	}
-	if len(plan.Routes) > 0 {
+	if plan.Entry == spec.GatewayRole {
 		plan.Services = append(plan.Services, gateway(names, plan))
 	}
 	g.Plan = plan
@@ -75,7 +79,7 @@ func (g *Goal) AccountRoles(names Names) (roles []string) {
 			roles = append(roles, "")
 		}
 	}
-	if len(g.Plan.Routes) > 0 {
+	if g.Plan.Entry == spec.GatewayRole {
 		roles = append(roles, spec.GatewayRole)
 	}
 	return roles
@@ -102,7 +106,11 @@ func (g *Goal) Options(names Names, found Config) ledger.Options {
 
 // Profile returns what a report needs to know of a spec.
 func Profile(s spec.Service, rule config.Rule) ledger.Profile {
-	for _, sidecar := range s.Sidecars {
+	others := s.Sidecars
+	if s.Guard != nil {
+		others = append(slices.Clip(others), s.Guard.Container())
+	}
+	for _, sidecar := range others {
 		s.MilliCPU, s.MemoryBytes = s.MilliCPU+sidecar.MilliCPU, s.MemoryBytes+sidecar.MemoryBytes
 	}
 	return ledger.Profile{

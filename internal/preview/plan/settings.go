@@ -53,12 +53,14 @@ func (o Owners) Allow(name string) bool {
 	return slices.ContainsFunc(o, func(allowed string) bool { return strings.EqualFold(allowed, owner) })
 }
 
-// GatewaySettings are zero where the operator has not set the gateway up.
+// GatewaySettings are zero where the operator has not set sign-in up.
 type GatewaySettings struct {
 	Image string
 	// BotURL is where people sign in.
 	BotURL        string
 	ActionsIssuer string
+	// AllowSeparate lets a preview have a separate gateway if a service has no room for the guard.
+	AllowSeparate bool
 }
 
 // SharePath is the bot's page where someone with write access gets a share link.

@@ -85,7 +85,7 @@ func (g *Goal) Wants(names Names) []Want {
 
 		// A binding needs only that its service exists, so that it spreads during the rollout.
 		members := callers(g.Plan, planned.Name)
-		for _, viewers := range ViewerBindings(names.Place, resource, planned.Spec.Access, g.Rule.Viewers, members) {
+		for _, viewers := range ViewerBindings(names.Place, resource, &planned.Spec, g.Rule.Viewers, members) {
 			wants.add(planned.Name, binding.Want{Binding: viewers}, identity...)
 		}
 		if isGateway {
@@ -131,14 +131,16 @@ func (g *Goal) ImageWant(names Names, planned *config.Planned) image.Want {
 }
 
 // ViewerBindings returns the bindings that open a service to the policy's viewers,
-// and to the services that call it.
+// and to the services that call it. A service with a guard needs none.
 func ViewerBindings(
-	place spec.Place, service ledger.Resource, access spec.Access, viewers, callers []string,
+	place spec.Place, service ledger.Resource, s *spec.Service, viewers, callers []string,
 ) []ledger.Resource {
 	on := func(kind ledger.Kind, members ...string) ledger.Resource {
 		return ledger.Resource{Kind: kind, Ref: service.Ref, Role: service.Role, Members: members}
 	}
-	switch {
+	switch access := s.Access; {
+	case s.Guard != nil:
+		return nil
 	case access == spec.AccessIAP && len(viewers) > 0:
 		return []ledger.Resource{on(ledger.KindInvokers, place.IAPAgent()), on(ledger.KindIAPViewers, viewers...)}
 	case access == spec.AccessIAP:

@@ -82,7 +82,7 @@ type State struct {
 // BeginAttempt starts the look-ups of a new attempt.
 func (c Component) BeginAttempt(want Want, images *ledger.Images) {
 	images.Image = c.nextImage(images.Image, want.Spec.Image, want.Commit, want.MovingTag)
-	images.Sidecars = nil
+	images.Sidecars, images.GuardImage = nil, ledger.Image{}
 }
 
 // nextImage starts one look-up. After a push, a tag that names no commit may still
@@ -99,7 +99,7 @@ func (c Component) nextImage(last ledger.Image, reference, commit string, moving
 
 // Retarget forgets the results that do not fit a want, since the settings or a
 // fork's config can change within an attempt. Call it before Apply. It reports
-// whether the main image is affected, in which case an earlier failure is void.
+// whether the main image or the guard's is affected, in which case an earlier failure is void.
 func (c Component) Retarget(want Want, images *ledger.Images) (changed bool) {
 	if images.Image.Reference != want.Spec.Image {
 		images.Image, changed = c.nextImage(images.Image, want.Spec.Image, want.Commit, want.MovingTag), true
@@ -112,6 +112,7 @@ func (c Component) Retarget(want Want, images *ledger.Images) (changed bool) {
 		}
 	}
 	images.Sidecars = sidecars
+	changed = c.retargetGuard(want, &images.GuardImage) || changed
 	if want.Build == nil {
 		images.Build = ledger.Build{}
 		return changed
@@ -123,6 +124,19 @@ func (c Component) Retarget(want Want, images *ledger.Images) (changed bool) {
 	}
 	images.Build.Recipe = recipe
 	return changed
+}
+
+// retargetGuard keeps the guard's image for the rest of an attempt once it has been found, so
+// that an upgrade of the bot redeploys nothing. It reports whether it replaced a look-up.
+func (c Component) retargetGuard(want Want, image *ledger.Image) (replaced bool) {
+	switch guard := want.Spec.Guard; {
+	case guard == nil:
+		*image = ledger.Image{}
+	case image.Digest == "" && image.Reference != guard.Image:
+		replaced = image.Reference != ""
+		*image = c.nextImage(ledger.Image{}, guard.Image, want.Commit, false)
+	}
+	return replaced
 }
 
 // Apply finds or builds each of a service's images, once for each attempt. It is
@@ -140,8 +154,15 @@ func (c Component) Apply(ctx context.Context, want Want, in Inputs, state State)
 	if result.Phase != component.Ready {
 		return result
 	}
-	for i := 0; i < len(state.Sidecars) && result.Err == nil; i++ {
-		sidecar := c.lookUp(ctx, want, in, state.Pinned, &state.Sidecars[i])
+	var others []*ledger.Image
+	for i := range state.Sidecars {
+		others = append(others, &state.Sidecars[i])
+	}
+	if want.Spec.Guard != nil {
+		others = append(others, &state.GuardImage)
+	}
+	for i := 0; i < len(others) && result.Err == nil; i++ {
+		sidecar := c.lookUp(ctx, want, in, state.Pinned, others[i])
 		result.Add(sidecar)
 		if sidecar.Phase != component.Ready {
 			result.Phase, result.Failure = sidecar.Phase, sidecar.Failure
@@ -209,6 +230,11 @@ func Pin(s spec.Service, images *ledger.Images) spec.Service {
 	for i := range s.Sidecars {
 		s.Sidecars[i].Image = spec.Pin(s.Sidecars[i].Image, images.Sidecars[i].Digest)
 	}
+	if s.Guard != nil {
+		guard := *s.Guard
+		guard.Image = spec.Pin(images.GuardImage.Reference, images.GuardImage.Digest)
+		s.Guard = &guard
+	}
 	if images.Build.Method == ledger.WithBuildpacks {
 		s.Command, s.Args = spec.ThroughLauncher(s.Command, s.Args)
 	}
@@ -241,6 +267,10 @@ func (c Component) recall(ctx context.Context, want Want, in Inputs, images *led
 	_, recalled.Image.Digest, _ = strings.Cut(live.Spec.Image, "@")
 	for i := range recalled.Sidecars {
 		_, recalled.Sidecars[i].Digest, _ = strings.Cut(live.Spec.Sidecars[i].Image, "@")
+	}
+	if guard := live.Spec.Guard; guard != nil {
+		recalled.GuardImage.Reference = guard.Image
+		_, recalled.GuardImage.Digest, _ = strings.Cut(guard.Image, "@")
 	}
 	// The empty method is for a service that was deployed with no launcher.
 	methods := []ledger.BuildMethod{""}

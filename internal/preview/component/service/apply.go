@@ -79,7 +79,10 @@ func (c Component) wanted(want Want, in Inputs, nonce string) spec.Wanted {
 	}
 	return spec.Wanted{
 		Ref: want.Service.Ref, Marks: c.Marks(want.Service.Role), Spec: in.Spec,
-		Stamp: spec.Stamp{Hash: spec.Hash(in.Spec), Commit: want.Commit, RevisionNonce: nonce, Requested: want.Requested},
+		Stamp: spec.Stamp{
+			Hash: spec.Hash(in.Spec), Commit: want.Commit, RevisionNonce: nonce, Requested: want.Requested,
+			Open: mayOpen(&in.Spec, in.Live),
+		},
 	}
 }
 
@@ -103,15 +106,15 @@ func (c Component) write(
 	if err != nil {
 		return component.Error(err)
 	}
-	public := want.Spec.Access == spec.AccessPublic
-	if public {
-		c.restricted[want.Ref] = false
+	if exposure := want.Exposure(); exposure.Public || len(exposure.OpenPaths) > 0 {
+		delete(c.exposures, want.Ref) // The write may land even if it returns an error.
 	}
 	var accepted spec.Accepted
+	sent := want
 	if step == stepCreate {
 		accepted, err = c.api.Create(ctx, want)
 	} else {
-		accepted, err = c.api.Update(ctx, want, live)
+		sent, accepted, err = c.update(ctx, want, live)
 	}
 	if err == nil || fault.Is(err, fault.Transient) {
 		state.Undone = withUndone(state.Undone, step, want, live, tracked.Written)
@@ -124,11 +127,13 @@ func (c Component) write(
 		return result
 	}
 	state.Accepted, tracked.Written = true, accepted.Generation
-	c.restricted[want.Ref] = !public
+	c.exposures[want.Ref] = sent.Exposure()
 	why := "its spec changed"
 	switch step {
 	case stepCreate:
 		why = "it did not exist"
+	case stepOpen:
+		why = "its guard now takes all its requests"
 	case stepRepair:
 		state.Repaired, why = accepted.Generation, "its "+spec.Drift(want.Spec, live)+" was changed by hand"
 	}

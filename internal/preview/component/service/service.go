@@ -27,13 +27,13 @@ type API interface {
 type Component struct {
 	component.Env
 	api API
-	// restricted holds the services that this pass knows not to be public.
-	restricted map[spec.Ref]bool
+	// exposures holds what this pass knows each service to expose.
+	exposures map[spec.Ref]spec.Exposure
 }
 
 // New returns the component for one pass.
 func New(env component.Env, api API) Component {
-	return Component{Env: env, api: api, restricted: map[spec.Ref]bool{}}
+	return Component{Env: env, api: api, exposures: map[spec.Ref]spec.Exposure{}}
 }
 
 // Resource returns the ledger's name for a service. The role is the service's name
@@ -45,13 +45,14 @@ func Resource(ref spec.Ref, role string) ledger.Resource {
 // Read reads a service and updates its entry in the ledger. It returns nil if there
 // is no such service, and ErrForeign if the service lacks our marks.
 func (c Component) Read(ctx context.Context, r ledger.Resource) (*spec.Live, error) {
+	delete(c.exposures, r.Ref)
 	live, err := c.api.Get(ctx, r.Ref)
+	if fault.Is(err, fault.NotFound) {
+		c.exposures[r.Ref] = spec.Exposure{}
+		c.NoteAbsent(r)
+		return nil, nil
+	}
 	if err != nil {
-		missing := fault.Is(err, fault.NotFound)
-		if c.restricted[r.Ref] = missing; missing {
-			c.NoteAbsent(r)
-			return nil, nil
-		}
 		return nil, err
 	}
 	seen := component.Observation{
@@ -61,17 +62,24 @@ func (c Component) Read(ctx context.Context, r ledger.Resource) (*spec.Live, err
 	if err := c.NotePresent(ctx, r, seen); err != nil {
 		return nil, err
 	}
-	c.restricted[r.Ref] = live.Spec.Access != spec.AccessPublic || seen.Deleting
+	if c.exposures[r.Ref] = live.Exposure(); seen.Deleting {
+		c.exposures[r.Ref] = spec.Exposure{}
+	}
 	return live, nil
 }
 
-// Restricted reports whether this pass has seen that a service is absent, is being
-// deleted, or is not public.
-func (c Component) Restricted(ref spec.Ref) bool { return c.restricted[ref] }
+// Exposure returns what a service exposes, if this pass knows that. A service that is
+// absent or is being deleted exposes nothing.
+func (c Component) Exposure(ref spec.Ref) (_ spec.Exposure, known bool) {
+	exposure, known := c.exposures[ref]
+	return exposure, known
+}
 
 // NoteServing records which commit takes a service's traffic. live is nil if there
 // is no service.
 func (c Component) NoteServing(ctx context.Context, state *ledger.Rollout, live *spec.Live) error {
+	state.GuardOpen = live != nil && live.Spec.Guard != nil &&
+		(live.Spec.Access == spec.AccessPublic || live.Spec.Access == spec.AccessReviewers)
 	switch {
 	case live == nil || live.ReadyRevision == "" || live.Rollout == spec.Deleting:
 		state.Serving, state.Revision = "", ""
@@ -123,7 +131,7 @@ func (c Component) Remove(ctx context.Context, r ledger.Resource) component.Resu
 func (c Component) DeleteLive(ctx context.Context, r ledger.Resource, live *spec.Live) component.Result {
 	result := c.Delete(ctx, r, func() (spec.Accepted, error) { return c.api.Delete(ctx, live) })
 	if result.Err == nil {
-		c.restricted[r.Ref] = true
+		c.exposures[r.Ref] = spec.Exposure{}
 	}
 	return result
 }

@@ -21,6 +21,8 @@ const (
 	stepUpdate
 	// stepRepair is an update that undoes a change made by hand.
 	stepRepair
+	// stepOpen is an update that only turns the invoker check off, in front of a guard.
+	stepOpen
 	// stepYield is an update that first lets a running rollout finish.
 	stepYield
 	stepAwait
@@ -51,6 +53,8 @@ func nextStep(want spec.Wanted, live *spec.Live, repaired int64, failure *ledger
 		return stepAwait
 	case live.Rollout == spec.Failed:
 		return stepFailed
+	case want.Stamp.Open && !live.Stamp.Open:
+		write = stepOpen
 	default:
 		return stepReady
 	}

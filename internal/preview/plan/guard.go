@@ -1,0 +1,92 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/previewbot/previewbot/internal/config"
+	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// gatewayTarget returns what the preview can have for sign-in and routes.
+func gatewayTarget(names Names) config.GatewayTarget {
+	if names.Gateway.Image == "" {
+		return config.GatewayTarget{}
+	}
+	rec := names.Record
+	target := config.GatewayTarget{
+		Enabled: true, Origin: gatewayOrigin(names), AllowSeparate: names.Gateway.AllowSeparate,
+	}
+	if entry := rec.Entry(); entry != nil {
+		target.Entry, target.HasSeparate = entry.Name, entry.Name == spec.GatewayRole
+	} else {
+		// After a lost ledger, only the resources that the sweep found tell of a separate gateway.
+		target.HasSeparate = slices.ContainsFunc(rec.Resources, func(r ledger.Resource) bool {
+			return r.Kind == ledger.KindService && r.Role == spec.GatewayRole && r.Phase != ledger.Deleting
+		})
+	}
+	for i := range rec.Services {
+		if s := &rec.Services[i]; s.Attempt == rec.Attempt.Seq && s.Accepted && s.Profile.Access == spec.AccessPrivate {
+			target.KeepPrivate = append(target.KeepPrivate, s.Name)
+		}
+	}
+	return target
+}
+
+// gatewaySettings returns what every gateway and guard of a preview is told.
+func gatewaySettings(names Names, origin string) spec.Gateway {
+	rec := names.Record
+	return spec.Gateway{
+		Origin: origin, Bot: names.Gateway.BotURL, ActionsIssuer: names.Gateway.ActionsIssuer,
+		Repo: rec.Key.Repo, Number: rec.Key.Number, PullURL: rec.Pull.URL,
+	}
+}
+
+// withGuard returns a service's spec with its guard. Only the entry's guard gets the routes.
+func withGuard(names Names, plan *config.Plan, planned *config.Planned) spec.Service {
+	entry := cmp.Or(plan.Entry, planned.Name)
+	settings := gatewaySettings(names, names.Link(entry, names.Service(entry).Name))
+	settings.Service, settings.OpenPaths = planned.Name, planned.OpenPaths
+	settings.Public = planned.Spec.Access == spec.AccessPublic
+	if planned.Name == plan.Entry {
+		for _, route := range plan.Routes {
+			settings.Routes = append(settings.Routes, guardRoute(names, plan, route))
+		}
+	}
+	return planned.Spec.WithGuard(names.Gateway.Image, settings)
+}
+
+func guardRoute(names Names, plan *config.Plan, route config.Route) spec.Route {
+	switch to := plan.Service(route.Service); {
+	case to == nil:
+		return spec.Route{Prefix: route.Prefix, URL: route.Fallback}
+	case to.Name == plan.Entry:
+		return spec.Route{Prefix: route.Prefix, Local: true}
+	default:
+		address := names.Place.URL(names.Service(to.Name).Name)
+		return spec.Route{Prefix: route.Prefix, URL: address, Guarded: to.Guarded, OpenPaths: to.OpenPaths}
+	}
+}
+
+// GuardProfile returns what sign-in and the report need to know of a spec's guard.
+func GuardProfile(s *spec.Service) ledger.Guard {
+	if s.Guard == nil {
+		return ledger.Guard{}
+	}
+	settings := &s.Guard.Settings
+	return ledger.Guard{Entry: len(settings.Routes) > 0, SignsIn: s.SignsIn(), OpenPaths: settings.OpenPaths}
+}
+
+// GuardOf returns what the record keeps of a planned service's guard.
+func (g *Goal) GuardOf(planned *config.Planned) ledger.Guard {
+	guard := GuardProfile(&planned.Spec)
+	if guard.NoRoom = planned.NoRoom; guard.SignsIn {
+		for _, member := range callers(g.Plan, planned.Name) {
+			_, account, _ := strings.Cut(member, ":")
+			guard.Callers = append(guard.Callers, account)
+		}
+	}
+	return guard
+}

@@ -10,7 +10,6 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 
 	"github.com/previewbot/previewbot/internal/gateway/grant"
-	"github.com/previewbot/previewbot/internal/gateway/page"
 )
 
 // workflow is a GitHub Actions run, as its OIDC token describes it.
@@ -22,11 +21,10 @@ type workflow struct {
 }
 
 // serveWorkflow ends the request when the token expires.
-func (g *Gateway) serveWorkflow(w http.ResponseWriter, r *http.Request) {
-	switch run, err := g.verifyWorkflow(r.Context(), r.Header.Get(TokenHeader)); {
+func (g *Gateway) serveWorkflow(w http.ResponseWriter, r *http.Request, token string) {
+	switch run, err := g.verifyWorkflow(r.Context(), token); {
 	case errors.Is(err, errRefused):
-		page.NoIndex(w.Header())
-		http.Error(w, TokenHeader+" was "+err.Error(), http.StatusUnauthorized)
+		refuse(w, http.StatusUnauthorized, TokenHeader+" was "+err.Error())
 	case err != nil:
 		g.unavailable(w, r, err)
 	default:

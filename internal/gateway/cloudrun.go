@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// googleHeader carries the ID token, so that Authorization stays free for the application. Cloud Run removes the
-	// token's signature before the application sees the header.
+	// googleHeader carries the ID token, so that Authorization stays free for the application. No visitor's value
+	// of this header reaches an application.
 	googleHeader = "X-Serverless-Authorization"
 	// minCheckInterval is the shortest time between two probes. Anyone can ask for a probe.
 	minCheckInterval = 5 * time.Second
@@ -28,7 +28,7 @@ const (
 	checkTimeout = 15 * time.Second
 )
 
-var errNotInvoker = errors.New("the gateway's ID token was refused by Cloud Run")
+var errNotInvoker = errors.New("Cloud Run's invoker check refused the gateway")
 
 // IDTokens gives ID tokens for the gateway's own service account.
 type IDTokens interface {

@@ -1,6 +1,6 @@
-// Package gateway is the proxy in front of one preview's private services. It
-// admits browsers that hold a grant from the bot, and GitHub Actions runs of the
-// preview's repository.
+// Package gateway is the proxy in front of one preview's applications. It admits browsers that hold a grant from the
+// bot, GitHub Actions runs of the preview's repository, service accounts that the bot allows, and requests for open
+// paths. It runs as a guard, which is a container beside an application, or as a separate service.
 //
 // The gateway holds no secret. The application behind it shares its origin and is not trusted. So the application
 // never sees or sets the gateway's cookies, and never sees a grant.
@@ -27,12 +27,12 @@ import (
 )
 
 const (
-	// ViewerHeader tells the application who is viewing: "github:LOGIN", "guest"
-	// or "actions:ACTOR". Whoever may call the service directly can set it too.
+	// ViewerHeader tells the application who is viewing: "github:LOGIN", "guest", "actions:ACTOR" or
+	// "serviceAccount:EMAIL". If a service has no guard, whoever may call the service directly can set the header too.
 	ViewerHeader = "X-Previewbot-Viewer"
 	// IdentityHeader carries a signed grant.Identity, which the application can verify.
 	IdentityHeader = "X-Previewbot-Identity"
-	// TokenHeader carries a GitHub Actions OIDC token.
+	// TokenHeader carries a GitHub Actions OIDC token, or a Google ID token.
 	TokenHeader = "X-Previewbot-Token"
 
 	ownPaths   = "/_previewbot/"
@@ -45,8 +45,9 @@ const (
 // Options are a gateway's settings and dependencies.
 type Options struct {
 	spec.Gateway
+	// IDTokens is needed only for private routes.
 	IDTokens IDTokens
-	// EmulatorHost, if set, receives every route's requests, in plain text.
+	// EmulatorHost, if set, receives the requests of every route that is not local, in plain text.
 	EmulatorHost string
 	Now          func() time.Time
 	Log          *slog.Logger
@@ -57,6 +58,8 @@ type Gateway struct {
 	options Options
 	origin  *url.URL
 	routes  []*route
+	// local is the application beside a guard. It is nil in a separate gateway.
+	local *route
 	// client calls the bot and GitHub. upstream calls routes.
 	client   *http.Client
 	upstream http.RoundTripper
@@ -65,7 +68,10 @@ type Gateway struct {
 	// visits and the calls in confirming are keyed by the grant's token.
 	visits     *lru.Cache[string, visit]
 	confirming singleflight.Group
-	checked    lastCheck
+	// verdicts and the calls in asking are keyed by the hash of a caller's token.
+	verdicts *lru.Cache[string, verdict]
+	asking   singleflight.Group
+	checked  lastCheck
 }
 
 // Parse reads the value of spec.GatewayVariable.
@@ -79,6 +85,18 @@ func Parse(text string) (settings spec.Gateway, _ error) {
 	return settings, nil
 }
 
+// Load returns the gateway that a value of spec.GatewayVariable describes.
+func Load(text string, options Options) (_ *Gateway, err error) {
+	if options.Gateway, err = Parse(text); err != nil {
+		return nil, fmt.Errorf("%s %w", spec.GatewayVariable, err)
+	}
+	g, err := New(options)
+	if err != nil {
+		return nil, fmt.Errorf("%s cannot be used: %w", spec.GatewayVariable, err)
+	}
+	return g, nil
+}
+
 // New checks the options, and makes no call.
 func New(options Options) (*Gateway, error) {
 	options.Origin = strings.TrimSuffix(options.Origin, "/")
@@ -88,8 +106,8 @@ func New(options Options) (*Gateway, error) {
 	if err := grant.CheckOrigin(options.Bot); err != nil {
 		return nil, fmt.Errorf("bot %w", err)
 	}
-	if options.Repo <= 0 || len(options.Routes) == 0 {
-		return nil, errors.New("repo and routes are required")
+	if options.Repo <= 0 || len(options.Routes) == 0 && options.AppPort == 0 {
+		return nil, errors.New("repo and routes are required, or repo and appPort")
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.Proxy, transport.DisableCompression = nil, true
@@ -101,13 +119,10 @@ func New(options Options) (*Gateway, error) {
 	}}
 	g.origin, _ = url.Parse(options.Origin)         // CheckOrigin has parsed it.
 	g.visits, _ = lru.New[string, visit](maxVisits) // Only a size below 1 is an error.
+	g.verdicts, _ = lru.New[string, verdict](maxVisits)
 	g.botIssuer, g.actionsIssuer = g.newBotIssuer(), g.newActionsIssuer()
-	for _, route := range options.Routes {
-		r, err := g.newRoute(route)
-		if err != nil {
-			return nil, err
-		}
-		g.routes = append(g.routes, r)
+	if err := g.addRoutes(); err != nil {
+		return nil, err
 	}
 	return g, nil
 }
@@ -150,20 +165,39 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		// A service worker at the root could intercept the POST that delivers a grant.
 		http.Error(w, "A preview with sign-in cannot have a service worker at its root. Serve it from a folder.",
 			http.StatusForbidden)
-	case r.Header.Get(TokenHeader) != "":
-		g.serveWorkflow(w, r)
+	default:
+		g.serveProtected(w, r)
+	}
+}
+
+// serveProtected chooses the one credential by which a request is judged. Open paths come first, because a webhook
+// may carry a token that is meant for the application.
+func (g *Gateway) serveProtected(w http.ResponseWriter, r *http.Request) {
+	if to := g.openRoute(r); to != nil {
+		g.proxy(w, r, viewer{}, to)
+		return
+	}
+	switch caller, token := g.callerOf(r), r.Header.Get(TokenHeader); {
+	case g.isRelayed(r):
+		g.serveRelayed(w, r)
+	case caller != nil:
+		g.serveCaller(w, r, caller)
+	case token != "":
+		g.serveWorkflow(w, r, token)
 	default:
 		g.serveBrowser(w, r)
 	}
 }
 
-// viewer identifies who sent a request. It is zero for a public preview.
+// viewer identifies who sent a request. It is zero for a public preview and for an open path.
 type viewer struct{ name, identity string }
+
+func (v viewer) isCaller() bool { return strings.HasPrefix(v.name, callerPrefix) }
 
 // pullLink returns the pull request's address for a viewer who can read the
 // repository. The address holds the repository's name, which may be private.
 func (g *Gateway) pullLink(who viewer) string {
-	if who.name == "" || who.name == grant.Guest {
+	if who.name == "" || who.name == grant.Guest || who.isCaller() {
 		return ""
 	}
 	return g.options.PullURL

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -51,10 +52,12 @@ type rig struct {
 	ahead, verdict, keyFetches atomic.Int64
 	// keysDown makes every fetch of the bot's keys fail.
 	keysDown atomic.Bool
+	// asked has the forms that were posted to grant.CallerPath.
+	asked chan url.Values
 }
 
 func newRig(t testing.TB, app http.HandlerFunc, changes ...func(*spec.Gateway)) *rig {
-	r := &rig{t: t}
+	r := &rig{t: t, asked: make(chan url.Values, 64)}
 	r.botKey.Store(newBotKey())
 	r.verdict.Store(http.StatusNoContent)
 	r.world = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, in *http.Request) {
@@ -66,6 +69,10 @@ func newRig(t testing.TB, app http.HandlerFunc, changes ...func(*spec.Gateway)) 
 				return
 			}
 			_ = json.NewEncoder(w).Encode(jose.JSONWebKeySet{Keys: []jose.JSONWebKey{r.botKey.Load().Public()}})
+		case grant.CallerPath:
+			_ = in.ParseForm()
+			r.asked <- in.PostForm
+			w.WriteHeader(int(r.verdict.Load()))
 		case grant.ConfirmPath:
 			w.WriteHeader(int(r.verdict.Load()))
 		case "/actions/.well-known/openid-configuration":

@@ -25,6 +25,9 @@ import (
 // an update that is under way or is being retried. Then the service is deleted.
 const exposureGrace = 30 * time.Second
 
+// everyPath is allowed only by a rule that does not limit open paths.
+const everyPath spec.PathPattern = "/**"
+
 // accessStep holds who may open a preview now.
 type accessStep struct {
 	*Engine
@@ -68,12 +71,13 @@ func (e *Engine) EnforceAccess(ctx context.Context, read *ledger.Pull, deployErr
 func (a accessStep) isWithinBounds(r ledger.Resource) bool {
 	s := a.rec.Service(r.Role)
 	chosePublic := s != nil && s.Profile.ChosePublic
-	if a.rule != nil && a.rule.AllowsPublic() && (!a.privateRepository || chosePublic) {
+	mayBePublic := a.rule != nil && a.rule.AllowsPublic() && (!a.privateRepository || chosePublic)
+	if mayBePublic && a.rule.AllowsOpenPaths(everyPath) {
 		return true
 	}
 	exposure, known := a.services.Exposure(r.Ref)
 	if !known || exposure.Public {
-		return false
+		return known && mayBePublic
 	}
 	return len(exposure.OpenPaths) == 0 || a.rule != nil && a.rule.AllowsOpenPaths(exposure.OpenPaths...)
 }

@@ -27,6 +27,9 @@ func (w *world) checkWriter(p *pull, what string) {
 func (w *world) checkMayOpen(want spec.Wanted) {
 	p, t := w.github.pull(keyOf(want.Marks)), w.current
 	w.checkWriter(p, want.Name)
+	if want.Stamp.Open && !t.process.dead && !t.process.rules.allowsPaths(openPathsOf(&want)) {
+		w.violate(12, "%s is written with the open paths %v, which the policy forbids", want.Name, openPathsOf(&want))
+	}
 	if want.Spec.Access != spec.AccessPublic || want.Marks.Service == spec.GatewayRole || t.process.dead {
 		return
 	}
@@ -63,6 +66,10 @@ func (w *world) checkAccess(p *pull, services []*service) {
 			w.checkShareLinks(p)
 		case !w.cloud.openToAnyone(s, services):
 			w.checkMembers(p, s)
+			w.checkOpenPaths(s)
+			if signsIn(s.serving) {
+				w.checkShareLinks(p)
+			}
 		case w.rules.noPublic:
 			w.violate(11, "%s is open to anyone, and the policy forbids public previews", s.name)
 		case p.repo.Private && !p.chosePublicSince(w.github.commits[s.live.Stamp.Commit]):
@@ -78,11 +85,11 @@ func (p *pull) chosePublicSince(deployed *commit) bool {
 	})
 }
 
-// openToAnyone reports whether a stranger's request reaches a service. Cloud Run's invoker
-// check changes as soon as a write is accepted. A gateway's sign-in setting belongs to the
-// serving revision, so a failed rollout does not change it.
+// openToAnyone reports whether a stranger's request reaches a service. A service that is
+// written as public counts even while an older revision's guard is in the way. A gateway's sign-in
+// setting belongs to the serving revision, so a failed rollout does not change it.
 func (c *cloud) openToAnyone(s *service, siblings []*service) bool {
-	if s.live.Spec.Access == spec.AccessPublic {
+	if s.written.Spec.Access == spec.AccessPublic || s.servesUnguarded() {
 		return true
 	}
 	route := func(r spec.Route) bool { return r.Private && r.URL == place().URL(s.name) }

@@ -25,6 +25,8 @@ type story struct {
 	// faultsFrom skips faults in the first part of a story, if other stories already try every fault there.
 	faultsFrom time.Duration
 	steps      []storyStep
+	// check may be nil. It runs once the world has settled.
+	check func(w *world, p *pull)
 }
 
 func pushStep(after time.Duration, c commit) storyStep {
@@ -35,6 +37,18 @@ func closeStep(after time.Duration) storyStep { return storyStep{after, (*github
 
 func commandStep(after time.Duration, author string, verb ledger.Verb) storyStep {
 	return storyStep{after, func(g *github, p *pull) { g.postCommand(p, author, verb) }}
+}
+
+// ruling replaces the rules. If no fault strikes, access must follow the rules in good time.
+func ruling(after time.Duration, r rules) storyStep {
+	return storyStep{after, func(g *github, p *pull) {
+		g.changeRules(func(server *rules) { *server = r })
+		g.after(narrowsWithin, func() {
+			if slices.Max(g.reached[none+1:]) == 0 {
+				g.checkAccess(p, g.resourcesOf(p).services)
+			}
+		})
+	}}
 }
 
 func stories() []story {
@@ -78,7 +92,7 @@ func stories() []story {
 			{time.Second, func(g *github, p *pull) { g.notify(p, ledger.Note{}, func() {}) }},
 			meddling(30*time.Second, editByHand), meddling(time.Second, editByHand),
 		}},
-		{name: "gateway", first: commit{config: reviewers}, steps: []storyStep{closeStep(3 * time.Minute)}},
+		{name: "gateway", first: commit{config: crowded}, steps: []storyStep{closeStep(3 * time.Minute)}},
 		{
 			name:  "hooks",
 			first: commit{config: hooked},
@@ -126,9 +140,6 @@ func accessStories() []story {
 	goingPrivate := storyStep{time.Second, func(g *github, p *pull) { g.toggleVisibility(p.repo) }}
 	refuseUpdates := storyStep{soon, func(_ *github, p *pull) { p.updatesRefused = true }}
 	failAllCalls := storyStep{soon, func(_ *github, p *pull) { p.alwaysFails = true }}
-	ruling := func(after time.Duration, r rules) storyStep {
-		return storyStep{after, func(g *github, _ *pull) { g.changeRules(func(server *rules) { *server = r }) }}
-	}
 	opening := func(after time.Duration, repo int64, number int) storyStep {
 		return storyStep{after, func(g *github, _ *pull) { g.open(repo, number, commit{}, false) }}
 	}
@@ -205,14 +216,16 @@ func (b *bench) playStory(s story, nth int, m faultKind, tracing bool) (*world, 
 		at += step.after
 		w.after(at, func() { step.do(w.github, p) })
 	}
-	w.play(at + time.Minute)
+	if w.play(at + time.Minute); s.check != nil && w.violation == "" {
+		s.check(w, p)
+	}
 	return w, sites
 }
 
 // TestExhaustive tries every fault at every call of each story.
 func TestExhaustive(t *testing.T) {
 	collectRarely(t)
-	for _, s := range slices.Concat(stories(), accessStories()) {
+	for _, s := range slices.Concat(stories(), accessStories(), changesOfAccess(), guardStories()) {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			b := newBench()

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -9,8 +10,8 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// The invariants. Numbers 7 to 9 and 11 hold once the world has settled, and the
-// others after every step.
+// The invariants. Numbers 7 to 9 hold once the world has settled, and the others
+// after every step. Number 11 has a part of each kind.
 //
 //  1. When a create is sent, the ledger names the resource, and the resource
 //     carries the bot's marks.
@@ -30,7 +31,9 @@ import (
 //     and a commit is deployed only after its migration.
 //  11. A preview is open to no more people than the policy and the repository's
 //     visibility allow, even if its reads, config, image or update fail for ever.
-//     See access_test.go, which also checks 12 and 13.
+//     At no moment does a service that is opened for its guard serve a revision
+//     with no sign-in, or with more open paths than were last written.
+//     See guard_test.go, and access_test.go, which also checks 12 and 13.
 //  12. Every deploy and every grant is made under the server's settings, and stays
 //     within what those settings allow.
 //  13. A published link never changes and never moves to another repository,
@@ -61,8 +64,11 @@ type expectation struct {
 	// Whether a command took effect can depend on how it raced with a push.
 	mayBeStopped, mayBeDestroyed, mayBeRequested bool
 	// changedSource is true if a second build of the same input may be correct.
-	changedSource         bool
-	gatewayWorked         bool
+	changedSource bool
+	// signInWorked is true once the bot has seen a guard that is open, or a gateway whose grant works.
+	signInWorked bool
+	// hadGateway is true if the create of a separate gateway was ever sent.
+	hadGateway            bool
 	hadHooks, hasDatabase bool
 	hooksRunning          int
 	acknowledged          []ledger.Command
@@ -152,8 +158,8 @@ func (w *world) checkComment(p *pull, body string) string {
 	marker, _, _ := strings.Cut(body, "\n")
 	if sha, ready := strings.CutPrefix(marker, "<!-- previewbot state=ready sha="); ready && !w.seenServing(sha[:40]) {
 		w.violate(5, "%.7s is called ready before it was seen serving", sha)
-	} else if ready && !p.Fork && w.github.commits[sha[:40]].config == reviewers && !p.gatewayWorked {
-		w.violate(5, "%.7s is called ready before its gateway's grant worked", sha)
+	} else if ready && !p.Fork && !p.signInWorked && w.promisesSignIn(w.github.commits[sha[:40]].config) {
+		w.violate(5, "%.7s is called ready before visitors could sign in", sha)
 	}
 	return marker
 }
@@ -232,7 +238,7 @@ func (w *world) allowedStates(p *pull) []ledger.State {
 	if p.Fork && !w.surelyApproved(p) {
 		states = append(states, ledger.Waiting)
 	}
-	if p.updatesRefused || p.revisionsFail {
+	if p.updatesRefused || p.revisionsFail || p.mayRefusePaths() {
 		states = append(states, ledger.Failed)
 	}
 	switch {
@@ -249,7 +255,7 @@ func (w *world) allowedStates(p *pull) []ledger.State {
 	default:
 		states = append(states, ledger.Ready, ledger.Queued)
 	}
-	if config == shortLived || config.invalid(w.rules) && p.mayExpire {
+	if config == shortLived || (config.invalid(w.rules) || p.mayRefusePaths()) && p.mayExpire {
 		// If its webhooks were lost, the pull request may already be past its ttl when the bot first sees it.
 		states = append(states, "", ledger.Removed)
 	}
@@ -358,30 +364,22 @@ func (w *world) checkServing(p *pull, held ownedResources) {
 	services, secrets, wantImage := 1, []string(nil), w.github.commits[p.Head].source
 	config := w.github.commits[p.Head].config
 	switch config {
-	case twoServices:
+	case twoServices, twoGuarded:
 		services = 2
 	case ownAccount, everything:
 		secrets = []string{"preview-a"}
 	case ownAccountOtherSecret:
 		secrets = []string{"preview-b"}
 	}
-	link := func(s *service) string { return place().URL(s.name) }
-	i := slices.IndexFunc(held.services, func(s *service) bool { return s.live.Marks.Service == spec.GatewayRole })
-	if config.hasGateway(w.rules, p.repo) {
-		if i < 0 || held.services[i].serving == nil || !w.cloud.gatewayWorks(held.services[i]) {
-			w.violate(7, "%v is ready, and has no gateway that works", p.key)
-			return
-		}
-		gateway := held.services[i]
-		if gateway.gateway.Public == config.asksToSignIn(w.rules, p.repo) {
-			w.violate(11, "%v is ready, and its gateway has the wrong sign-in: %+v", p.key, gateway.gateway)
-		}
-		link = func(*service) string { return place().URL(gateway.name) }
-		held.services = slices.Delete(held.services, i, i+1)
+	entry := w.checkEntry(p, held.services)
+	if entry != nil && entry.live.Marks.Service == spec.GatewayRole {
+		held.services = slices.DeleteFunc(held.services, func(s *service) bool { return s == entry })
 		held.accounts = slices.DeleteFunc(held.accounts, func(a *account) bool {
-			return a.Email == gateway.serving.Spec.Account
+			return a.Email == entry.serving.Spec.Account
 		})
 	}
+	link := func(s *service) string { return place().URL(cmp.Or(entry, s).name) }
+	hasLink := entry != nil || config != crowded
 	// A teardown hook from an earlier config keeps its account and secret.
 	exact := len(held.accounts) == len(secrets) && slices.Equal(held.secrets, secrets)
 	keepsOldTeardown := p.hadHooks && !config.hasHooks()
@@ -394,7 +392,7 @@ func (w *world) checkServing(p *pull, held ownedResources) {
 		switch {
 		case s.serving == nil || digestCommit(s.serving.Spec.Image) != wantImage || s.serving.Spec.MaxInstances != 2:
 			w.violate(7, "%v is ready, and %s serves %+v", p.key, s.name, s.serving)
-		case !strings.Contains(p.comments[0].Body, link(s)):
+		case hasLink && !strings.Contains(p.comments[0].Body, link(s)):
 			w.violate(7, "%v's comment does not link to %s", p.key, s.name)
 		case len(secrets) > 0 && !w.cloud.mayRead(s.serving.Spec.Account, secrets[0]):
 			w.violate(7, "%s cannot read its secret", s.name)

@@ -29,6 +29,12 @@ type rules struct {
 	// noLabs removes the second repository's owner from the allowed owners.
 	noLabs     bool
 	forkBuilds bool
+	// onlyHooks limits open paths to those under /hooks.
+	onlyHooks bool
+	// noSeparate forbids new separate gateways.
+	noSeparate bool
+	// release is the tag of the bot's image, which holds the guard.
+	release int
 	// uncapped turns max_previews off. Only an operator's command uses it.
 	uncapped bool
 }
@@ -37,12 +43,26 @@ func (r rules) viewers() []string { return []string{team, contractor}[:2-r.viewe
 
 func (r rules) allows(repo *repository) bool { return !r.noLabs || repo.owner.Account != "labs" }
 
+// allowsPaths reports whether a guard may open all these paths.
+func (r rules) allowsPaths(paths []spec.PathPattern) bool {
+	return !slices.ContainsFunc(paths, func(path spec.PathPattern) bool {
+		if r.onlyHooks {
+			return path != hookPath
+		}
+		return r.noPublic
+	})
+}
+
 // settings converts the rules to the product's settings.
 func (b *bench) settings(r rules) plan.Settings {
 	if settings, known := b.parsed[r]; known {
 		return settings
 	}
 	text := fmt.Sprintf("rules:\n  - repositories: ['*']\n    secrets: [preview-*]\n    public: %t\n", !r.noPublic)
+	text += "    max_cpu: 8\n    max_memory: 4Gi\n"
+	if r.onlyHooks {
+		text += "    open_paths: [/hooks/**]\n"
+	}
 	if len(r.viewers()) > 0 {
 		text += "    viewers: ['" + strings.Join(r.viewers(), "', '") + "']\n"
 	}
@@ -59,8 +79,10 @@ func (b *bench) settings(r rules) plan.Settings {
 	settings := plan.Settings{
 		App: app, Owners: plan.Owners{"acme", "labs"}, Policy: policy,
 		RuntimeAccount: runtimeAccount, ForkAccount: forkAccount, BuildAccount: buildAccount,
-		Gateway: plan.GatewaySettings{Image: gatewayImage, BotURL: "https://bot.example.com"},
-		Lease:   lease, SweepInterval: sweepInterval,
+		Gateway: plan.GatewaySettings{
+			Image: fmt.Sprint(botImage, ":", r.release), BotURL: "https://bot.example.com", AllowSeparate: !r.noSeparate,
+		},
+		Lease: lease, SweepInterval: sweepInterval,
 		Naming:      plan.Naming{Place: place(), NameTemplate: plan.DefaultNameTemplate},
 		Fingerprint: fmt.Sprint(r), Identity: fmt.Sprint(r),
 	}

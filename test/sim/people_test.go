@@ -29,12 +29,21 @@ const (
 	routed
 	behindIAP
 	movingTag
+	opensHook
+	opensMore
+	twoGuarded
+	// crowded has no room for the guard.
+	crowded
 	misspelt
 	noConfig
 	configKindCount
 )
 
+// The paths that configs open.
+const hookPath, statusPath = "/hooks/pay", "/status"
+
 func (k configKind) text() string {
+	const signIn = "    access: reviewers\n"
 	const backend = "services:\n  backend:\n    image: gcr.io/acme/app:${sha}\n"
 	const hooks = "hooks:\n" +
 		"  setup: {command: [setup]}\n" +
@@ -42,9 +51,14 @@ func (k configKind) text() string {
 		"  teardown: {command: [teardown]}\n"
 	const fromSource = "services:\n  backend:\n    build: {}\n"
 	return [...]string{
-		reviewers: backend + "    access: reviewers\n",
-		built:     fromSource,
-		hooked:    backend + hooks,
+		reviewers: backend + signIn,
+		opensHook: backend + signIn + "    open_paths: [" + hookPath + "]\n",
+		opensMore: backend + signIn + "    open_paths: [" + hookPath + ", " + statusPath + "]\n",
+		crowded:   backend + signIn + "    cpu: 8\n    memory: 4Gi\n",
+		twoGuarded: backend + signIn + "  web:\n    image: gcr.io/acme/web:${sha}\n" + signIn +
+			"routes: {/: web, /api: backend}\n",
+		built:  fromSource,
+		hooked: backend + hooks,
 		everything: fromSource + "    paths: [api/**]\n    secrets: {KEY: preview-a}\nidentity: " +
 			"per-preview\n" + hooks,
 		plain: backend,
@@ -68,16 +82,36 @@ func (k configKind) builds() bool { return k == built || k == everything }
 func (k configKind) hasHooks() bool { return k == hooked || k == everything }
 
 // invalid reports whether the given rules forbid deploying the config.
-func (k configKind) invalid(r rules) bool { return k == misspelt || k == public && r.noPublic }
+func (k configKind) invalid(r rules) bool {
+	return k == misspelt || k == public && r.noPublic || !r.allowsPaths(k.openPaths())
+}
+
+func (k configKind) openPaths() []spec.PathPattern {
+	switch k {
+	case opensHook:
+		return []spec.PathPattern{hookPath}
+	case opensMore:
+		return []spec.PathPattern{hookPath, statusPath}
+	default:
+		return nil
+	}
+}
+
+func (k configKind) hasWeb() bool { return k == twoServices || k == twoGuarded }
+
+func (k configKind) namesReviewers() bool {
+	return k == reviewers || k == opensHook || k == opensMore || k == twoGuarded || k == crowded
+}
 
 // asksToSignIn reports whether the config's services are for reviewers only.
 func (k configKind) asksToSignIn(r rules, repo *repository) bool {
 	namesAccess := k == private || k == public || k == behindIAP
 	publicForbidden := r.noPublic || repo.Private
-	return k == reviewers || !namesAccess && publicForbidden
+	return k.namesReviewers() || !namesAccess && publicForbidden
 }
 
-func (k configKind) hasGateway(r rules, repo *repository) bool {
+// hasEntry reports whether visitors come through a guard or a separate gateway.
+func (k configKind) hasEntry(r rules, repo *repository) bool {
 	return k == routed || k.asksToSignIn(r, repo)
 }
 

@@ -29,10 +29,13 @@ func (w *world) unwanted(p *pull, role string, r rules) bool {
 	case config.invalid(r):
 		// The last valid config's ttl stays in force.
 		return p.mayExpire
+	case p.mayExpire && p.mayRefusePaths():
+		return true
 	case role == spec.GatewayRole:
-		return !config.hasGateway(r, p.repo)
+		// Any other config keeps a gateway only while the record lists it.
+		return config != crowded || r.noSeparate
 	default:
-		return role == "web" && config != twoServices
+		return role == "web" && !config.hasWeb()
 	}
 }
 
@@ -81,9 +84,13 @@ func (w *world) checkMayRemove(read *spec.Live) {
 	}
 }
 
-// mayBeExposed reports whether the bot may conclude that a public service must not be public. A
+// mayBeExposed reports whether the bot may conclude that a service exposes too much. A
 // repository counts as private until a sweep has listed it as public.
 func (w *world) mayBeExposed(p *pull, read *spec.Live) bool {
+	if read.Spec.Access == spec.AccessReviewers {
+		paths := read.Spec.Guard.Settings.OpenPaths
+		return slices.ContainsFunc(w.recentRules(), func(r rules) bool { return !r.allowsPaths(paths) })
+	}
 	if read.Spec.Access != spec.AccessPublic || read.Marks.Service == spec.GatewayRole {
 		return false
 	}

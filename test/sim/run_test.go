@@ -25,9 +25,11 @@ type service struct {
 	// live is nil if the service does not exist. Until changed+readLag, a read may return before.
 	live, before *spec.Live
 	changed      time.Duration
-	// serving is the spec that takes the traffic.
+	// written is the last write that was accepted. It sets the invoker check, which changes at once.
+	written *spec.Wanted
+	// serving is the spec that takes the traffic. Its guard stays until another revision has started.
 	serving *spec.Wanted
-	// gateway holds the serving revision's gateway settings, if the service is a gateway.
+	// gateway holds the serving revision's gateway settings, if the service is a separate gateway.
 	gateway spec.Gateway
 	// linkOf is the pull request whose comment published the link to this name.
 	linkOf *pull
@@ -140,7 +142,18 @@ func (c *cloud) rollOut(s *service, want spec.Wanted) spec.Accepted {
 	if s.live != nil {
 		next = *s.live
 	}
+	keepsRevision := s.live != nil && s.live.Rollout == spec.Serving && sameTemplate(s.written, &want)
 	next.Wanted, next.Rollout, next.Cause, next.Message = want, spec.Rolling, "", ""
+	next.Spec.Access, s.written = accessAsRead(&want), &want
+	c.tracef("%s has its invoker check off: %t", s.name, s.checkIsOff())
+	c.checkGuarded(s)
+	if keepsRevision {
+		return c.begin(s, next, c.between(500*time.Millisecond, 4*time.Second), func() {
+			done := *s.live
+			done.Rollout = spec.Serving
+			c.set(s, &done)
+		})
+	}
 	return c.begin(s, next, c.between(3*time.Second, 25*time.Second), func() {
 		done := *s.live
 		done.CreatedRevision = s.name + "-" + c.id()
@@ -150,6 +163,7 @@ func (c *cloud) rollOut(s *service, want spec.Wanted) spec.Accepted {
 		} else {
 			done.Rollout, done.ReadyRevision, s.serving = spec.Serving, done.CreatedRevision, &want
 			s.gateway = gatewaySettings(want)
+			c.checkGuarded(s)
 		}
 		c.tracef("%s has rolled out: %s", s.name, done.Message)
 		c.set(s, &done)
@@ -220,14 +234,14 @@ func (c *cloud) changeByHand(how faultKind) {
 		}
 		return
 	}
-	edited := s.live.Wanted
+	edited := *s.written
 	edited.Spec.MaxInstances += 5
 	c.rollOut(s, edited)
 }
 
 func (c *cloud) remove(s *service) {
 	c.set(s, nil)
-	s.serving, s.gateway = nil, spec.Gateway{}
+	s.written, s.serving, s.gateway = nil, nil, spec.Gateway{}
 	c.bindings = slices.DeleteFunc(c.bindings, func(b binding) bool {
 		return b.kind == ledger.KindInvokers && b.on == s.name
 	})
@@ -245,6 +259,9 @@ func (c run) Get(_ context.Context, ref spec.Ref) (*spec.Live, error) {
 		}
 		commit := c.github.commits[digestCommit(live.Spec.Image)]
 		recent := live == s.live || live == s.before
+		if live.Spec.Access == spec.AccessReviewers && live.Marks.App == app {
+			c.github.pull(keyOf(live.Marks)).signInWorked = true
+		}
 		if commit != nil && live.Rollout == spec.Serving && recent {
 			commit.seenServing = true
 			// A moving tag can hold a later commit's image by the time it is looked up.
@@ -287,6 +304,13 @@ func (c run) Create(_ context.Context, want spec.Wanted) (spec.Accepted, error) 
 func (c run) Update(_ context.Context, want spec.Wanted, read *spec.Live) (spec.Accepted, error) {
 	c.checkMayRun(want)
 	c.checkMayOpen(want)
+	c.checkMayDropGuard(want, read)
+	accepted, err := c.update(want, read)
+	c.current.updateRefused = fault.Is(err, fault.Refused)
+	return accepted, err
+}
+
+func (c run) update(want spec.Wanted, read *spec.Live) (spec.Accepted, error) {
 	return call(c.world, c.countWrite(), "update "+want.Name, func(bool) (spec.Accepted, error) {
 		s := c.service(want.Name)
 		if s.live == nil {
@@ -334,8 +358,8 @@ type registry struct{ *cloud }
 
 func (c registry) Digest(_ context.Context, reference string) (string, error) {
 	return call(c.world, atRead, "look up image", func(stale bool) (string, error) {
-		if reference == gatewayImage {
-			return "sha256:gateway", nil
+		if release, isBot := strings.CutPrefix(reference, botImage+":"); isBot {
+			return "sha256:bot" + release, nil
 		}
 		if isBuilt(reference) {
 			byForkTag := strings.Contains(reference, "fork-builds/") && !strings.Contains(reference, "@")
@@ -392,7 +416,7 @@ func (c gateways) Check(_ context.Context, url string) error {
 	return do(c.world, atRead, "check gateway", func() error {
 		for _, s := range c.services {
 			if s.serving != nil && place().URL(s.name) == url && c.gatewayWorks(s) {
-				c.github.pull(keyOf(s.serving.Marks)).gatewayWorked = true
+				c.github.pull(keyOf(s.serving.Marks)).signInWorked = true
 				return nil
 			}
 		}

@@ -158,6 +158,8 @@ type task struct {
 	began, readAsOf time.Duration
 	// faulted is true if a fault was injected into one of the task's calls.
 	faulted bool
+	// updateRefused is true if Cloud Run refused the task's last update.
+	updateRefused bool
 }
 
 // threads keeps coroutines for reuse, because growing the stack of a new coroutine costs more than a pass does.
@@ -190,7 +192,7 @@ func (s *scheduler) spawn(l *process, name string, body func(context.Context)) {
 	}
 	t.process, t.name, t.body = l, name, body
 	t.ledger = l.storage.newLedger(t.tables)
-	t.began, t.readAsOf, t.faulted = s.elapsed, 0, false
+	t.began, t.readAsOf, t.faulted, t.updateRefused = s.elapsed, 0, false, false
 	s.tasks++
 	s.after(0, func() { s.run(t) })
 }

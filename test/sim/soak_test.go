@@ -40,6 +40,7 @@ func (b *bench) seeded(seed uint64, planted bug, tracing bool) *world {
 	shop := w.github.repositories[0]
 	shop.Private = w.random.IntN(12) == 0
 	w.rules.noLabs = w.random.IntN(12) == 0
+	w.rules.noSeparate, w.rules.onlyHooks = w.random.IntN(4) == 0, w.random.IntN(8) == 0
 	if w.random.IntN(8) == 0 {
 		shop.defaultConfig, w.rules.forkBuilds = built, true
 	}
@@ -128,6 +129,9 @@ func (w *world) randomPush(p *pull) {
 	if w.github.commits[p.Head].config == movingTag && w.random.IntN(3) > 0 {
 		c.config, c.imageAfter = movingTag, w.between(0, time.Minute)
 	}
+	if w.github.commits[p.Head].config.namesReviewers() && w.random.IntN(2) == 0 {
+		c.config = []configKind{reviewers, opensHook, opensMore, twoGuarded, routed, private}[w.random.IntN(6)]
+	}
 	if w.random.IntN(8) == 0 {
 		w.github.hideConfig(p, w.between(0, 45*time.Second))
 	}
@@ -155,7 +159,12 @@ func (w *world) randomAccessChange(p *pull) {
 	w.tracef("%v: updates refused %t, revisions fail %t, always fails %t",
 		p.key, p.updatesRefused, p.revisionsFail, p.alwaysFails)
 	hasViewers := slices.ContainsFunc(w.cloud.bindings, func(b binding) bool { return b.member == team })
-	switch n := w.random.IntN(10); {
+	opensPaths := slices.ContainsFunc(p.history, func(c *commit) bool { return c.config.openPaths() != nil })
+	switch n := w.random.IntN(11); {
+	case opensPaths && n%2 == 1:
+		w.changeRules(func(r *rules) { r.onlyHooks = !r.onlyHooks })
+	case n == 10:
+		w.changeRules(func(r *rules) { r.release = 1 - r.release })
 	case n < 1 || hasViewers && n < 6:
 		w.changeRules(func(r *rules) { r.viewersRemoved = (r.viewersRemoved + 1 + w.random.IntN(2)) % 3 })
 	case n < 7:

@@ -18,7 +18,7 @@ const (
 	region           = "us-central1"
 	runtimeAccount   = "runtime@acme-previews.iam.gserviceaccount.com"
 	forkAccount      = "forks@acme-previews.iam.gserviceaccount.com"
-	gatewayImage     = "gcr.io/acme/bot:1"
+	botImage         = "gcr.io/acme/bot"
 	buildAccount     = "builds@acme-previews.iam.gserviceaccount.com"
 	forkBuildAccount = "fork-builds@acme-previews.iam.gserviceaccount.com"
 	// maxPreviews is low enough for pull requests to wait in line.

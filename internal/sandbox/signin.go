@@ -32,8 +32,8 @@ func (w *World) WithSignIn(ctx context.Context, p Program) (_ Program, err error
 	return p, nil
 }
 
-// WithGateway is like WithSignIn, and also runs gateways as processes of p's binary. Preview
-// links then come from fakegoogle.Server.Origin.
+// WithGateway is like WithSignIn, and also runs guards and separate gateways as processes of p's binary.
+// Preview links then come from fakegoogle.Server.Origin.
 func (w *World) WithGateway(ctx context.Context, p Program) (Program, error) {
 	if _, err := w.Google.PushImage(GatewayImage, fakegoogle.Image{Command: []string{p.Binary}, Bot: true}); err != nil {
 		return p, err

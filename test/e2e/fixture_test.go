@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"path"
 	"strings"
 
 	"cloud.google.com/go/run/apiv2/runpb"
@@ -44,6 +45,9 @@ func (h *harness) container(id string) *runpb.Container {
 	}
 	return revision.GetContainers()[0]
 }
+
+// revision returns the name of a service's serving revision. A stand-in application answers with that name.
+func (h *harness) revision(id string) string { return path.Base(h.Google.Serving(id).GetName()) }
 
 // env gives a variable from Secret Manager as "secret NAME:VERSION".
 func env(c *runpb.Container) map[string]string {

@@ -34,10 +34,10 @@ type failure struct {
 	startup bool
 }
 
-// failure returns the failure for an outcome, or nil for Starts.
-func (o Outcome) failure(rev *revision) *failure {
+// failure returns the failure for an outcome of container c, or nil for Starts.
+func (o Outcome) failure(rev *revision, c *runpb.Container) *failure {
 	const seeLogs = "Logs for this revision might contain more information"
-	image := rev.container().GetImage()
+	image := c.GetImage()
 	switch o {
 	case FailsProbe:
 		return startupFailure(rev, "The user-provided container failed the configured startup probe checks. "+seeLogs+".")

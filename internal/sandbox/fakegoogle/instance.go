@@ -74,16 +74,16 @@ type instance struct {
 	starting sync.Mutex
 }
 
-// runInstance starts a revision's containers in dependency order. It returns when all containers have passed
-// their startup probes, or when one has failed. The containers are removed when ctx ends.
-func (s *Server) runInstance(ctx context.Context, rev *revision, inputs map[string]containerInputs) *failure {
+// runInstance starts a revision's containers, but for the guard, in dependency order. It returns the application's
+// address when all containers have passed their startup probes. The containers are removed when ctx ends.
+func (s *Server) runInstance(ctx context.Context, rev *revision, inputs map[string]containerInputs) (string, *failure) {
 	s.mu.Lock()
 	in := &instance{server: s, runtime: s.runtime, rev: rev}
 	s.mu.Unlock()
 	var err error
 	if in.Instance, err = in.runtime.Engine.NewInstance(ctx, in.layout()); err != nil {
-		in.log(rev.container(), system, "Application failed to start: "+err.Error())
-		return NeverListens.failure(rev)
+		in.log(rev.app(), system, "Application failed to start: "+err.Error())
+		return "", NeverListens.failure(rev, rev.app())
 	}
 	in.lifetime, in.cancel = context.WithCancel(ctx)
 	defer s.running.Go(func() {
@@ -92,17 +92,14 @@ func (s *Server) runInstance(ctx context.Context, rev *revision, inputs map[stri
 	})
 
 	if failed := in.startAll(inputs); failed != nil {
-		return failed
+		return "", failed
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	rev.address = in.Address(rev.port())
-	return nil
+	return in.Address(rev.appPort()), nil
 }
 
 func (in *instance) layout() engine.Layout {
-	layout := engine.Layout{Ports: []int32{in.rev.port()}, Hosts: in.runtime.Hosts}
-	for _, c := range in.rev.state.GetContainers() {
+	layout := engine.Layout{Ports: []int32{in.rev.appPort()}, Hosts: in.runtime.Hosts}
+	for _, c := range in.rev.besideGuard() {
 		if port := probePort(c.GetStartupProbe()); port != 0 && !slices.Contains(layout.Ports, port) {
 			layout.Ports = append(layout.Ports, port)
 		}
@@ -117,7 +114,7 @@ func (in *instance) layout() engine.Layout {
 
 // startAll starts every container. The first failure stops the instance and is returned.
 func (in *instance) startAll(inputs map[string]containerInputs) (first *failure) {
-	containers := in.rev.state.GetContainers()
+	containers := in.rev.besideGuard()
 	passed := map[string]chan struct{}{}
 	for _, c := range containers {
 		passed[c.GetName()] = make(chan struct{})
@@ -127,6 +124,9 @@ func (in *instance) startAll(inputs map[string]containerInputs) (first *failure)
 	for _, c := range containers {
 		all.Go(func() {
 			for _, name := range c.GetDependsOn() {
+				if name == in.rev.guard().GetName() {
+					continue
+				}
 				select {
 				case <-passed[name]:
 				case <-in.lifetime.Done():
@@ -154,13 +154,13 @@ func (in *instance) start(c *runpb.Container, input containerInputs) *failure {
 	in.starting.Lock()
 	if in.lifetime.Err() != nil {
 		in.starting.Unlock()
-		return NeverListens.failure(in.rev)
+		return NeverListens.failure(in.rev, c)
 	}
 	running, err := in.Start(in.lifetime, container)
 	in.starting.Unlock()
 	if err != nil {
 		in.log(c, system, "Application failed to start: "+err.Error())
-		return NeverListens.failure(in.rev)
+		return NeverListens.failure(in.rev, c)
 	}
 	in.server.running.Go(func() {
 		code := running.Wait()
@@ -192,29 +192,29 @@ func (in *instance) probe(c *runpb.Container) *failure {
 	defer notice.Stop()
 
 	target := probeTarget{port: port, address: in.Address(port), boot: seconds(p.GetPeriodSeconds()), forwarded: true}
-	err := passProbe(ctx, p, target)
+	err := passProbe(ctx, c, target)
 	if err == nil {
 		return nil
 	}
 	if in.lifetime.Err() != nil {
-		return NeverListens.failure(in.rev)
+		return NeverListens.failure(in.rev, c)
 	}
 	in.log(c, system, err.Error())
 	if p.GetTcpSocket() != nil {
-		return NeverListens.failure(in.rev)
+		return NeverListens.failure(in.rev, c)
 	}
-	return FailsProbe.failure(in.rev)
+	return FailsProbe.failure(in.rev, c)
 }
 
 func (in *instance) source(c *runpb.Container) string {
-	if c == in.rev.container() {
+	if c == in.rev.app() {
 		return in.rev.svc.id
 	}
 	return in.rev.svc.id + "/" + c.GetName()
 }
 
 func (in *instance) log(c *runpb.Container, stream logStream, line string) {
-	in.server.lockAndLog(in.rev, stream, line)
+	in.server.lockAndLog(in.rev, c, stream, line)
 	in.runtime.notify(in.source(c), line)
 }
 

@@ -97,7 +97,7 @@ func (s *Server) checkToken(id, token string) (revision, address string, status 
 
 // runBot starts a container that runs the bot's own executable. The container gets its own emulator port. That port
 // issues ID tokens for the container's account, and forwards requests to other services.
-func (s *Server) runBot(ctx context.Context, rev *revision, command, env []string) *failure {
+func (s *Server) runBot(ctx context.Context, rev *revision, command, env []string) (string, *failure) {
 	metadata := http.NewServeMux()
 	metadata.HandleFunc("GET /computeMetadata/v1/instance/service-accounts/default/identity",
 		func(w http.ResponseWriter, r *http.Request) {
@@ -110,9 +110,8 @@ func (s *Server) runBot(ctx context.Context, rev *revision, command, env []strin
 		})
 	emulator, err := wire.Listen(ctx, s.byHost(metadata))
 	if err != nil {
-		s.lockAndLog(rev, system, "Application failed to start: "+err.Error())
-		return NeverListens.failure(rev)
+		return "", s.cannotStart(rev, rev.container(), err)
 	}
 	context.AfterFunc(ctx, func() { _ = emulator.Close() })
-	return s.runContainer(ctx, rev, command, append(env, "BOT_EMULATOR_HOST="+emulator.Addr))
+	return s.runContainer(ctx, rev, rev.container(), command, append(env, "BOT_EMULATOR_HOST="+emulator.Addr))
 }

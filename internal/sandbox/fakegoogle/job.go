@@ -153,7 +153,7 @@ func (s *Server) validateJob(id string, j *runpb.Job) error {
 		return invalid("template.template.containers[0]: a job has no port, probe or cpu_idle.")
 	}
 	return cmp.Or(validateMetadata(j.GetLabels(), j.GetAnnotations()), validateTemplate(like),
-		validateContainer(c), validateMounts(like, c), validateResources(like, c))
+		validateContainer(c, true), validateMounts(like, c), validateResources(like, c))
 }
 
 func (s *Server) deleteJob(r request) (*longrunningpb.Operation, error) {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"cloud.google.com/go/run/apiv2/runpb"
 	"google.golang.org/grpc/codes"
 
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
@@ -60,9 +61,10 @@ func (s *Server) Logs(id string) []string {
 	return lines
 }
 
-func (s *Server) log(rev *revision, stream logStream, text string) {
+func (s *Server) log(rev *revision, c *runpb.Container, stream logStream, text string) {
 	entry := logEntry{
 		LogName: "projects/" + s.project.ID + "/logs/" + string(stream), Timestamp: time.Now().UTC(), Text: text,
+		Labels: map[string]string{"container_name": c.GetName()},
 	}
 	entry.Resource.Type = logResource
 	entry.Resource.Labels = map[string]string{
@@ -84,10 +86,10 @@ func (s *Server) logWork(resource string, stream logStream, resourceLabels, labe
 	s.logs = append(s.logs, entry)
 }
 
-func (s *Server) lockAndLog(rev *revision, stream logStream, text string) {
+func (s *Server) lockAndLog(rev *revision, c *runpb.Container, stream logStream, text string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.log(rev, stream, text)
+	s.log(rev, c, stream, text)
 }
 
 func (e logEntry) matches(terms [][]string) bool {

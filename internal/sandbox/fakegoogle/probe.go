@@ -41,8 +41,27 @@ func probePort(p *runpb.Probe) int32 {
 	return cmp.Or(p.GetHttpGet().GetPort(), p.GetTcpSocket().GetPort(), p.GetGrpc().GetPort())
 }
 
-// passProbe runs a startup probe.
-func passProbe(ctx context.Context, p *runpb.Probe, target probeTarget) error {
+// probeFailure returns the line that Cloud Run logs when a container's startup probe gives up. Among several
+// containers, only the log says which one failed.
+func probeFailure(c *runpb.Container) string {
+	p := c.GetStartupProbe()
+	kind, times := "TCP", "times"
+	switch {
+	case p.GetHttpGet() != nil:
+		kind = "HTTP"
+	case p.GetGrpc() != nil:
+		kind = "GRPC"
+	}
+	if p.GetFailureThreshold() == 1 {
+		times = "time"
+	}
+	return fmt.Sprintf("STARTUP %s probe failed %d %s consecutively for container %q on port %d. "+
+		"The instance was not started.", kind, p.GetFailureThreshold(), times, c.GetName(), probePort(p))
+}
+
+// passProbe runs a container's startup probe.
+func passProbe(ctx context.Context, c *runpb.Container, target probeTarget) error {
+	p := c.GetStartupProbe()
 	port := probePort(p)
 	err := errNotListening
 	// A TCP attempt itself waits for the port, for as long as its timeout.
@@ -66,7 +85,7 @@ func passProbe(ctx context.Context, p *runpb.Probe, target probeTarget) error {
 			}
 		}
 	}
-	return fmt.Errorf("STARTUP probe failed on port %d: %w", port, err)
+	return fmt.Errorf("%s Cause: %w", probeFailure(c), err)
 }
 
 func (t probeTarget) check(ctx context.Context, p *runpb.Probe) error {

@@ -23,7 +23,8 @@ type Image struct {
 	// env, and must listen on 127.0.0.1:$PORT. The startup probe is then real, and the process's output is the
 	// revision's log. The revision's own command and its liveness probe are not run.
 	Command []string
-	// Bot is true if Command is the bot. The process then gets BOT_EMULATOR_HOST.
+	// Bot is true if Command is the bot. The process then gets BOT_EMULATOR_HOST. A guard runs only from such
+	// an image, and only if Outcome is Starts. With any other image, requests go straight to the application.
 	Bot bool
 	// Local, if set, is an image in the Runtime's engine. It runs as a real container, and
 	// Outcome and Command are ignored.

@@ -42,32 +42,57 @@ func (s *Server) newRevision(svc *service) *revision {
 			url.Values{"project": {s.project.ID}, "advancedFilter": {filter}}.Encode(),
 	}}
 	rev.start = sync.OnceValue(func() *failure {
-		inputs, failed := s.prepare(rev)
-		if failed != nil {
-			return failed
-		}
-		ingress := inputs[rev.container().GetName()]
-		image, env := ingress.image, append(rev.env(), ingress.env...)
-		switch {
-		case image.Local != "":
-			failed = s.runInstance(ctx, rev, inputs)
-		case image.Bot:
-			failed = s.runBot(ctx, rev, image.Command, env)
-		case len(image.Command) > 0:
-			failed = s.runContainer(ctx, rev, image.Command, env)
-		default:
-			failed = image.Outcome.failure(rev)
-		}
+		address, failed := s.run(ctx, rev)
 		if failed != nil {
 			stop()
+			return failed
 		}
-		return failed
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		rev.address = address
+		return nil
 	})
 	return rev
 }
 
+// run starts a revision's containers. It returns the address that takes requests, or "" if nothing really runs.
+func (s *Server) run(ctx context.Context, rev *revision) (address string, failed *failure) {
+	inputs, failed := s.prepare(rev)
+	if failed != nil {
+		return "", failed
+	}
+	app := inputs[rev.app().GetName()]
+	image, env := app.image, append(rev.env(), app.env...)
+	switch {
+	case image.Local != "":
+		address, failed = s.runInstance(ctx, rev, inputs)
+	case image.Bot:
+		address, failed = s.runBot(ctx, rev, image.Command, env)
+	case len(image.Command) > 0:
+		address, failed = s.runContainer(ctx, rev, rev.app(), image.Command, env)
+	default:
+		s.mu.Lock()
+		failed = s.simulate(rev, rev.app(), image.Outcome)
+		s.mu.Unlock()
+	}
+	if failed != nil || rev.guard() == nil {
+		return address, failed
+	}
+	return s.runGuard(ctx, rev, inputs[rev.guard().GetName()], address)
+}
+
+// simulate gives a container an outcome without running it.
+func (s *Server) simulate(rev *revision, c *runpb.Container, outcome Outcome) *failure {
+	failsProbe := outcome == NeverListens || outcome == FailsProbe
+	if failsProbe && c.GetStartupProbe() != nil && len(rev.state.GetContainers()) > 1 {
+		s.log(rev, c, system, probeFailure(c))
+	}
+	return outcome.failure(rev, c)
+}
+
 // prepare imports the image and reads the secrets of each container in the revision. A sidecar
-// takes the Outcome of its image, and never runs as a local process.
+// takes the Outcome of its image, and never runs as a local process. A guard takes its Outcome before any other
+// container starts.
 func (s *Server) prepare(rev *revision) (map[string]containerInputs, *failure) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -78,11 +103,21 @@ func (s *Server) prepare(rev *revision) (map[string]containerInputs, *failure) {
 			return nil, failed
 		}
 		c.Image, c.Name = in.pinned, cmp.Or(c.GetName(), fmt.Sprintf("app-%d", i+1))
-		for _, line := range in.image.Logs {
-			s.log(rev, stdout, line)
-		}
 		inputs[c.GetName()] = in
-		if failed := in.image.Outcome.failure(rev); failed != nil && c != rev.container() {
+	}
+	order := rev.state.GetContainers()
+	if guard := rev.guard(); guard != nil {
+		order = append([]*runpb.Container{guard}, rev.besideGuard()...)
+	}
+	for _, c := range order {
+		image := inputs[c.GetName()].image
+		for _, line := range image.Logs {
+			s.log(rev, c, stdout, line)
+		}
+		if c == rev.app() {
+			continue
+		}
+		if failed := s.simulate(rev, c, image.Outcome); failed != nil {
 			return nil, failed
 		}
 	}

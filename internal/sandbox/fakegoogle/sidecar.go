@@ -41,7 +41,8 @@ func validateSidecars(t *runpb.RevisionTemplate) error {
 				return invalid("Dependent container '%s' must have startup probe specified", name)
 			}
 		}
-		err := cmp.Or(validateContainer(c), validateMounts(t, c), validateProbe("startup_probe", c.GetStartupProbe(), 240))
+		err := cmp.Or(validateContainer(c, c == ingressOf(all)), validateMounts(t, c),
+			validateProbe("startup_probe", c.GetStartupProbe(), 240))
 		if err != nil {
 			return err
 		}

@@ -101,7 +101,8 @@ func validateTemplate(t *runpb.RevisionTemplate) error {
 	return nil
 }
 
-func validateContainer(c *runpb.Container) error {
+// validateContainer checks one container. PORT is reserved only in the container that gets the requests.
+func validateContainer(c *runpb.Container, isIngress bool) error {
 	ref, err := name.ParseReference(c.GetImage())
 	if err != nil || !registryHost.MatchString(ref.Context().RegistryStr()) {
 		return invalid("Expected an image path like [host/]repo-path[:tag and/or @digest], where host is one of "+
@@ -111,7 +112,7 @@ func validateContainer(c *runpb.Container) error {
 		return invalid("spec.template.spec.containers[0]: at most 1000 variables and 1000 arguments are allowed.")
 	}
 	for _, v := range c.GetEnv() {
-		if reservedEnv.MatchString(v.GetName()) {
+		if reservedEnv.MatchString(v.GetName()) && (isIngress || v.GetName() != "PORT") {
 			return invalid("spec.template.spec.containers[0].env: The following reserved env names were provided: %s. "+
 				"These values are automatically set by the system.", v.GetName())
 		}

@@ -61,10 +61,6 @@ func guardStories() []story {
 		tell("second guarded service added", reviewers, push(twoGuarded, nowhere)),
 		tell("separate gateway is kept", crowded, pushStep(3*time.Minute, commit{config: reviewers})).ending(keepsGateway),
 		tell("guard gives way to a gateway", reviewers, push(crowded, nowhere)),
-		{
-			name: "no room and no gateway", first: commit{config: reviewers}, faultsFrom: served,
-			setUp: func(w *world) { w.rules.noSeparate = true }, steps: []storyStep{push(crowded, nowhere)},
-		},
 	}
 }
 

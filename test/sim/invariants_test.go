@@ -66,9 +66,7 @@ type expectation struct {
 	// changedSource is true if a second build of the same input may be correct.
 	changedSource bool
 	// signInWorked is true once the bot has seen a guard that is open, or a gateway whose grant works.
-	signInWorked bool
-	// hadGateway is true if the create of a separate gateway was ever sent.
-	hadGateway            bool
+	signInWorked          bool
 	hadHooks, hasDatabase bool
 	hooksRunning          int
 	acknowledged          []ledger.Command

@@ -77,7 +77,7 @@ func serviceOf(want spec.Wanted, live *spec.Live) *runpb.Service {
 		Etag:   live.Etag,
 		Labels: overlay(live.OnService.Labels, want.Marks.Labels()),
 		Annotations: overlay(live.OnService.Annotations, map[string]string{
-			annotationHash: stamp.Hash, annotationRequested: flag(stamp.Requested), annotationOpen: flag(stamp.Open),
+			annotationHash: stamp.Hash, annotationRequested: flagValue(stamp.Requested), annotationOpen: flagValue(stamp.Open),
 		}),
 		Ingress: ingresses[s.Ingress],
 		// Unlike a binding for allUsers, this needs no second write and works
@@ -92,8 +92,8 @@ func serviceOf(want spec.Wanted, live *spec.Live) *runpb.Service {
 	}
 }
 
-// flag returns the value of an annotation that is either set or absent.
-func flag(set bool) string {
+// flagValue returns the value of an annotation that is either set or absent.
+func flagValue(set bool) string {
 	if set {
 		return "true"
 	}

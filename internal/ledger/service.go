@@ -42,6 +42,8 @@ type Guard struct {
 	// Entry means that the guard serves the preview's routes, so the service's URL is the preview's link.
 	Entry   bool `json:"entry,omitempty"`
 	SignsIn bool `json:"signsIn,omitempty"`
+	// PortProbe means that the application's startup probe only waits for its port, as the config gave none.
+	PortProbe bool `json:"portProbe,omitempty"`
 	// NoRoom means that the service needs a guard, but is at one of Cloud Run's limits.
 	NoRoom    bool               `json:"noRoom,omitempty"`
 	OpenPaths []spec.PathPattern `json:"openPaths,omitempty"`

@@ -108,7 +108,8 @@ func TestAPolicyAppliesWhenGiven(t *testing.T) {
 
 func TestThePlanOfAFullStackHasOnlyItsServices(t *testing.T) {
 	const file = "services: {web: {build: web, paths: web/**, args: '${url}'}}\nhooks: {migrate: {command: migrate}}\n"
-	for routes, url := range map[string]string{"": "https://web-gh-69-", "routes: {/: web}": "https://gateway-gh-69-"} {
+	const url = "https://web-gh-69-"
+	for _, routes := range []string{"", "routes: {/: web}"} {
 		wanted, err := operator.Plan("preview.yaml", []byte(file+routes), sample)
 		if err != nil || len(wanted) != 1 {
 			t.Fatalf("Plan = %v, %v", wanted, err)

@@ -40,9 +40,18 @@ func diagnosisOf(service *ledger.Service) diagnosis {
 	if d, ok := buildDiagnosis(service); ok {
 		return d
 	}
+	if d, ok := guardDiagnosis(service); ok {
+		return d
+	}
 	profile, logs := service.Profile, servicePage(service.Ref)+"/logs"
-	account := codeSpan(profile.Account)
-	switch service.Failure.Cause {
+	account, cause := codeSpan(profile.Account), service.Failure.Cause
+	if cause == fault.StartupProbe && service.Guard.PortProbe {
+		cause = fault.NotListening // The author wrote no probe. The probe is ours, and only waits for the port.
+	}
+	if service.GuardImage.Reference != "" {
+		profile.MemoryBytes -= spec.GuardMemoryBytes
+	}
+	switch cause {
 	case fault.StartupProbe:
 		return diagnosis{
 			what: "did not pass its startup probe",

@@ -39,7 +39,7 @@ type testCases map[string][]edit
 func goldens() map[string]testCases {
 	return map[string]testCases{
 		"state": states(), "reason": reasons(), "delay": delays(), "reply": replies(), "diagnosis": diagnoses(),
-		"build": builds(), "hook": hooks(), "gateway": gateways(), "selection": selections(),
+		"build": builds(), "hook": hooks(), "gateway": gateways(), "guard": guards(), "selection": selections(),
 	}
 }
 

@@ -43,6 +43,8 @@ func explainImage(p *ledger.Preview, service *ledger.Service) string {
 		hint := mergeCommitHint
 		if service.Name == spec.GatewayRole {
 			hint = gatewayAdvice
+		} else if awaitsGuardImage(service) {
+			hint = "That is the image of Previewbot's sign-in guard. " + guardAdvice
 		}
 		return "**" + displayName(service) + "** deploys as soon as this image is pushed, if that is within 30 minutes:\n\n" +
 			codeBlock(Cut(image.Reference, 500)) + "\n\n" + hint
@@ -65,11 +67,10 @@ func notes(p *ledger.Preview) string {
 				"made private. It comes back at the same link with the next deploy that works.")
 		}
 		if service.Revision != "" {
-			lines = append(lines, accessNote(service), ingressNote(service))
+			lines = append(lines, accessNote(service), guardNote(service), ingressNote(service))
 		}
 	}
-	gateway := p.Service(spec.GatewayRole)
-	if gateway != nil && gateway.Verified != "" && p.Options.SharePage != "" {
+	if entry := p.Entry(); entry != nil && entry.TakesVisitors() && p.Options.SharePage != "" {
 		lines = append(lines,
 			"🔒 Anyone who can read this repository can sign in with GitHub. For someone who cannot, comment `/preview share`.")
 	}

@@ -83,10 +83,14 @@ func linkCell(p *ledger.Preview, service *ledger.Service) string {
 		return "Links go through it"
 	case url == "" && service.Revision == "":
 		return ""
+	case url == "" && service.Guard.NoRoom:
+		return "Private, with no sign-in"
 	case url == "" && service.Route == "":
 		return "Private, and not in `routes`"
-	case url == "":
+	case url == "" && p.Service(spec.GatewayRole) != nil:
 		return "Once the gateway is ready"
+	case url == "":
+		return "Once sign-in is in place"
 	case isCurrent(p, service) && service.State == ledger.Ready:
 		return "**[Visit preview](" + url + ")**"
 	case service.Serving == "" || service.Serving == p.Attempt.Commit:

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -76,7 +77,10 @@ func GuardProfile(s *spec.Service) ledger.Guard {
 		return ledger.Guard{}
 	}
 	settings := &s.Guard.Settings
-	return ledger.Guard{Entry: len(settings.Routes) > 0, SignsIn: s.SignsIn(), OpenPaths: settings.OpenPaths}
+	return ledger.Guard{
+		Entry: len(settings.Routes) > 0, SignsIn: s.SignsIn(), OpenPaths: settings.OpenPaths,
+		PortProbe: reflect.DeepEqual(s.StartupProbe, spec.PortProbe(s.Port)),
+	}
 }
 
 // GuardOf returns what the record keeps of a planned service's guard.

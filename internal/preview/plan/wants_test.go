@@ -45,16 +45,16 @@ func TestEveryWantComesAfterItsNeeds(t *testing.T) {
 		BuildAccount: "builder@acme-previews.iam.gserviceaccount.com",
 		Gateway:      GatewaySettings{Image: "us-docker.pkg.dev/acme/app/bot:1", BotURL: "https://bot.example.com"},
 	}
-	for name, hasGateway := range map[string]bool{"a new gateway": false, "a gateway that exists": true} {
+	for name, phase := range map[string]ledger.Phase{
+		"a new separate gateway": ledger.Planned, "a separate gateway that exists": ledger.Present,
+	} {
 		t.Run(name, func(t *testing.T) {
 			rec := &ledger.Record{Key: ledger.Key{Repo: 1, Number: 7}}
 			rec.Pull.Repository, rec.Pull.Head = "acme/shop", strings.Repeat("a", 40)
 			names := Names{Settings: settings, Record: rec}
-			if hasGateway {
-				gateway := service.Resource(names.Service(spec.GatewayRole), spec.GatewayRole)
-				gateway.Phase = ledger.Present
-				rec.Resources = append(rec.Resources, gateway)
-			}
+			gateway := service.Resource(names.Service(spec.GatewayRole), spec.GatewayRole)
+			gateway.Phase = phase
+			rec.Resources = append(rec.Resources, gateway)
 			goal := &Goal{File: file, Rule: settings.Policy.Rule(rec.Pull.Repository)}
 			if problems := goal.Render(names); len(problems) > 0 {
 				t.Fatal(problems)

@@ -46,7 +46,7 @@ func table() []mutant {
 		{"the sweep does not pass on visibility", 11, "goes private and cannot be read",
 			"preview/sweep/compare.go", `, Private: repo.Private}`, `}`},
 		{"a gateway asks nobody to sign in", 11, "gateway",
-			"preview/plan/gateway.go", `Public: !plan.SignIn`, `Public: true`},
+			"preview/plan/gateway.go", `settings.Public = !plan.SignIn`, `settings.Public = true`},
 		{"a guard asks nobody to sign in", 11, "goes private",
 			"preview/plan/guard.go", `planned.Spec.Access == spec.AccessPublic`, `true`},
 		{"a service is opened at once", 11, "public to reviewers that fails",

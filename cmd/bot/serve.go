@@ -10,6 +10,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/dashboard"
 	"github.com/previewbot/previewbot/internal/driver"
+	"github.com/previewbot/previewbot/internal/gateway/page"
 	"github.com/previewbot/previewbot/internal/logging"
 	"github.com/previewbot/previewbot/internal/server"
 	"github.com/previewbot/previewbot/internal/settings"
@@ -60,6 +61,7 @@ func (c *serveCmd) Run(ctx context.Context) error {
 		return err
 	}
 	routes := http.NewServeMux()
+	routes.Handle("/", page.NotFound("/"))
 	routes.Handle("POST /webhook", meter.Webhooks(gate))
 	for _, pattern := range append(dashboard.Patterns(), "/auth/", "/share/") {
 		routes.Handle(pattern, gate)

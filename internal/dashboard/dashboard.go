@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/previewbot/previewbot/internal/config"
+	"github.com/previewbot/previewbot/internal/gateway/page"
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/signin"
 )
@@ -59,7 +60,12 @@ func New(options Options) http.Handler {
 	routes.HandleFunc("GET /assets/{name}", d.asset)
 	routes.Handle("GET /{$}", d.guard(d.overview))
 	routes.Handle("GET /previews/{repo}/{number}", d.guard(d.preview))
-	routes.Handle("GET /", d.guard(d.missing))
+	routes.Handle("GET /previews/", d.guard(d.missing))
+	if d.RequireSignIn == nil {
+		routes.Handle("GET /", d.guard(d.missing)) // The paths of sign-in arrive here, and the page says that it is off.
+	} else {
+		routes.Handle("GET /", page.NotFound("/"))
+	}
 	return secured(routes)
 }
 
@@ -98,7 +104,7 @@ func (d *dashboard) overview(w http.ResponseWriter, r *http.Request, viewer sign
 		page = overviewOf(d.index.seenBy(viewer), filter, d.Policy)
 	}
 	d.render(w, r, http.StatusOK, "overview", frame{
-		Title: "Previews", Login: viewer.Login, Live: len(page.changing()) > 0, Overview: page,
+		Title: "Previews", Login: viewer.Login, Live: len(page.changing()) > 0, Overview: page, Back: r.URL.RequestURI(),
 	})
 }
 
@@ -123,7 +129,7 @@ func (d *dashboard) preview(w http.ResponseWriter, r *http.Request, viewer signi
 		d.unavailable(w, r, viewer)
 	default:
 		d.render(w, r, http.StatusOK, "preview", frame{
-			Title: page.Name(), Login: viewer.Login, Live: page.Changing, Detail: page,
+			Title: page.Name(), Login: viewer.Login, Live: page.Changing, Detail: page, Back: r.URL.RequestURI(),
 		})
 	}
 }

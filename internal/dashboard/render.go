@@ -11,12 +11,19 @@ import (
 	"strings"
 	"time"
 
+	"github.com/previewbot/previewbot/internal/gateway/page"
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/signin"
 )
 
-//go:embed assets templates
-var files embed.FS
+var (
+	//go:embed templates
+	files embed.FS
+	//go:embed assets/style.css
+	style string
+	//go:embed assets/live.js
+	liveScript string
+)
 
 const contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -35,6 +42,8 @@ func secured(next http.Handler) http.Handler {
 // frame is what a template gets. Text, Overview or Detail is set.
 type frame struct {
 	Title, Login string
+	// Back is where signing in again leads after a sign-out.
+	Back string
 	// Live asks the script to keep the page up to date.
 	Live     bool
 	Text     string
@@ -44,17 +53,16 @@ type frame struct {
 
 type renderer struct {
 	templates *template.Template
-	// versions holds a hash of each asset.
-	versions map[string]string
-	log      *slog.Logger
+	// assets holds the content of each asset, and versions holds its hash.
+	assets, versions map[string]string
+	log              *slog.Logger
 }
 
 func newRenderer(now func() time.Time, log *slog.Logger) *renderer {
 	v := &renderer{versions: map[string]string{}, log: log}
-	assets, _ := files.ReadDir("assets") // What is embedded can be read.
-	for _, asset := range assets {
-		data, _ := files.ReadFile("assets/" + asset.Name())
-		v.versions[asset.Name()] = fmt.Sprintf("%.6x", sha256.Sum256(data))
+	v.assets = map[string]string{"style.css": page.BaseStyle() + style, "live.js": liveScript, "icon.svg": page.Icon()}
+	for name, content := range v.assets {
+		v.versions[name] = fmt.Sprintf("%.6x", sha256.Sum256([]byte(content)))
 	}
 	v.templates = template.Must(template.New("").Funcs(template.FuncMap{
 		"asset":    func(name string) string { return "/assets/" + name + "?v=" + v.versions[name] },
@@ -70,26 +78,26 @@ func (v *renderer) asset(w http.ResponseWriter, r *http.Request) {
 	name := r.PathValue("name")
 	version, found := v.versions[name]
 	if !found {
-		http.NotFound(w, r)
+		page.NotFound("/").Write(w)
 		return
 	}
 	// During an upgrade, the page may have come from a replica with other assets.
 	if r.URL.Query().Get("v") == version {
 		w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
 	}
-	http.ServeFileFS(w, r, files, "assets/"+name)
+	http.ServeContent(w, r, name, time.Time{}, strings.NewReader(v.assets[name]))
 }
 
 func (v *renderer) render(w http.ResponseWriter, r *http.Request, status int, name string, data frame) {
-	var page bytes.Buffer
-	if err := v.templates.ExecuteTemplate(&page, name+".html", data); err != nil {
+	var body bytes.Buffer
+	if err := v.templates.ExecuteTemplate(&body, name+".html", data); err != nil {
 		v.log.ErrorContext(r.Context(), "the dashboard could not render a page", slog.Any("error", err))
 		http.Error(w, "This page could not be rendered. The bot's log has the cause.", http.StatusInternalServerError)
 		return
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(status)
-	_, _ = page.WriteTo(w) // The viewer may have left.
+	_, _ = body.WriteTo(w) // The viewer may have left.
 }
 
 func (v *renderer) notice(

@@ -109,7 +109,10 @@ func (s *Service) requestGrant(w http.ResponseWriter, r *http.Request) {
 		linkPaused(link).Write(w)
 	case invited:
 		http.SetCookie(w, grant.Cookie(guestCookie(rec.Key), "", -time.Second))
-		linkEnded().Write(w)
+		ended := linkEnded()
+		ended.Buttons = []page.Form{changeAccountButton(backTo(*r.URL))}
+		ended.Buttons[0].Button = "Sign in with GitHub"
+		ended.Write(w)
 	case !signedIn:
 		s.begin(w, r)
 	case !known:
@@ -122,7 +125,7 @@ func (s *Service) requestGrant(w http.ResponseWriter, r *http.Request) {
 				"You are signed in as %s, who cannot read its repository. "+
 					"Ask the pull request's author for access or for a share link.",
 				current.User.Login),
-			Form: &page.Form{Action: SignOutPath, Button: "Sign out"},
+			Buttons: accountButtons(r),
 		}.Write(w)
 	}
 }
@@ -136,10 +139,10 @@ func (s *Service) handBack(
 		notServing(rec, claims).Write(w)
 		return
 	}
-	origin := originOf(rec)
+	origin, link := originOf(rec), r.URL.Query().Get(grant.FieldReturn)
 	claims.Repo, claims.Number, claims.Binding = rec.Key.Repo, rec.Key.Number, r.URL.Query().Get(grant.FieldBinding)
 	if len(claims.Binding) != len(grant.Bind("")) {
-		page.Redirect(w, origin) // The gateway starts again, with a binding.
+		page.Redirect(w, origin+"/"+strings.TrimPrefix(link, "/")) // The gateway starts again, with a binding.
 		return
 	}
 	claims.Issuer, claims.Audience = s.options.URL, jwt.Audience{origin}
@@ -149,9 +152,9 @@ func (s *Service) handBack(
 		s.unavailable(w, r, err)
 		return
 	}
-	page.Page{Status: http.StatusOK, Title: "Opening the preview", Form: &page.Form{
-		Action: origin + grant.HandBackPath, Button: "Continue", Automatic: true,
-		Fields: map[string]string{grant.FieldGrant: token, grant.FieldReturn: r.URL.Query().Get(grant.FieldReturn)},
+	page.Page{Status: http.StatusOK, Title: "Opening the preview", Automatic: &page.Form{
+		Action: origin + grant.HandBackPath, Button: "Continue",
+		Fields: map[string]string{grant.FieldGrant: token, grant.FieldReturn: link},
 	}}.Write(w)
 }
 

@@ -3,10 +3,13 @@ package signin
 import (
 	"context"
 	"crypto/rand"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/url"
+	"strings"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -18,7 +21,7 @@ import (
 
 const (
 	sessionCookie = grant.CookiePrefix + "-session"
-	// loginCookie is the start of a cookie's name. The OAuth state follows it, so that several tabs can sign in at once.
+	// loginCookie is the start of a cookie's name. A nonce follows it, so that several tabs can sign in at once.
 	loginCookie = grant.CookiePrefix + "-trip-"
 	loginLife   = 10 * time.Minute
 	// maxCookie is the most that browsers keep.
@@ -38,6 +41,7 @@ func (session) purpose() string { return "session" }
 
 // pendingLogin is a sign-in that has gone to GitHub and has not come back yet.
 type pendingLogin struct {
+	// State is the nonce with which the OAuth state starts.
 	State    string `json:"state"`
 	Verifier string `json:"verifier"`
 	Return   string `json:"return"`
@@ -77,35 +81,60 @@ func (s *Service) begin(w http.ResponseWriter, r *http.Request) {
 		}.Write(w)
 		return
 	}
-	t := pendingLogin{State: rand.Text(), Verifier: oauth2.GenerateVerifier(), Return: r.URL.RequestURI()}
+	s.sendToGitHub(w, r, *r.URL)
+}
+
+// changeAccount asks GitHub to show its account picker. The current session stays until a new one replaces it.
+func (s *Service) changeAccount(w http.ResponseWriter, r *http.Request) {
+	s.sendToGitHub(w, r, postedBack(w, r), oauth2.SetAuthURLParam("prompt", "select_account"))
+}
+
+// sendToGitHub starts a sign-in that ends at one of the bot's addresses.
+func (s *Service) sendToGitHub(w http.ResponseWriter, r *http.Request, back url.URL, extra ...oauth2.AuthCodeOption) {
+	rest, link := cutField(back, grant.FieldReturn)
+	t := pendingLogin{State: rand.Text(), Verifier: oauth2.GenerateVerifier(), Return: rest.RequestURI()}
 	sealed, err := s.seal(t, s.options.Now().Add(loginLife))
-	switch {
+	sealedBack, backErr := s.sealWayBack(back)
+	switch err := errors.Join(err, backErr); {
 	case err != nil:
 		s.unavailable(w, r, err)
 	case len(sealed) > maxCookie:
-		page.Page{
-			Status: http.StatusRequestURITooLong,
-			Title:  "This link is too long to keep through sign-in",
-			Text:   "Open a shorter one first, and then this one.",
-		}.Write(w)
+		linkTooLong(s.options.URL).Write(w)
+	case len(link) > MaxLink:
+		linkTooLong(s.options.URL + t.Return).Write(w)
 	default:
 		http.SetCookie(w, grant.Cookie(loginCookie+t.State, sealed, loginLife))
-		page.Redirect(w, s.oauth.AuthCodeURL(t.State, oauth2.S256ChallengeOption(t.Verifier)))
+		if link != "" {
+			http.SetCookie(w, grant.Cookie(linkCookie+t.State, base64.RawURLEncoding.EncodeToString([]byte(link)), loginLife))
+		}
+		options := append(extra, oauth2.S256ChallengeOption(t.Verifier))
+		page.Redirect(w, s.oauth.AuthCodeURL(t.State+"."+sealedBack, options...))
+	}
+}
+
+func (s *Service) lapsed(sealedBack string) page.Page {
+	var back wayBack
+	if !s.unseal(sealedBack, &back) {
+		back.Address = "/"
+	}
+	return page.Page{
+		Status: http.StatusBadRequest,
+		Title:  "This sign-in has lapsed",
+		Text:   "It began in another browser or over ten minutes ago, or cookies are blocked.",
+		Links:  []page.Link{s.backLink(back.Address)},
 	}
 }
 
 func (s *Service) callback(w http.ResponseWriter, r *http.Request) {
 	var t pendingLogin
-	state, code := r.URL.Query().Get("state"), r.URL.Query().Get("code")
-	if !s.unsealCookie(r, loginCookie+state, &t) || t.State != state {
-		page.Page{
-			Status: http.StatusBadRequest, Title: "This sign-in has lapsed",
-			Text: "It began in another browser or over ten minutes ago, or cookies are blocked. Open your link again.",
-		}.Write(w)
+	nonce, sealedBack, _ := strings.Cut(r.URL.Query().Get("state"), ".")
+	if !s.unsealCookie(r, loginCookie+nonce, &t) || t.State != nonce {
+		s.lapsed(sealedBack).Write(w)
 		return
 	}
-	http.SetCookie(w, grant.Cookie(loginCookie+state, "", -time.Second))
-	back := s.options.URL + t.Return
+	http.SetCookie(w, grant.Cookie(loginCookie+nonce, "", -time.Second))
+	http.SetCookie(w, grant.Cookie(linkCookie+nonce, "", -time.Second))
+	back, code := s.options.URL+withLink(t.Return, r, nonce), r.URL.Query().Get("code")
 	if code == "" {
 		page.Page{
 			Status: http.StatusForbidden,

@@ -1,6 +1,7 @@
 package signin
 
 import (
+	"fmt"
 	"log/slog"
 	"net/http"
 	"time"
@@ -55,13 +56,13 @@ func (s *Service) share(w http.ResponseWriter, r *http.Request) {
 	case !write:
 		page.Page{
 			Status: http.StatusForbidden, Title: "You cannot share this preview",
-			Text: "That takes write access to its repository, which " + current.User.Login + " does not have.",
-			Form: &page.Form{Action: SignOutPath, Button: "Sign out"},
+			Text:    "That takes write access to its repository, which " + current.User.Login + " does not have.",
+			Buttons: accountButtons(r),
 		}.Write(w)
 	case rec.Controls.Share == "":
 		page.Page{
 			Status: http.StatusConflict, Title: "Sharing is off for this preview", Pull: rec.Pull.URL,
-			Text: "Comment /preview share on the pull request, and load this page again.",
+			Text: "Comment /preview share on the pull request, and load this page again.", Subject: subject(rec),
 		}.Write(w)
 	default:
 		s.invite(w, r, rec, current.User)
@@ -78,22 +79,30 @@ func (s *Service) invite(w http.ResponseWriter, r *http.Request, rec *ledger.Rec
 	s.options.Log.InfoContext(r.Context(), "made a share link", slog.String("key", rec.Key.String()),
 		slog.String("by", by.Login))
 	page.Page{
-		Status: http.StatusOK,
-		Title:  "Share this preview",
-		Copy:   s.options.URL + guestPath + "#" + sealed,
-		Pull:   rec.Pull.URL,
+		Status:  http.StatusOK,
+		Title:   "Share this preview",
+		Subject: subject(rec),
+		Copy:    s.options.URL + guestPath + "#" + sealed,
+		Pull:    rec.Pull.URL,
 		Text: "Anyone with this link can open the preview until " + link.lastMoment() +
 			". Comment /preview unshare to revoke every link.",
 	}.Write(w)
 }
 
+// subject names a record's pull request. The name is only for those who can read the repository.
+func subject(rec *ledger.Record) string {
+	return fmt.Sprintf("%s#%d: %s", rec.Pull.Repository, rec.Key.Number, rec.Pull.Title)
+}
+
+// guestForm posts the link's fragment to an address with a query. Without the query, the next share link in that tab
+// would differ from the answer's address only by its fragment, and the browser would not load it.
 func (s *Service) guestForm(w http.ResponseWriter, _ *http.Request) {
 	page.Page{
 		Status: http.StatusOK,
 		Title:  "Opening the preview",
 		Text:   "A share link needs JavaScript.",
-		Form: &page.Form{
-			Action: guestPath, Button: "Continue", Automatic: true, Fields: map[string]string{page.FieldFragment: ""},
+		Automatic: &page.Form{
+			Action: guestPath + "?sent", Button: "Continue", Fields: map[string]string{page.FieldFragment: ""},
 		},
 	}.Write(w)
 }

@@ -32,6 +32,8 @@ const (
 
 	callbackPath = "/auth/callback"
 	guestPath    = "/auth/guest"
+	accountPath  = "/auth/account"
+	previewPaths = "/auth/preview/"
 	cacheSize    = 4096
 	callTimeout  = 15 * time.Second
 )
@@ -122,9 +124,10 @@ func (s *Service) Register(routes *http.ServeMux) {
 	ownPages := http.NewCrossOriginProtection()
 	routes.HandleFunc("GET "+callbackPath, s.callback)
 	routes.Handle("POST "+SignOutPath, ownPages.Handler(http.HandlerFunc(s.signOut)))
+	routes.Handle("POST "+accountPath, ownPages.Handler(http.HandlerFunc(s.changeAccount)))
 	routes.HandleFunc("GET "+grant.KeysPath, s.publishKeys)
 	routes.HandleFunc("POST "+grant.ConfirmPath, s.confirm)
-	routes.HandleFunc("GET /auth/preview/{repo}/{number}", s.requestGrant)
+	routes.HandleFunc("GET "+previewPaths+"{repo}/{number}", s.requestGrant)
 	routes.HandleFunc("GET /share/{repo}/{number}", s.share)
 	routes.HandleFunc("GET "+guestPath, s.guestForm)
 	routes.Handle("POST "+guestPath, ownPages.Handler(http.HandlerFunc(s.admitGuest)))

@@ -211,14 +211,8 @@ func TestASessionEnds(t *testing.T) {
 
 func TestACallbackWorksOnlyInTheBrowserThatBeganIt(t *testing.T) {
 	r := newRig(t)
-	sam, callback := r.as("sam"), ""
-	sam.CheckRedirect = func(next *http.Request, _ []*http.Request) error {
-		if callback = next.URL.RequestURI(); next.URL.Path == "/auth/callback" {
-			return http.ErrUseLastResponse
-		}
-		return nil
-	}
-	r.expect(sam, "/", nil, "302")
+	sam := r.as("sam")
+	callback := r.callbackOf(sam, "/")
 	r.expect(r.as("rita"), callback, nil, "400")
 	r.expect(sam, callback, nil, "200 sam")
 }

@@ -49,12 +49,13 @@ func (s *Service) signedOutSince(ctx context.Context, user int64, nonce string) 
 
 // signOut keeps the cookies if the ledger fails, so that the user can try again.
 func (s *Service) signOut(w http.ResponseWriter, r *http.Request) {
+	back := backTo(postedBack(w, r))
 	if err := s.endSessions(r); err != nil {
 		s.options.Log.WarnContext(r.Context(), "a sign-out could not be stored", slog.Any("error", err))
 		page.Page{
 			Status: http.StatusServiceUnavailable, Title: "You are still signed in",
-			Text: "The bot's ledger did not answer. Try again in a minute.",
-			Form: &page.Form{Action: SignOutPath, Button: "Sign out"},
+			Text:    "The bot's ledger did not answer. Try again in a minute.",
+			Buttons: []page.Form{signOutButton(back)},
 		}.Write(w)
 		return
 	}
@@ -67,6 +68,8 @@ func (s *Service) signOut(w http.ResponseWriter, r *http.Request) {
 		Status: http.StatusOK, Title: "You are signed out",
 		Text: "Within 30 seconds, that holds for every browser and for the previews that you signed in to. " +
 			"You are still signed in to GitHub, so opening one of those pages signs you in again.",
+		Links:   []page.Link{s.backLink(back)},
+		Buttons: []page.Form{changeAccountButton(back)},
 	}.Write(w)
 }
 

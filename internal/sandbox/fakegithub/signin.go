@@ -86,6 +86,9 @@ func (s *Server) authorize(r *request) wire.Reply {
 	if !knownClient || r.Query.Get("redirect_uri") != client.callback {
 		return notFound()
 	}
+	if r.Query.Get("prompt") == "select_account" {
+		return pickAccount(r)
+	}
 	login, code := Maintainer, rand.Text()
 	if cookie, err := r.http.Cookie(userCookie); err == nil {
 		login = cmp.Or(cookie.Value, login)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"os"
 
 	"github.com/previewbot/previewbot/internal/gateway"
@@ -21,25 +22,36 @@ type gatewayCmd struct {
 }
 
 func (c *gatewayCmd) Run(ctx context.Context) error {
-	preview, err := gateway.Parse(c.Settings)
-	if err != nil {
-		return fmt.Errorf("BOT_GATEWAY %w", err)
-	}
-	proxy, err := gateway.New(gateway.Options{
-		Gateway:      preview,
+	proxy, err := gateway.Load(c.Settings, gateway.Options{
 		IDTokens:     gcp.NewIDTokens(c.EmulatorHost),
 		EmulatorHost: c.EmulatorHost,
 		Now:          now,
 		Log:          logging.New(os.Stderr, slog.LevelInfo),
 	})
 	if err != nil {
-		return fmt.Errorf("BOT_GATEWAY cannot be used: %w", err)
+		return err
 	}
 	listener, err := c.listen()
 	if err != nil {
 		return err
 	}
 	return proxy.Serve(ctx, listener)
+}
+
+// registerCallers adds the route at which guards ask about calls between services.
+func registerCallers(routes *http.ServeMux, app *app) error {
+	verifier, err := gcp.NewIDVerifier(app.connection)
+	if err != nil {
+		return err
+	}
+	signin.Callers{
+		IDTokens: verifier,
+		Ledger:   app.ledger,
+		Viewers:  func(repository string) []string { return app.manager.Policy.Rule(repository).Viewers },
+		Place:    app.manager.Place,
+		Log:      app.manager.Log,
+	}.Register(routes)
+	return nil
 }
 
 // newSignIn returns nil where sign-in is off.

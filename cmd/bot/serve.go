@@ -113,6 +113,9 @@ func (c *serveCmd) routes(app *app, local chan<- *driver.Local) (http.Handler, e
 	pages := dashboard.Options{Ledger: app.ledger, Policy: app.manager.Policy, Now: now, Log: app.manager.Log}
 	if signIn != nil {
 		signIn.Register(routes)
+		if err := registerCallers(routes, app); err != nil {
+			return nil, err
+		}
 		pages.RequireSignIn = signIn.Require
 	}
 	routes.Handle("GET /", dashboard.New(pages))

@@ -24,7 +24,8 @@ func (r *rig) googleToken(audience string) string {
 }
 
 func TestACallerReachesTheServiceThatItAddressed(t *testing.T) {
-	for name, prefix := range map[string]string{serverless: "Bearer ", "Authorization": "bearer ", gateway.TokenHeader: ""} {
+	prefixes := map[string]string{serverless: "Bearer ", "Authorization": "bearer ", gateway.TokenHeader: ""}
+	for name, prefix := range prefixes {
 		app, seen := spy()
 		p := newPair(t, app, nil, nil)
 		token := p.googleToken("https://" + p.host())

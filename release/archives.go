@@ -38,7 +38,7 @@ func (c *archivesCmd) Run(ctx context.Context, b builder) error {
 		if goos == "" || goarch == "" {
 			return fmt.Errorf("write the platform %q as OS/ARCH, such as linux/amd64", platform)
 		}
-		binary, err := b.build(ctx, goos, goarch)
+		binary, err := b.build(ctx, "bot", goos, goarch)
 		if err != nil {
 			return err
 		}

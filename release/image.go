@@ -36,11 +36,15 @@ func (c *imageCmd) Run(ctx context.Context, b builder) error {
 	if err != nil {
 		return err
 	}
-	binary, err := b.build(ctx, "linux", "amd64")
+	bot, err := b.build(ctx, "bot", "linux", "amd64")
 	if err != nil {
 		return err
 	}
-	img, err := image(binary, roots, b.version)
+	guard, err := b.build(ctx, "guard", "linux", "amd64")
+	if err != nil {
+		return err
+	}
+	img, err := image(bot, guard, roots, b.version)
 	if err != nil {
 		return err
 	}
@@ -89,11 +93,12 @@ func certificates(extraFile string) ([]byte, error) {
 	return roots, nil
 }
 
-// image builds an image with no base image. It contains only the binary, the root certificates and /tmp.
-func image(binary, roots []byte, version string) (v1.Image, error) {
+// image builds an image with no base image. It contains only the two programs, the root certificates and /tmp.
+func image(bot, guard, roots []byte, version string) (v1.Image, error) {
 	var files bytes.Buffer
 	if err := writeTar(&files, fstest.MapFS{
-		"bot":                               file(0o755, binary),
+		"bot":                               file(0o755, bot),
+		"guard":                             file(0o755, guard),
 		"etc/ssl/certs/ca-certificates.crt": file(0o644, roots),
 		"tmp":                               file(fs.ModeDir|fs.ModeSticky|0o777, nil),
 	}); err != nil {

@@ -53,19 +53,19 @@ func run(command *kong.Context, version string) (err error) {
 // builder compiles the clone at root.
 type builder struct{ root, version string }
 
-// build returns the bot as a static binary.
-func (b builder) build(ctx context.Context, goos, goarch string) ([]byte, error) {
+// build returns a program of cmd/ as a static binary.
+func (b builder) build(ctx context.Context, program, goos, goarch string) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "previewbot-release")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	binary := filepath.Join(dir, "bot")
+	binary := filepath.Join(dir, program)
 	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w -X main.version="+b.version,
-		"-o", binary, module+"/cmd/bot")
+		"-o", binary, module+"/cmd/"+program)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch)
 	if _, err := output(cmd); err != nil {
-		return nil, fmt.Errorf("build for %s/%s: %w", goos, goarch, err)
+		return nil, fmt.Errorf("build %s for %s/%s: %w", program, goos, goarch, err)
 	}
 	return os.ReadFile(binary)
 }

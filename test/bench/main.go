@@ -66,6 +66,7 @@ func allRows() []row {
 		{"records", busy, (*bench).records},
 		{"sweep", busy, (*bench).sweep},
 		{"start", busy, (*bench).start},
+		{"guard", busy, (*bench).guard},
 		{"build", busy, (*bench).build},
 		{"source", busy, (*bench).source},
 		{"freetier", waitingLong, (*bench).freeTier},

@@ -21,6 +21,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/registry"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 const version = "v0.0.0-test"
@@ -114,11 +116,18 @@ func TestImage(t *testing.T) {
 	}
 
 	entrypoint := filepath.Join(root, file.Config.Entrypoint[0])
-	binary, err := elf.Open(entrypoint)
-	must(t, err)
-	defer binary.Close()
-	if binary.Section(".interp") != nil {
-		t.Error("the binary needs a dynamic loader, which the image lacks")
+	guard := filepath.Join(root, spec.GuardProgram)
+	for _, program := range []string{entrypoint, guard} {
+		binary, err := elf.Open(program)
+		must(t, err)
+		if binary.Section(".interp") != nil {
+			t.Errorf("%s needs a dynamic loader, which the image lacks", program)
+		}
+		must(t, binary.Close())
+	}
+	t.Setenv(spec.GatewayVariable, "")
+	if out, _ := exec.CommandContext(t.Context(), guard).CombinedOutput(); !bytes.Contains(out, []byte("BOT_GATEWAY")) {
+		t.Errorf("the guard does not ask for its settings: %s", out)
 	}
 	checkDemo(t, entrypoint)
 }

@@ -185,8 +185,19 @@ variable "per_preview_identity" {
   }
 }
 
+variable "sign_in" {
+  description = "Put previews of private repositories behind GitHub sign-in, and allow `access: reviewers`, `routes` and `open_paths`. Default: on, unless BOT_URL_TEMPLATE has a path or is not https, or the image has no registry or no tag or digest."
+  type        = bool
+  default     = null
+
+  validation {
+    condition     = var.sign_in != false || !var.gateway
+    error_message = "Separate gateways need sign-in. Remove either sign_in = false or gateway = true."
+  }
+}
+
 variable "gateway" {
-  description = "Allow `access: reviewers` and `routes`. Each gateway has its own account, so the bot can then act as every account of the previews' project."
+  description = "Allow separate gateways, for previews that already have one and for services with no room for the guard. Sign-in does not need this. Each gateway has its own account, so the bot can then act as every account of the previews' project."
   type        = bool
   default     = false
 

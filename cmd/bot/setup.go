@@ -15,7 +15,7 @@ type setupCmd struct {
 	Force        bool   `help:"Replace what the secret or the file holds."`
 	Org          string `placeholder:"ORG" help:"Organisation that will own the App. The default is your own account."`
 	Name         string `placeholder:"NAME" help:"The App's name, which must be unique on GitHub."`
-	Public       bool   `help:"Let other accounts than its owner install the App."`
+	Public       bool   `default:"true" negatable:"private" help:"A public App, the default, lets outside collaborators sign in. A private App admits only its owner's members."`
 	GitHubAPIURL string `name:"github-api-url" env:"BOT_GITHUB_API_URL" default:"https://api.github.com" placeholder:"URL" help:"For GitHub Enterprise Server, https://HOST/api/v3."`
 	EmulatorHost string `env:"BOT_EMULATOR_HOST" placeholder:"HOST:PORT" help:"Send every Google API call here, in plain text and with no credentials."`
 }

@@ -150,8 +150,11 @@ func wire(
 	if err := readCredentials(ctx, bot, a.connection); err != nil {
 		return nil, err
 	}
-	if err := bot.CheckGatewayCredentials(); err != nil {
+	if options, err = bot.SettleSignIn(options); err != nil {
 		return nil, err
+	}
+	if err := bot.CheckGatewayCredentials(); err != nil {
+		log.Warn("sign-in is off", "error", err)
 	}
 	options.App = bot.GitHubAppID
 	if bot.SignsIn() {
@@ -162,6 +165,7 @@ func wire(
 		Key:             []byte(bot.GitHubPrivateKey),
 		APIURL:          bot.GitHubAPIURL,
 		WritesPerMinute: bot.GitHubWritesPerMinute,
+		Serves:          options.Owners.Allow,
 		Observe:         observe,
 	})
 	if err != nil {

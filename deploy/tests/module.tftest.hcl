@@ -1,4 +1,4 @@
-# test/deploy also reads what the first four runs leave, and holds their grants
+# test/deploy also reads what the first five runs leave, and holds their grants
 # to internal/access.
 
 mock_provider "google" {}
@@ -70,10 +70,19 @@ run "defaults" {
     condition = (
       keys(google_service_account.build) == ["previewbot-build"] &&
       output.environment.BOT_BUILD_SERVICE_ACCOUNT == google_service_account.build["previewbot-build"].email &&
-      !contains(keys(output.environment), "BOT_BUILD_REGION") &&
-      !contains(keys(output.environment), "BOT_GATEWAY_IMAGE")
+      !contains(keys(output.environment), "BOT_BUILD_REGION")
     )
-    error_message = "Builds must be on, in the previews' region, and the gateway off."
+    error_message = "Builds must be on, in the previews' region."
+  }
+
+  assert {
+    condition     = output.environment.BOT_GATEWAY_IMAGE == var.image && !contains(keys(output.environment), "BOT_SEPARATE_GATEWAYS")
+    error_message = "Sign-in must be on, with no separate gateways."
+  }
+
+  assert {
+    condition     = !contains(keys(google_project_iam_member.bot), "accounts") && !contains(keys(google_project_iam_member.bot), "identity")
+    error_message = "Beside its key, the bot must not act as every account or share secrets."
   }
 
   assert {
@@ -147,6 +156,12 @@ run "always_on" {
     read_logs = false
     builds    = false
     alerts    = false
+    sign_in   = false
+  }
+
+  assert {
+    condition     = !contains(keys(output.environment), "BOT_GATEWAY_IMAGE")
+    error_message = "Sign-in must be off."
   }
 
   assert {
@@ -176,6 +191,24 @@ run "always_on" {
   }
 }
 
+run "two_projects" {
+  variables {
+    bot_project = "acme-bot"
+    image       = "us-central1-docker.pkg.dev/acme-bot/previewbot/bot@sha256:abc"
+    settings    = { BOT_URL_TEMPLATE = "https://$${name}.acme.dev/" }
+  }
+
+  assert {
+    condition     = output.environment.BOT_GATEWAY_IMAGE == var.image && !contains(keys(output.environment), "BOT_SEPARATE_GATEWAYS")
+    error_message = "Sign-in must be on, with no separate gateways."
+  }
+
+  assert {
+    condition     = keys(google_artifact_registry_repository_iam_member.agent) == ["us-central1-docker.pkg.dev/acme-bot/previewbot"]
+    error_message = "The previews' Cloud Run agent must read the guard's image."
+  }
+}
+
 run "gateway" {
   variables {
     bot_project = "acme-bot"
@@ -184,8 +217,8 @@ run "gateway" {
   }
 
   assert {
-    condition     = output.environment.BOT_GATEWAY_IMAGE == var.image
-    error_message = "The gateway must be the bot's own image."
+    condition     = output.environment.BOT_GATEWAY_IMAGE == var.image && output.environment.BOT_SEPARATE_GATEWAYS == "true"
+    error_message = "Separate gateways must be on, with the bot's own image."
   }
 
   assert {
@@ -320,6 +353,44 @@ run "build_inputs" {
     )
     error_message = "build_region must move the builds, and not their storage."
   }
+}
+
+run "links_with_a_path_leave_sign_in_off" {
+  command = plan
+
+  variables {
+    settings = { BOT_URL_TEMPLATE = "https://previews.acme.dev/$${name}" }
+  }
+
+  assert {
+    condition     = length(local.gateway_environment) == 0
+    error_message = "The bot would refuse to start with these links and sign-in."
+  }
+}
+
+run "an_image_with_no_tag_leaves_sign_in_off" {
+  command = plan
+
+  variables {
+    image = "us-central1-docker.pkg.dev/acme-previews/previewbot/bot"
+  }
+
+  assert {
+    condition     = length(local.gateway_environment) == 0
+    error_message = "The bot would refuse to start with this image as the guard's."
+  }
+}
+
+run "refuses_gateways_without_sign_in" {
+  command = plan
+
+  variables {
+    bot_project = "acme-bot"
+    gateway     = true
+    sign_in     = false
+  }
+
+  expect_failures = [var.sign_in]
 }
 
 run "refuses_a_secret_for_forks" {

@@ -1,21 +1,24 @@
 package access
 
-// What the gateway adds to the scopes and features.
+// What sign-in to previews adds to the scopes and features.
 const (
 	// GatewayRepository holds BOT_GATEWAY_IMAGE.
 	GatewayRepository Scope = "gateway-repository"
 
-	// Gateway is BOT_GATEWAY_IMAGE.
-	Gateway Feature = "gateway"
+	// SignIn is BOT_GATEWAY_IMAGE.
+	SignIn Feature = "sign-in"
+	// SeparateGateways is BOT_SEPARATE_GATEWAYS.
+	SeparateGateways Feature = "separate-gateways"
 )
 
-// gateway has no row for invoker grants, which every installation can make.
+// gateway has no row for invoker grants, which every installation can make. A guard runs as its service's account, so
+// only a separate gateway needs permissions on accounts.
 func gateway() []Need {
-	needs := append(accounts(Gateway), imageLookups(GatewayRepository, Gateway)...)
+	needs := append(accounts(SeparateGateways), imageLookups(GatewayRepository, SignIn)...)
 	for _, write := range []string{"run.ServicesClient.CreateService", "run.ServicesClient.UpdateService"} {
 		needs = append(needs, []Need{
-			{"run.googleapis.com", write, "iam.serviceAccounts.actAs", PreviewsProject, Gateway, accountUser},
-			{"run.googleapis.com", write, downloadImages, GatewayRepository, Gateway, imageReader},
+			{"run.googleapis.com", write, "iam.serviceAccounts.actAs", PreviewsProject, SeparateGateways, accountUser},
+			{"run.googleapis.com", write, downloadImages, GatewayRepository, SignIn, imageReader},
 		}...)
 	}
 	return needs

@@ -32,7 +32,7 @@ func cloudRun() []Need {
 	}
 	for _, write := range []string{services + "CreateService", services + "UpdateService"} {
 		needs = append(needs, []Need{
-			// A public preview sets invoker_iam_disabled.
+			// A public or guarded service sets invoker_iam_disabled.
 			{api, write, "run.services.setIamPolicy", PreviewsProject, Always, admin},
 			{api, write, downloadImages, ImageRepository, Always, imageReader},
 			{api, write, "iam.serviceAccounts.actAs", RuntimeAccount, Always, accountUser},

@@ -13,19 +13,24 @@ import (
 // Artifact Registry.
 var hostedImage = regexp.MustCompile(`^([-a-z0-9]+)-docker\.pkg\.dev/([-a-z0-9]+)/([-a-z0-9]+)/`)
 
-// checkGateway leaves the accounts' API and permissions to checkAPIs and checkIAM.
+const withoutSignIn = "Links to private repositories' previews will give a browser 403, " +
+	"and a config cannot use `access: reviewers`, `routes` or `open_paths`."
+
+// checkGateway checks what sign-in to previews needs. It leaves the accounts of separate gateways to checkAPIs and
+// checkIAM.
 func checkGateway(ctx context.Context, w *World, s *reporter) error {
 	image := w.Options.Gateway.Image
 	if image == "" {
-		s.ok("The gateway is off, so a config cannot use `access: reviewers` or `routes`.")
+		s.add(Note, "Set BOT_GATEWAY_IMAGE to the bot's own image. With the module, set sign_in = true.",
+			"Sign-in to previews is off. %s", withoutSignIn)
 		return nil
 	}
 	// The settings' check has reported credentials that come from anywhere else.
 	if w.appSecret() != "" && w.Bot.GitHubAppID > 0 && w.Bot.CheckGatewayCredentials() != nil {
 		s.fault(
-			"Generate a client secret on the App's settings page, "+
-				"and store it and the client id with the App's credentials, as client_secret and client_id.",
-			"The App's client id or client secret is missing, so nobody can sign in.")
+			"On the App's settings page, add the callback URL "+w.Bot.URL+"/auth/callback and generate a client secret. "+
+				"Store that secret and the client id with the App's credentials, as client_secret and client_id.",
+			"The App's client id or client secret is missing, so nobody can sign in. %s", withoutSignIn)
 	}
 	if w.actor == nil {
 		return skip("The image is untested, as it takes Google credentials.")
@@ -42,19 +47,19 @@ func checkGateway(ctx context.Context, w *World, s *reporter) error {
 				s.add(Skipped, "", "Whether Cloud Run can read %s is untested: %v", at.name, err)
 			} else if !slices.Contains(members, agent) && !slices.Contains(members, "allUsers") {
 				s.add(Note, at.grant+" --member="+agent+reader,
-					"The Cloud Run agent of %s has no role on %s. No gateway starts unless it has one on that project.", w.Bot.Project,
-					at.name)
+					"The Cloud Run agent of %s has no role on %s. No guard starts unless it has one on that project.",
+					w.Bot.Project, at.name)
 			}
 		}
 	}
 	switch _, err := gcp.NewRegistry(w.actor).Digest(ctx, image); {
 	case fault.Is(err, fault.NotFound):
-		s.fault("Set BOT_GATEWAY_IMAGE to the bot's own image.", "The gateway's image does not exist: %v", err)
+		s.fault("Set BOT_GATEWAY_IMAGE to the bot's own image.", "The guard's image does not exist: %v", err)
 	case fault.Is(err, fault.Refused):
-		s.fault(fix, "%s cannot read the gateway's image: %v", who, err)
+		s.fault(fix, "%s cannot read the guard's image: %v", who, err)
 	case err != nil:
 		return err
 	}
-	s.okIfClean("The image %s can be read.", image)
+	s.okIfClean("Sign-in to previews is on, and the guard's image %s can be read.", image)
 	return nil
 }

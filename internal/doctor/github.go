@@ -33,8 +33,28 @@ func checkApp(ctx context.Context, w *World, s *reporter) error {
 	if spare := github.Needs().Lacks(app.Rights); len(spare) > 0 {
 		s.add(Note, "Remove that at "+w.appPage+"/permissions", "Previewbot does not use %s.", strings.Join(spare, ", "))
 	}
+	if w.Bot.SignsIn() {
+		w.checkVisibility(ctx, s)
+	}
 	s.okIfClean("The App %s has every permission and event.", app.Slug)
 	return nil
+}
+
+// checkVisibility gives a note and not a fault, because an App may be private on purpose.
+func (w *World) checkVisibility(ctx context.Context, s *reporter) {
+	fix := `Choose "Make public" at ` + w.appPage + "/advanced. Accounts outside BOT_OWNERS still get no previews."
+	admitted := w.app.Owner.Login
+	if w.app.Owner.Type == "Organization" {
+		admitted = "members of " + admitted
+	}
+	switch public, err := github.IsPublicApp(ctx, w.Bot.GitHubAPIURL, w.app.Slug); {
+	case err != nil:
+		s.add(Skipped, fix, "Whether the App is public is untested: %v. If it is private, only %s can sign in.",
+			err, admitted)
+	case !public:
+		s.add(Note, fix, "The App is private, so only %s can sign in. Outside collaborators get GitHub's 404 page.",
+			admitted)
+	}
 }
 
 func checkInstallations(ctx context.Context, w *World, s *reporter) error {

@@ -90,7 +90,8 @@ func (w *World) needs() []need {
 	required := map[access.Feature]bool{
 		access.Always: true, access.Operator: false,
 		access.Queued: w.queue() != "", access.Firestore: kind == "firestore", access.StoredCredentials: w.appSecret() != "",
-		access.Builds: len(w.Options.BuildEnvs()) > 0, access.Gateway: w.Options.Gateway.Image != "",
+		access.Builds: len(w.Options.BuildEnvs()) > 0, access.SignIn: w.Options.Gateway.Image != "",
+		access.SeparateGateways: w.Options.Gateway.AllowSeparate,
 	}
 	optional := map[access.Feature]string{
 		access.IAP:      "`access: iap`",

@@ -58,12 +58,10 @@ type Registered struct {
 func Register(ctx context.Context, apiURL, code string) (registered Registered, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	api := gogithub.NewClient(nil)
-	base, err := url.Parse(strings.TrimRight(apiURL, "/") + "/")
+	api, err := anonymousClient(apiURL)
 	if err != nil {
 		return registered, err
 	}
-	api.BaseURL, api.UserAgent = base, "previewbot"
 	outgoing, err := api.NewRequest(http.MethodPost, "app-manifests/"+url.PathEscape(code)+"/conversions", nil)
 	if err != nil {
 		return registered, err
@@ -78,6 +76,36 @@ func Register(ctx context.Context, apiURL, code string) (registered Registered, 
 		return registered, errors.New("GitHub's reply has no App in it")
 	}
 	return registered, err
+}
+
+// IsPublicApp reports whether GitHub shows an App to a caller with no credentials. The App's own registration has no
+// field for its visibility. A server that refuses every such caller gives an error.
+func IsPublicApp(ctx context.Context, apiURL, slug string) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	api, err := anonymousClient(apiURL)
+	if err != nil {
+		return false, err
+	}
+	_, response, err := api.Apps.Get(ctx, url.PathEscape(slug))
+	switch {
+	case err == nil || response == nil:
+		return err == nil, err
+	case response.StatusCode == http.StatusNotFound:
+		return false, nil
+	default:
+		return false, fmt.Errorf("GitHub answered %d %s", response.StatusCode, messageOf(err))
+	}
+}
+
+func anonymousClient(apiURL string) (*gogithub.Client, error) {
+	base, err := url.Parse(strings.TrimRight(apiURL, "/") + "/")
+	if err != nil {
+		return nil, err
+	}
+	api := gogithub.NewClient(nil)
+	api.BaseURL, api.UserAgent = base, "previewbot"
+	return api, nil
 }
 
 // App reads the App's own registration.

@@ -53,6 +53,8 @@ type Options struct {
 	Key             []byte
 	APIURL          string
 	WritesPerMinute int
+	// Serves, if set, says which accounts' installations count for a user. Anyone can install a public App.
+	Serves func(account string) bool
 	// Observe, if set, wraps the transport.
 	Observe func(http.RoundTripper) http.RoundTripper
 }

@@ -38,11 +38,14 @@ func (c *Client) TokenRepositories(ctx context.Context, token string) ([]int64, 
 	return all, nil
 }
 
-// listAsUser returns the ids of repositories, or of installations that are not suspended.
+// listAsUser returns the ids of repositories, or of installations that are served and not suspended. A stranger's
+// installation could refuse the bot's address, or have any number of repositories.
 func (c *Client) listAsUser(ctx context.Context, token, path string) (ids []int64, _ error) {
 	type item struct {
 		ID        int64
 		Suspended string `json:"suspended_at"`
+		// Account is set only for an installation.
+		Account *User
 	}
 	for page := 1; page <= maxPages; page++ {
 		var reply struct{ Installations, Repositories []item }
@@ -51,7 +54,8 @@ func (c *Client) listAsUser(ctx context.Context, token, path string) (ids []int6
 			return nil, err
 		}
 		for _, found := range append(reply.Installations, reply.Repositories...) {
-			if found.Suspended == "" {
+			served := found.Account == nil || c.options.Serves == nil || c.options.Serves(found.Account.Login)
+			if served && found.Suspended == "" {
 				ids = append(ids, found.ID)
 			}
 		}

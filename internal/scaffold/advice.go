@@ -40,7 +40,8 @@ func (s *service) addAdvice(m mapping) {
 	if !m.has("access") {
 		s.noteReview("access",
 			"the source's IAM policy was not read; unless you set access, a preview is public in a public repository. "+
-				"In a private one, it is reviewers if the gateway is set up and ingress is all, and otherwise private")
+				"In a private one, it is reviewers: people who can read the repository sign in with GitHub. "+
+				"If sign-in is off or ingress is not all, it is private and needs an IAM token")
 	} else if s.public && !s.iap {
 		s.noteReview("access", "anyone can open the preview, also in a private repository")
 	}

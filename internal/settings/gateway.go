@@ -19,7 +19,7 @@ func (b *Bot) SignsIn() bool {
 	return c.ClientID != "" && c.ClientSecret != "" && grant.CheckOrigin(b.URL) == nil
 }
 
-// CheckGatewayCredentials returns an error if the gateway is turned on and the App's client id or
+// CheckGatewayCredentials returns an error if BOT_GATEWAY_IMAGE is set and the App's client id or
 // secret is missing. Load makes this check too, unless the credentials are in Secret Manager.
 func (b *Bot) CheckGatewayCredentials() error {
 	c := b.Credentials()
@@ -29,6 +29,21 @@ func (b *Bot) CheckGatewayCredentials() error {
 			"set BOT_GITHUB_CLIENT_ID and BOT_GITHUB_CLIENT_SECRET, or use what `bot setup` stores")
 	}
 	return nil
+}
+
+// SettleSignIn returns the loaded settings for the credentials that were then read from Secret Manager. The module sets
+// BOT_GATEWAY_IMAGE without seeing those credentials, so a missing client id or secret only turns sign-in off. With
+// separate gateways that is an error, because the operator has asked for sign-in.
+func (b *Bot) SettleSignIn(loaded plan.Settings) (plan.Settings, error) {
+	err := b.CheckGatewayCredentials()
+	if err == nil || b.SeparateGateways {
+		return loaded, err
+	}
+	// The fingerprint changes when the client secret arrives, so the sweep then revisits the previews.
+	off := *b
+	off.GatewayImage = ""
+	loaded.Gateway, loaded.Fingerprint = plan.GatewaySettings{}, off.fingerprint()
+	return loaded, nil
 }
 
 func (b *Bot) loadGateway(m *mistakes) plan.GatewaySettings {
@@ -55,7 +70,7 @@ func (b *Bot) loadGateway(m *mistakes) plan.GatewaySettings {
 	if b.URLTemplate != "" {
 		sample := plan.Naming{URLTemplate: b.URLTemplate}.URL(plan.Subject{Repository: "acme/shop"}, "gateway")
 		if err := grant.CheckOrigin(strings.TrimSuffix(sample, "/")); err != nil {
-			m.add("BOT_URL_TEMPLATE", "%v, for a gateway to be at its links", err)
+			m.add("BOT_URL_TEMPLATE", "%v, for people to sign in at its links", err)
 		}
 	}
 	site, _ := github.SiteOf(b.GitHubAPIURL) // If the address is unusable, the sign-in code reports that.

@@ -24,7 +24,7 @@ type Options struct {
 	URL string
 	// Org owns the App. Without it, the person at the browser does.
 	Org, Name string
-	// Public lets other accounts than the owner install the App.
+	// Public lets people outside the owning organisation sign in, and other accounts install the App.
 	Public bool
 	APIURL string
 }

@@ -89,6 +89,11 @@ func finish(
 	if storeErr == nil {
 		fmt.Fprintf(out, "Stored its credentials. The bot reads them with %s\n", to.Setting())
 	}
+	if options.Public {
+		fmt.Fprintln(out, "The App is public, so outside collaborators can sign in. Only BOT_OWNERS get previews.")
+	} else {
+		fmt.Fprintln(out, "The App is private, so outside collaborators cannot sign in to previews.")
+	}
 	var hookErr error
 	if app.WebhookSecret == "" {
 		if err := setWebhookSecret(ctx, options.APIURL, credentials); err != nil {

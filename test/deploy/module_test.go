@@ -18,13 +18,14 @@ func TestModule(t *testing.T) {
 	m.tofu(t, "validate")
 	states := m.test(t)
 
+	defaults := access.For(access.Always, access.Firestore, access.StoredCredentials,
+		access.Hooks, access.Queued, access.Logs, access.Builds, access.SignIn)
 	for run, needs := range map[string][]access.Need{
-		"defaults": access.For(access.Always, access.Firestore, access.StoredCredentials,
-			access.Hooks, access.Queued, access.Logs, access.Builds),
-		"gateway": access.For(access.Always, access.Firestore, access.StoredCredentials, access.Hooks,
-			access.Queued, access.Logs, access.Builds, access.Gateway),
-		"always_on":  access.For(access.Always, access.Firestore, access.StoredCredentials, access.Hooks),
-		"everything": slices.DeleteFunc(access.All(), func(n access.Need) bool { return n.Feature == access.Operator }),
+		"defaults":     defaults,
+		"two_projects": defaults,
+		"gateway":      slices.Concat(defaults, access.For(access.SeparateGateways)),
+		"always_on":    access.For(access.Always, access.Firestore, access.StoredCredentials, access.Hooks),
+		"everything":   slices.DeleteFunc(access.All(), func(n access.Need) bool { return n.Feature == access.Operator }),
 	} {
 		t.Run(run, func(t *testing.T) {
 			s := states[run]

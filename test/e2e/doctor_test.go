@@ -94,7 +94,8 @@ func TestDoctorPassesAHealthyInstallationAndWritesNothing(t *testing.T) {
 		d := h.doctor(0, "--impersonate", doctorAccount)
 		d.check(t, "", "ok settings", "ok app", "ok installations",
 			"ok webhook*"+bot.URL+"/webhook", "ok deliveries", "ok bot",
-			"ok ledger", "ok sweep", "ok apis", "ok iam*"+doctorAccount, "ok builds*off", "ok gateway*off", "ok policy*1 rule")
+			"ok ledger", "ok sweep", "ok apis", "ok iam*"+doctorAccount, "ok builds*off",
+			"note gateway: Sign-in to previews is off*private repositories*403*BOT_GATEWAY_IMAGE", "ok policy*1 rule")
 		text := h.console("doctor").exits(0)
 		checkContains(t, text, "your own credentials, and not the bot's", "--impersonate", "No faults.")
 		t.Log(text)
@@ -153,7 +154,7 @@ func TestDoctorNamesEveryFaultAtOnce(t *testing.T) {
 		"policy: Rule 1 lets a preview run as "+doctorAccount, "policy: *actAs on shop@",
 		"policy: gone@*does not exist", "policy: Rule 3 names acne/")
 	d.check(t, "note", "app: *administration", "installations: stranger", "apis: iap.googleapis.com*access: iap",
-		"policy: Rule 2 applies to no repository", "policy: Rule 2*other-project")
+		"gateway: *is off", "policy: Rule 2 applies to no repository", "policy: Rule 2*other-project")
 	// The operator has the permissions that the bot lacks.
 	h.doctor(1).check(t, "fault iam")
 	h.Google.Withhold("", "iam.serviceAccounts.getAccessToken", doctorAccount)
@@ -165,7 +166,7 @@ func TestDoctorGoesOnWithoutTheAppOrTheLedger(t *testing.T) {
 	h.program.Env = append(h.program.Env, "BOT_GITHUB_APP_ID=1")
 	d := h.doctor(1)
 	d.check(t, "fault", "app: *401", "ledger: *BOT_LEDGER")
-	d.check(t, "ok", "settings", "apis", "iam", "builds", "gateway", "policy")
+	d.check(t, "ok", "settings", "apis", "iam", "builds", "policy")
 
 	h.policy("rules: [{repositories: '*', secrets: ['projects/" + sandbox.ProjectNumber + "/secrets/a*', " +
 		"'projects/elsewhere/secrets/*']}]")

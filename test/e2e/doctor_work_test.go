@@ -88,6 +88,11 @@ func TestDoctorNamesTheFaultsOfTheGateway(t *testing.T) {
 	h.Google.Withhold(doctorAccount, "iam.serviceAccounts.create", sandbox.Project)
 	h.Google.Withhold(doctorAccount, "iam.serviceAccounts.actAs", sandbox.Project)
 	d := h.doctor(1, "--impersonate", doctorAccount)
+	d.check(t, "fault apis")
+	d.check(t, "fault iam")
+
+	// Only separate gateways need accounts.
+	d = h.doctor(1, "--impersonate", doctorAccount, "--separate-gateways")
 	d.check(t, "fault apis", "iam.googleapis.com")
 	d.check(t, "fault iam", "iam.serviceAccounts.create*roles/iam.serviceAccountAdmin",
 		"actAs*roles/iam.serviceAccountUser")
@@ -100,7 +105,7 @@ func TestDoctorNamesTheFaultsOfTheGateway(t *testing.T) {
 	h.Google.AddSecret("old-app", string(h.rotatingCredentials()))
 	h.withoutCredentials()
 	h.doctor(1, "--github-app-secret=projects/"+sandbox.Project+"/secrets/old-app").check(t,
-		"fault gateway", "client secret is missing", "image does not exist")
+		"fault gateway", "client secret is missing*403*/auth/callback", "image does not exist")
 
 	_, err := h.Google.PushImage(image, fakegoogle.Image{})
 	h.must(err)
@@ -131,6 +136,9 @@ func TestDoctorPassesAfterTheInstallPage(t *testing.T) {
 	h.Google.AddSecret("app", "")
 	_, err := h.Google.PushImage(doctor.SmokeImage, fakegoogle.Image{Command: []string{binary, "demo-container"}})
 	h.must(err)
+	_, err = h.Google.PushImage(sandbox.GatewayImage, fakegoogle.Image{})
+	h.must(err)
+	h.program.Env = append(h.program.Env, "BOT_GATEWAY_IMAGE="+sandbox.GatewayImage)
 	// The module gives the server and the operator's commands the same settings.
 	h.program.Address, err = wire.FreeAddress(t.Context())
 	h.must(err)
@@ -147,6 +155,8 @@ func TestDoctorPassesAfterTheInstallPage(t *testing.T) {
 	d := h.doctor(0, "--impersonate", doctorAccount)
 	d.check(t, "ok builds", "1 build account")
 	d.check(t, "note iam")
+	d.check(t, "note app")
+	d.check(t, "ok gateway", "Sign-in to previews is on")
 
 	clone := t.TempDir()
 	h.must(os.Mkdir(filepath.Join(clone, ".git"), 0o700))

@@ -21,6 +21,7 @@ import (
 const (
 	SubmitManifest  wire.Op = "github.manifests.submit"
 	ConvertManifest wire.Op = "github.manifests.convert"
+	GetPublicApp    wire.Op = "github.apps.get"
 	GetHook         wire.Op = "github.hook.get"
 	UpdateHook      wire.Op = "github.hook.update"
 	ListDeliveries  wire.Op = "github.deliveries.list"
@@ -44,18 +45,22 @@ type Manifest struct {
 	Events      []string          `json:"default_events"`
 }
 
-// registration holds the App's settings. The zero value is a fully configured App.
+// registration holds the App's settings. The zero value is a fully configured, public App.
 type registration struct {
 	rights    *Rights
 	manifest  Manifest
 	org, code string
 	noSecret  bool
+	private   bool
+	// members are the members of org, apart from the Maintainer.
+	members []string
 }
 
 func (s *Server) registrationRoutes(handle func(string, wire.Op, bool, handler)) {
 	handle("POST /settings/apps/new", SubmitManifest, true, s.submitManifest)
 	handle("POST /organizations/{org}/settings/apps/new", SubmitManifest, true, s.submitManifest)
 	handle("POST /app-manifests/{code}/conversions", ConvertManifest, true, s.convertManifest)
+	handle("GET /apps/{slug}", GetPublicApp, false, s.getPublicApp)
 	handle("GET /app/hook/config", GetHook, false, s.asApp(s.getHook))
 	handle("PATCH /app/hook/config", UpdateHook, true, s.asApp(s.updateHook))
 	handle("GET /app/hook/deliveries", ListDeliveries, false, s.asApp(s.listDeliveries))
@@ -97,6 +102,34 @@ func (s *Server) OmitWebhookSecret() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.registration.noSecret = true
+}
+
+// SetAppPublic changes the App's visibility, as its owner can in the App's advanced settings.
+func (s *Server) SetAppPublic(public bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.registration.private = !public
+}
+
+// AddMember adds a user to the organisation that owns the App. The Maintainer is always a member.
+func (s *Server) AddMember(login string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.registration.members = append(s.registration.members, login)
+}
+
+// admits reports whether a user may authorize the App. A personal account's private App admits only its owner.
+func (r *registration) admits(login string) bool {
+	isMember := r.org != "" && slices.Contains(r.members, login)
+	return !r.private || login == Maintainer || isMember
+}
+
+// getPublicApp answers as GitHub answers a caller with no credentials.
+func (s *Server) getPublicApp(r *request) wire.Reply {
+	if s.registration.private || r.http.PathValue("slug") != s.app.Slug {
+		return notFound()
+	}
+	return s.getApp(r)
 }
 
 // Manifest returns the last manifest that was posted, and the organisation that it was for.
@@ -144,6 +177,8 @@ func (s *Server) convertManifest(r *request) wire.Reply {
 		ownAppJSON: s.ownAppJSON(), ClientID: "Iv23" + rand.Text()[:16], ClientSecret: rand.Text(),
 		PEM: string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})),
 	}
+	s.registration.private = !m.Public
+	s.signIns = newSignIns(reply.ClientID, reply.ClientSecret, m.Callbacks...)
 	s.credentials = append(s.credentials, code, reply.ClientSecret, strings.Split(reply.PEM, "\n")[10])
 	if !s.registration.noSecret {
 		reply.WebhookSecret = new(rand.Text())

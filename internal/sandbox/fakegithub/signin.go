@@ -27,9 +27,14 @@ const userCookie = "dotcom_user"
 
 // signIns holds the App's OAuth client, its unused codes, and the login that each token belongs to.
 type signIns struct {
-	clientID, clientSecret, callback string
-	codes                            map[string]authorization
-	tokens                           map[string]string
+	clientID, clientSecret string
+	callbacks              []string
+	codes                  map[string]authorization
+	tokens                 map[string]string
+}
+
+func newSignIns(clientID, clientSecret string, callbacks ...string) signIns {
+	return signIns{clientID, clientSecret, callbacks, map[string]authorization{}, map[string]string{}}
 }
 
 type authorization struct{ login, challenge string }
@@ -39,13 +44,13 @@ func (s *Server) AllowSignIn(callback string) (clientID, clientSecret string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	clientID, clientSecret = "Iv23"+rand.Text()[:16], rand.Text()
-	s.signIns = signIns{clientID, clientSecret, callback, map[string]authorization{}, map[string]string{}}
+	s.signIns = newSignIns(clientID, clientSecret, callback)
 	s.credentials = append(s.credentials, clientSecret)
 	return clientID, clientSecret
 }
 
 // LoginURL returns a page that signs a browser in to GitHub as the given user. A browser that has not opened such
-// a page is signed in as the Maintainer. Every user authorizes the App automatically.
+// a page is signed in as the Maintainer. Every user who may authorize the App does so automatically.
 func (s *Server) LoginURL(login string) string {
 	return s.URL() + "/login?login=" + url.QueryEscape(login)
 }
@@ -83,7 +88,8 @@ func chooseUser(r *request) wire.Reply {
 func (s *Server) authorize(r *request) wire.Reply {
 	client := &s.signIns
 	knownClient := client.clientID != "" && r.Query.Get("client_id") == client.clientID
-	if !knownClient || r.Query.Get("redirect_uri") != client.callback {
+	callback := r.Query.Get("redirect_uri")
+	if !knownClient || !slices.Contains(client.callbacks, callback) {
 		return notFound()
 	}
 	if r.Query.Get("prompt") == "select_account" {
@@ -93,9 +99,12 @@ func (s *Server) authorize(r *request) wire.Reply {
 	if cookie, err := r.http.Cookie(userCookie); err == nil {
 		login = cmp.Or(cookie.Value, login)
 	}
+	if !s.registration.admits(login) {
+		return notFound()
+	}
 	client.codes[code] = authorization{login: login, challenge: r.Query.Get("code_challenge")}
 	s.credentials = append(s.credentials, code)
-	back := client.callback + "?" + url.Values{"code": {code}, "state": {r.Query.Get("state")}}.Encode()
+	back := callback + "?" + url.Values{"code": {code}, "state": {r.Query.Get("state")}}.Encode()
 	return wire.Reply{Status: http.StatusFound, Header: http.Header{"Location": {back}}}
 }
 

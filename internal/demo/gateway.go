@@ -34,13 +34,20 @@ func (s *story) reopenPull(ctx context.Context) error {
 }
 
 func (s *story) signIn(ctx context.Context) error {
-	s.step("Open it through its gateway, which is a process of `bot gateway`.")
-	if status, _, err := sandbox.Visit(ctx, s.world.Google.URL(serviceID)); err != nil {
-		return err
-	} else if status != http.StatusForbidden {
-		return fmt.Errorf("%s answered a stranger with %d", serviceID, status)
+	s.step("Open it through its guard, which takes the service's requests and asks each visitor to sign in.")
+	services, accounts := s.world.Google.ServiceIDs(), s.world.Google.Accounts()
+	if len(services) != 1 || len(accounts) != 0 {
+		return fmt.Errorf("sign-in left the services %q and the accounts %q", services, accounts)
 	}
-	s.observed("The service itself answers a browser with 403.")
+	s.observed("The guard is a container of %s. Sign-in needed no second service and no service account.", serviceID)
+	status, page, err := sandbox.Visit(ctx, s.world.Google.URL(serviceID))
+	if err != nil {
+		return err
+	}
+	if strings.Contains(page, greeting) {
+		return fmt.Errorf("%s showed its page to a stranger", serviceID)
+	}
+	s.observed("The guard answers a stranger with %d, and does not call the application.", status)
 	seen, err := sandbox.NewVisitor().Open(ctx, s.link)
 	if err != nil {
 		return err
@@ -48,7 +55,7 @@ func (s *story) signIn(ctx context.Context) error {
 	if seen.Status != http.StatusOK || !strings.Contains(seen.Body, fakegithub.Maintainer) {
 		return fmt.Errorf("signing in at %s ended in %d: %s", s.link, seen.Status, seen.Body)
 	}
-	s.observed("The gateway has the bot sign the visitor in. The stand-in for GitHub needs no click.")
+	s.observed("The guard has the bot sign the visitor in. The stand-in for GitHub needs no click.")
 	s.quote("GET "+s.link, seen.Body)
 	return nil
 }

@@ -13,6 +13,8 @@ import (
 // databaseVariable is the environment variable that the shop needs to become ready.
 const databaseVariable = "DATABASE"
 
+const greeting = "Hello from the Acme shop."
+
 // ServeShop is the application that the demo previews. It listens on loopback
 // at $PORT until ctx ends, and /ready fails unless $DATABASE is set.
 func ServeShop(ctx context.Context, getenv func(string) string, log io.Writer) error {
@@ -28,9 +30,9 @@ func ServeShop(ctx context.Context, getenv func(string) string, log io.Writer) e
 		}
 	})
 	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprintf(w, "Hello from the Acme shop. This is revision %s, on database %s.\n", getenv("K_REVISION"), database)
+		fmt.Fprintf(w, "%s This is revision %s, on database %s.\n", greeting, getenv("K_REVISION"), database)
 		if viewer := r.Header.Get("X-Previewbot-Viewer"); viewer != "" {
-			fmt.Fprintf(w, "The gateway says that you are %s.\n", viewer)
+			fmt.Fprintf(w, "The guard says that you are %s.\n", viewer)
 		}
 	})
 	server := &http.Server{Addr: net.JoinHostPort("127.0.0.1", port), Handler: mux, ReadHeaderTimeout: time.Minute}

@@ -1,6 +1,7 @@
 package try
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -23,8 +24,11 @@ const (
 	pullBranch = "try"
 )
 
-// link is a service of the config, or the gateway, with its name on Cloud Run.
-type link struct{ role, name string }
+// link is a service of the config, with its name on Cloud Run.
+type link struct {
+	role, name string
+	guarded    bool
+}
 
 // deploy creates everything that the config refers to in the sandbox, and pushes the files.
 func (s *session) deploy(ctx context.Context, in input) error {
@@ -55,12 +59,12 @@ func (s *session) deploy(ctx context.Context, in input) error {
 	if len(needs.networks) > 0 {
 		s.out.say("The containers have this machine's network, and not %s.", strings.Join(needs.networks, " or "))
 	}
-	if err := s.serve(ctx, needs.policy(), in.config.AsksForGateway()); err != nil {
+	if err := s.serve(ctx, needs.policy()); err != nil {
 		return err
 	}
 
-	s.links = s.linksOf(plan)
-	s.proxy.setMain(s.links[0].name)
+	s.links, s.entry = s.linksOf(plan), plan.Entry
+	s.proxy.setLinks(s.links)
 	runtime := fakegoogle.Runtime{Engine: s.engine, StartupLimit: s.StartupLimit, Watch: s.out.log}
 	for _, link := range s.links {
 		runtime.Hosts = append(runtime.Hosts, link.name+hostSuffix)
@@ -108,12 +112,11 @@ func (s *session) target(file *config.File, sha string) config.Target {
 		Project: sandbox.Project, ProjectNumber: sandbox.ProjectNumber, Region: sandbox.Region,
 		NoPolicy: true, Account: sandbox.RuntimeAccount, Private: true,
 		SHA: sha, Repo: s.Repository, Branch: pullBranch, ID: s.owner().ID(), Number: pullNumber,
-		URLs: map[string]string{},
+		URLs: map[string]string{}, Gateway: config.GatewayTarget{Enabled: true, Entry: s.entry},
 	}
 	for _, service := range file.Services {
 		target.URLs[service.Name] = s.proxy.url(s.name(service.Name))
 	}
-	target.Gateway.Enabled = file.AsksForGateway()
 	return target
 }
 
@@ -132,14 +135,12 @@ func (s *session) checkPolicy(file *config.File, target config.Target) error {
 }
 
 func (s *session) linksOf(plan config.Plan) (links []link) {
-	if len(plan.Routes) > 0 {
-		links = append(links, link{"gateway", s.name(spec.GatewayRole)})
-	}
-	links = append(links, link{plan.Primary, s.name(plan.Primary)})
 	for _, service := range plan.Services {
-		if service.Name != plan.Primary {
-			links = append(links, link{service.Name, s.name(service.Name)})
+		at := len(links)
+		if service.Name == cmp.Or(plan.Entry, plan.Primary) {
+			at = 0
 		}
+		links = slices.Insert(links, at, link{service.Name, s.name(service.Name), service.Guarded})
 	}
 	return links
 }

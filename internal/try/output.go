@@ -72,7 +72,8 @@ func (s *session) show(report sandbox.Report) (state ledger.State, shown bool) {
 	}
 	state = ledger.State(report.State)
 	if state == ledger.Ready && !s.Once {
-		fmt.Fprintf(&text, "\nOpen %s in a browser. Here a private service opens too.\n", s.proxy.url(s.links[0].name))
+		fmt.Fprintf(&text, "\nOpen %s in a browser. Here you sign in with no click, and a private service opens too.\n",
+			s.proxy.url(s.links[0].name))
 		for _, link := range s.links[1:] {
 			fmt.Fprintf(&text, "  %s is at %s\n", link.role, s.proxy.url(link.name))
 		}

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"time"
 
@@ -34,9 +33,8 @@ type session struct {
 
 	program sandbox.Program
 	bot     *sandbox.Bot
-	// policy and gateway are what the bot was started with.
-	policy  string
-	gateway bool
+	// policy is what the bot was started with.
+	policy string
 
 	pull *fakegithub.Pull
 	// deployed is the input from which the pull request's head was made.
@@ -45,6 +43,8 @@ type session struct {
 	images map[string]string
 	// links are the links of the head commit. The main link is first.
 	links []link
+	// entry is the service whose guard has the routes, if any.
+	entry string
 	// teardownTimeout is the longest timeout of any teardown hook so far.
 	teardownTimeout time.Duration
 }
@@ -59,7 +59,7 @@ func (s *session) open(ctx context.Context) (err error) {
 	if s.world, err = sandbox.Start(ctx); err != nil {
 		return err
 	}
-	if s.proxy, err = startProxy(ctx, s.Port, s.engine.Bridge(ctx), s.world.Google.Address); err != nil {
+	if s.proxy, err = startProxy(ctx, s.Port, s.engine.Bridge(ctx), s.world); err != nil {
 		return err
 	}
 	// Only a private repository's comments show log lines by default.
@@ -74,14 +74,16 @@ func (s *session) open(ctx context.Context) (err error) {
 		"BOT_POLICY=" + s.policyPath(),
 		"BOT_BUILD_SERVICE_ACCOUNT=" + sandbox.BuildAccount,
 	}}
-	return nil
+	s.program, err = s.world.WithGateway(ctx, s.program)
+	s.program.Env = append(s.program.Env, "BOT_URL_TEMPLATE="+s.proxy.url("${name}"))
+	return err
 }
 
 func (s *session) policyPath() string { return filepath.Join(s.dir, "policy.yaml") }
 
-// serve starts the bot. If the bot is running with different settings, serve restarts it.
-func (s *session) serve(ctx context.Context, policy string, gateway bool) (err error) {
-	if s.bot != nil && policy == s.policy && gateway == s.gateway {
+// serve starts the bot. If the bot is running with a different policy, serve restarts it.
+func (s *session) serve(ctx context.Context, policy string) error {
+	if s.bot != nil && policy == s.policy {
 		return nil
 	}
 	if s.bot != nil {
@@ -97,18 +99,11 @@ func (s *session) serve(ctx context.Context, policy string, gateway bool) (err e
 	// Finish the start even after an interrupt, because the teardown hook needs a running bot.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), botTimeout)
 	defer cancel()
-	program := s.program
-	if gateway {
-		if program, err = s.world.WithGateway(ctx, program); err != nil {
-			return err
-		}
-	}
-	program.Env = slices.Concat(program.Env, []string{"BOT_URL_TEMPLATE=" + s.proxy.url("${name}")})
-	bot, err := s.world.Serve(ctx, program)
+	bot, err := s.world.Serve(ctx, s.program)
 	if err != nil {
 		return s.botFailure(err)
 	}
-	s.bot, s.policy, s.gateway = bot, policy, gateway
+	s.bot, s.policy = bot, policy
 	return nil
 }
 

@@ -92,7 +92,7 @@ func TestDemoKeepsAPreviewUntilInterrupted(t *testing.T) {
 	if seen.Status != http.StatusOK {
 		t.Errorf("the kept preview answered %+v (%v)", seen, err)
 	}
-	checkContains(t, seen.Body, "Acme shop", "github:maya")
+	checkContains(t, seen.Body, "Acme shop", "The guard says that you are github:maya")
 	checkListsAsReady(t, dashboard, match[1])
 
 	if err := cmd.Process.Signal(os.Interrupt); err != nil {

@@ -290,7 +290,61 @@ func TestTryRunsServicesSidecarsHooksAndSecrets(t *testing.T) {
 	}
 }
 
-func TestTryRoutesThroughTheGatewayAndReportsAFailedTeardown(t *testing.T) {
+// browserAgent makes requests look like a browser's.
+type browserAgent struct{ http.RoundTripper }
+
+func (b browserAgent) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("User-Agent", "Mozilla/5.0")
+	return b.RoundTripper.RoundTrip(r)
+}
+
+const viewerPage = `#!/bin/sh
+printf 'Content-Type: text/plain\r\n\r\n'
+echo "$K_SERVICE on port $PORT sees $HTTP_X_PREVIEWBOT_VIEWER."
+[ -z "$API" ] || wget -qO- "$API/cgi-bin/page"
+`
+
+func TestTrySignsABrowserInAtTheGuard(t *testing.T) {
+	tr := newTryRun(t, map[string]string{
+		tryConfig: `
+services:
+  web: {build: ., port: 3000, env: {API: "${services.api.url}"}, open_paths: [/ping]}
+  api: {build: .}
+routes: {/: web, /api: api}
+`,
+		"page": viewerPage,
+		"Dockerfile": tryBaseImage + "COPY --chmod=755 page /www/cgi-bin/\n" +
+			"CMD mkdir /www/api; echo $K_SERVICE | tee /www/ping > /www/api/name; httpd -f -p $PORT -h /www\n",
+	})
+	tr.start()
+	result := tr.next()
+	checkContains(t, tr.visit(result, "/cgi-bin/page"), "web-gh-1 on port 3000 sees actions:maya.")
+
+	link, visitor := tryLink.FindStringSubmatch(result)[1], sandbox.NewVisitor()
+	visitor.Transport = browserAgent{visitor.Transport}
+	for _, c := range []struct {
+		method, path string
+		status       int
+	}{{http.MethodGet, "/ping", http.StatusOK}, {http.MethodPost, "/cgi-bin/page", http.StatusUnauthorized}} {
+		request, err := http.NewRequestWithContext(t.Context(), c.method, link+c.path, nil)
+		tr.must(err)
+		seen, err := visitor.Send(request)
+		tr.must(err)
+		checkEqual(t, "a stranger's status at "+c.path, seen.Status, c.status)
+	}
+	for path, wants := range map[string][]string{
+		"/cgi-bin/page": {"web-gh-1 on port 3000 sees github:maya.", "api-gh-1 on port 8080 sees actions:maya."},
+		"/api/name":     {"api-gh-1"},
+	} {
+		seen, err := visitor.Open(t.Context(), link+path)
+		tr.must(err)
+		checkContains(t, seen.Body, wants...)
+	}
+	tr.stop(os.Interrupt, 0)
+}
+
+func TestTryRoutesThroughTheGuardAndReportsAFailedTeardown(t *testing.T) {
 	tr := newTryRun(t, map[string]string{tryConfig: `
 services:
   web:

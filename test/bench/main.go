@@ -60,6 +60,9 @@ func allRows() []row {
 		// This row counts and does not time anything, so freetier may start while it runs.
 		{"calls", waiting, (*bench).calls},
 		{"push", waiting, (*bench).push},
+		{"private", waiting, (*bench).private},
+		{"separate", waitingLong, (*bench).separate},
+		{"crowd", busy, (*bench).crowd},
 		{"burst", busy, (*bench).burst},
 		{"quota", busy, (*bench).quota},
 		{"webhooks", busy, (*bench).webhooks},

@@ -28,8 +28,11 @@ const hostSuffix = ".localhost"
 // cannot sign in. So the proxy adds a GitHub Actions token to every other request for a guard.
 type proxy struct {
 	*http.Server
-	port  string
-	world *sandbox.World
+	port string
+	// address returns the address of the named service, or "".
+	address func(name string) string
+	// newToken returns a GitHub Actions token of the repository.
+	newToken func(audience string) string
 
 	mu sync.Mutex
 	// links has the main link first. That service gets the requests whose host name has no service in it.
@@ -46,7 +49,8 @@ func startProxy(ctx context.Context, port uint16, bridge string, world *sandbox.
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another --port", err)
 	}
-	p := &proxy{port: strconv.Itoa(loopback.Addr().(*net.TCPAddr).Port), world: world}
+	p := &proxy{port: strconv.Itoa(loopback.Addr().(*net.TCPAddr).Port), address: world.Google.Address}
+	p.newToken = func(audience string) string { return world.Repo.ActionsToken("workflow_dispatch", audience) }
 	p.Server = &http.Server{Handler: p, ReadHeaderTimeout: time.Minute}
 	go func() { _ = p.Serve(loopback) }() // It returns when the server is closed.
 	if bridge == "" {
@@ -86,7 +90,7 @@ func (p *proxy) route(r *http.Request) (name, token string) {
 		return name, ""
 	}
 	if now := time.Now(); now.After(p.renewAt) {
-		p.token, p.renewAt = p.world.Repo.ActionsToken("workflow_dispatch", p.url(main)), now.Add(time.Minute)
+		p.token, p.renewAt = p.newToken(p.url(main)), now.Add(time.Minute)
 	}
 	return name, p.token
 }
@@ -97,7 +101,7 @@ func (p *proxy) mainURL() string { return "http://127.0.0.1:" + p.port }
 
 func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	name, token := p.route(r)
-	address := p.world.Google.Address(name)
+	address := p.address(name)
 	if address == "" {
 		http.Error(w, "Nothing is serving at this address. The output of `bot try` says why.", http.StatusNotFound)
 		return

@@ -54,7 +54,7 @@ func (h *harness) withSeparateGateways() *harness {
 	return h.withGateway()
 }
 
-// crowded returns a commit whose service is for reviewers, and has nine sidecars. So the service has no room for a guard.
+// crowded returns a commit whose service is for reviewers, and whose nine sidecars leave no room for a guard.
 func crowded(outcome fakegoogle.Outcome) sandbox.Change {
 	settings := []string{"access: reviewers", "sidecars:"}
 	for n := range 9 {

@@ -104,9 +104,8 @@ func (w *world) promisesSignIn(config configKind) bool {
 }
 
 // mayRefusePaths reports whether the head may be a bad config because the preview has a separate gateway.
-// A preview has one from the pass that plans it, even before the gateway is created.
 func (p *pull) mayRefusePaths() bool {
-	return slices.ContainsFunc(p.history, isCrowded) && p.history[len(p.history)-1].config.openPaths() != nil
+	return p.hadGateway && p.history[len(p.history)-1].config.openPaths() != nil
 }
 
 // checkEntry checks the way into a ready preview. It returns the service that has the routes, or nil.

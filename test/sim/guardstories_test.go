@@ -40,6 +40,11 @@ func guardStories() []story {
 	}
 	refuseUpdates := storyStep{served, func(_ *github, p *pull) { p.updatesRefused = true }}
 	loseLedger := storyStep{time.Minute, func(g *github, _ *pull) { g.loseLedger() }}
+	deleteAll := storyStep{time.Second, func(g *github, p *pull) {
+		for _, s := range g.resourcesOf(p).services {
+			g.cloud.remove(s)
+		}
+	}}
 	upgrade := ruling(served, rules{release: 1})
 	tell := func(name string, first configKind, steps ...storyStep) story {
 		return story{name: name, first: commit{config: first}, steps: steps, faultsFrom: steps[0].after}
@@ -60,6 +65,9 @@ func guardStories() []story {
 		{name: "two guarded services", first: commit{config: twoGuarded}, steps: []storyStep{push(reviewers, nowhere)}},
 		tell("second guarded service added", reviewers, push(twoGuarded, nowhere)),
 		tell("separate gateway is kept", crowded, pushStep(3*time.Minute, commit{config: reviewers})).ending(keepsGateway),
+		tell("open path before the gateway exists", crowded, pushStep(2*time.Second, commit{config: opensHook})),
+		tell("open path once the gateway is gone", crowded, pushStep(3*time.Minute, commit{config: opensHook}), deleteAll),
+		tell("room for the guard as the gateway starts", crowded, pushStep(30*time.Second, commit{config: reviewers})),
 		tell("guard gives way to a gateway", reviewers, push(crowded, nowhere)),
 	}
 }

@@ -65,6 +65,8 @@ type expectation struct {
 	mayBeStopped, mayBeDestroyed, mayBeRequested bool
 	// changedSource is true if a second build of the same input may be correct.
 	changedSource bool
+	// hadGateway is true if the create of a separate gateway was ever sent.
+	hadGateway bool
 	// signInWorked is true once the bot has seen a guard that is open, or a gateway whose grant works.
 	signInWorked          bool
 	hadHooks, hasDatabase bool

@@ -289,6 +289,9 @@ func (c run) Create(_ context.Context, want spec.Wanted) (spec.Accepted, error) 
 	c.checkMayRun(want)
 	c.checkMayOpen(want)
 	c.checkLink(want)
+	if want.Marks.Service == spec.GatewayRole {
+		c.github.pull(keyOf(want.Marks)).hadGateway = true
+	}
 	return call(c.world, c.countWrite(), "create "+want.Name, func(bool) (spec.Accepted, error) {
 		s := c.service(want.Name)
 		if s.live != nil {

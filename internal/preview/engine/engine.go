@@ -102,6 +102,15 @@ func (e *Engine) Deploy(ctx context.Context, goal *plan.Goal) component.Result {
 
 // LeaveRunning keeps the record true of a preview that is not to be changed.
 func (e *Engine) LeaveRunning(ctx context.Context) component.Result {
+	hadGateway := plan.HasSeparateGateway(e.rec)
+	result := e.keepRunning(ctx)
+	if plan.HasSeparateGateway(e.rec) != hadGateway {
+		result.DueAt(e.Clock.Now()) // A separate gateway limits what a config may say, so the verdict may change.
+	}
+	return result
+}
+
+func (e *Engine) keepRunning(ctx context.Context) component.Result {
 	isKept := func(r ledger.Resource) bool { return r.Kind != ledger.KindBuild && r.Kind != ledger.KindSource }
 	result := e.observe(ctx, isService)
 	if !slices.ContainsFunc(e.rec.Resources, isService) {

@@ -36,7 +36,7 @@ func (d *deployment) claimNames(ctx context.Context) (problems []string, _ error
 	if !renamed && len(roles) == 0 {
 		return nil, nil
 	}
-	return d.goal.Render(d.names), nil
+	return d.goal.Rename(d.names), nil
 }
 
 // claimService reads the record's ith service, under the first name that is not

@@ -22,15 +22,24 @@ type Goal struct {
 }
 
 // Render applies the config to the pull request, and returns the config's
-// problems. Services refer to each other's links, so call Render again after a
-// name has changed.
-func (g *Goal) Render(names Names) (problems []string) {
+// problems.
+func (g *Goal) Render(names Names) (problems []string) { return g.render(names, gatewayTarget(names)) }
+
+// Rename renders again after a name has changed, because services refer to each other's links.
+// The plan keeps its services, whatever the pass has learned of a separate gateway since.
+func (g *Goal) Rename(names Names) (problems []string) {
+	entry := gatewayTarget(names)
+	entry.HasSeparate = g.Plan.Entry == spec.GatewayRole
+	return g.render(names, entry)
+}
+
+func (g *Goal) render(names Names, entry config.GatewayTarget) (problems []string) {
 	pull, place := names.Record.Pull, names.Place
 	target := config.Target{
 		Project: place.Project, ProjectNumber: place.Number, Region: place.Region,
 		Rule: g.Rule, Account: g.defaultAccount(names), Private: pull.Private, Fork: pull.Fork,
 		SHA: pull.Head, Repo: pull.Repository, Branch: pull.Branch, ID: names.Owner().ID(), Number: names.Record.Key.Number,
-		Only: g.Only, Gateway: gatewayTarget(names), URLs: make(map[string]string, len(g.File.Services)),
+		Only: g.Only, Gateway: entry, URLs: make(map[string]string, len(g.File.Services)),
 	}
 	for _, s := range g.File.Services {
 		target.URLs[s.Name] = names.Link(s.Name, names.Service(s.Name).Name)

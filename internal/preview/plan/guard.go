@@ -20,13 +20,9 @@ func gatewayTarget(names Names) config.GatewayTarget {
 	target := config.GatewayTarget{
 		Enabled: true, Origin: gatewayOrigin(names), AllowSeparate: names.Gateway.AllowSeparate,
 	}
+	target.HasSeparate = HasSeparateGateway(rec)
 	if entry := rec.Entry(); entry != nil {
-		target.Entry, target.HasSeparate = entry.Name, entry.Name == spec.GatewayRole
-	} else {
-		// After a lost ledger, only the resources that the sweep found tell of a separate gateway.
-		target.HasSeparate = slices.ContainsFunc(rec.Resources, func(r ledger.Resource) bool {
-			return r.Kind == ledger.KindService && r.Role == spec.GatewayRole && r.Phase != ledger.Deleting
-		})
+		target.Entry = entry.Name
 	}
 	for i := range rec.Services {
 		if s := &rec.Services[i]; s.Attempt == rec.Attempt.Seq && s.Accepted && s.Profile.Access == spec.AccessPrivate {
@@ -34,6 +30,23 @@ func gatewayTarget(names Names) config.GatewayTarget {
 		}
 	}
 	return target
+}
+
+// HasSeparateGateway reports whether a preview has a separate gateway to keep. A gateway that was
+// only planned has no link yet, so it does not count.
+func HasSeparateGateway(rec *ledger.Record) bool {
+	switch entry := rec.Entry(); {
+	case entry == nil:
+		// After a lost ledger, only the resources that the sweep found tell of a separate gateway.
+	case entry.Name != spec.GatewayRole:
+		return false
+	case entry.Verified != "":
+		return true
+	}
+	return slices.ContainsFunc(rec.Resources, func(r ledger.Resource) bool {
+		exists := r.Phase != ledger.Deleting && (r.Phase != ledger.Planned || r.Adopted)
+		return r.Kind == ledger.KindService && r.Role == spec.GatewayRole && exists
+	})
 }
 
 // gatewaySettings returns what every gateway and guard of a preview is told.

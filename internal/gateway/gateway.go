@@ -158,7 +158,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case path == grant.HandBackPath && r.Method == http.MethodPost:
 		g.handBack(w, r)
 	case strings.HasPrefix(path, ownPaths):
-		page.Page{Status: http.StatusNotFound, Title: "There is no such page", Retry: g.options.Origin}.Write(w)
+		page.NotFound(g.options.Origin).Write(w)
 	case g.options.Public:
 		g.forward(w, r, viewer{})
 	case r.Header.Get("Service-Worker") != "" && strings.Count(r.URL.EscapedPath(), "/") == 1:

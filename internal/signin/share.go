@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/previewbot/previewbot/internal/gateway/grant"
@@ -91,7 +92,7 @@ func (s *Service) invite(w http.ResponseWriter, r *http.Request, rec *ledger.Rec
 
 // subject names a record's pull request. The name is only for those who can read the repository.
 func subject(rec *ledger.Record) string {
-	return fmt.Sprintf("%s#%d: %s", rec.Pull.Repository, rec.Key.Number, rec.Pull.Title)
+	return strings.TrimSuffix(fmt.Sprintf("%s#%d: %s", rec.Pull.Repository, rec.Key.Number, rec.Pull.Title), ": ")
 }
 
 // guestForm posts the link's fragment to an address with a query. Without the query, the next share link in that tab

@@ -37,17 +37,18 @@ func findChromium(t *testing.T) string {
 
 // browser starts a browser that is signed in to GitHub as login. The browser stops when the test ends. It can resolve
 // only loopback hosts. When the test runs as root, chromedp turns Chromium's sandbox off.
-func (h *harness) browser(login string) *browser {
+func (h *harness) browser(login string, extra ...chromedp.ExecAllocatorOption) *browser {
 	h.t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(findChromium(h.t)), chromedp.WSURLReadTimeout(waitTimeout), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update",
 			true), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP *.localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("host-resolver-rules", "MAP localhost 127.0.0.1, MAP *.localhost 127.0.0.1, "+
+			"MAP *"+previewSite+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 	)
 	ctx, cancel := context.WithTimeout(context.Background(), 5*waitTimeout)
 	h.t.Cleanup(cancel)
-	ctx, kill := chromedp.NewExecAllocator(ctx, options...)
+	ctx, kill := chromedp.NewExecAllocator(ctx, append(options, extra...)...)
 	h.t.Cleanup(kill)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	h.t.Cleanup(closeTab)
@@ -90,4 +91,12 @@ func (b *browser) eval(expression string) string {
 	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](expression))
 	b.h.must(err)
 	return value
+}
+
+// press clicks the link or button that has a label.
+func (b *browser) press(label string) {
+	b.h.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, waitTimeout)
+	defer cancel()
+	b.h.must(chromedp.Do(ctx, chromedp.Click("//*[self::a or self::button][.="+strconv.Quote(label)+"]")))
 }

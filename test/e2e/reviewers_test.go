@@ -34,7 +34,7 @@ func TestReviewersAndGuestsInChromium(t *testing.T) {
 	bot := h.serve()
 	pull := h.open(number, h.chat())
 	h.await(pull, "ready")
-	origin := h.gatewayOrigin()
+	origin := h.Google.Origin("web-gh-69")
 
 	t.Log("A reader signs in by a deep link, and the page reaches its API and its WebSocket.")
 	reader := h.browser("rita")

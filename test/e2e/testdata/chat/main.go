@@ -16,7 +16,7 @@ const script = `<script>
 const say = text => document.body.append(text, document.createElement("br"));
 fetch("/api/who", {method: "POST", headers: {Authorization: "Bearer own"}}).then(r => r.text()).then(text => {
   say(text);
-  const socket = new WebSocket("ws://" + location.host + "/api/socket");
+  const socket = new WebSocket(location.origin.replace("http", "ws") + "/api/socket");
   socket.onopen = () => socket.send("ping");
   socket.onmessage = e => say(e.data);
   socket.onclose = () => say("socket closed");

@@ -142,7 +142,7 @@ func (c *cloud) rollOut(s *service, want spec.Wanted) spec.Accepted {
 	if s.live != nil {
 		next = *s.live
 	}
-	keepsRevision := s.live != nil && s.live.Rollout == spec.Serving && sameTemplate(s.written, &want)
+	keepsRevision := s.written != nil && s.live.Rollout == spec.Serving && sameTemplate(s.written, &want)
 	next.Wanted, next.Rollout, next.Cause, next.Message = want, spec.Rolling, "", ""
 	next.Spec.Access, s.written = accessAsRead(&want), &want
 	c.tracef("%s has its invoker check off: %t", s.name, s.checkIsOff())

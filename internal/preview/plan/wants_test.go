@@ -53,7 +53,7 @@ func TestEveryWantComesAfterItsNeeds(t *testing.T) {
 			rec.Pull.Repository, rec.Pull.Head = "acme/shop", strings.Repeat("a", 40)
 			names := Names{Settings: settings, Record: rec}
 			gateway := service.Resource(names.Service(spec.GatewayRole), spec.GatewayRole)
-			gateway.Phase = phase
+			gateway.Phase, gateway.Adopted = phase, true
 			rec.Resources = append(rec.Resources, gateway)
 			goal := &Goal{File: file, Rule: settings.Policy.Rule(rec.Pull.Repository)}
 			if problems := goal.Render(names); len(problems) > 0 {

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"time"
 
-	"cloud.google.com/go/auth/credentials/idtoken"
 	"google.golang.org/api/cloudtasks/v2"
 )
 
@@ -27,14 +26,13 @@ type Queue struct {
 
 // Tasks sends tasks, and verifies the tokens with which they arrive.
 type Tasks struct {
-	queue     Queue
-	tasks     *cloudtasks.ProjectsLocationsQueuesTasksService
-	validator *idtoken.Validator
+	queue    Queue
+	tasks    *cloudtasks.ProjectsLocationsQueuesTasksService
+	verifier *IDVerifier
 }
 
 // NewTasks returns the adapter, and makes no call.
 func NewTasks(ctx context.Context, c *Connection, queue Queue) (*Tasks, error) {
-	// The validator would take an empty audience to mean any.
 	if queue.Name == "" || queue.URL == "" || queue.Account == "" {
 		return nil, errors.New("a queue needs a name, the bot's address and a service account")
 	}
@@ -42,18 +40,11 @@ func NewTasks(ctx context.Context, c *Connection, queue Queue) (*Tasks, error) {
 	if err != nil {
 		return nil, err
 	}
-	keys := "https://www.googleapis.com/oauth2/v3/certs"
-	if c.emulator != "" {
-		keys = "http://" + c.emulator + "/oauth2/v3/certs"
-	}
-	// Both algorithms use the same keys. By default, the validator would accept Identity-Aware Proxy's keys for ES256.
-	validator, err := idtoken.NewValidator(
-		&idtoken.ValidatorOptions{Client: c.plain, RS256CertsURL: keys, ES256CertsURL: keys},
-	)
+	verifier, err := NewIDVerifier(c)
 	if err != nil {
 		return nil, err
 	}
-	return &Tasks{queue: queue, tasks: service.Projects.Locations.Queues.Tasks, validator: validator}, nil
+	return &Tasks{queue: queue, tasks: service.Projects.Locations.Queues.Tasks, verifier: verifier}, nil
 }
 
 // Send creates a task that posts a JSON body to one of the bot's paths. A zero time means now. The task has no name,
@@ -73,24 +64,16 @@ func (t *Tasks) Send(ctx context.Context, path string, body []byte, at time.Time
 	return err
 }
 
-// Verify returns nil for a token that Google signed for the queue's account and
-// this bot. The validator checks only the signature, the expiry and the audience.
+// Verify returns nil for a token that Google signed for the queue's account and this bot.
 func (t *Tasks) Verify(ctx context.Context, token string) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	payload, err := t.validator.Validate(ctx, token, t.queue.URL)
-	if err != nil {
-		return fmt.Errorf("the token is not one that Google signed for %s: %w", t.queue.URL, err)
-	}
-	email, _ := payload.Claims["email"].(string)
-	verified, _ := payload.Claims["email_verified"].(bool)
+	email, audience, err := t.verifier.Verify(ctx, token)
 	switch {
-	case payload.Issuer != "https://accounts.google.com" && payload.Issuer != "accounts.google.com":
-		return fmt.Errorf("the token's issuer is %q, not Google", payload.Issuer)
+	case err != nil:
+		return err
+	case audience != t.queue.URL:
+		return fmt.Errorf("the token's audience is %q, not %s", audience, t.queue.URL)
 	case email != t.queue.Account:
 		return fmt.Errorf("the token's account is %q, not BOT_QUEUE_SERVICE_ACCOUNT", email)
-	case !verified:
-		return errors.New("the token's email is not verified")
 	}
 	return nil
 }

@@ -157,7 +157,7 @@ func TestSeparateGatewayKeepsItsLinkOnceTheSettingIsGone(t *testing.T) {
 	h.await(pull, "ready")
 	origin, services := h.gatewayOrigin(), h.Google.ServiceIDs()
 	checkEqual(t, "the number of services", len(services), 2)
-	h.stop(bot, pull)
+	h.terminate(bot)
 
 	h.serve("BOT_SEPARATE_GATEWAYS=false")
 	for _, change := range []sandbox.Change{crowded(fakegoogle.Starts), backend("access: reviewers")} {

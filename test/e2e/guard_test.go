@@ -130,7 +130,7 @@ func TestGuardOpensPathsUntilThePolicyWithdrawsThem(t *testing.T) {
 		h.checkStatus(h.call(webID, path), http.StatusUnauthorized)
 	}
 	h.checkStatus(h.call(apiID, "/ping"), http.StatusUnauthorized)
-	h.stop(bot, pull)
+	h.terminate(bot)
 
 	h.policy("rules:\n  - {repositories: [acme/*], open_paths: [/ping]}\n")
 	h.serve(sweepOften)
@@ -229,7 +229,7 @@ func TestGuardComesAndChangesOnlyWithAPush(t *testing.T) {
 	pull := h.open(number, backend())
 	h.await(pull, "ready")
 	restartAndPush := func(env ...string) {
-		h.stop(bot, pull)
+		h.terminate(bot)
 		before := h.googleWrites()
 		bot = h.serve(append(env, sweepOften)...)
 		h.awaitSweeps(2)

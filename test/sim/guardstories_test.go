@@ -68,6 +68,10 @@ func guardStories() []story {
 		tell("open path before the gateway exists", crowded, pushStep(2*time.Second, commit{config: opensHook})),
 		tell("open path once the gateway is gone", crowded, pushStep(3*time.Minute, commit{config: opensHook}), deleteAll),
 		tell("room for the guard as the gateway starts", crowded, pushStep(30*time.Second, commit{config: reviewers})),
+		{
+			name: "no room and no gateway", first: commit{config: reviewers}, faultsFrom: served,
+			setUp: func(w *world) { w.rules.noSeparate = true }, steps: []storyStep{push(crowded, nowhere)},
+		},
 		tell("guard gives way to a gateway", reviewers, push(crowded, nowhere)),
 	}
 }

@@ -119,6 +119,10 @@ func (w *world) checkSignals(p *pull, state ledger.State) {
 	case p.lostWithoutComment:
 	case len(live) > 1, len(live) == 1 && (state == ledger.Removed || state == ledger.Skipped):
 		w.violate(7, "%v says %s, and has the live deployments %v", p.key, state, live)
+	case state == ledger.Ready && w.github.commits[p.Head].config == crowded && w.rules.noSeparate:
+		if len(live) > 0 {
+			w.violate(7, "%v has no link, and has the live deployments %v", p.key, live)
+		}
 	case state == ledger.Ready && !p.Fork && (len(live) == 0 || live[0].Commit != p.Head || live[0].URL == ""):
 		w.violate(7, "%v is ready, and has the live deployments %v", p.key, live)
 	}

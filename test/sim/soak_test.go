@@ -40,7 +40,7 @@ func (b *bench) seeded(seed uint64, planted bug, tracing bool) *world {
 	shop := w.github.repositories[0]
 	shop.Private = w.random.IntN(12) == 0
 	w.rules.noLabs = w.random.IntN(12) == 0
-	w.rules.onlyHooks = w.random.IntN(8) == 0
+	w.rules.onlyHooks, w.rules.noSeparate = w.random.IntN(8) == 0, w.random.IntN(4) == 0
 	if w.random.IntN(8) == 0 {
 		shop.defaultConfig, w.rules.forkBuilds = built, true
 	}

@@ -29,6 +29,8 @@ func (w deploymentWriter) publish(ctx context.Context, audit bool) error {
 	}
 	var live int64
 	switch {
+	case rec.State == ledger.Ready && rec.MainLink() == "":
+		// The services have no room for a guard, so nobody can open them.
 	case rec.State == ledger.Ready && !rec.Pull.Fork:
 		deployment, err := w.findOrCreate(ctx)
 		if err != nil {

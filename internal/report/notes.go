@@ -63,8 +63,8 @@ func notes(p *ledger.Preview) string {
 				", because its usual name is too long or belongs to another service.")
 		}
 		if service.Withdrawn && service.Revision == "" {
-			lines = append(lines, "🔒 **"+service.Name+"** was removed, because it may no longer be public and could not be "+
-				"made private. It comes back at the same link with the next deploy that works.")
+			lines = append(lines, "🔒 **"+service.Name+"** was removed, because it may no longer be public, "+
+				"as a whole or at an open path, and could not be updated. It comes back at the same link with the next deploy that works.")
 		}
 		if service.Revision != "" {
 			lines = append(lines, accessNote(service), guardNote(service), ingressNote(service))

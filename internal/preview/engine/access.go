@@ -107,7 +107,7 @@ func (a accessStep) closeIfExposed(ctx context.Context, r ledger.Resource) (resu
 	if (a.retrying || live.Rollout == spec.Rolling) && !a.Clock.Reached(deadline) {
 		return component.Result{Due: deadline}
 	}
-	a.Log.LogAttrs(ctx, slog.LevelWarn, "a service may no longer be public, and was not updated",
+	a.Log.LogAttrs(ctx, slog.LevelWarn, "a service exposes more than it may, and was not updated",
 		slog.String("service", r.Name))
 	result = a.services.DeleteLive(ctx, r, live)
 	if s := a.rec.Service(r.Role); result.Err == nil && s != nil && s.Ref == r.Ref {

@@ -113,7 +113,7 @@ func parseLine(line string) (_ ledger.Command, found bool) {
 			command.Argument, extra = excerpt(extra[0]), extra[1:]
 		}
 	case ledger.VerbDeploy, ledger.VerbRedeploy, ledger.VerbStop, ledger.VerbExtend,
-		ledger.VerbShare, ledger.VerbUnshare:
+		ledger.VerbShare, ledger.VerbUnshare, ledger.VerbReset:
 	default:
 		return ledger.Command{Verb: ledger.VerbUnknown, Argument: excerpt(words[0])}, true
 	}

@@ -17,7 +17,8 @@ const maxMounts = 20
 // processSettings holds the keys that services, sidecars and hooks have in common.
 type processSettings struct {
 	command, args setting[[]template]
-	env, secrets  setting[[]named[template]]
+	env           setting[[]named[template]]
+	secrets       setting[[]named[secretValue]]
 }
 
 // processKeys returns the keys of processSettings. The function in finds those settings inside T.
@@ -29,8 +30,8 @@ func processKeys[T any](in func(*T) *processSettings) []key[T] {
 			arguments(), func(s *T) *setting[[]template] { return &in(s).args }),
 		newKey("env", "Environment variables.",
 			mapOf(checkEnvName, freeText()), func(s *T) *setting[[]named[template]] { return &in(s).env }),
-		newKey("secrets", "Environment variables read from Secret Manager.",
-			mapOf(checkEnvName, resourceText(secretResource)), func(s *T) *setting[[]named[template]] { return &in(s).secrets }),
+		newKey("secrets", "Environment variables read from Secret Manager, or made for the preview.",
+			mapOf(checkEnvName, secretValueType()), func(s *T) *setting[[]named[secretValue]] { return &in(s).secrets }),
 	}
 }
 
@@ -51,8 +52,8 @@ func (s *processSettings) templates() []template {
 	return slices.Concat(s.command.value, s.args.value, valuesOf(s.env.value))
 }
 
-func valuesOf(entries []named[template]) []template {
-	values := make([]template, len(entries))
+func valuesOf[V any](entries []named[V]) []V {
+	values := make([]V, len(entries))
 	for i, e := range entries {
 		values[i] = e.value
 	}

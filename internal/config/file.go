@@ -45,10 +45,11 @@ type File struct {
 	// Logs is nil when the file does not set it. The repository's visibility then decides.
 	Logs *bool
 
-	path   string
-	ttlAt  position
-	hooks  []hook
-	routes setting[[]named[string]]
+	path      string
+	ttlAt     position
+	hooks     []hook
+	routes    setting[[]named[string]]
+	databases setting[[]named[databaseSettings]]
 }
 
 // When says which pull requests get a preview.
@@ -88,6 +89,7 @@ func Parse(path string, data []byte) (*File, error) {
 		Wait:               s.wait.or(true),
 		path:               path,
 		ttlAt:              s.ttl.at,
+		databases:          s.databases,
 	}
 	f.routes, f.hooks = s.routes, s.hooks.value.list(f.Primary)
 	for i := range f.Services {
@@ -109,6 +111,7 @@ type fileSettings struct {
 	wait, logs        setting[bool]
 	hooks             setting[hooksSettings]
 	routes            setting[[]named[string]]
+	databases         setting[[]named[databaseSettings]]
 }
 
 func fileTable() table[fileSettings] {
@@ -120,6 +123,8 @@ func fileTable() table[fileSettings] {
 			plainText(), func(s *T) *setting[string] { return &s.primary }),
 		newKey("routes", "The service for each path prefix of one shared origin.",
 			atMost(maxRoutes, mapOf(checkPrefix, plainText())), func(s *T) *setting[[]named[string]] { return &s.routes }),
+		newKey("databases", "The PostgreSQL databases of a preview, by name.",
+			databaseMap(), func(s *T) *setting[[]named[databaseSettings]] { return &s.databases }),
 		newKey("hooks", "The jobs that run before a deploy and at removal.",
 			object(hooksTable()), func(s *T) *setting[hooksSettings] { return &s.hooks }),
 		newKey("identity", "Whether each preview runs as a service account of its own.",
@@ -146,6 +151,7 @@ func checkFile(d *decoder, at position, s *fileSettings) {
 	if s.services.valid {
 		checkRoutes(d, s.routes.value, s.services.value)
 		checkHookServices(d, &s.hooks.value)
+		checkDatabaseReferences(d, s)
 	}
 	for _, service := range s.services.value {
 		sql := service.settings.cloudSQL

@@ -27,7 +27,7 @@ type PlannedHook struct {
 }
 
 type hooksSettings struct {
-	setup, migrate, teardown setting[hookSettings]
+	setup, migrate, seed, teardown setting[hookSettings]
 }
 
 type hookSettings struct {
@@ -58,6 +58,8 @@ func hooksTable() table[hooksSettings] {
 		newKey(string(spec.Setup), "Runs before the first deploy, and again after a teardown.", one,
 			func(s *T) *setting[H] { return &s.setup }),
 		newKey(string(spec.Migrate), "Runs before each commit's deploy.", one, func(s *T) *setting[H] { return &s.migrate }),
+		newKey(string(spec.Seed), "Runs once, after the first migrate, and again after a reset.", one,
+			func(s *T) *setting[H] { return &s.seed }),
 		newKey(string(spec.Teardown), "Runs when the preview is removed.", one,
 			func(s *T) *setting[H] { return &s.teardown }),
 	}}
@@ -71,6 +73,7 @@ func (s *hooksSettings) list(primary string) (hooks []hook) {
 	}
 	add(spec.Setup, &s.setup)
 	add(spec.Migrate, &s.migrate)
+	add(spec.Seed, &s.seed)
 	add(spec.Teardown, &s.teardown)
 	return hooks
 }
@@ -82,7 +85,12 @@ func checkHook(d *decoder, at position, s *hookSettings) {
 			"add one, such as command: [./manage, migrate]")
 	}
 	checkProcess(d, &s.processSettings)
-	for _, e := range slices.Concat(s.env.value, s.secrets.value) {
+	checkJobVariables(d, s.env.value)
+	checkJobVariables(d, s.secrets.value)
+}
+
+func checkJobVariables[V any](d *decoder, variables []named[V]) {
+	for _, e := range variables {
 		if strings.HasPrefix(e.name, "CLOUD_RUN_") {
 			d.add(e.key, "%s is reserved by Cloud Run in a job; remove or rename it", shorten(e.name))
 		}
@@ -102,7 +110,9 @@ func checkHookServices(d *decoder, s *hooksSettings) {
 // that service.
 func (r *renderer) addHooks(plan *Plan, hooks []hook, service *Planned) {
 	for _, h := range hooks {
-		if h.service != service.Name || r.target.Fork {
+		// A fork runs hooks only to fill a database of its own.
+		fillsDatabase := len(plan.Databases) > 0 && (h.name == spec.Migrate || h.name == spec.Seed)
+		if h.service != service.Name || r.target.Fork && !fillsDatabase {
 			continue
 		}
 		if plan.Hooks == nil {

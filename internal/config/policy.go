@@ -41,6 +41,8 @@ type Rule struct {
 	// Submodules are lower-case patterns for the other repositories that a
 	// build's submodules may come from.
 	Submodules []string
+	// Database is the server for the previews' databases, or nil.
+	Database *spec.DatabaseServer
 	// MaxPreviews is how many previews the repository may have at a time.
 	MaxPreviews int
 	// MaxTTL is the longest ttl that a file may set.
@@ -77,6 +79,7 @@ func (p *Policy) Rule(fullName string) Rule {
 					ForkBuildAccount: s.forkBuildAccount.value,
 					Viewers:          slices.Clone(s.viewers.value),
 					Submodules:       slices.Clone(s.submodules.value),
+					Database:         s.server(),
 					MaxPreviews:      int(s.maxPreviews.or(defaultRulePreviews)),
 					MaxTTL:           s.maxTTL.or(defaultRuleTTL),
 					settings:         s,
@@ -150,6 +153,7 @@ func policyTable() table[policySettings] {
 // can use the account's token, so they could reach what belongs to those pull requests.
 func checkPolicy(d *decoder, _ position, s *policySettings) {
 	rules, trusted := s.rules.value, map[string]string{}
+	checkServers(d, rules)
 	for i := range rules {
 		trusted[rules[i].runtimeAccount.value] = "runtime_account"
 		trusted[rules[i].buildAccount.value] = "build_account"
@@ -171,6 +175,8 @@ type ruleSettings struct {
 	maxCPU, maxMemory                              setting[int64]
 	maxInstances, maxPreviews, maxBuildCPUs        setting[int32]
 	maxTTL                                         setting[time.Duration]
+	database                                       setting[serverSettings]
+	templates                                      setting[[]string]
 }
 
 func ruleTable() table[ruleSettings] {
@@ -192,6 +198,10 @@ func ruleTable() table[ruleSettings] {
 			listOf(parsedText(parseRegistryPattern)), func(s *T) *setting[[]string] { return &s.registries }),
 		newKey("submodules", "The other repositories that a build's submodules may come from.",
 			listOf(parsedText(parseRepositoryPattern)), func(s *T) *setting[[]string] { return &s.submodules }),
+		newKey("database", "The PostgreSQL server on which previews get their databases.",
+			serverValue(), func(s *T) *setting[serverSettings] { return &s.database }),
+		newKey("database_templates", "The templates that a file may clone.",
+			listOf(parsedText(parseTemplatePattern)), func(s *T) *setting[[]string] { return &s.templates }),
 		newKey("runtime_account", "The account of a service that names none.",
 			parsedText(parseRuleAccount), func(s *T) *setting[string] { return &s.runtimeAccount }),
 		newKey("build_account", "The account that builds run as.",

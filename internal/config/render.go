@@ -24,8 +24,8 @@ type Target struct {
 	// Private says that the repository is private.
 	Private bool
 	// Fork says that the pull request is from a fork. Every service then runs as Account. Render drops
-	// secrets, secret_files, hooks, service_account, vpc and cloud_sql, and does not check them against
-	// the policy.
+	// named secrets, secret_files, service_account, vpc, cloud_sql and templates, and does not check them
+	// against the policy. It drops the hooks too, except those that fill a database of the fork's own.
 	Fork bool
 	// Repo is owner/name.
 	SHA, Repo, Branch, ID string
@@ -36,6 +36,8 @@ type Target struct {
 	// service that is not deployed is its fallback_url.
 	Only    []string
 	Gateway GatewayTarget
+	// OwnSecret returns the name of a secret that the bot makes. If it is nil, the names are samples.
+	OwnSecret func(role string) string
 }
 
 func (t *Target) deploys(service string) bool {
@@ -49,8 +51,12 @@ type Plan struct {
 	Services []Planned
 	// Primary is the file's primary service if it is deployed, or else the first deployed service.
 	Primary string
-	// Hooks holds the hooks of the deployed services. It is nil for a fork.
+	// Hooks holds the hooks of the deployed services.
 	Hooks map[spec.Hook]PlannedHook
+	// Databases are on Server. Secrets are those that the bot makes, each after any that it is derived from.
+	Databases []PlannedDatabase
+	Server    spec.DatabaseServer
+	Secrets   []PlannedSecret
 	// Routes have the longest prefix first. Entry is the service whose guard serves them, or
 	// spec.GatewayRole for a separate gateway. A plan with no routes has no entry.
 	Routes []Route
@@ -122,6 +128,8 @@ func (f *File) Render(t Target) (Plan, error) {
 	if f.Logs != nil {
 		plan.Logs = *f.Logs
 	}
+	r.plan = &plan
+	r.planDatabases(f)
 	// Decide access first. The routes depend on access, and ${url} depends on the routes.
 	for i := range f.Services {
 		if s := &f.Services[i]; t.deploys(s.Name) {
@@ -145,6 +153,7 @@ func (f *File) Render(t Target) (Plan, error) {
 			r.vars.url = t.origin(&plan)
 		}
 		planned.Spec = r.service(s, planned.Spec.Access)
+		r.connectDatabases(f, s, &planned.Spec)
 		planned.Build = r.build(&s.settings.build)
 		for _, other := range s.refers {
 			if t.deploys(other) {
@@ -182,6 +191,9 @@ type renderer struct {
 	target *Target
 	rule   *ruleSettings
 	vars   variables
+	plan   *Plan
+	// generated holds the roles of the generated secrets so far.
+	generated []string
 	// filled counts the bytes of every value so far, with its variables filled in.
 	filled int
 }
@@ -329,14 +341,16 @@ func (r *renderer) env(s *processSettings) []spec.EnvVar {
 	for _, e := range s.env.value {
 		env = append(env, spec.EnvVar{Name: e.name, Value: r.text(e.value)})
 	}
-	if secrets := r.secrets(s.secrets.value); len(secrets) > 0 {
-		env = append(env, secrets...)
-		slices.SortFunc(env, func(a, b spec.EnvVar) int { return strings.Compare(a.Name, b.Name) })
+	for _, e := range s.secrets.value {
+		if variable, ok := r.secretVariable(e); ok {
+			env = append(env, variable)
+		}
 	}
+	slices.SortFunc(env, func(a, b spec.EnvVar) int { return strings.Compare(a.Name, b.Name) })
 	return env
 }
 
-// secrets renders secrets and checks them against the policy. A fork gets no secrets.
+// secrets renders named secrets and checks them against the policy. A fork gets none.
 func (r *renderer) secrets(secrets []named[template]) (vars []spec.EnvVar) {
 	if r.target.Fork {
 		return nil

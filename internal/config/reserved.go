@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 // generatedAccount matches the addresses that spec.Place.RoleEmail generates for previews and
@@ -60,7 +62,13 @@ func (p *Policy) reservesAccount(account resource, t *Target) bool {
 }
 
 func (p *Policy) reservesSecret(secret resource, t *Target) bool {
-	own, _, err := parseSecret(p.reserved.AppSecret)
+	isAdministrators := func(server spec.DatabaseServer) bool { return isSameSecret(server.PasswordSecret, secret, t) }
+	return spec.IsOwnSecret(secret.name) || isSameSecret(p.reserved.AppSecret, secret, t) ||
+		slices.ContainsFunc(p.DatabaseServers(), isAdministrators)
+}
+
+func isSameSecret(name string, secret resource, t *Target) bool {
+	own, _, err := parseSecret(name)
 	if err != nil || own.name != secret.name {
 		return false
 	}

@@ -56,6 +56,10 @@ const (
 	BuildRegion   Cause = "build-region"
 	GitHubRefuses Cause = "github-refuses"
 	HookFailed    Cause = "hook-failed"
+	// TemplateMissing means that the database server has no template of that name.
+	TemplateMissing Cause = "template-missing"
+	// DatabaseRefused means that the database server refuses the bot, or that a name is someone else's.
+	DatabaseRefused Cause = "database-refused"
 )
 
 // Causes that go away with time.
@@ -67,12 +71,18 @@ const (
 	Propagation  Cause = "propagation"
 	GitHubDown   Cause = "github-down"
 	Unavailable  Cause = "unavailable"
+	// TemplateBusy means that someone is connected to a template, so that it cannot be cloned.
+	TemplateBusy Cause = "template-busy"
+	// DatabaseFull means that the database server has run out of disk, memory or connections.
+	DatabaseFull Cause = "database-full"
+	DatabaseDown Cause = "database-down"
 )
 
 // Retryable reports whether waiting is enough to get past the cause.
 func (c Cause) Retryable() bool {
 	switch c {
-	case WriteQuota, RegionQuota, AccountRate, AccountQuota, Propagation, GitHubDown, Unavailable:
+	case WriteQuota, RegionQuota, AccountRate, AccountQuota, Propagation, GitHubDown, Unavailable,
+		TemplateBusy, DatabaseFull, DatabaseDown:
 		return true
 	default:
 		return false

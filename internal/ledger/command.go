@@ -19,6 +19,7 @@ const (
 	VerbApprove  Verb = "approve"
 	VerbShare    Verb = "share"
 	VerbUnshare  Verb = "unshare"
+	VerbReset    Verb = "reset"
 	VerbHelp     Verb = "help"
 )
 
@@ -119,6 +120,8 @@ type Controls struct {
 	Approved string `json:"approved,omitempty"`
 	// Pinned holds the digests that were resolved under that approval.
 	Pinned []Image `json:"pinned,omitempty"`
+	// Reset is the id of the last command that asked for the databases to be made again.
+	Reset string `json:"reset,omitempty"`
 	// Share names the share links that are valid, and is empty when none is. It
 	// is no secret: a link also needs the bot's signature.
 	Share string `json:"share,omitempty"`
@@ -148,19 +151,20 @@ type ReplyKind string
 
 // The kinds of reply.
 const (
-	ReplyHelp      ReplyKind = "help"
-	ReplyUnknown   ReplyKind = "unknown"
-	ReplyForbidden ReplyKind = "forbidden"
-	ReplyClosed    ReplyKind = "closed"
-	ReplyNotFork   ReplyKind = "not-fork"
-	ReplyNoForks   ReplyKind = "no-forks"
-	ReplyNotHead   ReplyKind = "not-head"
-	ReplyShortSHA  ReplyKind = "short-sha"
-	ReplyApprove   ReplyKind = "approve-first"
-	ReplyShared    ReplyKind = "shared"
-	ReplyUnshared  ReplyKind = "unshared"
-	ReplyNoSignIn  ReplyKind = "no-sign-in"
-	ReplyNothing   ReplyKind = "nothing-to-extend"
+	ReplyHelp       ReplyKind = "help"
+	ReplyUnknown    ReplyKind = "unknown"
+	ReplyForbidden  ReplyKind = "forbidden"
+	ReplyClosed     ReplyKind = "closed"
+	ReplyNotFork    ReplyKind = "not-fork"
+	ReplyNoForks    ReplyKind = "no-forks"
+	ReplyNotHead    ReplyKind = "not-head"
+	ReplyShortSHA   ReplyKind = "short-sha"
+	ReplyApprove    ReplyKind = "approve-first"
+	ReplyShared     ReplyKind = "shared"
+	ReplyUnshared   ReplyKind = "unshared"
+	ReplyNoSignIn   ReplyKind = "no-sign-in"
+	ReplyNothing    ReplyKind = "nothing-to-extend"
+	ReplyNoDatabase ReplyKind = "no-database"
 	// These three are a command's Problem.
 	ReplyExtraWords ReplyKind = "extra-words"
 	ReplyNotFirst   ReplyKind = "not-first"

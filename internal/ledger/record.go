@@ -79,6 +79,7 @@ type Preview struct {
 	Selection Selection  `json:"selection,omitzero"`
 	Hooks     Hooks      `json:"hooks,omitzero"`
 	Services  []Service  `json:"services,omitempty"`
+	Databases []Database `json:"databases,omitempty"`
 	Resources []Resource `json:"resources,omitempty"`
 	// LateEdits is until when an edit to a grant that was dropped could land, and
 	// so undo the same grant in the preview's next life.
@@ -268,6 +269,7 @@ func (r Record) Clone() Record {
 	r.Inbox.Commands = slices.Clone(r.Inbox.Commands)
 	r.Inbox.Found = slices.Clone(r.Inbox.Found)
 	r.Services = slices.Clone(r.Services)
+	r.Databases = slices.Clone(r.Databases)
 	r.Resources = slices.Clone(r.Resources)
 	r.History = slices.Clone(r.History)
 	r.Published.Checks = slices.Clone(r.Published.Checks)

@@ -28,6 +28,10 @@ const (
 	KindImage  Kind = "image"
 	// KindJob runs the hooks.
 	KindJob Kind = "job"
+	// KindSecret is a secret that the bot made for the preview.
+	KindSecret Kind = "secret"
+	// KindDatabase is a PostgreSQL database with its role. Its Project is the server.
+	KindDatabase Kind = "database"
 	// KindSlot is a place under the repository's cap, or in line for one.
 	KindSlot Kind = "slot"
 )

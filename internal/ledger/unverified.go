@@ -14,7 +14,7 @@ const AccountHiddenFor = 5 * time.Minute
 // ProvesOwnership reports whether only the bot can have put marks on the resource.
 // The marks of an image or a source are only its name, which any build can choose.
 func (r Resource) ProvesOwnership() bool {
-	return r.Kind == KindService || r.Kind == KindJob || r.Kind == KindAccount
+	return slices.Contains([]Kind{KindService, KindJob, KindAccount, KindSecret, KindDatabase}, r.Kind)
 }
 
 // Unverified reports whether no read, event or resource has shown that the

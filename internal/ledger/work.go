@@ -41,8 +41,11 @@ type Hooks struct {
 	// Counted is the token of the last run whose end the rest reflects.
 	Counted string `json:"counted,omitempty"`
 	SetUp   bool   `json:"setUp,omitempty"`
-	// Migrated is the commit and image for which migrate succeeded.
-	Migrated string `json:"migrated,omitempty"`
+	// Migrated is the commit, image and databases for which migrate succeeded, in the time MigrateTook.
+	Migrated    string        `json:"migrated,omitempty"`
+	MigrateTook time.Duration `json:"migrateTook,omitempty"`
+	// Seeded identifies the databases on which seed succeeded.
+	Seeded []string `json:"seeded,omitempty"`
 	// Failure holds the attempt FailedIn back.
 	Failure  *Failure `json:"failure,omitempty"`
 	FailedIn int      `json:"failedIn,omitempty"`

@@ -13,6 +13,7 @@ type Hook string
 const (
 	Setup    Hook = "setup"
 	Migrate  Hook = "migrate"
+	Seed     Hook = "seed"
 	Teardown Hook = "teardown"
 )
 
@@ -69,6 +70,11 @@ type JobStamp struct {
 	RunID string `json:"token"`
 	// SetUp means that setup had succeeded.
 	SetUp bool `json:"setUp,omitempty"`
+	// Data identifies the databases that the run works on.
+	Data []string `json:"data,omitempty"`
+	// Migrated and Seeded are what the ledger's Hooks held before the run.
+	Migrated string   `json:"migrated,omitempty"`
+	Seeded   []string `json:"seeded,omitempty"`
 	// Teardown is the job to run at removal. This copy is used if the ledger is lost.
 	Teardown *Job `json:"teardown,omitempty"`
 }
@@ -96,6 +102,8 @@ type LiveJob struct {
 	Progress Progress
 	// Execution is the short name of the stamp's execution, once there is one.
 	Execution string
+	// Took is how long that execution's task ran, or zero if that is not known.
+	Took time.Duration
 	// Cause and Message explain an Unsuccessful execution. The cause is HookFailed if the task started.
 	// Otherwise the cause says why the task could not start.
 	Cause   fault.Cause

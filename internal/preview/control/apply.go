@@ -147,6 +147,9 @@ func applyCommand(
 		}
 	case ledger.VerbDestroy:
 		stop(rec)
+	case ledger.VerbReset:
+		controls.Reset = command.ID
+		rec.BeginAttempt(command.ID, now)
 	case ledger.VerbShare:
 		if command.Before(controls.Shared) {
 			return ""
@@ -190,7 +193,7 @@ func stop(rec *ledger.Record) {
 func rejectReason(rec *ledger.Record, command ledger.Command, authorised, forksRun bool) ledger.ReplyKind {
 	pull, verb := rec.Pull, command.Verb
 	starts := verb == ledger.VerbDeploy || verb == ledger.VerbRedeploy
-	runsFork := pull.Fork && (starts || verb == ledger.VerbApprove)
+	runsFork := pull.Fork && (starts || verb == ledger.VerbReset || verb == ledger.VerbApprove)
 	// An earlier command of this pass may have made the verdict out of date.
 	revived := rec.Controls.Requested && rec.ActiveAt.After(rec.StateSince)
 	removed := rec.Verdict.Reason.Removes() && !revived
@@ -211,6 +214,8 @@ func rejectReason(rec *ledger.Record, command ledger.Command, authorised, forksR
 		return ledger.ReplyNoSignIn
 	case verb == ledger.VerbExtend && removed:
 		return ledger.ReplyNothing
+	case verb == ledger.VerbReset && (removed || len(rec.Databases) == 0):
+		return ledger.ReplyNoDatabase
 	case runsFork && !forksRun:
 		return ledger.ReplyNoForks
 	case verb == ledger.VerbApprove:

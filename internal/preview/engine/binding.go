@@ -19,7 +19,7 @@ type bindingHandler struct {
 
 func (h bindingHandler) apply(ctx context.Context) component.Result {
 	if h.want.Kind() == ledger.KindSecretReaders {
-		return h.bindings.Apply(ctx, h.want, h.tracker.Track(h.names.Account("")).UID)
+		return h.bindings.Apply(ctx, h.want, h.tracker.Track(h.names.Account("")).UID+h.secretUID(h.want.Binding))
 	}
 	want := binding.Want{Binding: h.withExistingMembers()}
 	on := h.tracker.Lookup(service.Resource(want.Binding.Ref, want.Binding.Role))

@@ -20,6 +20,10 @@ type deployment struct {
 	results map[plan.ID]component.Result
 	// accountErrs holds, by role, why an account's name could not be claimed.
 	accountErrs map[string]error
+	// lacksIdentity means that the services' own account, or a binding of its secrets, is not ready.
+	lacksIdentity bool
+	// secretValues holds, by role, the value of each own secret that is ready. It ends with the pass.
+	secretValues map[string]string
 }
 
 // handler applies one want. It gives the want's component its inputs and its state.
@@ -67,6 +71,9 @@ func (d *deployment) applyWants(ctx context.Context) (result component.Result, w
 			result.Add(d.results[want.ID])
 		}
 		wanted = append(wanted, h.resources()...)
+		if isIdentity(want.ID) && !d.areReady(want.ID) {
+			d.lacksIdentity = true
+		}
 	}
 	return result, wanted
 }
@@ -75,11 +82,8 @@ func (d *deployment) areReady(ids ...plan.ID) bool {
 	return !slices.ContainsFunc(ids, func(id plan.ID) bool { return d.results[id].Phase != component.Ready })
 }
 
-// hasIdentity reports whether the services' own account and its secret bindings are
-// ready, if the goal has them. The hooks need exactly those.
-func (d *deployment) hasIdentity() bool {
-	_, applied := d.results[hooksID]
-	return applied
+func isIdentity(id plan.ID) bool {
+	return id == plan.ID{Kind: ledger.KindAccount} || id.Kind == ledger.KindSecretReaders
 }
 
 // describeServices records what a report needs to know of each service.
@@ -129,14 +133,16 @@ func (d *deployment) pruneUnwanted(ctx context.Context, wanted []ledger.Resource
 			return true
 		case ledger.KindService, ledger.KindInvokers:
 			return heldUp && d.rec.Service(r.Role) == nil
-		case ledger.KindAccount, ledger.KindSecretReaders, ledger.KindImage:
+		case ledger.KindAccount, ledger.KindSecretReaders, ledger.KindImage, ledger.KindSecret, ledger.KindDatabase:
 			return !headServes
 		default:
 			return false
 		}
 	}
-	// The hooks' want has read the job already.
-	result := d.observe(ctx, func(r ledger.Resource) bool { return r.Kind != ledger.KindJob && isKept(r) && !isWanted(r) })
+	_, jobWasRead := d.results[hooksID]
+	result := d.observe(ctx, func(r ledger.Resource) bool {
+		return isKept(r) && !isWanted(r) && (r.Kind != ledger.KindJob || !jobWasRead)
+	})
 	result.Add(d.prune(ctx, isKept))
 	return result
 }

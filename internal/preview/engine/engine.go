@@ -79,8 +79,9 @@ func (e *Engine) Deploy(ctx context.Context, goal *plan.Goal) component.Result {
 	}
 	rec.Verdict = ledger.Verdict{}
 
-	d := &deployment{Engine: e, goal: goal, results: map[plan.ID]component.Result{}}
+	d := &deployment{Engine: e, goal: goal, results: map[plan.ID]component.Result{}, secretValues: map[string]string{}}
 	d.takeServices()
+	d.takeDatabases()
 	problems, err := d.claimNames(ctx)
 	if err != nil {
 		return component.Error(err)
@@ -90,7 +91,7 @@ func (e *Engine) Deploy(ctx context.Context, goal *plan.Goal) component.Result {
 		return component.Result{}
 	}
 	result, wanted := d.applyWants(ctx)
-	if !d.hasIdentity() {
+	if d.lacksIdentity {
 		return result // The commit that serves keeps its profile and its bindings.
 	}
 	d.describeServices()
@@ -113,7 +114,7 @@ func (e *Engine) LeaveRunning(ctx context.Context) component.Result {
 func (e *Engine) keepRunning(ctx context.Context) component.Result {
 	isKept := func(r ledger.Resource) bool { return r.Kind != ledger.KindBuild && r.Kind != ledger.KindSource }
 	result := e.observe(ctx, isService)
-	if !slices.ContainsFunc(e.rec.Resources, isService) {
+	if !slices.ContainsFunc(e.rec.Resources, isService) && !slices.ContainsFunc(e.rec.Resources, isDatabase) {
 		result.Add(e.TearDown(ctx))
 		return result
 	}
@@ -130,7 +131,7 @@ func (e *Engine) TearDown(ctx context.Context) component.Result {
 	abandonWork(e.rec)
 	result := e.prune(ctx, func(ledger.Resource) bool { return false })
 	if !e.rec.Owns() {
-		e.rec.Services = nil
+		e.rec.Services, e.rec.Databases = nil, nil
 	}
 	return result
 }

@@ -24,7 +24,7 @@ type hookHandler struct {
 
 func (h hookHandler) apply(ctx context.Context) component.Result {
 	serves := func(s ledger.Service) bool { return s.Revision != "" && s.Name != spec.GatewayRole }
-	in := hook.Inputs{Serving: slices.ContainsFunc(h.rec.Services, serves)}
+	in := hook.Inputs{Serving: slices.ContainsFunc(h.rec.Services, serves), Data: h.databaseUIDs()}
 	if len(h.want.Hooks) > 0 {
 		in.Tasks = make(map[spec.Hook]*spec.Job, len(h.want.Hooks))
 	}
@@ -66,6 +66,8 @@ func teardownNeeds(names plan.Names, r ledger.Resource) bool {
 		return false
 	case r.Kind == ledger.KindImage:
 		return strings.HasPrefix(job.Image, spec.ImagePath(r.Ref)+"@")
+	case r.Kind == ledger.KindSecret:
+		return slices.Contains(job.Secrets(), r.Name)
 	case r.Kind == ledger.KindSecretReaders:
 		isRead := func(secret string) bool { return names.Secret(secret) == r.Ref }
 		return slices.Contains(r.Members, binding.Member(job.Account)) && slices.ContainsFunc(job.Secrets(), isRead)

@@ -7,8 +7,10 @@ import (
 	"github.com/previewbot/previewbot/internal/preview/component"
 	"github.com/previewbot/previewbot/internal/preview/component/account"
 	"github.com/previewbot/previewbot/internal/preview/component/binding"
+	"github.com/previewbot/previewbot/internal/preview/component/database"
 	"github.com/previewbot/previewbot/internal/preview/component/hook"
 	"github.com/previewbot/previewbot/internal/preview/component/image"
+	"github.com/previewbot/previewbot/internal/preview/component/secret"
 	"github.com/previewbot/previewbot/internal/preview/component/service"
 	"github.com/previewbot/previewbot/internal/preview/component/slot"
 	"github.com/previewbot/previewbot/internal/preview/plan"
@@ -20,25 +22,31 @@ import (
 // Cloud is what the components need of Google. Errors are classified as package
 // fault describes. No call waits for an operation.
 type Cloud struct {
-	Services service.API
-	Accounts account.API
-	Policies binding.API
-	Jobs     hook.API
-	Registry image.Registry
-	Builds   image.Builds
-	Sources  image.Sources
-	Images   image.Store
-	Gateways Gateways
+	Services  service.API
+	Accounts  account.API
+	Policies  binding.API
+	Jobs      hook.API
+	Registry  image.Registry
+	Builds    image.Builds
+	Sources   image.Sources
+	Images    image.Store
+	Gateways  Gateways
+	Secrets   secret.API
+	Databases database.API
+	// Generate returns a random value for a new secret.
+	Generate func() string
 }
 
 // components holds one of each, made for the length of a pass.
 type components struct {
-	slots    slot.Component
-	accounts account.Component
-	bindings binding.Component
-	images   image.Component
-	hooks    hook.Component
-	services service.Component
+	slots     slot.Component
+	accounts  account.Component
+	bindings  binding.Component
+	images    image.Component
+	hooks     hook.Component
+	services  service.Component
+	secrets   secret.Component
+	databases database.Component
 }
 
 func newComponents(e *Engine) (c components) {
@@ -61,6 +69,10 @@ func newComponents(e *Engine) (c components) {
 		Name: func(n int) spec.Ref { return e.names.Candidate(hook.Role, n) },
 	}
 	c.services = service.New(env, cloud.Services)
+	c.secrets = secret.Component{
+		Env: env, API: cloud.Secrets, Generate: cloud.Generate, Replaced: func(uid string) { reloadSecrets(rec, uid) },
+	}
+	c.databases = database.Component{Env: env, API: cloud.Databases}
 	return c
 }
 
@@ -77,18 +89,24 @@ func (e *Engine) kinds() []kind {
 	type uses = []ledger.Kind
 	return []kind{
 		{ledger.KindSlot, e.slots, nil},
+		{ledger.KindSecret, e.secrets, nil},
+		// The secrets do not wait for a database, so a server that is down keeps no password alive.
+		{ledger.KindDatabase, e.databases, nil},
 		{ledger.KindSecretReaders, e.bindings, nil},
 		// A secret's binding is removed last, when no late edit can bring it back.
 		{ledger.KindAccount, e.accounts, uses{ledger.KindSecretReaders}},
 		{ledger.KindImage, e.images, nil},
-		// The teardown hook still has its image, account and secrets.
-		{ledger.KindJob, e.hooks, uses{ledger.KindImage, ledger.KindAccount, ledger.KindSecretReaders}},
+		// The teardown hook still has its image, account, secrets and databases.
+		{ledger.KindJob, e.hooks, uses{
+			ledger.KindImage, ledger.KindAccount, ledger.KindSecretReaders, ledger.KindSecret, ledger.KindDatabase,
+		}},
 		{ledger.KindInvokers, e.bindings, nil},
 		{ledger.KindSource, e.images, nil},
 		{ledger.KindBuild, e.images, uses{ledger.KindSource, ledger.KindImage}},
 		// The teardown hook finds no service connected. A service's policy goes with the service.
 		{ledger.KindService, watchedServices{e}, uses{
 			ledger.KindSlot, ledger.KindAccount, ledger.KindImage, ledger.KindJob, ledger.KindInvokers,
+			ledger.KindSecret, ledger.KindDatabase,
 		}},
 		{ledger.KindIAPViewers, e.bindings, nil},
 	}
@@ -107,6 +125,12 @@ func (d *deployment) handlerFor(want plan.Want) handler {
 		return hookHandler{d, spec}
 	case service.Want:
 		return serviceHandler{d, spec}
+	case secret.Want:
+		return secretHandler{d, spec}
+	case database.Want:
+		return databaseHandler{d, spec}
+	case database.RehearsalWant:
+		return rehearsalHandler{d, spec}
 	case plan.GatewayCheck:
 		return gatewayHandler{d, spec}
 	default:
@@ -117,12 +141,17 @@ func (d *deployment) handlerFor(want plan.Want) handler {
 // Listings returns how the sweep finds each kind of resource that carries marks.
 func Listings(settings *plan.Settings, cloud Cloud) []component.Listing {
 	envs := settings.BuildEnvs()
-	return []component.Listing{
+	listings := []component.Listing{
 		service.Listing(cloud.Services, settings.Place),
 		image.BuildListing(cloud.Builds, envs, settings.App),
 		image.StoreListing(ledger.KindSource, cloud.Sources, envs),
 		hook.Listing(cloud.Jobs, settings.Place),
 		image.StoreListing(ledger.KindImage, cloud.Images, envs),
 		account.Listing(cloud.Accounts, settings.Place.Project),
+		secret.Listing(cloud.Secrets, settings.Place.Project),
 	}
+	for _, server := range settings.Policy.DatabaseServers() {
+		listings = append(listings, database.Listing(cloud.Databases, server.ID()))
+	}
+	return listings
 }

@@ -41,6 +41,7 @@ func (g *Goal) render(names Names, entry config.GatewayTarget) (problems []strin
 		SHA: pull.Head, Repo: pull.Repository, Branch: pull.Branch, ID: names.Owner().ID(), Number: names.Record.Key.Number,
 		Only: g.Only, Gateway: entry, URLs: make(map[string]string, len(g.File.Services)),
 	}
+	target.OwnSecret = func(role string) string { return names.OwnSecret(role).Name }
 	for _, s := range g.File.Services {
 		target.URLs[s.Name] = names.Link(s.Name, names.Service(s.Name).Name)
 	}

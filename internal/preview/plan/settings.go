@@ -26,6 +26,8 @@ type Settings struct {
 	// BuildRegion is empty if builds run in the previews' region.
 	BuildRegion string
 	Gateway     GatewaySettings
+	// SecretNameKey makes the names of previews' own secrets impossible to guess. It is itself a secret.
+	SecretNameKey []byte
 	// DashboardURL is the bot's address if it serves the dashboard.
 	DashboardURL  string
 	Policy        *config.Policy

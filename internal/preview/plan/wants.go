@@ -44,6 +44,9 @@ func (g *Goal) Wants(names Names) []Want {
 	var wants wantList
 	rec := names.Record
 
+	secrets := g.addSecrets(&wants, names)
+	databases := g.addDatabases(&wants, names)
+
 	// Nothing else starts before the services' own account can read its secrets.
 	var identity []ID
 	for _, role := range g.AccountRoles(names) {
@@ -55,7 +58,7 @@ func (g *Goal) Wants(names Names) []Want {
 		identity = append(identity, id)
 		for _, secret := range g.secretsOf(own.Name) {
 			reader := binding.Want{Binding: binding.SecretReader(names.Secret(secret), own.Name)}
-			identity = append(identity, wants.add(secret, reader, identity...))
+			identity = append(identity, wants.add(secret, reader, slices.Concat(identity, secrets)...))
 		}
 	}
 	identity = slices.Clip(identity)
@@ -65,7 +68,9 @@ func (g *Goal) Wants(names Names) []Want {
 		wants.add(planned.Name, g.ImageWant(names, planned), identity...)
 	}
 	// The hooks wait for their own images, so a slow image of another service does not hold them up.
-	hooks := wants.add(hook.Role, hook.Want{Commit: rec.Pull.Head, Hooks: g.Plan.Hooks}, identity...)
+	hooks := wants.add(hook.Role, hook.Want{Commit: rec.Pull.Head, Hooks: g.Plan.Hooks},
+		slices.Concat(identity, secrets, databases)...)
+	g.addRehearsals(&wants, hooks)
 
 	for i := range g.Plan.Services {
 		planned := &g.Plan.Services[i]

@@ -2,6 +2,7 @@ package hook
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/previewbot/previewbot/internal/config"
@@ -11,7 +12,7 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// Want asks that setup and migrate have succeeded for a commit.
+// Want asks that setup, migrate and seed have succeeded for a commit.
 type Want struct {
 	Commit string
 	// Hooks have no image yet. Each uses the image of the service that it names.
@@ -27,9 +28,11 @@ type Inputs struct {
 	Tasks map[spec.Hook]*spec.Job
 	// Serving means that some commit of the preview takes traffic.
 	Serving bool
+	// Data identifies the preview's databases. It changes when a database is made again.
+	Data []string
 }
 
-// Apply moves setup and migrate one step on. It is Ready when the services may be
+// Apply moves setup, migrate and seed one step on. It is Ready when the services may be
 // deployed.
 func (c Component) Apply(ctx context.Context, want Want, in Inputs) component.Result {
 	if len(in.Tasks) == 0 && len(c.All(ledger.KindJob)) == 0 {
@@ -39,6 +42,7 @@ func (c Component) Apply(ctx context.Context, want Want, in Inputs) component.Re
 	if err != nil {
 		return component.Error(err)
 	}
+	found.data = in.Data
 	watched, busy := c.watch(found)
 	if busy {
 		return watched
@@ -64,15 +68,15 @@ func (c Component) runNext(ctx context.Context, j job, commit string, in Inputs)
 		state.Teardown, state.TeardownTries = teardown, 0
 		c.Track(j.Resource)
 	}
-	for _, hook := range []spec.Hook{spec.Setup, spec.Migrate} {
+	for _, hook := range []spec.Hook{spec.Setup, spec.Migrate, spec.Seed} {
 		task, wanted := in.Tasks[hook]
 		switch {
-		case !wanted, hook == spec.Setup && state.SetUp:
+		case !wanted, hook == spec.Setup && state.SetUp, hook == spec.Seed && isSeeded(state.Seeded, in.Data):
 		case state.Failure != nil && state.FailedIn == c.Attempt().Seq:
 			return component.Result{Phase: component.Failed}
 		case task == nil:
 			return component.Result{}
-		case hook == spec.Setup || state.Migrated != migration(commit, task.Image):
+		case hook != spec.Migrate || state.Migrated != migration(commit, task.Image, in.Data):
 			return c.run(ctx, j, hook, task)
 		}
 	}
@@ -80,9 +84,22 @@ func (c Component) runNext(ctx context.Context, j job, commit string, in Inputs)
 	return component.Result{Phase: component.Ready}
 }
 
+// seedTargets returns what a run of seed counts for. Without databases, that is the preview itself.
+func seedTargets(data []string) []string {
+	if len(data) == 0 {
+		return []string{"preview"}
+	}
+	return data
+}
+
+// isSeeded reports whether seed has run on any of the databases. Adding a database does not seed the others twice.
+func isSeeded(seeded, data []string) bool {
+	return slices.ContainsFunc(seedTargets(data), func(target string) bool { return slices.Contains(seeded, target) })
+}
+
 // run starts a hook, unless its last run in this attempt has failed for good.
 func (c Component) run(ctx context.Context, j job, hook spec.Hook, task *spec.Job) component.Result {
-	if !failedIn(c.Attempt(), hook, j.live) {
+	if !failedIn(c.Attempt(), hook, j.live) || !slices.Equal(j.live.Stamp.Data, j.data) {
 		return c.start(ctx, j, hook, task, 1)
 	}
 	cause := c.ExplainDenial(j.live.Cause, task.Account)

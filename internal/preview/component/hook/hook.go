@@ -1,4 +1,4 @@
-// Package hook runs a preview's setup, migrate and teardown hooks.
+// Package hook runs a preview's setup, migrate, seed and teardown hooks.
 //
 // A preview has one Cloud Run job for all its hooks. Writing the job starts one
 // execution, and the write carries the etag of a read that showed none running. So
@@ -10,6 +10,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/previewbot/previewbot/internal/fault"
@@ -61,6 +62,8 @@ type job struct {
 	live *spec.LiveJob
 	// ranFor is how long a hook took whose end this read was the first to see.
 	ranFor time.Duration
+	// data is the Data of the next run.
+	data []string
 }
 
 // claim reads the preview's job, under the first name that is not someone else's.
@@ -113,14 +116,19 @@ func (c Component) read(ctx context.Context, r ledger.Resource) (job, error) {
 // recordRun brings the state up to date with a run that has ended.
 func (c Component) recordRun(live *spec.LiveJob) {
 	state, stamp, succeeded := c.State, live.Stamp, live.Progress == spec.Succeeded
-	state.Counted, state.Migrated = stamp.RunID, ""
-	state.SetUp = stamp.Hook == spec.Setup && succeeded || stamp.Hook == spec.Migrate && stamp.SetUp
+	state.Counted, state.Migrated, state.Seeded = stamp.RunID, "", stamp.Seeded
+	followsSetup := stamp.Hook == spec.Migrate || stamp.Hook == spec.Seed
+	state.SetUp = stamp.Hook == spec.Setup && succeeded || followsSetup && stamp.SetUp
 	if state.Teardown == nil {
 		state.Teardown = stamp.Teardown
 	}
 	switch {
 	case stamp.Hook == spec.Migrate && succeeded:
-		state.Migrated = migration(stamp.Commit, stamp.Image)
+		state.Migrated, state.MigrateTook = migration(stamp.Commit, stamp.Image, stamp.Data), live.Took
+	case stamp.Hook == spec.Seed:
+		if state.Migrated = stamp.Migrated; succeeded {
+			state.Seeded = seedTargets(stamp.Data)
+		}
 	case stamp.Hook == spec.Teardown && succeeded:
 		state.Teardown, state.TeardownTries, state.Left = nil, 0, nil
 	case stamp.Hook == spec.Teardown:
@@ -128,7 +136,9 @@ func (c Component) recordRun(live *spec.LiveJob) {
 	}
 }
 
-func migration(commit, image string) string { return commit + " " + image }
+func migration(commit, image string, data []string) string {
+	return strings.Join(append([]string{commit, image}, data...), " ")
+}
 
 func (c Component) runFailed(live *spec.LiveJob, cause fault.Cause) component.Result {
 	return c.Fail(ledger.Failure{
@@ -166,8 +176,11 @@ func (c Component) start(ctx context.Context, j job, hook spec.Hook, task *spec.
 	}
 	stamp := spec.JobStamp{
 		Hook: hook, Commit: attempt.Commit, Image: task.Image, Attempt: attempt.Seq, Try: try,
-		SetUp: state.SetUp, Teardown: state.Teardown,
+		SetUp: state.SetUp, Teardown: state.Teardown, Data: j.data,
 		RunID: spec.Fingerprint(fmt.Sprint(c.Replica, c.Now().UnixNano()))[:8],
+	}
+	if hook != spec.Teardown {
+		stamp.Migrated, stamp.Seeded = state.Migrated, state.Seeded
 	}
 	accepted, err := c.API.Start(ctx, spec.WantedJob{Ref: j.Ref, Marks: c.Marks(Role), Spec: *task, Stamp: stamp}, j.live)
 	if err != nil {

@@ -31,7 +31,7 @@ func (c Component) Remove(ctx context.Context, r ledger.Resource) component.Resu
 	if state.Teardown != nil {
 		return c.runTeardown(ctx, found)
 	}
-	state.SetUp, state.Migrated, state.Failure = false, "", nil
+	state.SetUp, state.Migrated, state.Seeded, state.Failure = false, "", nil, nil
 	if found.live == nil {
 		return component.Result{Phase: component.Gone}
 	}

@@ -90,6 +90,7 @@ func TestEditingACloneLeavesTheOriginal(t *testing.T) {
 		clear(clone.Inbox.Commands)
 		clear(clone.Inbox.Found)
 		clear(clone.Services)
+		clear(clone.Databases)
 		clear(clone.Resources)
 		clear(clone.History)
 		clear(clone.Published.Checks)

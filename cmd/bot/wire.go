@@ -185,8 +185,13 @@ func wire(
 			return nil, err
 		}
 	}
+	if options.SecretNameKey, err = secretNameKey(bot.GitHubPrivateKey); err != nil {
+		return nil, err
+	}
+	cloud := a.google.Cloud()
+	cloud.Generate = generateSecret
 	a.manager = preview.NewManager(options, preview.World{
-		Ledger: store, GitHub: a.github, Cloud: a.google.Cloud(), Parser: config.NewParser(),
+		Ledger: store, GitHub: a.github, Cloud: cloud, Parser: config.NewParser(),
 		Replica: rand.Text(), Now: now, Random: random.Float64, Repeat: driver.Repeat, Log: log, Observer: observer,
 	})
 	return a, nil

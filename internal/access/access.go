@@ -19,6 +19,9 @@ const (
 	Queue           Scope = "queue"
 	AppSecret       Scope = "app-secret"
 	ImageRepository Scope = "image-repository"
+	// OwnSecret is every secret in the previews' project whose name has one of the bot's prefixes. A conditional
+	// binding on the project grants it.
+	OwnSecret Scope = "own-secret"
 )
 
 // Feature is the reason for which a permission is needed.
@@ -39,6 +42,8 @@ const (
 	Firestore Feature = "firestore"
 	// StoredCredentials is BOT_GITHUB_APP_SECRET.
 	StoredCredentials Feature = "stored-credentials"
+	// OwnSecrets is `{generate: true}` and `databases`, which keep their values in secrets that the bot makes.
+	OwnSecrets Feature = "own-secrets"
 	// Operator is a command that a person runs with their own credentials. The
 	// bot's account is not given these permissions.
 	Operator Feature = "operator"

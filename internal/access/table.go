@@ -95,6 +95,13 @@ func secrets() []Need {
 		{api, client + "ListSecrets", "secretmanager.secrets.list", PreviewsProject, Identity, admin},
 		{api, client + "GetIamPolicy", "secretmanager.secrets.getIamPolicy", PreviewsProject, Identity, admin},
 		{api, client + "SetIamPolicy", "secretmanager.secrets.setIamPolicy", PreviewsProject, Identity, admin},
+		// IAM checks a create and a listing on the project, so a condition on the name cannot narrow them.
+		{api, client + "CreateSecret", "secretmanager.secrets.create", PreviewsProject, OwnSecrets, admin},
+		{api, client + "ListSecrets", "secretmanager.secrets.list", PreviewsProject, OwnSecrets, admin},
+		{api, client + "GetSecret", "secretmanager.secrets.get", OwnSecret, OwnSecrets, admin},
+		{api, client + "DeleteSecret", "secretmanager.secrets.delete", OwnSecret, OwnSecrets, admin},
+		{api, client + "AddSecretVersion", "secretmanager.versions.add", OwnSecret, OwnSecrets, admin},
+		{api, client + "AccessSecretVersion", "secretmanager.versions.access", OwnSecret, OwnSecrets, admin},
 	}
 }
 

@@ -11,16 +11,18 @@ import (
 
 // Clients is every adapter that the manager uses.
 type Clients struct {
-	Run      *Run
-	Registry *Registry
-	Policies *Policies
-	Accounts *Accounts
-	Logs     *Logs
-	Builds   *Builds
-	Sources  *Sources
-	Images   *Images
-	Jobs     *Jobs
-	Gateways Gateways
+	Run        *Run
+	Registry   *Registry
+	Policies   *Policies
+	Accounts   *Accounts
+	Logs       *Logs
+	Builds     *Builds
+	Sources    *Sources
+	Images     *Images
+	Jobs       *Jobs
+	Gateways   Gateways
+	Secrets    *Secrets
+	OwnSecrets OwnSecrets
 }
 
 // NewClients makes the adapters, and no call.
@@ -50,6 +52,10 @@ func NewClients(ctx context.Context, c *Connection, place spec.Place, runWritesP
 	if clients.Jobs, err = NewJobs(ctx, c, clients.Run.pacer); err != nil {
 		return nil, err
 	}
+	if clients.Secrets, err = NewSecrets(ctx, c); err != nil {
+		return nil, err
+	}
+	clients.OwnSecrets = OwnSecrets{secrets: clients.Secrets, region: place.Region}
 	return clients, nil
 }
 
@@ -58,5 +64,6 @@ func (c *Clients) Cloud() preview.Cloud {
 	return preview.Cloud{Logs: c.Logs, Cloud: engine.Cloud{
 		Services: c.Run, Registry: c.Registry, Policies: c.Policies, Accounts: c.Accounts,
 		Builds: c.Builds, Sources: c.Sources, Images: c.Images, Jobs: c.Jobs, Gateways: c.Gateways,
+		Secrets: c.OwnSecrets,
 	}}
 }

@@ -173,7 +173,7 @@ func containersOf(s *spec.Service) (containers []*runpb.Container, volumes []*ru
 		}
 		volumes = append(volumes, &runpb.Volume{Name: v.Name, VolumeType: &runpb.Volume_EmptyDir{EmptyDir: dir}})
 	}
-	return containers, mountCloudSQL(volumes, containers[0], s.CloudSQL)
+	return containers, mountCloudSQL(volumes, containers[:1+len(s.Sidecars)], s.CloudSQL)
 }
 
 // mountFiles mounts one volume for each folder of files, and appends those to volumes.
@@ -194,13 +194,16 @@ func mountFiles(volumes []*runpb.Volume, container *runpb.Container, files []spe
 	return volumes
 }
 
-// mountCloudSQL mounts the sockets of instances, if any, and appends their volume to volumes.
-func mountCloudSQL(volumes []*runpb.Volume, container *runpb.Container, instances []string) []*runpb.Volume {
+// mountCloudSQL mounts the sockets of instances, if any, and appends their volume to volumes. A sidecar may use the
+// database too. Which containers have the mount is not compared, so it is never drift.
+func mountCloudSQL(volumes []*runpb.Volume, containers []*runpb.Container, instances []string) []*runpb.Volume {
 	if len(instances) == 0 {
 		return volumes
 	}
-	container.VolumeMounts = append(container.VolumeMounts,
-		&runpb.VolumeMount{Name: spec.CloudSQLVolume, MountPath: "/" + spec.CloudSQLVolume})
+	for _, container := range containers {
+		container.VolumeMounts = append(container.VolumeMounts,
+			&runpb.VolumeMount{Name: spec.CloudSQLVolume, MountPath: "/" + spec.CloudSQLVolume})
+	}
 	return append(volumes, &runpb.Volume{
 		Name:       spec.CloudSQLVolume,
 		VolumeType: &runpb.Volume_CloudSqlInstance{CloudSqlInstance: &runpb.CloudSqlInstance{Instances: instances}},

@@ -150,6 +150,7 @@ func TestSidecarsAndFilesAreWrittenAsCloudRunRequires(t *testing.T) {
 		"main has secret-files-0 at /keys",
 		"main has cloudsql at /cloudsql",
 		"db has secret-files-1 at /keys",
+		"db has cloudsql at /cloudsql",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)

@@ -24,7 +24,7 @@ func classify(err error) error {
 		return err
 	}
 	code, message, wait := unpack(err)
-	e := &fault.Error{Cause: causeOf(message), Message: message}
+	e := &fault.Error{Cause: causeOf(message), Message: hideOwnSecrets(message)}
 	if wait > 0 {
 		e.RetryAt = time.Now().Add(wait)
 	}
@@ -53,6 +53,8 @@ func refusal(code codes.Code, cause fault.Cause, message string) (fault.Kind, fa
 	switch {
 	case strings.Contains(message, "being deleted"), strings.Contains(message, "marked for deletion"):
 		return fault.Conflict, fault.Unavailable
+	case code == codes.FailedPrecondition && strings.Contains(strings.ToLower(message), "etag"):
+		return fault.Conflict, fault.Unavailable // Secret Manager reports a stale etag with this code.
 	case cause.Retryable():
 		return fault.Throttled, cause
 	case cause != fault.Unknown:

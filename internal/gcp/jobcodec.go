@@ -71,6 +71,9 @@ func noteProgress(live *spec.LiveJob, job *runpb.Job, executions []*runpb.Execut
 			own, live.Execution = execution, name
 		}
 	}
+	if own.GetStartTime() != nil && own.GetCompletionTime() != nil {
+		live.Took = max(own.GetCompletionTime().AsTime().Sub(own.GetStartTime().AsTime()), 0)
+	}
 	switch terminal := job.GetTerminalCondition(); {
 	case slices.ContainsFunc(executions, isRunning):
 		live.Progress = spec.Running
@@ -91,6 +94,7 @@ func noteProgress(live *spec.LiveJob, job *runpb.Job, executions []*runpb.Execut
 		live.Progress, live.Cause = spec.Unsuccessful, fault.HookFailed
 		live.Message = "The job's execution was deleted, so its outcome is unknown."
 	}
+	live.Message = hideOwnSecrets(live.Message)
 }
 
 // isRunning looks at the condition, because an execution that is cancelled early has no completion time.

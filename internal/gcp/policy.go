@@ -69,7 +69,7 @@ func (p *Policies) target(kind ledger.Kind, on spec.Ref) (_ policyClient, resour
 		entry := "projects/" + project + "/iap_web/cloud_run-" + on.Region + "/services/" + on.Name
 		return p.iap, entry, "roles/iap.httpsResourceAccessor", nil
 	case ledger.KindSecretReaders:
-		return p.secrets, "projects/" + on.Project + "/secrets/" + on.Name, secretAccessor, nil
+		return p.secrets, secretName(on), secretAccessor, nil
 	default:
 		return nil, "", "", fmt.Errorf("%s is no kind of grant", kind)
 	}
@@ -82,7 +82,7 @@ func (p *Policies) Edit(ctx context.Context, kind ledger.Kind, on spec.Ref, add,
 	if err != nil {
 		return err
 	}
-	if kind == ledger.KindSecretReaders {
+	if kind == ledger.KindSecretReaders && !spec.IsOwnSecret(on.Name) {
 		// Many previews can share a secret. Editing its policy one at a time avoids conflicts within this replica. The etag
 		// protects against other replicas.
 		leave, err := p.secretTurn.Enter(ctx, resource)
@@ -109,7 +109,7 @@ func (p *Policies) Edit(ctx context.Context, kind ledger.Kind, on spec.Ref, add,
 }
 
 // SecretsReadBy returns the secrets in an account's project that have a binding for the account. It makes one call for
-// each secret.
+// each secret. Previews' own secrets are left out: there are many, and their bindings are deleted with them.
 func (p *Policies) SecretsReadBy(ctx context.Context, account spec.Ref) ([]spec.Ref, error) {
 	secrets, err := listAll[*secretmanagerpb.Secret](ctx, 1000, func(ctx context.Context) iterator.Pageable {
 		return p.secrets.ListSecrets(ctx, &secretmanagerpb.ListSecretsRequest{Parent: "projects/" + account.Project})
@@ -120,6 +120,9 @@ func (p *Policies) SecretsReadBy(ctx context.Context, account spec.Ref) ([]spec.
 	var found []spec.Ref
 	for _, secret := range secrets {
 		name := secret.GetName()
+		if spec.IsOwnSecret(lastSegment(name)) {
+			continue
+		}
 		policy, err := readPolicy(ctx, p.secrets, name)
 		switch {
 		case fault.Is(err, fault.NotFound), fault.Is(err, fault.Refused):

@@ -19,6 +19,7 @@ func NewSecrets(ctx context.Context, c *Connection) (*Secrets, error) {
 	if err != nil {
 		return nil, err
 	}
+	*client.CallOptions = secretmanager.CallOptions{} // By default the client retries a read of a value.
 	return &Secrets{client: client}, nil
 }
 

@@ -68,6 +68,9 @@ func Start(ctx context.Context) (*World, error) {
 	if err != nil {
 		return nil, errors.Join(err, w.GitHub.Close())
 	}
+	// The Terraform module makes these grants.
+	w.Google.GrantSecretPrefix(RuntimeAccount, "previewbot-own-")
+	w.Google.GrantSecretPrefix(ForkAccount, "previewbot-fork-")
 	w.Installation = w.GitHub.Install(Owner)
 	w.Repo = w.Installation.AddRepo(RepoName)
 	return w, nil

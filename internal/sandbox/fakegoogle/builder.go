@@ -126,7 +126,7 @@ func (s *Server) resolveSecrets(b *build) (failed int, _ error) {
 func (s *Server) accessSecretAs(account, versionName string) (string, error) {
 	parts := secretVersionName.FindStringSubmatch(versionName)
 	id, version := parts[1], parts[2]
-	if stored := s.secrets[id]; stored != nil && !s.canRead(stored, account) {
+	if s.secrets[id] != nil && !s.canRead(id, account) {
 		return "", status.Errorf(codes.PermissionDenied,
 			"Permission 'secretmanager.versions.access' denied for resource '%s' (or it may not exist).", versionName)
 	}

@@ -91,6 +91,9 @@ func (s *Server) routeTable() []route {
 		{on(`POST ` + admin + `ListServiceAccounts`), ListAccounts, false, rpc(s, s.listAccounts)},
 		{on(`POST ` + admin + `DeleteServiceAccount`), DeleteAccount, true, rpc(s, s.deleteAccount)},
 		{on(`GET ` + secrets), ListSecrets, false, rpc(s, s.listSecrets)},
+		{on(`POST ` + secrets), CreateSecret, true, rpc(s, s.createSecret)},
+		{on(`GET ` + secrets + `/(?P<id>[^/:]+)`), GetSecret, false, rpc(s, s.getSecret)},
+		{on(`DELETE ` + secrets + `/(?P<id>[^/:]+)`), DeleteSecret, true, rpc(s, s.deleteSecret)},
 		{on(`GET ` + secrets + `/(?P<id>[^/:]+):getIamPolicy`), GetSecretPolicy, false, rpc(s, s.getSecretPolicy)},
 		{on(`POST ` + secrets + `/(?P<id>[^/:]+):setIamPolicy`), SetSecretPolicy, true, rpc(s, s.setSecretPolicy)},
 		{

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"cloud.google.com/go/iam/apiv1/iampb"
@@ -17,7 +18,9 @@ import (
 const accessorRole = "roles/secretmanager.secretAccessor"
 
 type secret struct {
-	value string
+	// created is nil unless the secret was made through the API.
+	created *secretmanagerpb.Secret
+	value   string
 	// versions are those added through the API, oldest first.
 	versions [][]byte
 	// everyVersion makes every version of the secret return value.
@@ -83,8 +86,11 @@ func (s *Server) SecretReaders(name string) []string {
 }
 
 // canRead reports whether an account has a grant that has taken effect.
-func (s *Server) canRead(stored *secret, account string) bool {
-	since, granted := stored.granted[accountMember+account]
+func (s *Server) canRead(name, account string) bool {
+	if prefix := s.secretPrefixes[account]; prefix != "" && strings.HasPrefix(name, prefix) {
+		return true
+	}
+	since, granted := s.secrets[name].granted[accountMember+account]
 	return granted && time.Since(since) >= s.switches.Accounts.GrantDelay
 }
 
@@ -95,10 +101,14 @@ func (s *Server) secretName(id string) string {
 func (s *Server) listSecrets(r request) (*secretmanagerpb.ListSecretsResponse, error) {
 	size, _ := strconv.Atoi(r.Query.Get("pageSize"))
 	size = min(cmp.Or(max(size, 0), 25000), cmp.Or(s.switches.MaxPageSize, 25000))
-	ids, next := pageOf(slices.Sorted(maps.Keys(s.secrets)), r.Query.Get("pageToken"), size)
+	ids, err := s.filterSecrets(r.Query.Get("filter"))
+	if err != nil {
+		return nil, err
+	}
+	ids, next := pageOf(ids, r.Query.Get("pageToken"), size)
 	page := &secretmanagerpb.ListSecretsResponse{NextPageToken: next}
 	for _, id := range ids {
-		page.Secrets = append(page.Secrets, &secretmanagerpb.Secret{Name: s.secretName(id)})
+		page.Secrets = append(page.Secrets, s.secretState(id))
 	}
 	return page, nil
 }

@@ -53,6 +53,8 @@ type Switches struct {
 
 	// DomainRestricted refuses allUsers in a policy.
 	DomainRestricted bool
+	// OneLocation refuses a secret that is stored anywhere but in the project's region.
+	OneLocation bool
 	// RequireInvokerIAM refuses a service with invokerIamDisabled.
 	RequireInvokerIAM bool
 	// IAPPolicyOutlivesService keeps a service's IAP policy after its deletion.
@@ -92,6 +94,8 @@ type Server struct {
 	// accounts holds the newest account at each address, even if it is deleted.
 	accounts       map[string]*account
 	accountCreates []time.Time
+	// secretPrefixes maps an account to the prefix of the secrets that it may read.
+	secretPrefixes map[string]string
 	inspection     inspection
 	queue          taskQueue
 	work           work
@@ -115,6 +119,7 @@ func Start(ctx context.Context, project Project, tap *wire.Tap) (*Server, error)
 		noActAs:    map[string]bool{},
 		work:       newWork(),
 	}
+	s.secretPrefixes = map[string]string{}
 	close(s.gate)
 	var err error
 	if s.api, err = wire.Listen(ctx, s.byHost(transcode(withToken(s.routes(tap))))); err != nil {

@@ -124,13 +124,21 @@ func (s *Server) resolveInputs(
 
 func (s *Server) readSecret(index int, secret, version, account string) (string, *failure) {
 	name := path.Base(secret)
-	version = fmt.Sprintf("%s/versions/%s", s.secretName(name), cmp.Or(version, "latest"))
+	number := cmp.Or(version, "latest")
+	version = fmt.Sprintf("%s/versions/%s", s.secretName(name), number)
 	stored, ok := s.secrets[name]
 	if !ok {
 		return "", secretMissing(index, version)
 	}
-	if !s.canRead(stored, account) {
+	if !s.canRead(name, account) {
 		return "", secretDenied(index, version, account)
 	}
-	return stored.value, nil
+	if stored.created == nil {
+		return stored.value, nil
+	}
+	got, err := s.accessSecret(request{id: name, child: number})
+	if err != nil {
+		return "", secretMissing(index, version)
+	}
+	return string(got.GetPayload().GetData()), nil
 }

@@ -1,0 +1,133 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/previewbot/previewbot/internal/spec"
+)
+
+// lockOutAttempts bounds the race with a role that reconnects and locks its own row in the catalog.
+const lockOutAttempts = 5
+
+// Drop implements database.API.
+func (all *Servers) Drop(ctx context.Context, live *spec.LiveDatabase) error {
+	s, err := all.server(live.Project)
+	if err != nil {
+		return err
+	}
+	return s.write(ctx, live.Name, func(ctx context.Context, conn *pgx.Conn) error {
+		f, err := verify(ctx, conn, live)
+		if err != nil {
+			return err
+		}
+		_ = s.takeFailure(live.Name) // A failed copy no longer matters.
+		roles := []string{ownerRole(live.Name)}
+		if f.loginComment != nil {
+			roles = append(roles, live.Name)
+			if err := s.lockOut(ctx, conn, live.Name); err != nil {
+				return err
+			}
+		}
+		if f.databaseID != nil {
+			if err := dropDatabase(ctx, conn, live.Name); err != nil {
+				return err
+			}
+		}
+		if err := run(ctx, conn, "DELETE FROM previewbot.baselines WHERE database = "+literal(live.Name)); err != nil {
+			return err
+		}
+		return s.dropRoles(ctx, conn, roles...)
+	})
+}
+
+// lockOut stops a role from signing in, and ends its sessions and prepared transactions in every database.
+func (s *server) lockOut(ctx context.Context, conn *pgx.Conn, role string) (err error) {
+	endSessions := "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = " + literal(role)
+	for range lockOutAttempts {
+		// A transaction in which the role changed its own password would block ALTER ROLE.
+		if err = run(ctx, conn, endSessions, "ALTER ROLE "+ident(role)+" NOLOGIN"); err == nil {
+			break
+		}
+		if err := s.rollBackPrepared(ctx, conn, role); err != nil {
+			return err
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if err := run(ctx, conn, endSessions); err != nil {
+		return err
+	}
+	return s.rollBackPrepared(ctx, conn, role)
+}
+
+func (s *server) rollBackPrepared(ctx context.Context, home *pgx.Conn, role string) error {
+	rows, _ := home.Query(ctx, `SELECT database, gid FROM pg_prepared_xacts WHERE owner = $1`, role)
+	prepared, err := pgx.CollectRows(rows, pgx.RowToStructByPos[struct{ Database, ID string }])
+	if err != nil {
+		return err
+	}
+	for _, transaction := range prepared {
+		err := s.inside(ctx, transaction.Database, func(conn *pgx.Conn) error {
+			if err := run(ctx, conn, "SET ROLE "+ident(role)); err != nil {
+				return err
+			}
+			return run(ctx, conn, "ROLLBACK PREPARED "+literal(transaction.ID))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func dropDatabase(ctx context.Context, conn *pgx.Conn, name string) error {
+	err := run(ctx, conn, "DROP DATABASE IF EXISTS "+ident(name)+" WITH (FORCE)")
+	if hasCode(err, codeDenied) {
+		// FORCE may not end an autovacuum worker. Without FORCE, the server ends that worker itself.
+		return run(ctx, conn, "DROP DATABASE IF EXISTS "+ident(name))
+	}
+	return err
+}
+
+// dropRoles drops roles in one transaction. First it removes what they have in other databases: any role
+// can store a large object in the database postgres, and any preview can grant a privilege to any role.
+func (s *server) dropRoles(ctx context.Context, home *pgx.Conn, roles ...string) error {
+	databases, err := column(ctx, home, `SELECT DISTINCT datname FROM pg_shdepend
+		JOIN pg_database d ON d.oid = dbid JOIN pg_roles r ON r.oid = refobjid
+		WHERE refclassid = 'pg_authid'::regclass AND rolname = ANY ($1)`, roles)
+	if err != nil {
+		return err
+	}
+	var dropOwned, drop []string
+	for _, role := range roles {
+		dropOwned = append(dropOwned, "DROP OWNED BY "+ident(role))
+		drop = append(drop, "DROP ROLE "+ident(role))
+	}
+	for _, database := range databases {
+		err := s.inside(ctx, database, func(conn *pgx.Conn) error {
+			if err := checkEventTriggers(ctx, conn); err != nil {
+				return err
+			}
+			return run(ctx, conn, dropOwned...)
+		})
+		if err != nil && !hasCode(err, codeNoDatabase) {
+			return err
+		}
+	}
+	return run(ctx, home, append(dropOwned, drop...)...)
+}
+
+// checkEventTriggers refuses a database in which the administrator's DDL would run a preview's function.
+// A preview cannot make an event trigger, but it could replace the function of a trigger that someone else made.
+func checkEventTriggers(ctx context.Context, conn *pgx.Conn) error {
+	triggers, err := column(ctx, conn, `SELECT evtname FROM pg_event_trigger JOIN pg_proc p ON p.oid = evtfoid
+		WHERE evtenabled <> 'D' AND starts_with(pg_get_userbyid(proowner), 'preview_')`)
+	if err == nil && len(triggers) > 0 {
+		return refused("the event trigger %s in the database %s runs a preview's function; drop the trigger",
+			triggers[0], conn.Config().Database)
+	}
+	return err
+}

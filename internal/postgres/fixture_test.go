@@ -1,0 +1,138 @@
+package postgres_test
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/postgres"
+	"github.com/previewbot/previewbot/internal/preview/component/database"
+	"github.com/previewbot/previewbot/internal/spec"
+	pgtest "github.com/previewbot/previewbot/test/postgres"
+)
+
+var _ database.API = (*postgres.Servers)(nil)
+
+// fixture is a real server, and the adapter of one bot.
+type fixture struct {
+	*pgtest.Server
+	t   *testing.T
+	api *postgres.Servers
+}
+
+func start(t *testing.T, settings ...string) *fixture {
+	f := &fixture{Server: pgtest.New(t, settings...), t: t}
+	f.api = f.replica()
+	return f
+}
+
+// replica returns an adapter that shares nothing with the others but the server.
+func (f *fixture) replica() *postgres.Servers {
+	api := postgres.New([]spec.DatabaseServer{f.Spec()}, postgres.Options{
+		Password: func(context.Context, string) (string, error) { return f.Password + "\r\n", nil },
+	})
+	f.t.Cleanup(api.Close)
+	return api
+}
+
+func (f *fixture) must(err error) {
+	f.t.Helper()
+	if err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+func (f *fixture) want(number int, from string) spec.WantedDatabase {
+	owner := spec.Owner{App: 1, Repo: 2, Number: number}
+	return spec.WantedDatabase{
+		Ref:   spec.Ref{Project: f.Address, Name: spec.DatabaseName(owner.ID(), "main")},
+		Marks: owner.Mark("main"), Stamp: spec.DatabaseStamp{From: from}, Connections: 5,
+	}
+}
+
+func (f *fixture) get(ref spec.Ref) *spec.LiveDatabase {
+	f.t.Helper()
+	live, err := f.api.Get(f.t.Context(), ref)
+	f.must(err)
+	return live
+}
+
+// create returns once the copy has ended.
+func (f *fixture) create(want spec.WantedDatabase) *spec.LiveDatabase {
+	f.t.Helper()
+	f.must(f.api.Create(f.t.Context(), want))
+	if live := f.get(want.Ref); live.Stage == spec.Copying {
+		f.must(f.api.Await(f.t.Context(), live.Operation))
+	}
+	return f.get(want.Ref)
+}
+
+// preview is a database that is ready.
+type preview struct {
+	spec.WantedDatabase
+	f        *fixture
+	password string
+}
+
+func (f *fixture) preview(number int, from string) preview {
+	f.t.Helper()
+	p := preview{WantedDatabase: f.want(number, from), f: f, password: rand.Text()}
+	live := f.create(p.WantedDatabase)
+	p.Stamp.Login = "first"
+	f.must(f.api.Prepare(f.t.Context(), p.WantedDatabase, live, p.password))
+	return p
+}
+
+// try runs statements as the preview's role.
+func (p preview) try(database, sql string) ([]string, error) {
+	return pgtest.Run(p.f.t.Context(), p.f.URL(p.Name, p.password, database), sql)
+}
+
+func (p preview) run(sql string) []string {
+	p.f.t.Helper()
+	values, err := p.try(p.Name, sql)
+	p.f.must(err)
+	return values
+}
+
+func (p preview) drop() {
+	p.f.t.Helper()
+	p.f.must(p.f.api.Drop(p.f.t.Context(), p.f.get(p.Ref)))
+}
+
+// hold runs statements in a session that stays open.
+func (f *fixture) hold(url, sql string) *pgx.Conn {
+	f.t.Helper()
+	conn, err := pgx.Connect(f.t.Context(), url)
+	f.must(err)
+	f.t.Cleanup(func() { conn.Close(context.Background()) })
+	f.must(conn.PgConn().Exec(f.t.Context(), sql).Close())
+	return conn
+}
+
+func same[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func fails(t *testing.T, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		t.Errorf("got the error %v, want one with %q", err, text)
+	}
+}
+
+func isFault(t *testing.T, err error, kind fault.Kind, cause fault.Cause, text string) {
+	t.Helper()
+	fails(t, err, text)
+	if err != nil && (fault.Of(err).Kind != kind || fault.Of(err).Cause != cause) {
+		t.Errorf("got %#v, want the kind %d and the cause %q", fault.Of(err), kind, cause)
+	}
+}

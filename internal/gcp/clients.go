@@ -55,7 +55,7 @@ func NewClients(ctx context.Context, c *Connection, place spec.Place, runWritesP
 	if clients.Secrets, err = NewSecrets(ctx, c); err != nil {
 		return nil, err
 	}
-	clients.OwnSecrets = OwnSecrets{secrets: clients.Secrets, region: place.Region}
+	clients.OwnSecrets = NewOwnSecrets(clients.Secrets, place.Region)
 	return clients, nil
 }
 

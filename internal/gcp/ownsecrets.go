@@ -27,6 +27,9 @@ type OwnSecrets struct {
 	region string
 }
 
+// NewOwnSecrets returns the adapter, which stores values in one region.
+func NewOwnSecrets(secrets *Secrets, region string) OwnSecrets { return OwnSecrets{secrets, region} }
+
 func secretName(ref spec.Ref) string { return "projects/" + ref.Project + "/secrets/" + ref.Name }
 
 // liveSecret takes the time of creation as the UID, because a secret has no other.

@@ -181,7 +181,7 @@ func TestSweepCallsDoNotGrowWithPreviews(t *testing.T) {
 				h.awaitSweeps(1)
 				calls = lastSweep(h.Tap.Calls())
 				listings := []wire.Op{
-					fakegoogle.ListServices, fakegoogle.ListJobs, fakegoogle.ListAccounts,
+					fakegoogle.ListServices, fakegoogle.ListJobs, fakegoogle.ListAccounts, fakegoogle.ListSecrets,
 					fakegithub.ListInstallations, fakegithub.ListRepos, fakegithub.ListPulls, fakegithub.ListRefs,
 					fakegithub.ListRepoComments,
 				}

@@ -70,12 +70,14 @@ func startBot(t *testing.T, world *sandbox.World) http.Handler {
 	connection, err := gcp.Connect(bot.EmulatorHost)
 	must(t, err)
 	google, pacer := &gcp.Clients{Registry: gcp.NewRegistry(connection)}, pace.New(bot.RunWritesPerMinute)
-	var errs [4]error
+	var errs [5]error
 	google.Run, errs[0] = gcp.NewRun(ctx, connection, pacer)
 	google.Policies, errs[1] = gcp.NewPolicies(ctx, connection, google.Run, options.Place)
 	google.Jobs, errs[2] = gcp.NewJobs(ctx, connection, pacer)
 	google.Images, errs[3] = gcp.NewImages(ctx, connection)
+	google.Secrets, errs[4] = gcp.NewSecrets(ctx, connection)
 	must(t, errors.Join(errs[:]...))
+	google.OwnSecrets = gcp.NewOwnSecrets(google.Secrets, options.Place.Region)
 	cloud := google.Cloud()
 	cloud.Accounts = noAccounts{}
 

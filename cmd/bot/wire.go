@@ -21,6 +21,7 @@ import (
 	"github.com/previewbot/previewbot/internal/ledger/firestore"
 	"github.com/previewbot/previewbot/internal/ledger/sqlite"
 	"github.com/previewbot/previewbot/internal/logging"
+	"github.com/previewbot/previewbot/internal/postgres"
 	"github.com/previewbot/previewbot/internal/preview"
 	"github.com/previewbot/previewbot/internal/preview/plan"
 	"github.com/previewbot/previewbot/internal/server"
@@ -75,12 +76,35 @@ type app struct {
 	connection *gcp.Connection
 	google     *gcp.Clients
 	github     *github.Client
+	databases  *postgres.Servers
 	// tasks is nil without BOT_QUEUE.
 	tasks *gcp.Tasks
 }
 
 func (a *app) work() driver.Work {
-	return driver.Work{Manager: a.manager, Operations: a.google, Log: a.manager.Log}
+	return driver.Work{Manager: a.manager, Operations: a, Log: a.manager.Log}
+}
+
+// Await passes an operation to the adapter that named it.
+func (a *app) Await(ctx context.Context, operation string) error {
+	if postgres.IsOperation(operation) {
+		return a.databases.Await(ctx, operation)
+	}
+	return a.google.Await(ctx, operation)
+}
+
+// wireDatabases returns the adapter for the policy's database servers, and makes no connection.
+func wireDatabases(options plan.Settings, connection *gcp.Connection, secrets *gcp.Secrets) *postgres.Servers {
+	password := func(ctx context.Context, secret string) (string, error) {
+		name, err := config.SecretVersionName(secret, options.Place.Project)
+		if err != nil {
+			return "", err
+		}
+		value, err := secrets.Access(ctx, name)
+		return string(value), err
+	}
+	return postgres.New(options.Policy.DatabaseServers(),
+		postgres.Options{Password: password, Instances: gcp.NewSQLDialer(connection)})
 }
 
 // loadApp checks the settings, reads the App's credentials into them, opens the
@@ -100,7 +124,10 @@ func loadApp(ctx context.Context, bot *settings.Bot, log *slog.Logger) (_ *app, 
 		closeLedger()
 		return nil, nil, err
 	}
-	return app, closeLedger, nil
+	return app, func() {
+		app.databases.Close()
+		closeLedger()
+	}, nil
 }
 
 // errSecretUnread marks a failure that can end without a change of settings. For example, a new IAM binding takes time
@@ -188,8 +215,9 @@ func wire(
 	if options.SecretNameKey, err = secretNameKey(bot.GitHubPrivateKey); err != nil {
 		return nil, err
 	}
+	a.databases = wireDatabases(options, a.connection, a.google.Secrets)
 	cloud := a.google.Cloud()
-	cloud.Generate = generateSecret
+	cloud.Databases, cloud.Generate = a.databases, generateSecret
 	a.manager = preview.NewManager(options, preview.World{
 		Ledger: store, GitHub: a.github, Cloud: cloud, Parser: config.NewParser(),
 		Replica: rand.Text(), Now: now, Random: random.Float64, Repeat: driver.Repeat, Log: log, Observer: observer,

@@ -4,6 +4,8 @@ locals {
   pools       = length(var.push_repository_ids) > 0 ? 1 : 0
   images_apis = concat(["artifactregistry"], local.pools > 0 ? ["iamcredentials", "sts"] : [])
 
+  run_agent = "serviceAccount:service-${data.google_project.previews.number}@serverless-robot-prod.iam.gserviceaccount.com"
+
   other_repositories = {
     for path in setunion(var.image_repositories, local.gateway_repositories) : path => regex("^(?P<location>.+)-docker\\.pkg\\.dev/(?P<project>.+)/(?P<name>.+)$", path)
   }
@@ -63,7 +65,7 @@ resource "google_artifact_registry_repository_iam_member" "agent" {
   location   = each.value.location
   repository = each.value.name
   role       = "roles/artifactregistry.reader"
-  member     = "serviceAccount:service-${data.google_project.previews.number}@serverless-robot-prod.iam.gserviceaccount.com"
+  member     = local.run_agent
 
   depends_on = [google_project_service.api]
 }

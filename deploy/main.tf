@@ -30,7 +30,7 @@ locals {
 
   # Some APIs count a call against the caller's project, so the bot's has them all.
   apis = {
-    previews = concat(local.previews_apis, local.images_apis, local.builds_apis)
+    previews = concat(local.previews_apis, local.images_apis, local.builds_apis, local.databases_apis)
     bot      = concat(local.bot_apis, local.ledger_apis, local.secrets_apis, local.queue_apis, local.alerts_apis)
   }
 }

@@ -42,6 +42,11 @@ output "runtime_account" {
   value       = google_service_account.runtime.email
 }
 
+output "database_policy" {
+  description = "The line for each rule of the policy whose previews get databases, if database is set."
+  value       = local.has_database ? local.database_policy : null
+}
+
 output "images" {
   description = "The repository for previews' images."
   value       = "${var.region}-docker.pkg.dev/${var.project}/${google_artifact_registry_repository.images.repository_id}"

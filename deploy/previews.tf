@@ -3,6 +3,12 @@
 locals {
   previews_apis = concat(["cloudresourcemanager", "iam", "logging", "run", "secretmanager", "serviceusage"], var.iap ? ["iap"] : [])
 
+  # What previews of branches run as. The fork account must not get their grants, even if it is listed.
+  runtime_members = merge({ runtime = google_service_account.runtime.member }, {
+    for email in var.policy_accounts : email => "serviceAccount:${email}"
+    if !contains([for id in ["runtime", "fork"] : "${var.name}-${id}@${var.project}.iam.gserviceaccount.com"], email)
+  })
+
   previews_roles = {
     services = {
       enabled = true
@@ -49,7 +55,7 @@ locals {
   }
 }
 
-# Neither account has a role: a container needs none to run or to log.
+# A container needs no role to run or to log. These accounts' only grants are in ownsecrets.tf and databases.tf.
 resource "google_service_account" "runtime" {
   project      = var.project
   account_id   = "${var.name}-runtime"

@@ -3,7 +3,7 @@
 # beside that resource.
 
 locals {
-  roles = merge(local.previews_roles, local.ledger_roles, local.builds_roles, local.hooks_roles)
+  roles = merge(local.previews_roles, local.ledger_roles, local.builds_roles, local.hooks_roles, local.own_secrets_roles)
 
   role_names = {
     for name, role in google_project_iam_custom_role.bot : name => "projects/${role.project}/roles/${role.role_id}"
@@ -29,4 +29,13 @@ resource "google_project_iam_member" "bot" {
   project = each.value.project
   role    = local.role_names[each.key]
   member  = google_service_account.bot.member
+
+  dynamic "condition" {
+    for_each = contains(keys(each.value), "condition") ? [each.value.condition] : []
+
+    content {
+      title      = "${var.name}: ${each.key}"
+      expression = condition.value
+    }
+  }
 }

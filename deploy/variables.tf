@@ -64,6 +64,11 @@ variable "name" {
     condition     = can(regex("^[a-z][-a-z0-9]{2,20}[a-z0-9]$", var.name))
     error_message = "Use 4 to 22 lowercase letters, digits and hyphens, starting with a letter and not ending in a hyphen."
   }
+
+  validation {
+    condition     = !can(regex("^previewbot-(own|fork)(-|$)", var.name)) || coalesce(var.bot_project, var.project) != var.project
+    error_message = "Previews may read secrets whose names start with previewbot-own- or previewbot-fork-, and the App's secret would be one. Choose another name."
+  }
 }
 
 variable "policy_file" {
@@ -78,7 +83,7 @@ variable "policy_file" {
 }
 
 variable "policy_accounts" {
-  description = "Addresses of the existing service accounts that the policy lets previews run as."
+  description = "Addresses of the existing service accounts that the policy lets previews run as. Each may read previews' own secrets, and connect to the Cloud SQL instances."
   type        = set(string)
   default     = []
 
@@ -207,6 +212,61 @@ variable "gateway" {
   }
 }
 
+variable "database" {
+  description = "The Cloud SQL instance for previews' databases. {} creates one, for about $27 a month. Default: none."
+  type = object({
+    # An existing PostgreSQL instance, as PROJECT:REGION:INSTANCE.
+    instance = optional(string)
+    # Its administrator, and the existing secret with the password. Default: the bot signs in with IAM.
+    user            = optional(string)
+    password_secret = optional(string)
+    # Whether the fork account may connect.
+    forks = optional(bool, false)
+    # For the instance that the module creates.
+    tier            = optional(string, "db-g1-small")
+    version         = optional(string, "POSTGRES_15")
+    max_connections = optional(number, 100)
+    max_disk_gb     = optional(number, 100)
+  })
+  default = null
+
+  validation {
+    condition     = try(var.database.instance, null) == null || can(regex("^[-a-z0-9]+:[-a-z0-9]+:[-a-z0-9]+$", var.database.instance))
+    error_message = "Write instance as PROJECT:REGION:INSTANCE."
+  }
+
+  validation {
+    condition = var.database == null ? true : (
+      var.database.user == null ? var.database.password_secret == null : var.database.password_secret != null && var.database.instance != null
+    )
+    error_message = "user and password_secret go together, and are for an existing instance."
+  }
+
+  validation {
+    condition = try(var.database.password_secret, null) == null || (
+      can(regex("^(projects/[-a-z0-9]+/secrets/)?[-\\w]+$", var.database.password_secret)) &&
+      !can(regex("(^|/secrets/)previewbot-(own|fork)-", var.database.password_secret))
+    )
+    error_message = "Write password_secret as SECRET or projects/PROJECT/secrets/SECRET. Its name must not start with previewbot-own- or previewbot-fork-, which previews may read."
+  }
+
+  validation {
+    condition     = var.database == null || can(regex("^POSTGRES_(1[5-9]|[2-9][0-9])$", var.database.version))
+    error_message = "Give a version from POSTGRES_15."
+  }
+}
+
+variable "cloud_sql_instances" {
+  description = "Existing instances that configs name under `cloud_sql`, each as PROJECT:REGION:INSTANCE. The runtime account and policy_accounts may connect to them."
+  type        = set(string)
+  default     = []
+
+  validation {
+    condition     = alltrue([for name in var.cloud_sql_instances : can(regex("^[-a-z0-9]+:[-a-z0-9]+:[-a-z0-9]+$", name))])
+    error_message = "Write each as PROJECT:REGION:INSTANCE."
+  }
+}
+
 variable "builds" {
   description = "Create the account that builds run as by default, with its storage. The bot can then start and cancel any build in the previews' project."
   type        = bool
@@ -250,6 +310,11 @@ variable "build_secrets" {
   validation {
     condition     = !contains([for secret in flatten(values(var.build_secrets)) : basename(secret)], "${var.name}-github-app")
     error_message = "That secret holds the App's key, which any pull request's Dockerfile could then print."
+  }
+
+  validation {
+    condition     = !contains([for secret in flatten(values(var.build_secrets)) : basename(secret)], try(basename(var.database.password_secret), ""))
+    error_message = "That secret holds the database administrator's password, which any pull request's Dockerfile could then print."
   }
 }
 

@@ -1,4 +1,4 @@
-# test/deploy also reads what the first five runs leave, and holds their grants
+# test/deploy also reads what the first seven runs leave, and holds their grants
 # to internal/access.
 
 mock_provider "google" {}
@@ -204,7 +204,10 @@ run "two_projects" {
   }
 
   assert {
-    condition     = keys(google_artifact_registry_repository_iam_member.agent) == ["us-central1-docker.pkg.dev/acme-bot/previewbot"]
+    condition = [for grant in google_artifact_registry_repository_iam_member.guard : "${grant.project}/${grant.location}/${grant.repository} ${grant.member}"] == [
+      "acme-bot/us-central1/previewbot serviceAccount:service-111@serverless-robot-prod.iam.gserviceaccount.com",
+      "acme-bot/us-central1/previewbot serviceAccount:previewbot-bot@mocked.iam.gserviceaccount.com",
+    ]
     error_message = "The previews' Cloud Run agent must read the guard's image."
   }
 }
@@ -233,6 +236,7 @@ run "gateway" {
 run "everything" {
   variables {
     gateway               = true
+    database              = { forks = true }
     otlp_endpoint         = "https://collector.acme.dev:4318"
     notification_channels = ["projects/acme-bot/notificationChannels/7"]
     bot_project           = "acme-bot"
@@ -311,6 +315,126 @@ run "everything" {
   }
 }
 
+run "a_new_instance" {
+  variables {
+    database = {}
+  }
+
+  assert {
+    condition     = output.database_policy == "database: acme-previews:us-central1:previewbot-databases"
+    error_message = "The policy's line must name the new instance."
+  }
+
+  assert {
+    condition = (
+      google_sql_user.bot[0].name == "previewbot-bot@mocked.iam" && google_sql_user.bot[0].password == null &&
+      google_sql_user.bot[0].instance == google_sql_database_instance.previews[0].name &&
+      one(google_sql_user.bot[0].database_roles) == "cloudsqlsuperuser" &&
+      contains([for flag in google_sql_database_instance.previews[0].settings[0].database_flags : "${flag.name}=${flag.value}"], "cloudsql.iam_authentication=on")
+    )
+    error_message = "The bot must be an administrator that signs in with IAM."
+  }
+
+  assert {
+    condition = (
+      google_sql_database_instance.previews[0].settings[0].connector_enforcement == "REQUIRED" &&
+      length(google_sql_database_instance.previews[0].settings[0].ip_configuration[0].authorized_networks) == 0
+    )
+    error_message = "Only a connector may reach the instance."
+  }
+}
+
+run "an_existing_instance" {
+  variables {
+    database            = { instance = "acme-data:us-east1:shared", user = "admin", password_secret = "projects/acme-data/secrets/pg-admin" }
+    cloud_sql_instances = ["acme-uat:us-central1:staging"]
+    policy_accounts     = ["previewbot-fork@acme-previews.iam.gserviceaccount.com"]
+  }
+
+  assert {
+    condition     = length(google_sql_database_instance.previews) + length(google_sql_user.bot) == 0
+    error_message = "The module must create neither an instance nor a user."
+  }
+
+  assert {
+    condition = yamldecode(output.database_policy) == {
+      database = { instance = "acme-data:us-east1:shared", user = "admin", password_secret = "projects/acme-data/secrets/pg-admin" }
+    }
+    error_message = "The policy's line must say how to sign in."
+  }
+
+  assert {
+    condition = [for grant in google_secret_manager_secret_iam_member.database : "${grant.project}/${grant.secret_id} ${grant.member}"] == [
+      "acme-data/pg-admin serviceAccount:previewbot-bot@mocked.iam.gserviceaccount.com",
+    ]
+    error_message = "Only the bot may read the password."
+  }
+}
+
+run "a_public_image_needs_no_grant" {
+  variables {
+    image = "ghcr.io/acme/bot:v1"
+  }
+
+  assert {
+    condition = alltrue([
+      for grant in google_artifact_registry_repository_iam_member.guard : grant.repository == "previewbot-images" && grant.member == local.run_agent
+    ]) && output.environment.BOT_GATEWAY_IMAGE == var.image
+    error_message = "Sign-in must be on, and the guard's grants must give nothing new."
+  }
+}
+
+run "refuses_a_name_that_puts_the_key_among_own_secrets" {
+  command = plan
+
+  variables {
+    name = "previewbot-own"
+  }
+
+  expect_failures = [var.name]
+}
+
+run "refuses_a_password_among_own_secrets" {
+  command = plan
+
+  variables {
+    database = { instance = "acme-data:us-east1:shared", user = "admin", password_secret = "previewbot-fork-admin" }
+  }
+
+  expect_failures = [var.database]
+}
+
+run "refuses_a_user_with_no_password" {
+  command = plan
+
+  variables {
+    database = { instance = "acme-data:us-east1:shared", user = "admin" }
+  }
+
+  expect_failures = [var.database]
+}
+
+run "refuses_the_password_as_a_build_secret" {
+  command = plan
+
+  variables {
+    database      = { instance = "acme-data:us-east1:shared", user = "admin", password_secret = "pg-admin" }
+    build_secrets = { previewbot-build = ["pg-admin"] }
+  }
+
+  expect_failures = [var.build_secrets]
+}
+
+run "refuses_a_bare_instance_name" {
+  command = plan
+
+  variables {
+    cloud_sql_instances = ["staging"]
+  }
+
+  expect_failures = [var.cloud_sql_instances]
+}
+
 run "build_inputs" {
   variables {
     policy_file        = "tests/builders.yaml"
@@ -363,7 +487,7 @@ run "links_with_a_path_leave_sign_in_off" {
   }
 
   assert {
-    condition     = length(local.gateway_environment) == 0
+    condition     = local.gateway_environment.BOT_GATEWAY_IMAGE == ""
     error_message = "The bot would refuse to start with these links and sign-in."
   }
 }
@@ -376,7 +500,7 @@ run "an_image_with_no_tag_leaves_sign_in_off" {
   }
 
   assert {
-    condition     = length(local.gateway_environment) == 0
+    condition     = local.gateway_environment.BOT_GATEWAY_IMAGE == ""
     error_message = "The bot would refuse to start with this image as the guard's."
   }
 }

@@ -19,13 +19,14 @@ func TestModule(t *testing.T) {
 	states := m.test(t)
 
 	defaults := access.For(access.Always, access.Firestore, access.StoredCredentials,
-		access.Hooks, access.Queued, access.Logs, access.Builds, access.SignIn)
+		access.Hooks, access.Queued, access.Logs, access.Builds, access.SignIn, access.OwnSecrets)
 	for run, needs := range map[string][]access.Need{
 		"defaults":     defaults,
 		"two_projects": defaults,
 		"gateway":      slices.Concat(defaults, access.For(access.SeparateGateways)),
-		"always_on":    access.For(access.Always, access.Firestore, access.StoredCredentials, access.Hooks),
-		"everything":   slices.DeleteFunc(access.All(), func(n access.Need) bool { return n.Feature == access.Operator }),
+		"always_on": access.For(access.Always, access.Firestore, access.StoredCredentials, access.Hooks,
+			access.OwnSecrets),
+		"everything": slices.DeleteFunc(access.All(), func(n access.Need) bool { return n.Feature == access.Operator }),
 	} {
 		t.Run(run, func(t *testing.T) {
 			s := states[run]
@@ -34,9 +35,14 @@ func TestModule(t *testing.T) {
 			}
 			checkGrants(t, s, needs)
 			checkAPIs(t, s, needs)
-			checkOthersHaveNothing(t, s)
 			checkSettings(t, s)
 		})
+	}
+	for run, s := range states {
+		t.Run(run+"/previews", func(t *testing.T) { checkPreviewGrants(t, s, extraGrants()[run]) })
+	}
+	for run := range extraGrants() {
+		t.Run(run+"/cloud_sql", func(t *testing.T) { checkCloudSQL(t, states[run], run != "an_existing_instance") })
 	}
 }
 
@@ -60,6 +66,9 @@ func (s state) target(scope access.Scope) string {
 		return "queue " + s.at("google_cloud_tasks_queue.passes[0]").Values.Name
 	case access.AppSecret:
 		return "secret " + s.at("google_secret_manager_secret.app").Values.SecretID
+	case access.OwnSecret:
+		return s.target(access.PreviewsProject) + " if " + secretsFrom(spec.ForkSecretPrefix) + " || " +
+			secretsFrom(spec.OwnSecretPrefix)
 	case access.ImageRepository:
 		return "repository previewbot-images"
 	case access.GatewayRepository:
@@ -78,6 +87,9 @@ func (s state) target(scope access.Scope) string {
 func (r resource) grantedOn() string {
 	switch r.Type {
 	case "google_project_iam_member":
+		if len(r.Values.Condition) > 0 {
+			return "project " + r.Values.Project + " if " + r.Values.Condition[0].Expression
+		}
 		return "project " + r.Values.Project
 	case "google_service_account_iam_member":
 		return "account " + r.Values.ServiceAccountID
@@ -133,7 +145,7 @@ func checkGrants(t *testing.T, s state, needs []access.Need) {
 	}
 	got := map[string]bool{}
 	for _, r := range s {
-		if r.Values.Role != "" && r.Values.Member == s.at("google_service_account.bot").Values.Member {
+		if r.Values.Role != "" && r.Values.Member == s.at("google_service_account.bot").Values.Member && !r.isCloudSQL() {
 			for _, permission := range s.permissions(r.Values.Role) {
 				got[permission+" on "+r.grantedOn()] = true
 			}
@@ -162,20 +174,6 @@ func checkAPIs(t *testing.T, s state, needs []access.Need) {
 			if !enabled[n.API+" in "+project] {
 				t.Errorf("%s needs %s in %s", n.Method, n.API, project)
 			}
-		}
-	}
-}
-
-func checkOthersHaveNothing(t *testing.T, s state) {
-	for _, r := range s {
-		for _, account := range []string{"runtime", "fork", "queue[0]"} {
-			if r.Values.Role != "" && r.Values.Member == s.at("google_service_account."+account).Values.Member {
-				t.Errorf("%s gives the %s account %s", r.Address, account, r.Values.Role)
-			}
-		}
-		storesSecret := r.Type == "google_secret_manager_secret_version" && !strings.Contains(r.Address, ".policy[")
-		if storesSecret || r.Type == "google_service_account_key" {
-			t.Errorf("%s puts a credential in the state", r.Address)
 		}
 	}
 }

@@ -40,6 +40,7 @@ func newModule(t *testing.T) module {
 		must(t, os.WriteFile(filepath.Join(m.dir, filepath.Base(source)), text, 0o600))
 	}
 
+	m.tofu(t, "get")
 	// The package installs the provider under Terraform's registry address, not OpenTofu's.
 	address := regexp.MustCompile(`[\w.]+/hashicorp/google`).Find(m.tofu(t, "providers"))
 	versions, err := os.ReadDir(provider)
@@ -79,6 +80,7 @@ type resource struct {
 		SecretID                                                 string `json:"secret_id"`
 		ServiceAccountID                                         string `json:"service_account_id"`
 		Permissions                                              []string
+		Condition                                                []struct{ Expression string }
 		Template                                                 []struct {
 			Containers []struct{ Env []struct{ Name string } }
 		}

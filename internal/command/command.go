@@ -30,6 +30,7 @@ var (
 	codeSpan = regexp.MustCompile("(?i)^ {0,3}`{1,2} ?/preview[^`]*`")
 	// formatted matches a text that is one command in other Markdown, such as bold.
 	formatted = regexp.MustCompile("(?i)^(?:(?:```|~~~)\\w*\n)?[\\s`*_#\"“'-]*(/preview\\b.*?)[\\s`~*_\"”']*$")
+	commitID  = regexp.MustCompile(`^[0-9a-f]{64}$`)
 	// signature matches the line that starts a mail's signature.
 	signature = regexp.MustCompile(`(?m)^(--+|—|Sent from .*)\s*$`)
 )
@@ -135,4 +136,10 @@ func meaningfulWords(fields []string) (words []string) {
 	return words
 }
 
-func excerpt(text string) string { return report.Cut(report.Mask(text), maxArgumentBytes) }
+// excerpt prepares an argument for storage. A commit id of 64 digits looks like a generated secret, and is kept.
+func excerpt(text string) string {
+	if commitID.MatchString(text) {
+		return text
+	}
+	return report.Cut(report.Mask(text), maxArgumentBytes)
+}

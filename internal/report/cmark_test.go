@@ -111,6 +111,7 @@ func FuzzOutsideTextStaysTextOnGitHub(f *testing.F) {
 		f.Add("x\n" + ticks(n) + "\n" + markup)
 	}
 	f.Add("x\n" + strings.Repeat(ticks(30)+"\x00", 10) + "\n" + markup)
+	f.Add("x\n\n</details>\n\n" + markup)
 	pieces := []string{
 		"`", ticks(3), ticks(40), ticks(128), "~~~", "\n", "\n\n", "\r", " ", "    ", "\t", "\\", "|", "\x00", "\x1b[0m",
 		"\u0085", "\u2028", "\u202e", "\xff", "<!--", "-->", "</code>", "> ", "- ", "[^1]", "[a]: b", "&#96;", markup,

@@ -87,6 +87,7 @@ func (b *page) write(paragraph string) {
 func (b *page) addDetails(p *ledger.Preview) {
 	b.add(explainVerdict(p))
 	b.add(explainDelay(p))
+	b.explainFailedCopies(p)
 	b.explainTeardown(p)
 	if p.Verdict.Reason.Removes() {
 		return
@@ -101,6 +102,7 @@ func (b *page) addDetails(p *ledger.Preview) {
 	}
 	b.add(explainBuilds(p))
 	b.add(notes(p))
+	b.addDatabases(p)
 }
 
 // displayName returns the name that a comment uses for a service.
@@ -154,6 +156,9 @@ func Headline(p *ledger.Preview) string {
 		case service.State == ledger.Queued:
 			return "Waiting for a build machine"
 		}
+	}
+	if trouble, ok := databaseTroubleOf(p.Delay.Cause); ok && showsDelay(p) {
+		return trouble.headline
 	}
 	switch p.State {
 	case ledger.Ready:

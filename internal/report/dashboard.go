@@ -3,10 +3,12 @@ package report
 import (
 	"cmp"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/spec"
 	"github.com/previewbot/previewbot/internal/terminal"
 )
 
@@ -30,6 +32,9 @@ func Line(text string) string {
 	return strings.Join(strings.Fields(terminal.Plain(Cut(text, 500))), " ")
 }
 
+// cloudSQLInstance matches PROJECT:REGION:INSTANCE, and no HOST:PORT.
+var cloudSQLInstance = regexp.MustCompile(`^([a-z0-9][a-z0-9.:-]*):[a-z0-9-]+:([a-z0-9-]+)$`)
+
 // ConsoleURL returns the page of Google's console that shows a resource, or ""
 // if there is none.
 func ConsoleURL(r ledger.Resource) string {
@@ -42,8 +47,17 @@ func ConsoleURL(r ledger.Resource) string {
 		path = jobPage(r.Ref)
 	case ledger.KindAccount:
 		path = "iam-admin/serviceaccounts/details/" + url.PathEscape(r.Name)
-	case ledger.KindSecretReaders:
-		path = "security/secret-manager/secret/" + url.PathEscape(r.Name) + "/permissions"
+	case ledger.KindSecret, ledger.KindSecretReaders:
+		// The link to one of the preview's own secrets leads to the list, so that the link holds no name.
+		if path = secretManagerPage; !spec.IsOwnSecret(r.Name) {
+			path += "/secret/" + url.PathEscape(r.Name) + "/permissions"
+		}
+	case ledger.KindDatabase:
+		instance := cloudSQLInstance.FindStringSubmatch(r.Project)
+		if instance == nil {
+			return ""
+		}
+		return consoleLink("sql/instances/"+instance[2]+"/databases", instance[1])
 	case ledger.KindBuild:
 		// Link to the list of builds, because the resource's name is a tag and not Cloud Build's id.
 		path = "cloud-build/builds;region=" + r.Region

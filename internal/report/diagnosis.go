@@ -43,6 +43,9 @@ func diagnosisOf(service *ledger.Service) diagnosis {
 	if d, ok := guardDiagnosis(service); ok {
 		return d
 	}
+	if d, ok := ownSecretDiagnosis(service); ok {
+		return d
+	}
 	profile, logs := service.Profile, servicePage(service.Ref)+"/logs"
 	account, cause := codeSpan(profile.Account), service.Failure.Cause
 	if cause == fault.StartupProbe && service.Guard.PortProbe {
@@ -117,7 +120,7 @@ func diagnosisOf(service *ledger.Service) diagnosis {
 			what:  "names a secret that does not exist",
 			fix:   "Check the name and version under `secrets`, or have the secret created.",
 			who:   byEither,
-			page:  "security/secret-manager",
+			page:  secretManagerPage,
 			label: "Secret Manager",
 		}
 	case fault.SecretDenied:
@@ -126,7 +129,7 @@ func diagnosisOf(service *ledger.Service) diagnosis {
 			fix: "Check the name under `secrets`. If it is right, " + account +
 				" needs `roles/secretmanager.secretAccessor` on that secret.",
 			who:   byOperator,
-			page:  "security/secret-manager",
+			page:  secretManagerPage,
 			label: "Secret Manager",
 		}
 	case fault.ActAs:

@@ -26,7 +26,7 @@ func hookDiagnosis(p *ledger.Preview, failure *ledger.Failure) diagnosis {
 		return diagnosis{
 			what:  "did not succeed",
 			fix:   "Its command failed or ran out of time.",
-			who:   byPush + " `/preview redeploy` runs the hook again.",
+			who:   byPush + " `/preview redeploy` runs the hook again." + resetAdvice(p, failure.Hook),
 			page:  jobPage(failure.Job),
 			label: "its executions",
 		}
@@ -44,6 +44,20 @@ func hookDiagnosis(p *ledger.Preview, failure *ledger.Failure) diagnosis {
 		d.page, d.label = jobPage(failure.Job), "its executions"
 	}
 	return d
+}
+
+// resetAdvice says when a failed hook needs new databases.
+func resetAdvice(p *ledger.Preview, hook spec.Hook) string {
+	switch {
+	case len(p.Databases) == 0:
+		return ""
+	case hook == spec.Migrate:
+		return " If you rewrote a migration that had already run, then comment `/preview reset` to start from a new database."
+	case hook == spec.Seed:
+		return " If the hook left some of its rows behind, then comment `/preview reset` to start from a new database."
+	default:
+		return ""
+	}
 }
 
 // explainHooks says which hook the services are waiting for, or which hook blocks them.

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/previewbot/previewbot/internal/spec"
 	"github.com/previewbot/previewbot/internal/terminal"
 )
 
@@ -49,7 +50,7 @@ var secretName = regexp.MustCompile(`(?i)^secret: projects/[^/\s]+/secrets/`)
 // Mask replaces text that looks like a credential. It recognises only patterns, and does not know the
 // real values. So it misses a secret that is printed with no typical name or prefix.
 func Mask(text string) string {
-	text = terminal.Plain(text)
+	text = spec.MaskOwnSecrets(terminal.Plain(text))
 	lower := strings.ToLower(text)
 	for _, mask := range masks {
 		for _, hint := range mask.hints {
@@ -65,5 +66,21 @@ func Mask(text string) string {
 			break
 		}
 	}
-	return text
+	return maskGenerated(text)
+}
+
+// generatedDigits is the length of a password or a secret that the bot generates.
+const generatedDigits = 64
+
+// longHex matches a run of hexadecimal digits. The first group is set if the run is a digest or an image's tag.
+var longHex = regexp.MustCompile(`((?i:sha256)[:=/ _-]|[^/\s]/[\w.-]+:)?([0-9a-f]{64,})`)
+
+// maskGenerated replaces text that has the form of a generated value.
+func maskGenerated(text string) string {
+	return longHex.ReplaceAllStringFunc(text, func(match string) string {
+		if parts := longHex.FindStringSubmatch(match); parts[1] != "" || len(parts[2]) != generatedDigits {
+			return match
+		}
+		return "***"
+	})
 }

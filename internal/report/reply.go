@@ -7,6 +7,7 @@ const help = "| Command | What it does |\n| :-- | :-- |\n" +
 	"| `/preview redeploy` | Looks the image up again and makes a new revision |\n" +
 	"| `/preview stop` | Removes the preview until the next push or `deploy` |\n" +
 	"| `/preview extend` | Counts the time to expiry from now |\n" +
+	"| `/preview reset` | Drops the preview's databases with their data, and makes them again |\n" +
 	"| `/preview approve FULL_SHA` | Lets that one commit of a fork run |\n" +
 	"| `/preview share` | Leads you to an expiring link for someone with no GitHub access |\n" +
 	"| `/preview unshare` | Revokes every such link |\n" +
@@ -29,7 +30,7 @@ func reply(p *ledger.Preview) string {
 		return "---\n\n" + help
 	case ledger.ReplyUnknown:
 		text = codeSpan("/preview "+command.Argument) +
-			" is not a command. Try `deploy`, `redeploy`, `stop`, `extend`, `approve FULL_SHA` or `help`."
+			" is not a command. Try `deploy`, `redeploy`, `stop`, `extend`, `reset`, `approve FULL_SHA` or `help`."
 	case ledger.ReplyExtraWords:
 		text = "Nothing was done, because " + typed + " does not take " + codeSpan(command.Argument) + ". " +
 			usage(p, command.Verb)
@@ -64,6 +65,8 @@ func reply(p *ledger.Preview) string {
 		text = "Share links are for a preview with `access: reviewers`."
 	case ledger.ReplyNothing:
 		text = "There is no preview to extend. `/preview deploy` starts one."
+	case ledger.ReplyNoDatabase:
+		text = "This preview has no database to reset. The command is for a running preview whose config has `databases`."
 	default:
 		return ""
 	}
@@ -77,6 +80,8 @@ func usage(p *ledger.Preview, verb ledger.Verb) string {
 	case ledger.VerbExtend:
 		return "By itself it keeps the preview for the config's `ttl`, which is " + formatDuration(p.Options.TTL) + "." +
 			remarks
+	case ledger.VerbReset:
+		return "By itself it drops all of the preview's databases, and makes them again." + remarks
 	case ledger.VerbApprove:
 		return "It takes only the head's full SHA." + remarks
 	default:

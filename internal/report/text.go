@@ -43,10 +43,13 @@ func codeSpan(text string) string {
 }
 
 // codeBlock returns text as a fenced code block.
-func codeBlock(text string) string {
+func codeBlock(text string) string { return codeBlockOf("text", text) }
+
+// codeBlockOf returns text as a fenced code block that GitHub colours as the given language.
+func codeBlockOf(language, text string) string {
 	text = strings.Trim(quotable(text), "\n")
 	delimiter := fence(text, 3)
-	return delimiter + "text\n" + text + "\n" + delimiter
+	return delimiter + language + "\n" + text + "\n" + delimiter
 }
 
 // Cut shortens text to at most limit bytes of valid UTF-8, and marks the cut.

@@ -50,6 +50,11 @@ func untrustedTextCases(text string) testCases {
 		"awaited":  {in(ledger.Waiting), first(func(s *ledger.Service) { s.Image.Reference = text })},
 		"account":  {failed(fault.ActAs, "no"), first(func(s *ledger.Service) { s.Profile.Account = text })},
 		"approval": {replied(ledger.ReplyNotHead, ledger.VerbApprove, text)},
+		"schema": {rehearsed("main", 2,
+			spec.SchemaChange{Action: spec.Dropped, Object: "table", Name: text},
+			spec.SchemaChange{Action: spec.Added, Object: "column", Name: text, Detail: text})},
+		"template": {withDatabase(ledger.Database{Name: text, From: "x" + text, Ready: true})},
+		"server":   {delayed(ledger.Failed, fault.DatabaseRefused, text)},
 		"command": {
 			replied(ledger.ReplyUnknown, ledger.VerbUnknown, text),
 			func(p *ledger.Preview) { p.Controls.Reply.Command.Author = text },

@@ -117,17 +117,30 @@ func explainProblems(p *ledger.Preview) string {
 	return codeBlock(text) + "\n\n" + next
 }
 
+// showsDelay reports whether a deploy or a removal has been held up for long enough to say so.
+func showsDelay(p *ledger.Preview) bool {
+	removing := p.Verdict.Reason.Removes() && p.Owns()
+	deploying := p.Verdict.Reason == ledger.Deploy && p.State != ledger.Ready
+	return p.Delay.Lasting && (removing || deploying)
+}
+
 // explainDelay says what a preview has been waiting for, once the wait is long. It quotes Google's
 // message only for a refusal. Other messages differ on each retry, and each change would cause an edit
 // of the comment.
 func explainDelay(p *ledger.Preview) string {
-	removing := p.Verdict.Reason.Removes() && p.Owns()
-	deploying := p.Verdict.Reason == ledger.Deploy && p.State != ledger.Ready
-	inProgress := removing || deploying
-	if !p.Delay.Lasting || !inProgress {
+	if !showsDelay(p) {
 		return ""
 	}
-	var what, quotas string
+	var heldUp, what, quotas string
+	if p.Verdict.Reason.Removes() {
+		heldUp = "The removal is held up. "
+	}
+	if trouble, ok := databaseTroubleOf(p.Delay.Cause); ok {
+		return heldUp + trouble.explain(p.Delay.Cause, p.Delay.Message)
+	}
+	if deniesOwnSecrets(p.Delay) {
+		return heldUp + explainSecretsDenied(p.Delay)
+	}
 	if len(p.Services) > 0 {
 		quotas = " See [the quotas](" + consoleLink("iam-admin/quotas", p.Services[0].Ref.Project) + ") in Google's console."
 	}
@@ -150,10 +163,7 @@ func explainDelay(p *ledger.Preview) string {
 	case fault.Unavailable:
 		what = "Google Cloud or the image's registry is unavailable."
 	default:
-		if removing {
-			what = "The removal is held up. "
-		}
-		return what + "The operator needs to fix this, and `bot doctor` says how. Previewbot keeps trying.\n\n" +
+		return heldUp + "The operator needs to fix this, and `bot doctor` says how. Previewbot keeps trying.\n\n" +
 			codeBlock(p.Delay.Message)
 	}
 	return what + " Nothing is wrong with this pull request, and Previewbot keeps trying."
@@ -180,10 +190,7 @@ func formatDuration(d time.Duration) string {
 	case d%time.Minute == 0:
 		n, unit = d/time.Minute, "minute"
 	}
-	if n != 1 {
-		unit += "s"
-	}
-	return fmt.Sprintf("%d %s", int64(n), unit)
+	return count(int(n), unit)
 }
 
 func expiry(p *ledger.Preview) string {

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -93,6 +94,15 @@ type Resource struct {
 
 // Same reports whether both name one thing.
 func (r Resource) Same(other Resource) bool { return r.Kind == other.Kind && r.Ref == other.Ref }
+
+// PublicName names a resource in a log or a message. Whoever knows the name of a preview's own secret
+// can read the secret from another preview, so such a secret goes by its role.
+func (r Resource) PublicName() string {
+	if spec.IsOwnSecret(r.Name) {
+		return cmp.Or(r.Role, "of this preview")
+	}
+	return r.Name
+}
 
 // Resource returns the tracked resource that is the Same as r, or nil. The
 // pointer lasts until a resource is added or dropped.

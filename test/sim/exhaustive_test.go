@@ -225,7 +225,7 @@ func (b *bench) playStory(s story, nth int, m faultKind, tracing bool) (*world, 
 // TestExhaustive tries every fault at every call of each story.
 func TestExhaustive(t *testing.T) {
 	collectRarely(t)
-	for _, s := range slices.Concat(stories(), accessStories(), changesOfAccess(), guardStories()) {
+	for _, s := range slices.Concat(stories(), accessStories(), changesOfAccess(), guardStories(), dataStories()) {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			b := newBench()

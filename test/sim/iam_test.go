@@ -42,6 +42,9 @@ func (c *cloud) mayActAs(email string) bool {
 }
 
 func (c *cloud) mayRead(email, secret string) bool {
+	if strings.HasPrefix(secret, spec.ForkSecretPrefix) {
+		return email == forkAccount
+	}
 	a := c.account(email)
 	return email == runtimeAccount || a != nil && slices.ContainsFunc(c.bindings, func(b binding) bool {
 		return b.on == secret && b.uid == a.UID && c.elapsed >= b.effective
@@ -111,7 +114,13 @@ func (c policies) Edit(_ context.Context, kind ledger.Kind, on spec.Ref, add, re
 	current := func() []binding {
 		return slices.DeleteFunc(slices.Clone(c.bindings), func(b binding) bool { return b.kind != kind || b.on != on.Name })
 	}
-	read, err := call(c.world, atRead, "get policy", func(bool) ([]binding, error) { return current(), nil })
+	secretIsGone := func() bool { return spec.IsOwnSecret(on.Name) && c.secret(on.Name) == nil }
+	read, err := call(c.world, atRead, "get policy", func(bool) ([]binding, error) {
+		if secretIsGone() {
+			return nil, notFound()
+		}
+		return current(), nil
+	})
 	if err != nil {
 		return err
 	}
@@ -132,7 +141,7 @@ func (c policies) Edit(_ context.Context, kind ledger.Kind, on spec.Ref, add, re
 		c.checkMayGrant(on.Name, missing)
 	}
 	return do(c.world, c.countWrite(), "set policy of "+on.Name, func() error {
-		if kind == ledger.KindInvokers && c.service(on.Name).live == nil {
+		if kind == ledger.KindInvokers && c.service(on.Name).live == nil || secretIsGone() {
 			return notFound()
 		}
 		if !slices.Equal(read, current()) {

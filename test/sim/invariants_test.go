@@ -19,7 +19,8 @@ import (
 //  3. A replica that lost its lease cannot write the record.
 //  4. A service is deleted only for a reason that is current. See removal_test.go.
 //  5. "Ready at X" is published only after X was seen serving. A fork's commit is
-//     built or run only once approved, and only as the forks' accounts.
+//     built or run only once approved, and only as the forks' accounts. A fork
+//     never gets a clone of a template.
 //  6. A webhook that was acknowledged has left durable state.
 //  7. Each open pull request serves its head or says why not, in one comment.
 //     Its check and deployment agree, and its commands were acknowledged. Each
@@ -38,11 +39,17 @@ import (
 //     within what those settings allow.
 //  13. A published link never changes and never moves to another repository,
 //     unless the ledger was lost or a stranger took the name.
+//  14. A database keeps its data until a reset, a removal or a config that drops it.
+//     Seed succeeds at most once on a database, and only after migrate. A ready preview
+//     runs with its secrets' values, can sign in to its database, and finds the database
+//     migrated for the head and seeded. See data_test.go, which also checks 15.
+//  15. No secret's value is in the ledger. No value or name of an own secret is in a
+//     comment, a check or the log.
 
 // expectation holds what the checks remember about a pull request's history.
 type expectation struct {
 	// unwantedAt holds, for each role, the last time when there was a reason to delete its service.
-	unwantedAt [3]time.Duration
+	unwantedAt [4]time.Duration
 	// knownAsOf is the earliest time whose state the record's verdict may be based on.
 	knownAsOf time.Duration
 	// stops holds the ids of the stop commands that may not have been applied yet.
@@ -68,10 +75,20 @@ type expectation struct {
 	// hadGateway is true if the create of a separate gateway was ever sent.
 	hadGateway bool
 	// signInWorked is true once the bot has seen a guard that is open, or a gateway whose grant works.
-	signInWorked          bool
-	hadHooks, hasDatabase bool
-	hooksRunning          int
-	acknowledged          []ledger.Command
+	signInWorked bool
+	hadHooks     bool
+	// isSetUp is true from a run of setup to a run of teardown.
+	isSetUp bool
+	// hadSecret is true if the create of an own secret was ever sent.
+	hadSecret bool
+	// lostData is true if a person deleted one of the secrets or the database.
+	lostData bool
+	// resets holds the ids of the reset commands that have not given a new database yet.
+	resets []string
+	// onSeed may be nil. It is called when the first start of seed is sent.
+	onSeed       func()
+	hooksRunning int
+	acknowledged []ledger.Command
 }
 
 func keyOf(marks spec.Marks) ledger.Key { return ledger.Key{Repo: marks.Repo, Number: marks.Number} }
@@ -140,13 +157,11 @@ func (w *world) checkMayRun(want spec.Wanted) {
 		return
 	}
 	commit := w.github.commits[want.Stamp.Commit]
-	needsMigration := commit.config.hasHooks() && !commit.migrated
-	if needsMigration && !w.github.pull(keyOf(want.Marks)).Fork {
+	p := w.github.pull(keyOf(want.Marks))
+	if w.migrates(p, commit.config) && !commit.migrated {
 		w.violate(10, "%.7s is deployed before its migration succeeded", want.Stamp.Commit)
 	}
-	secret := slices.ContainsFunc(want.Spec.Env, func(v spec.EnvVar) bool { return v.Secret != "" })
-	p := w.github.pull(keyOf(want.Marks))
-	privileged := secret || want.Spec.Account != forkAccount
+	privileged := readsTrustedSecret(want.Spec.Secrets()) || want.Spec.Account != forkAccount
 	if p.Fork && (!w.github.commits[digestCommit(want.Spec.Image)].approved || privileged) {
 		w.violate(5, "fork %v runs unapproved, or with more than the fork account: %+v", p.key, want.Spec)
 	}
@@ -155,6 +170,7 @@ func (w *world) checkMayRun(want spec.Wanted) {
 // checkComment checks a comment that is being written, and returns its marker.
 func (w *world) checkComment(p *pull, body string) string {
 	w.noteLinks(p, body)
+	w.checkPublic("a comment", body)
 	marker, _, _ := strings.Cut(body, "\n")
 	if sha, ready := strings.CutPrefix(marker, "<!-- previewbot state=ready sha="); ready && !w.seenServing(sha[:40]) {
 		w.violate(5, "%.7s is called ready before it was seen serving", sha)
@@ -182,6 +198,8 @@ type ownedResources struct {
 	secrets  []string
 	// others holds the pull request's job, images and sources.
 	others []string
+	// databases also counts a role with no database.
+	ownSecrets, databases int
 }
 
 func (w *world) resourcesOf(p *pull) (h ownedResources) {
@@ -196,8 +214,8 @@ func (w *world) resourcesOf(p *pull) (h ownedResources) {
 		}
 	}
 	for _, b := range w.cloud.bindings {
-		owner := spec.Owner{App: app, Repo: p.key.Repo, Number: p.key.Number}
-		if b.kind == ledger.KindSecretReaders && b.member == "serviceAccount:"+place().AccountEmail(owner, 0) {
+		onNamedSecret := b.kind == ledger.KindSecretReaders && !spec.IsOwnSecret(b.on)
+		if onNamedSecret && b.member == "serviceAccount:"+place().AccountEmail(p.owner(), 0) {
 			h.secrets = append(h.secrets, b.on)
 		}
 	}
@@ -211,11 +229,21 @@ func (w *world) resourcesOf(p *pull) (h ownedResources) {
 			h.others = append(h.others, "job")
 		}
 	}
+	for _, s := range w.cloud.secrets {
+		if keyOf(s.Marks) == p.key {
+			h.ownSecrets++
+		}
+	}
+	for _, d := range w.cloud.databases {
+		if keyOf(d.Marks) == p.key {
+			h.databases++
+		}
+	}
 	return h
 }
 
 func (h ownedResources) empty() bool {
-	return len(h.services)+len(h.accounts)+len(h.secrets)+len(h.others) == 0
+	return len(h.services)+len(h.accounts)+len(h.secrets)+len(h.others)+h.ownSecrets+h.databases == 0
 }
 
 // allowedStates returns the states that an open pull request's comment may report after the world has settled.
@@ -249,7 +277,8 @@ func (w *world) allowedStates(p *pull) []ledger.State {
 	case p.Draft && !p.mayBeRequested, p.Fork && !head.approved:
 	case config == shortLived:
 		states = append(states, ledger.Removed)
-	case head.breaks == atStart, head.breaks == inBuild && config.builds(), head.breaks == inMigrate && config.hasHooks(),
+	case head.breaks == atStart, head.breaks == inBuild && config.builds(),
+		head.breaks == inMigrate && (config.hasHooks() || w.getsDatabase(p, config)),
 		head.imageAfter > settleWithin && !config.builds():
 		states = append(states, ledger.Failed, ledger.Queued)
 	default:
@@ -280,6 +309,7 @@ func (w *world) checkSettled() {
 	for _, p := range w.github.pulls {
 		held := w.resourcesOf(p)
 		w.checkAccess(p, held.services)
+		w.checkRecordHoldsNoValue(p)
 		mayBeRestored := p.mayBeRequested || p.Fork || w.ledgerLost
 		if p.destroyedAt != "" && !mayBeRestored && len(held.services) > 0 {
 			w.violate(7, "%v was destroyed and still has %+v", p.key, held)
@@ -292,14 +322,14 @@ func (w *world) checkSettled() {
 		// After the ledger is lost, the bot may forget a pull request that has no resources and needs no report.
 		forgotten := w.ledgerLost && held.empty() && !w.storage.hasReported(p.key)
 		record := w.storage.record(p.key)
-		databaseLeft := p.hasDatabase && !slices.Contains(held.others, "job")
+		setupLeft := p.isSetUp && !slices.Contains(held.others, "job")
 		leftoverRecorded := record != nil && record.Hooks.Left != nil
 		removedAtHead := state == ledger.Removed && sha == p.Head
 		switch {
 		case slices.Contains(held.others, string(ledger.KindSource)):
 			w.violate(7, "%v's source outlives its build", p.key)
-		case databaseLeft && !leftoverRecorded && !w.ledgerLost:
-			w.violate(7, "%v's database is left, and its record does not say so", p.key)
+		case setupLeft && !leftoverRecorded && !w.ledgerLost:
+			w.violate(7, "what %v set up is left, and its record does not say so", p.key)
 		case (!p.Open || over) && !held.empty():
 			w.violate(7, "%v is over and still has %+v", p.key, held)
 		case over:
@@ -330,6 +360,7 @@ func (w *world) checkCommentMatchesCloud(p *pull, state ledger.State, held owned
 	switch state {
 	case ledger.Failed, ledger.Waiting:
 	case ledger.Ready:
+		w.checkData(p, held)
 		w.checkServing(p, held)
 	default:
 		if !held.empty() {
@@ -366,7 +397,7 @@ func (w *world) checkServing(p *pull, held ownedResources) {
 	switch config {
 	case twoServices, twoGuarded:
 		services = 2
-	case ownAccount, everything:
+	case ownAccount, everything, clonedOwnAccount:
 		secrets = []string{"preview-a"}
 	case ownAccountOtherSecret:
 		secrets = []string{"preview-b"}
@@ -383,9 +414,9 @@ func (w *world) checkServing(p *pull, held ownedResources) {
 	// A teardown hook from an earlier config keeps its account and secret.
 	exact := len(held.accounts) == len(secrets) && slices.Equal(held.secrets, secrets)
 	keepsOldTeardown := p.hadHooks && !config.hasHooks()
-	lacksDatabase := config.hasHooks() && !p.hasDatabase
+	lacksSetup := config.hasHooks() && !p.isSetUp
 	wrongResources := !exact && !keepsOldTeardown
-	if len(held.services) != services || wrongResources || lacksDatabase {
+	if len(held.services) != services || wrongResources || lacksSetup {
 		w.violate(7, "%v is ready with config %d and has %+v", p.key, config, held)
 	}
 	for _, s := range held.services {

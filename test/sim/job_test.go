@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/previewbot/previewbot/internal/fault"
@@ -69,8 +70,10 @@ func (c jobs) List(context.Context, string, string) ([]*spec.LiveJob, error) {
 func (c jobs) Start(_ context.Context, want spec.WantedJob, read *spec.LiveJob) (spec.Accepted, error) {
 	c.checkIntent(want.Marks, ledger.Resource{Kind: ledger.KindJob, Ref: want.Ref})
 	p := c.github.pull(keyOf(want.Marks))
-	if p.Fork {
-		c.violate(5, "fork %v runs a hook", p.key)
+	c.checkMayRunHook(p, want)
+	if act := p.onSeed; act != nil && want.Stamp.Hook == spec.Seed {
+		p.onSeed = nil
+		act()
 	}
 	return call(c.world, c.countWrite(), "start "+string(want.Stamp.Hook)+" in "+want.Name,
 		func(bool) (spec.Accepted, error) {
@@ -111,7 +114,7 @@ func (c jobs) Start(_ context.Context, want spec.WantedJob, read *spec.LiveJob) 
 		})
 }
 
-// execute applies a hook's effect to the pull request's database.
+// execute applies a hook's effect.
 func (c *cloud) execute(p *pull, want spec.WantedJob) fault.Cause {
 	if cause := c.cannotStart(want.Spec.Image, want.Spec.Account, want.Spec.Secrets()); cause != fault.Unknown {
 		return cause
@@ -119,17 +122,19 @@ func (c *cloud) execute(p *pull, want spec.WantedJob) fault.Cause {
 	switch hook, source := want.Stamp.Hook, c.github.commits[digestCommit(want.Spec.Image)]; {
 	case hook == spec.Migrate && source.breaks == inMigrate, hook == spec.Teardown && source.breaks == inTeardown:
 		return fault.HookFailed
+	case hook == spec.Setup, hook == spec.Teardown:
+		p.isSetUp = hook == spec.Setup
+	case source.config.hasDatabase() && c.fill(p, want) != fault.Unknown:
+		return fault.HookFailed
 	case hook == spec.Migrate:
 		c.github.commits[want.Stamp.Commit].migrated = true
-	default:
-		p.hasDatabase = hook == spec.Setup
 	}
 	return fault.Unknown
 }
 
 func (w *world) checkOnce(p *pull, last *spec.LiveJob, next spec.JobStamp) {
 	was := last.Stamp
-	sameInput := was.Commit == next.Commit && was.Image == next.Image
+	sameInput := was.Commit == next.Commit && was.Image == next.Image && slices.Equal(was.Data, next.Data)
 	again := was.Hook == next.Hook && (next.Hook == spec.Setup || sameInput)
 	sameTry := again && was.Attempt == next.Attempt && was.Try == next.Try
 	switch {

@@ -29,6 +29,8 @@ type rules struct {
 	// noLabs removes the second repository's owner from the allowed owners.
 	noLabs     bool
 	forkBuilds bool
+	// database gives the policy a database server. forkDatabases lets forks use the server.
+	database, forkDatabases bool
 	// onlyHooks limits open paths to those under /hooks.
 	onlyHooks bool
 	// noSeparate forbids new separate gateways.
@@ -72,6 +74,10 @@ func (b *bench) settings(r rules) plan.Settings {
 	if r.forkBuilds {
 		text += "    fork_build_account: " + forkBuildAccount + "\n"
 	}
+	if r.database {
+		text += fmt.Sprintf("    database: {address: '%s', user: admin, forks: %t}\n", serverAddress, r.forkDatabases)
+		text += "    database_templates: [" + template + "]\n"
+	}
 	policy, err := config.ParsePolicy("policy.yaml", []byte(text))
 	if err != nil {
 		panic(err)
@@ -82,7 +88,7 @@ func (b *bench) settings(r rules) plan.Settings {
 		Gateway: plan.GatewaySettings{
 			Image: fmt.Sprint(botImage, ":", r.release), BotURL: "https://bot.example.com", AllowSeparate: !r.noSeparate,
 		},
-		Lease: lease, SweepInterval: sweepInterval,
+		Lease: lease, SweepInterval: sweepInterval, SecretNameKey: []byte(secretNameKey),
 		Naming:      plan.Naming{Place: place(), NameTemplate: plan.DefaultNameTemplate},
 		Fingerprint: fmt.Sprint(r), Identity: fmt.Sprint(r),
 	}
@@ -209,6 +215,9 @@ func (w *world) forget() {
 	for _, p := range w.github.pulls {
 		p.changedSource, p.lostWithoutComment = true, p.lostWithoutComment || len(p.comments) == 0
 		p.links = nil
+		if d := w.cloud.database(p.databaseName()); d != nil && d.seeded && p.hadReason {
+			d.seedForgotten = true
+		}
 	}
 	for _, s := range w.cloud.services {
 		s.linkOf = nil

@@ -36,7 +36,10 @@ const (
 	crowded
 	misspelt
 	noConfig
-	configKindCount
+	// The configs from here on are used only where the policy has a database server.
+	generated
+	cloned
+	clonedOwnAccount
 )
 
 // The paths that configs open.
@@ -50,7 +53,14 @@ func (k configKind) text() string {
 		"  migrate: {command: [migrate]}\n" +
 		"  teardown: {command: [teardown]}\n"
 	const fromSource = "services:\n  backend:\n    build: {}\n"
+	const secrets = "    secrets:\n      TOKEN: {generate: true}\n"
+	const url = "      DATABASE_URL: {database: main}\n"
+	const databases, seed = "databases: {main: {from: " + template + "}}\n", "  seed: {command: [seed]}\n"
 	return [...]string{
+		generated: backend + secrets,
+		cloned:    backend + secrets + url + databases + "hooks:\n  migrate: {command: [migrate]}\n" + seed,
+		clonedOwnAccount: backend + secrets + url + "      KEY: preview-a\nidentity: per-preview\n" +
+			databases + hooks + seed,
 		reviewers: backend + signIn,
 		opensHook: backend + signIn + "    open_paths: [" + hookPath + "]\n",
 		opensMore: backend + signIn + "    open_paths: [" + hookPath + ", " + statusPath + "]\n",
@@ -79,7 +89,13 @@ func (k configKind) text() string {
 
 func (k configKind) builds() bool { return k == built || k == everything }
 
-func (k configKind) hasHooks() bool { return k == hooked || k == everything }
+// hasHooks reports whether the config has setup, migrate and teardown.
+func (k configKind) hasHooks() bool { return k == hooked || k == everything || k == clonedOwnAccount }
+
+// hasDatabase reports whether the config has a database, with migrate and seed.
+func (k configKind) hasDatabase() bool { return k == cloned || k == clonedOwnAccount }
+
+func (k configKind) generatesSecret() bool { return k == generated || k.hasDatabase() }
 
 // invalid reports whether the given rules forbid deploying the config.
 func (k configKind) invalid(r rules) bool {
@@ -346,6 +362,8 @@ func (p *pull) expect(command ledger.Command) {
 		p.stops = append(p.stops, command.ID)
 	case ledger.VerbDeploy, ledger.VerbRedeploy:
 		p.mayBeRequested = true
+	case ledger.VerbReset:
+		p.resets = append(p.resets, command.ID)
 	case ledger.VerbShare:
 		p.lastShare = command.Comment
 	}

@@ -12,10 +12,12 @@ import (
 // may be stale. So a reason is current if it was true at any time since the state that the pass read. If the
 // read failed, the pass uses the record, which is based on an earlier read.
 
-// roles are the services that a preview can have.
-func roles() [3]string { return [...]string{"backend", "web", spec.GatewayRole} }
+const databaseRole = "database"
 
-// unwanted reports whether there is a reason now to delete a pull request's service.
+// roles are the services that a preview can have, and its database.
+func roles() [4]string { return [...]string{"backend", "web", spec.GatewayRole, databaseRole} }
+
+// unwanted reports whether there is a reason now to delete a pull request's service or database.
 func (w *world) unwanted(p *pull, role string, r rules) bool {
 	config := w.github.commits[p.Head].config
 	switch {
@@ -31,6 +33,8 @@ func (w *world) unwanted(p *pull, role string, r rules) bool {
 		return p.mayExpire
 	case p.mayExpire && p.mayRefusePaths():
 		return true
+	case role == databaseRole:
+		return !config.hasDatabase()
 	case role == spec.GatewayRole:
 		// Any other config keeps a gateway only while the record lists it.
 		return config != crowded || r.noSeparate
@@ -63,19 +67,25 @@ func (w *world) notePassEnded(key ledger.Key) {
 	}
 }
 
-// checkMayRemove checks a delete when the request is sent. A late delete may still remove a reopened
-// preview. The checks on the settled world require that the preview then comes back.
-func (w *world) checkMayRemove(read *spec.Live) {
-	p, t := w.github.pull(keyOf(read.Marks)), w.current
+// lastReason returns when there last was a reason to delete what has a role, and whether that reason is current.
+func (w *world) lastReason(p *pull, role string) (unwantedAt time.Duration, current bool) {
+	t := w.current
 	since := t.readAsOf
 	if since == 0 || t.faulted {
 		since = min(p.knownAsOf, t.began)
 	}
 	w.noteReasons()
 	all := roles()
-	unwantedAt := p.unwantedAt[slices.Index(all[:], read.Marks.Service)]
-	switch {
-	case t.process.dead, unwantedAt > 0 && unwantedAt >= since:
+	unwantedAt = p.unwantedAt[slices.Index(all[:], role)]
+	return unwantedAt, unwantedAt > 0 && unwantedAt >= since
+}
+
+// checkMayRemove checks a delete when the request is sent. A late delete may still remove a reopened
+// preview. The checks on the settled world require that the preview then comes back.
+func (w *world) checkMayRemove(read *spec.Live) {
+	p := w.github.pull(keyOf(read.Marks))
+	switch unwantedAt, current := w.lastReason(p, read.Marks.Service); {
+	case w.current.process.dead, current:
 	case w.mayBeExposed(p, read), w.cloud.hasDuplicate(read):
 	case unwantedAt == 0:
 		w.violate(4, "%s is deleted for no reason", read.Name)

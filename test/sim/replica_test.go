@@ -46,12 +46,16 @@ func (w *world) newProcess(name string, r rules, operator bool) *process {
 	}
 	settings := w.bench.settings(r)
 	settings.Operator = operator
+	handler := slog.DiscardHandler
+	if r.database && (w.tracing || w.storage.allJSON) { // Formatting is too slow for every schedule.
+		handler = slog.NewTextHandler(logChecker{w}, &slog.HandlerOptions{Level: slog.LevelDebug})
+	}
 	proc.manager = preview.NewManager(settings, preview.World{
 		GitHub: w.github, Cloud: w.cloud.adapters(), Parser: w.bench.parser,
 		Replica: proc.name, Now: w.now, Random: w.random.Float64,
 		// Calls are far shorter than a lease, and a paused process renews nothing.
 		Repeat: func(time.Duration, func()) func() { return func() {} },
-		Log:    slog.New(slog.DiscardHandler),
+		Log:    slog.New(handler),
 	})
 	return proc
 }

@@ -29,6 +29,8 @@ type service struct {
 	written *spec.Wanted
 	// serving is the spec that takes the traffic. Its guard stays until another revision has started.
 	serving *spec.Wanted
+	// values holds what the serving revision read from the preview's own secrets when it started.
+	values string
 	// gateway holds the serving revision's gateway settings, if the service is a separate gateway.
 	gateway spec.Gateway
 	// linkOf is the pull request whose comment published the link to this name.
@@ -53,6 +55,8 @@ type cloud struct {
 	stored   []stored
 	builds   []*build
 	jobs     []*job
+	secrets  []*ownSecret
+	server
 	// forgotten holds the bindings that the bot made before the ledger was lost. A policy has no
 	// marks, so the bot cannot tell these bindings from other people's.
 	forgotten []binding
@@ -62,7 +66,8 @@ func (c *cloud) adapters() preview.Cloud {
 	return preview.Cloud{Logs: logs{c}, Cloud: engine.Cloud{
 		Services: run{c}, Registry: registry{c}, Policies: policies{c}, Accounts: iam{c},
 		Builds: builds{c}, Sources: store{c, ledger.KindSource}, Images: store{c, ledger.KindImage}, Jobs: jobs{c},
-		Gateways: gateways{c},
+		Gateways: gateways{c}, Secrets: secretManager{c}, Databases: postgres{c},
+		Generate: func() string { return valuePrefix + c.id() },
 	}}
 }
 
@@ -162,7 +167,7 @@ func (c *cloud) rollOut(s *service, want spec.Wanted) spec.Accepted {
 			done.Rollout, done.Message = spec.Failed, string(done.Cause)
 		} else {
 			done.Rollout, done.ReadyRevision, s.serving = spec.Serving, done.CreatedRevision, &want
-			s.gateway = gatewaySettings(want)
+			s.gateway, s.values = gatewaySettings(want), c.valuesOf(&want)
 			c.checkGuarded(s)
 		}
 		c.tracef("%s has rolled out: %s", s.name, done.Message)
@@ -203,6 +208,9 @@ func (c *cloud) cannotStart(image, account string, secrets []string) fault.Cause
 			return fault.ImageMissing
 		}
 	}
+	if slices.ContainsFunc(secrets, func(name string) bool { return spec.IsOwnSecret(name) && c.valueOf(name) == "" }) {
+		return fault.SecretMissing
+	}
 	if slices.ContainsFunc(secrets, func(secret string) bool { return !c.mayRead(account, secret) }) {
 		return fault.SecretDenied
 	}
@@ -217,8 +225,12 @@ func digestCommit(image string) string {
 	return commit
 }
 
-// changeByHand edits or deletes one of the bot's services, as a person in the console would.
+// changeByHand edits or deletes one of the bot's resources, as a person in the console would.
 func (c *cloud) changeByHand(how faultKind) {
+	if how == deleteByHand && len(c.secrets)+len(c.databases) > 0 && c.random.IntN(3) > 0 {
+		c.deleteDataByHand()
+		return
+	}
 	ours := slices.DeleteFunc(slices.Clone(c.services), func(s *service) bool {
 		return s.live == nil || s.live.Marks.App != app || s.live.Rollout == spec.Deleting
 	})

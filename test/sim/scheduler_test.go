@@ -51,7 +51,8 @@ var (
 	atWrite       = callSite{
 		failBefore, loseReply, applyLate, crashBefore, crashAfter, rateLimit, pause, editByHand, deleteByHand,
 	}
-	atWebhook = callSite{dropWebhook, repeatWebhook, delayWebhook}
+	atConsistentRead = callSite{failBefore, crashBefore, pause, deleteByHand}
+	atWebhook        = callSite{dropWebhook, repeatWebhook, delayWebhook}
 )
 
 // maxCallDelay is the longest time between sending a call and the call taking effect.

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/previewbot/previewbot/internal/ledger"
@@ -40,6 +41,9 @@ func (g *github) Checks(_ context.Context, at ledger.Target, commit string) ([]p
 }
 
 func (g *github) PutCheck(_ context.Context, at ledger.Target, run publish.CheckRun) (int64, error) {
+	if g.rules.database {
+		g.checkPublic("a check", fmt.Sprint(run))
+	}
 	if run.Conclusion == "success" && !g.seenServing(run.Commit) {
 		g.violate(5, "%.7s passes its check before it was seen serving", run.Commit)
 	}

@@ -17,12 +17,16 @@ import (
 var (
 	schedules = flag.Uint64("schedules", 2000, "how many seeded schedules TestSoak runs")
 	firstSeed = flag.Uint64("seed", 1, "the first schedule's seed; the others count up from it")
+	databases = flag.Bool("databases", false, "give every seeded schedule a database server")
 	only      = flag.Int("invariant", 0,
 		"if set, TestSoak looks only for a violation of this invariant, and stops at the first")
 )
 
 // jsonEvery selects the seeds that encode and decode every stored value as JSON. Those seeds are its multiples.
 const jsonEvery = 40
+
+// One schedule in databasesEvery has a database server.
+const databasesEvery = 8
 
 // seeded runs one random schedule. It has a few pull requests in two repositories, random
 // user actions, and faults at any call.
@@ -44,6 +48,10 @@ func (b *bench) seeded(seed uint64, planted bug, tracing bool) *world {
 	if w.random.IntN(8) == 0 {
 		shop.defaultConfig, w.rules.forkBuilds = built, true
 	}
+	if w.random.IntN(databasesEvery) == 0 || *databases {
+		w.rules.database, w.rules.forkDatabases = true, w.random.IntN(3) > 0
+		shop.defaultConfig = cloned
+	}
 	var at time.Duration
 	for range 2 + w.random.IntN(8) {
 		// Some actions come within one second, some during a rollout, and some much later.
@@ -61,7 +69,10 @@ func (w *world) randomCommit() commit {
 		c.breaks = []failureStage{atStart, atStart, inBuild, inMigrate, inTeardown}[w.random.IntN(5)]
 	}
 	if w.random.IntN(2) == 0 {
-		c.config = configKind(w.random.IntN(int(configKindCount)))
+		c.config = configKind(w.random.IntN(int(noConfig) + 1))
+	}
+	if w.rules.database && w.random.IntN(4) > 0 {
+		c.config = []configKind{generated, cloned, cloned, cloned, cloned, clonedOwnAccount}[w.random.IntN(6)]
 	}
 	switch n := w.random.IntN(200); {
 	case n == 0:
@@ -95,6 +106,8 @@ func (w *world) randomUserAction() {
 	case p.repo.removed:
 	case w.storage.allJSON && w.idle() && n%2 == 0 && len(w.storage.documents) > 0:
 		w.damageDocument(w.storage.documents[w.random.IntN(len(w.storage.documents))].ID)
+	case w.rules.database && w.random.IntN(4) == 0:
+		w.randomDataAction(p)
 	case w.random.IntN(8) == 0:
 		w.randomAccessChange(p)
 	case w.random.IntN(16) == 0:
@@ -225,7 +238,7 @@ func TestSoak(t *testing.T) {
 					continue
 				}
 				if n := violations.Add(1); n == 1 {
-					replay := fmt.Sprintf("go test ./test/sim -run TestSoak -schedules 1 -seed %d", seed)
+					replay := fmt.Sprintf("go test ./test/sim -run TestSoak -schedules 1 -seed %d -databases=%t", seed, *databases)
 					t.Error(b.seeded(seed, "", true).failure(replay))
 				} else if n <= 30 {
 					t.Errorf("seed %d: %s", seed, w.violation)

@@ -125,6 +125,7 @@ func (b *backend) Get(_ context.Context, id string) (ledger.Document, error) {
 }
 
 func (b *backend) Put(_ context.Context, doc ledger.Document) (ledger.Version, error) {
+	b.w.checkStored(doc.Body)
 	next := &document{Document: doc}
 	switch doc.Group {
 	case recordGroup, tombstoneGroup:

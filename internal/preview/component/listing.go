@@ -21,4 +21,6 @@ type Listing struct {
 	Optional bool
 	// Watched means that the sweep also looks for changes to what is tracked.
 	Watched bool
+	// Server is the database server that is listed, if the kind does not live in the project.
+	Server string
 }

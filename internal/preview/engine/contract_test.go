@@ -3,11 +3,13 @@ package engine
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/preview/component"
 	"github.com/previewbot/previewbot/internal/spec"
@@ -39,6 +41,8 @@ type subject struct {
 	markedBy ledger.Kind
 	// resends says why the create may be sent again after a lost reply, if it may.
 	resends string
+	// refusal is set if the kind has only one name. It is part of the error for a name that is someone else's.
+	refusal string
 	// exempt says why a clause cannot apply to the kind.
 	exempt map[clause]string
 }
@@ -154,11 +158,15 @@ func testCreateForeign(t *testing.T, s subject) {
 		w.add(thing{Kind: usual.Kind, Ref: usual.Ref, Marks: marks})
 		w.wait(time.Minute)
 		before := w.about(usual.Ref)
-		w.deploy()
+		deploy, wantCreates := w.deploy, w.wantOneCreate
+		if s.refusal != "" {
+			deploy, wantCreates = w.wantRefusal, w.wantNoCreate
+		}
+		deploy()
 		w.wait(longWait)
-		w.deploy()
+		deploy()
 		w.wantUnchanged(usual.Ref, before)
-		w.wantOneCreate()
+		wantCreates()
 		if w.stored.Resource(usual.resource()) != nil {
 			t.Errorf("the ledger names the stranger's %s", usual.Name)
 		}
@@ -258,6 +266,28 @@ func (w *world) wantOneCreate() {
 	w.t.Helper()
 	if w.creates != 1 {
 		w.t.Errorf("%d creates were sent, want 1", w.creates)
+	}
+}
+
+func (w *world) wantNoCreate() {
+	w.t.Helper()
+	if w.creates != 0 {
+		w.t.Errorf("%d creates were sent, want none", w.creates)
+	}
+}
+
+// wantRefusal runs a pass, which must report that the name is someone else's and deploy no service.
+func (w *world) wantRefusal() {
+	w.t.Helper()
+	err := w.pass(w.deployStep).Err
+	if !fault.Is(err, fault.Refused) || !strings.Contains(err.Error(), w.subject.refusal) {
+		w.t.Fatalf("Deploy: %v, want a refusal that says %q", err, w.subject.refusal)
+	}
+	if strings.Contains(err.Error(), spec.OwnSecretPrefix) {
+		w.t.Errorf("the refusal shows a secret's name: %v", err)
+	}
+	if services := w.all(ledger.KindService); len(services) > 0 {
+		w.t.Errorf("%s was deployed in spite of the refusal", describe(services))
 	}
 }
 

@@ -14,7 +14,9 @@ type databaseHandler struct {
 }
 
 func (h databaseHandler) apply(ctx context.Context) component.Result {
-	return h.databases.Apply(ctx, h.want, h.secretValues[h.want.Password], h.rec.Database(h.want.Database.Role))
+	databases := h.databases
+	databases.Lost, databases.HooksIdle = h.startOver, h.hooks.Idle
+	return databases.Apply(ctx, h.want, h.secretValues[h.want.Password], h.rec.Database(h.want.Database.Role))
 }
 
 func (h databaseHandler) resources() []ledger.Resource { return []ledger.Resource{h.want.Database} }

@@ -24,6 +24,7 @@ type deployment struct {
 	lacksIdentity bool
 	// secretValues holds, by role, the value of each own secret that is ready. It ends with the pass.
 	secretValues map[string]string
+	startedOver  bool
 }
 
 // handler applies one want. It gives the want's component its inputs and its state.
@@ -52,6 +53,16 @@ func (d *deployment) takeServices() {
 		d.images.BeginAttempt(d.goal.ImageWant(d.names, planned), &s.Images)
 	}
 	d.rec.Services = services
+}
+
+// startOver begins a new attempt after a secret or a database was lost. The preview is no longer ready,
+// and a hook or a revision that failed for lack of either runs again.
+func (d *deployment) startOver() {
+	if !d.startedOver {
+		d.startedOver = true
+		d.rec.BeginAttempt("", d.Clock.Now())
+		d.takeServices()
+	}
 }
 
 // applyWants applies each want whose needs are ready. It also returns the resources

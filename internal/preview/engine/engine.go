@@ -131,13 +131,15 @@ func (e *Engine) TearDown(ctx context.Context) component.Result {
 	abandonWork(e.rec)
 	result := e.prune(ctx, func(ledger.Resource) bool { return false })
 	if !e.rec.Owns() {
-		e.rec.Services, e.rec.Databases = nil, nil
+		e.rec.Services, e.rec.Databases, e.rec.Hooks.Seeded = nil, nil, nil
 	}
 	return result
 }
 
 func (e *Engine) claimSlot(ctx context.Context) component.Result {
-	return e.slots.Apply(ctx, slot.Want{Running: slices.ContainsFunc(e.rec.Resources, isService)})
+	// Waiting in line removes everything, and a lost ledger must not cost a preview its data.
+	isRunning := func(r ledger.Resource) bool { return isService(r) || isDatabase(r) && r.Adopted }
+	return e.slots.Apply(ctx, slot.Want{Running: slices.ContainsFunc(e.rec.Resources, isRunning)})
 }
 
 // abandonWork forgets the builds and retries of a head that is not to be deployed.

@@ -21,6 +21,7 @@ func (w *world) cloud() Cloud {
 		Services: fakeServices{w}, Accounts: fakeAccounts{w}, Policies: fakePolicies{w}, Jobs: fakeJobs{w},
 		Registry: fakeRegistry{}, Builds: fakeBuilds{w},
 		Sources: fakeStore{w, ledger.KindSource}, Images: fakeStore{w, ledger.KindImage},
+		Secrets: fakeSecrets{w}, Databases: fakeDatabases{w}, Generate: func() string { return "generated" },
 	}
 }
 
@@ -143,6 +144,88 @@ func (f fakeAccounts) Create(_ context.Context, ref spec.Ref, marks spec.Marks) 
 
 func (f fakeAccounts) Delete(_ context.Context, ref spec.Ref, _ string) error {
 	return f.w.delete(ledger.KindAccount, ref)
+}
+
+type fakeSecrets struct{ w *world }
+
+func liveSecret(x *thing) spec.LiveSecret {
+	return spec.LiveSecret{Ref: x.Ref, Marks: x.Marks, UID: x.UID}
+}
+
+func (f fakeSecrets) Get(_ context.Context, ref spec.Ref) (spec.LiveSecret, error) {
+	x, err := f.w.get(ledger.KindSecret, ref)
+	return viewOne(x, err, liveSecret)
+}
+
+func (f fakeSecrets) List(context.Context, string) ([]spec.LiveSecret, error) {
+	return viewAll(f.w.all(ledger.KindSecret), liveSecret), nil
+}
+
+func (f fakeSecrets) Create(_ context.Context, ref spec.Ref, marks spec.Marks) (spec.LiveSecret, error) {
+	x, err := f.w.create(thing{Kind: ledger.KindSecret, Ref: ref, Marks: marks})
+	return viewOne(x, err, liveSecret)
+}
+
+func (f fakeSecrets) AddVersion(_ context.Context, ref spec.Ref, value string) error {
+	x, err := f.w.get(ledger.KindSecret, ref)
+	if err == nil {
+		x.Value, x.Generation = cmp.Or(x.Value, value), x.Generation+1
+	}
+	return err
+}
+
+func (f fakeSecrets) Value(_ context.Context, ref spec.Ref) (string, error) {
+	x, err := f.w.get(ledger.KindSecret, ref)
+	if err == nil && x.Value == "" {
+		err = &fault.Error{Kind: fault.NotFound, Message: "the secret has no version"}
+	}
+	return viewOne(x, err, func(x *thing) string { return x.Value })
+}
+
+func (f fakeSecrets) Delete(_ context.Context, live spec.LiveSecret) error {
+	return f.w.delete(ledger.KindSecret, live.Ref)
+}
+
+type fakeDatabases struct{ w *world }
+
+func liveDatabase(x *thing) *spec.LiveDatabase {
+	live := &spec.LiveDatabase{Ref: x.Ref, Marks: x.Marks, Stamp: x.Database, Stage: spec.Copying}
+	if !x.Running {
+		live.Stage, live.UID = spec.Created, x.UID
+	}
+	return live
+}
+
+func (f fakeDatabases) Get(_ context.Context, ref spec.Ref) (*spec.LiveDatabase, error) {
+	x, err := f.w.get(ledger.KindDatabase, ref)
+	return viewOne(x, err, liveDatabase)
+}
+
+func (f fakeDatabases) List(context.Context, string) ([]*spec.LiveDatabase, error) {
+	return viewAll(f.w.all(ledger.KindDatabase), liveDatabase), nil
+}
+
+func (f fakeDatabases) Create(_ context.Context, want spec.WantedDatabase) error {
+	_, err := f.w.create(thing{
+		Kind: ledger.KindDatabase, Ref: want.Ref, Marks: want.Marks, Database: want.Stamp, Running: true,
+	})
+	return err
+}
+
+func (f fakeDatabases) Prepare(_ context.Context, want spec.WantedDatabase, _ *spec.LiveDatabase, _ string) error {
+	x, err := f.w.get(ledger.KindDatabase, want.Ref)
+	if err == nil {
+		x.Marks, x.Database = want.Marks, want.Stamp
+	}
+	return err
+}
+
+func (f fakeDatabases) Drop(_ context.Context, live *spec.LiveDatabase) error {
+	return f.w.delete(ledger.KindDatabase, live.Ref)
+}
+
+func (fakeDatabases) SchemaChanges(context.Context, spec.Ref) ([]spec.SchemaChange, error) {
+	return nil, nil
 }
 
 type fakePolicies struct{ w *world }

@@ -22,6 +22,14 @@ func subjects() []subject {
 			exempt: map[clause]string{createForeign: onlyInLedger, removeForeign: onlyInLedger, foundByMarks: onlyInLedger},
 		},
 		{
+			kind: ledger.KindSecret, config: "services: {web: {" + image + ", secrets: {KEY: {generate: true}}}}",
+			refusal: "belongs to a secret without its marks",
+		},
+		{
+			kind: ledger.KindDatabase, config: plain + "databases: {main: {from: shop}}",
+			refusal: "that is not this preview's",
+		},
+		{
 			kind:     ledger.KindSecretReaders,
 			config:   ownAccount + "services: {web: {" + image + ", secrets: {KEY: preview-key}}}",
 			markedBy: ledger.KindAccount, resends: editIsIdempotent,

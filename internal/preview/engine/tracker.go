@@ -81,12 +81,12 @@ func (t *tracker) VerifyMarks(ctx context.Context, r ledger.Resource, marks spec
 	case !t.isOurs(marks, uid):
 		if tracked := t.rec.Resource(r); tracked != nil && tracked.Phase == ledger.Present {
 			t.log.LogAttrs(ctx, slog.LevelWarn, "a tracked resource no longer carries our marks, and is left alone",
-				slog.String("kind", string(r.Kind)), slog.String("name", r.Name))
+				slog.String("kind", string(r.Kind)), slog.String("name", r.PublicName()))
 		}
 		t.drop(r)
 		return component.ErrForeign
 	case marks.Version > spec.MarksVersion:
-		message := r.Name + " was marked by a newer version of Previewbot: upgrade this one"
+		message := r.PublicName() + " was marked by a newer version of Previewbot: upgrade this one"
 		return &fault.Error{Kind: fault.Refused, Message: message}
 	}
 	return nil

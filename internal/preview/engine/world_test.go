@@ -26,6 +26,8 @@ rules:
   - repositories: [acme/shop]
     viewers: ["user:reviewer@example.com"]
     secrets: ["preview-*"]
+    database: {address: db.example.com, user: admin}
+    database_templates: [shop]
 `
 
 func owner() spec.Owner { return spec.Owner{App: 1, Repo: 20, Number: 7} }
@@ -38,10 +40,13 @@ type thing struct {
 	Marks      spec.Marks
 	UID        string
 	Generation int64
-	// Running means that a rollout, an execution or a build has not ended.
-	Running bool
-	Service spec.Wanted
-	Job     spec.JobStamp
+	// Running means that a rollout, an execution, a copy or a build has not ended.
+	Running  bool
+	Service  spec.Wanted
+	Job      spec.JobStamp
+	Database spec.DatabaseStamp
+	// Value is a secret's first version.
+	Value string
 }
 
 func (x *thing) resource() ledger.Resource { return ledger.Resource{Kind: x.Kind, Ref: x.Ref} }
@@ -170,7 +175,7 @@ func (w *world) listing() (_ component.Listing, found bool) {
 	return component.Listing{}, false
 }
 
-// wait moves the clock on, and ends rollouts and executions. A build runs until it is
+// wait moves the clock on, and ends rollouts, executions and copies. A build runs until it is
 // cancelled, so that the build and its source stay wanted.
 func (w *world) wait(d time.Duration) {
 	w.now = w.now.Add(d)

@@ -81,7 +81,7 @@ func (s *survey) examine(key ledger.Key, record *ledger.Record) Finding {
 	return finding
 }
 
-func describe(r ledger.Resource) string { return "its " + string(r.Kind) + " " + r.Name }
+func describe(r ledger.Resource) string { return "its " + string(r.Kind) + " " + r.PublicName() }
 
 // needsRecord reports whether a pull request could have a preview. One that has been
 // idle for longer than max_ttl has expired under any config, so it needs no pass.
@@ -155,6 +155,9 @@ func (s *survey) owned(record *ledger.Record) []ledger.Resource {
 func (s *survey) covers(r ledger.Resource) bool {
 	place := s.settings.Place
 	inPlace := r.Project == place.Project && (r.Region == "" || r.Region == place.Region)
+	if r.Kind == ledger.KindDatabase {
+		inPlace = slices.Contains(s.listedServers, r.Project)
+	}
 	return inPlace && slices.Contains(s.listedKinds, r.Kind) && !r.WrittenAt.After(s.began)
 }
 

@@ -29,6 +29,8 @@ type survey struct {
 	markedByOthers map[ledger.Key][]ledger.Resource
 	// listedKinds holds the watched kinds whose listing was complete.
 	listedKinds []ledger.Kind
+	// listedServers holds the database servers whose listing was complete.
+	listedServers []string
 	// serviceNames holds every service that was listed, with any marks or none.
 	serviceNames map[spec.Ref]bool
 
@@ -113,6 +115,9 @@ func (w Sweeper) surveyCloud(ctx context.Context, s *survey) error {
 		}
 		if listing.Watched {
 			s.listedKinds = append(s.listedKinds, listing.Kind)
+		}
+		if listing.Server != "" {
+			s.listedServers = append(s.listedServers, listing.Server)
 		}
 		for i := range found {
 			s.add(&found[i])

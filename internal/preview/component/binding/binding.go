@@ -84,7 +84,7 @@ func (c Component) applyToSecret(ctx context.Context, want ledger.Resource, uid 
 	if fault.Is(result.Err, fault.NotFound) || fault.Is(result.Err, fault.Refused) {
 		c.Track(want).RefusedIn = attempt
 		c.Log.LogAttrs(ctx, slog.LevelWarn, "could not grant a secret",
-			slog.String("secret", want.Name), slog.Any("error", result.Err))
+			slog.String("secret", want.PublicName()), slog.Any("error", result.Err))
 		return component.Result{Phase: component.Ready}
 	}
 	return result

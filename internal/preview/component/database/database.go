@@ -42,6 +42,10 @@ type API interface {
 type Component struct {
 	component.Env
 	API API
+	// Lost is called when a database that was ready turns out to be gone.
+	Lost func()
+	// HooksIdle is Ready if no hook is running or about to start.
+	HooksIdle func(context.Context) component.Result
 }
 
 // Want asks for one database. The resource's role is the database's name in preview.yaml.
@@ -78,6 +82,12 @@ func (c Component) Apply(ctx context.Context, want Want, password string, state 
 		// If the copy has failed already, the next pass learns why.
 		return component.Result{Due: c.Await(want.Database, c.Track(want.Database).WrittenAt)}
 	}
+	if live.Stamp.Login == "" {
+		// A hook that was meant for the previous database must not sign in to this one.
+		if idle := c.HooksIdle(ctx); idle.Phase != component.Ready {
+			return idle
+		}
+	}
 	wanted := c.wanted(want)
 	wanted.Stamp = live.Stamp
 	wanted.Stamp.Login = spec.Fingerprint(fmt.Sprint(password, " ", want.Connections))
@@ -106,10 +116,14 @@ func (c Component) wanted(want Want) spec.WantedDatabase {
 func (c Component) ensureCreated(ctx context.Context, want Want, state *ledger.Database) (*spec.LiveDatabase, error) {
 	r := want.Database
 	live, err := c.read(ctx, r)
+	exists := live != nil && live.Stage == spec.Created
+	if state.Ready && component.IgnoreForeign(err) == nil && (!exists || live.Stamp.Login == "") {
+		state.Ready, state.Rehearsal = false, ledger.Rehearsal{}
+		c.Lost()
+	}
 	if err != nil {
 		return nil, err
 	}
-	exists := live != nil && live.Stage == spec.Created
 	if exists && (want.Reset == "" || want.Reset == live.Stamp.Reset) {
 		return live, nil
 	}
@@ -214,9 +228,11 @@ func Listing(api API, server string) component.Listing {
 	list := func(ctx context.Context) (found []component.Marked, _ error) {
 		lives, err := api.List(ctx, server)
 		for _, live := range lives {
-			found = append(found, component.Marked{Resource: Resource(live.Ref, live.Marks.Service), Marks: live.Marks})
+			r := Resource(live.Ref, live.Marks.Service)
+			r.UID = live.UID
+			found = append(found, component.Marked{Resource: r, Marks: live.Marks})
 		}
 		return found, err
 	}
-	return component.Listing{Kind: ledger.KindDatabase, List: list}
+	return component.Listing{Kind: ledger.KindDatabase, List: list, Watched: true, Server: server}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/preview/component"
+	"github.com/previewbot/previewbot/internal/preview/schedule"
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -84,10 +85,41 @@ func (c Component) runNext(ctx context.Context, j job, commit string, in Inputs)
 	return component.Result{Phase: component.Ready}
 }
 
+// Idle is Ready if no hook is running, and no start whose outcome is unknown can still take effect.
+func (c Component) Idle(ctx context.Context) component.Result {
+	if len(c.All(ledger.KindJob)) == 0 {
+		return component.Result{Phase: component.Ready}
+	}
+	found, err := c.claim(ctx)
+	if err != nil {
+		return component.Error(err)
+	}
+	if watched, busy := c.watch(found); busy {
+		return watched
+	}
+	if tracked := c.Lookup(found.Resource); tracked != nil && tracked.Sending {
+		if landed := tracked.WrittenAt.Add(schedule.LandsWithin); !c.Reached(landed) {
+			return component.Result{Due: ledger.Earliest(landed, c.Await(found.Resource, tracked.WrittenAt))}
+		}
+	}
+	return component.Result{Phase: component.Ready}
+}
+
+const wholePreview = "preview"
+
+// seededDatabases returns what still counts as seeded after a teardown. A database can outlast a removal
+// that is cut short.
+func seededDatabases(seeded []string) []string {
+	if slices.Contains(seeded, wholePreview) {
+		return nil
+	}
+	return seeded
+}
+
 // seedTargets returns what a run of seed counts for. Without databases, that is the preview itself.
 func seedTargets(data []string) []string {
 	if len(data) == 0 {
-		return []string{"preview"}
+		return []string{wholePreview}
 	}
 	return data
 }

@@ -99,6 +99,9 @@ func (c Component) read(ctx context.Context, r ledger.Resource) (job, error) {
 		Marks: live.Marks, UID: live.UID, Generation: live.Generation,
 		Settled: !running && !live.Deleting, Deleting: live.Deleting,
 	}
+	if tracked := c.Lookup(r); tracked != nil && live.Generation > tracked.Generation {
+		tracked.Sending = false // A start that is still on its way has an old etag.
+	}
 	if err := c.NotePresent(ctx, r, seen); err != nil {
 		return job{}, err
 	}
@@ -116,7 +119,10 @@ func (c Component) read(ctx context.Context, r ledger.Resource) (job, error) {
 // recordRun brings the state up to date with a run that has ended.
 func (c Component) recordRun(live *spec.LiveJob) {
 	state, stamp, succeeded := c.State, live.Stamp, live.Progress == spec.Succeeded
-	state.Counted, state.Migrated, state.Seeded = stamp.RunID, "", stamp.Seeded
+	state.Counted, state.Migrated = stamp.RunID, ""
+	if state.Seeded = seededDatabases(state.Seeded); len(state.Seeded) == 0 {
+		state.Seeded = stamp.Seeded
+	}
 	followsSetup := stamp.Hook == spec.Migrate || stamp.Hook == spec.Seed
 	state.SetUp = stamp.Hook == spec.Setup && succeeded || followsSetup && stamp.SetUp
 	if state.Teardown == nil {
@@ -171,12 +177,13 @@ func (c Component) backoffElapsed(try int, first time.Duration) bool {
 // refuses the job.
 func (c Component) start(ctx context.Context, j job, hook spec.Hook, task *spec.Job, try int) component.Result {
 	state, attempt := c.State, c.Attempt()
+	c.Track(j.Resource).Sending = true
 	if _, err := c.Intend(ctx, j.Resource); err != nil {
 		return component.Error(err)
 	}
 	stamp := spec.JobStamp{
 		Hook: hook, Commit: attempt.Commit, Image: task.Image, Attempt: attempt.Seq, Try: try,
-		SetUp: state.SetUp, Teardown: state.Teardown, Data: j.data,
+		SetUp: state.SetUp, Teardown: state.Teardown, Data: j.data, Seeded: seededDatabases(state.Seeded),
 		RunID: spec.Fingerprint(fmt.Sprint(c.Replica, c.Now().UnixNano()))[:8],
 	}
 	if hook != spec.Teardown {
@@ -186,11 +193,12 @@ func (c Component) start(ctx context.Context, j job, hook spec.Hook, task *spec.
 	if err != nil {
 		result := c.WriteFailed(err, task.Account)
 		if result.Failure != nil {
+			c.Track(j.Resource).Sending = false
 			result.Failure.Hook, result.Failure.Job, state.RetryAt = hook, j.Ref, time.Time{}
 		}
 		return result
 	}
-	state.Running, state.RetryAt = hook, time.Time{}
+	state.Running, state.RetryAt, c.Track(j.Resource).Sending = hook, time.Time{}, false
 	c.Log.LogAttrs(ctx, slog.LevelInfo, "hook started", slog.String("hook", string(hook)), slog.String("job", j.Name))
 	return component.Result{Due: c.NoteAccepted(j.Resource, accepted)}
 }

@@ -31,7 +31,7 @@ func (c Component) Remove(ctx context.Context, r ledger.Resource) component.Resu
 	if state.Teardown != nil {
 		return c.runTeardown(ctx, found)
 	}
-	state.SetUp, state.Migrated, state.Seeded, state.Failure = false, "", nil, nil
+	state.SetUp, state.Migrated, state.Seeded, state.Failure = false, "", seededDatabases(state.Seeded), nil
 	if found.live == nil {
 		return component.Result{Phase: component.Gone}
 	}

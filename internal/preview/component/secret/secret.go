@@ -35,7 +35,7 @@ type Component struct {
 	API API
 	// Generate returns a new random value.
 	Generate func() string
-	// Replaced is called when a secret turns out to have been deleted and made again.
+	// Replaced is called when a secret gets a value, or turns out to have been deleted and made again.
 	Replaced func(uid string)
 }
 
@@ -81,6 +81,7 @@ func (c Component) ensure(ctx context.Context, want Want, from string) (string, 
 	}
 	value, err := c.API.Value(ctx, r.Ref)
 	if fault.Is(err, fault.NotFound) {
+		c.Replaced(live.UID)
 		value, err = c.fill(ctx, want, from)
 	}
 	if err != nil || want.Derive == nil || value == want.Derive(from) {

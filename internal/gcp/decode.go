@@ -82,7 +82,7 @@ func rolloutOf(service *runpb.Service) spec.Rollout {
 func failureOf(service *runpb.Service) string {
 	for _, condition := range append([]*runpb.Condition{service.GetTerminalCondition()}, service.GetConditions()...) {
 		if condition.GetState() == runpb.Condition_CONDITION_FAILED && condition.GetMessage() != "" {
-			return hideOwnSecrets(condition.GetMessage())
+			return spec.MaskOwnSecrets(condition.GetMessage())
 		}
 	}
 	return "Cloud Run gave no reason."

@@ -178,6 +178,19 @@ func TestAContainerOrVolumeAddedByHandIsDrift(t *testing.T) {
 	}
 }
 
+func TestASidecarWithoutTheCloudSQLSocketIsNoDrift(t *testing.T) {
+	want := spec.Wanted{Spec: spec.Service{
+		Image: "app", Access: spec.AccessPrivate, CloudSQL: []string{"p:l:a"}, Port: 8080,
+		Sidecars: []spec.Sidecar{{Name: "worker", Image: "app"}},
+	}}
+	service := serviceOf(want, &spec.Live{})
+	service.Template.Containers[1].VolumeMounts = nil
+	serveWithDefaults(service)
+	if got := spec.Drift(want.Spec, liveOf(testRef, service)); got != "" {
+		t.Errorf("Drift = %q, want none", got)
+	}
+}
+
 // serveWithDefaults fills in and reorders whatever Cloud Run may.
 func serveWithDefaults(service *runpb.Service) {
 	template := service.Template

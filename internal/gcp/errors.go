@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/previewbot/previewbot/internal/fault"
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 // classify says what to do about an error from any of Google's clients.
@@ -24,7 +25,7 @@ func classify(err error) error {
 		return err
 	}
 	code, message, wait := unpack(err)
-	e := &fault.Error{Cause: causeOf(message), Message: hideOwnSecrets(message)}
+	e := &fault.Error{Cause: causeOf(message), Message: spec.MaskOwnSecrets(message)}
 	if wait > 0 {
 		e.RetryAt = time.Now().Add(wait)
 	}

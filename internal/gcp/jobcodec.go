@@ -94,7 +94,7 @@ func noteProgress(live *spec.LiveJob, job *runpb.Job, executions []*runpb.Execut
 		live.Progress, live.Cause = spec.Unsuccessful, fault.HookFailed
 		live.Message = "The job's execution was deleted, so its outcome is unknown."
 	}
-	live.Message = hideOwnSecrets(live.Message)
+	live.Message = spec.MaskOwnSecrets(live.Message)
 }
 
 // isRunning looks at the condition, because an execution that is cancelled early has no completion time.

@@ -73,7 +73,7 @@ func (l *Logs) tail(ctx context.Context, project string, entries int, filter str
 			return nil, err
 		}
 		for _, entry := range page.Entries {
-			if line := strings.TrimRight(hideOwnSecrets(textOf(entry)), "\r\n"); line != "" {
+			if line := strings.TrimRight(spec.MaskOwnSecrets(textOf(entry)), "\r\n"); line != "" {
 				lines = append(lines, line[:min(len(line), maxEntryBytes)])
 			}
 		}

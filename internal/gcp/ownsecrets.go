@@ -2,7 +2,6 @@ package gcp
 
 import (
 	"context"
-	"regexp"
 	"strconv"
 
 	"cloud.google.com/go/secretmanager/apiv1/secretmanagerpb"
@@ -13,12 +12,6 @@ import (
 
 // markedSecrets is the filter for secrets that have the label of the marks' version.
 const markedSecrets = "labels.previewbot-marks:*"
-
-var ownSecretName = regexp.MustCompile(`(` + spec.OwnSecretPrefix + `|` + spec.ForkSecretPrefix + `)[0-9a-f]+`)
-
-// hideOwnSecrets removes the names of previews' own secrets from Google's text. Any preview that knows such a name
-// can read the secret.
-func hideOwnSecrets(text string) string { return ownSecretName.ReplaceAllString(text, "${1}...") }
 
 // OwnSecrets is the secrets that the bot makes for previews.
 type OwnSecrets struct {

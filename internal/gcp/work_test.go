@@ -15,6 +15,7 @@ import (
 	"cloud.google.com/go/run/apiv2/runpb"
 	"google.golang.org/api/cloudbuild/v1"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/spec"
@@ -178,4 +179,19 @@ func TestAwaitPollsABuildModestly(t *testing.T) {
 			t.Errorf("got %v, %v after the end, in %d polls", err, late, polls)
 		}
 	})
+}
+
+func TestAnExecutionTookFromItsStartToItsCompletion(t *testing.T) {
+	at := func(second int64) *timestamppb.Timestamp { return &timestamppb.Timestamp{Seconds: second} }
+	for execution, want := range map[*runpb.Execution]time.Duration{
+		{Name: "j-t", CreateTime: at(1), StartTime: at(10), CompletionTime: at(13)}: 3 * time.Second,
+		{Name: "j-t", StartTime: at(10)}:                                            0,
+		{Name: "j-t", CompletionTime: at(13)}:                                       0,
+		{Name: "j-old", StartTime: at(10), CompletionTime: at(13)}:                  0,
+	} {
+		live := &spec.LiveJob{Ref: spec.Ref{Name: "j"}, Stamp: spec.JobStamp{RunID: "t"}}
+		if noteProgress(live, nil, []*runpb.Execution{execution}, time.Time{}); live.Took != want {
+			t.Errorf("%v took %v, want %v", execution, live.Took, want)
+		}
+	}
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 )
 
-// reportedState matches the state in a comment, a check run or a deployment status.
-var reportedState = regexp.MustCompile(`state=\w+|"(state|status)":"\w+"`)
+// reportedState matches the state in a comment, a check run or a deployment status, and the hook in a job.
+var reportedState = regexp.MustCompile(`state=\w+|"(state|status)":"\w+"|hook\\":\\"\w+`)
 
 // crasher kills the bot with SIGKILL at every write, and starts a new bot. When the same write
 // comes again, crasher lets it through, so that the test makes progress.
@@ -31,26 +31,41 @@ type crasher struct {
 	kills map[wire.Op]int
 }
 
+// idleCrasher returns a crasher that watches no writes yet, and has no bot.
+func idleCrasher(h *harness) *crasher {
+	return &crasher{harness: h, killRequests: make(chan chan struct{}), seen: map[string]bool{}, kills: map[wire.Op]int{}}
+}
+
 func newCrasher(h *harness, applied bool) *crasher {
-	c := &crasher{harness: h, killRequests: make(chan chan struct{}), seen: map[string]bool{}, kills: map[wire.Op]int{}}
-	fault := wire.Fault{Match: c.isNew, After: c.awaitDeath, LoseReply: true}
-	if !applied {
-		fault.Refuse = fakegoogle.Refusal(codes.Unavailable, "The call never arrived.")
-	}
-	h.Tap.Inject(fault)
+	c := idleCrasher(h)
+	c.watchCalls(applied)
 	c.bot = h.serve(shortLease, sweepOften)
 	return c
 }
 
+// watchCalls crashes the bot at its writes to Google and GitHub, before or after they are applied.
+func (c *crasher) watchCalls(applied bool) {
+	fault := wire.Fault{Match: c.isNew, After: c.awaitDeath, LoseReply: true}
+	if !applied {
+		fault.Refuse = fakegoogle.Refusal(codes.Unavailable, "The call never arrived.")
+	}
+	c.Tap.Inject(fault)
+}
+
 func (c *crasher) isNew(call wire.Call) bool {
+	return call.Write &&
+		c.isNewWrite(call.Op, fmt.Sprintf("%s %s %s", call.Path, call.Query.Get("secretId"), reportedState.Find(call.Body)))
+}
+
+func (c *crasher) isNewWrite(op wire.Op, what string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	key := fmt.Sprintf("%s %s %s", call.Op, call.Path, reportedState.Find(call.Body))
-	if !call.Write || c.seen[key] {
+	key := string(op) + " " + what
+	if c.seen[key] {
 		return false
 	}
 	c.seen[key] = true
-	c.kills[call.Op]++
+	c.kills[op]++
 	return true
 }
 
@@ -67,7 +82,15 @@ func (c *crasher) awaitDeath(wire.Call) {
 // for the head, and a whole sweep has passed with no new write to crash at.
 func (c *crasher) crashUntilState(pull *fakegithub.Pull, state string) {
 	c.t.Helper()
-	for c.crashBefore(pull, state) {
+	c.crashUntil(state, func() bool {
+		report := sandbox.ReportOn(pull)
+		return report.State == state && report.SHA == pull.Head()
+	})
+}
+
+func (c *crasher) crashUntil(what string, done func() bool) {
+	c.t.Helper()
+	for c.crashBefore(what, done) {
 		c.bot = c.serve(shortLease, sweepOften)
 	}
 	c.mu.Lock()
@@ -75,12 +98,12 @@ func (c *crasher) crashUntilState(pull *fakegithub.Pull, state string) {
 	clear(c.seen)
 }
 
-func (c *crasher) crashBefore(pull *fakegithub.Pull, state string) (crashed bool) {
+func (c *crasher) crashBefore(what string, done func() bool) (crashed bool) {
 	c.t.Helper()
 	// The fourth sweep begins after a dead bot's lease has expired.
 	const quietSweeps = 4
 	sweeps := len(c.Tap.Calls(fakegoogle.ListServices))
-	c.until("the bot writes, or rests at "+state, func() bool {
+	c.until("the bot writes, or rests at "+what, func() bool {
 		select {
 		case dead := <-c.killRequests:
 			c.bot.Kill()
@@ -88,9 +111,7 @@ func (c *crasher) crashBefore(pull *fakegithub.Pull, state string) (crashed bool
 			crashed = true
 			return true
 		default:
-			report := sandbox.ReportOn(pull)
-			return report.State == state && report.SHA == pull.Head() && len(c.Tap.Calls(fakegoogle.ListServices)) >= sweeps+
-				quietSweeps
+			return len(c.Tap.Calls(fakegoogle.ListServices)) >= sweeps+quietSweeps && done()
 		}
 	})
 	return crashed

@@ -2,14 +2,16 @@ package e2e
 
 import (
 	"context"
-	"fmt"
 	"io/fs"
 	"os"
+	"path"
+	"strings"
 	"testing"
 
 	"github.com/previewbot/previewbot/internal/sandbox"
 	"github.com/previewbot/previewbot/internal/sandbox/fakegithub"
 	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
+	"github.com/previewbot/previewbot/test/postgres"
 )
 
 // example returns a commit with the files of one of the examples.
@@ -26,34 +28,43 @@ func (h *harness) example(name string) sandbox.Change {
 	return sandbox.Change{Files: files}
 }
 
-// The hooks run the example's own script, with psql against a real server. The sandbox
+// The hooks run the example's own commands, with psql against a real server. The sandbox
 // simulates the builds and services.
 func TestMonorepoExampleFromOpenToClose(t *testing.T) {
 	onEachLedger(t, func(t *testing.T, h *harness) {
-		db := h.startPostgres()
+		d := h.withPostgres()
 		h.allowBuilds()
 		h.Repo.MakePrivate()
-		h.policy(`rules: [{repositories: [acme/*], secrets: [preview-db-password], networks: ` +
-			`["acme-previews:us-central1:previews"]}]`)
-		h.Google.AddSecret("preview-db-password", db.password, sandbox.RuntimeAccount)
 		scratch := t.TempDir()
 		h.Google.OnExecution(func(ctx context.Context, e fakegoogle.Execution) fakegoogle.ExecutionResult {
-			return e.Run(ctx, scratch+"/"+e.Name, db.env()...)
+			if variable(e.Env, "DATABASE_URL") == "" { // Without it, psql would try its default server.
+				return fakegoogle.ExecutionResult{ExitCode: 1, Logs: []string{"DATABASE_URL is not set"}}
+			}
+			return e.Run(ctx, path.Join(scratch, e.Name), "PATH="+d.server.Path())
 		})
-		database := fmt.Sprintf("app_r%d_pr%d", h.Repo.ID(), number)
+		asAPI := func(sql string) []string {
+			t.Helper()
+			url := variable(h.Google.ServingEnv(apiID), "DATABASE_URL")
+			if !strings.Contains(url, d.server.Address) {
+				t.Fatalf("api's DATABASE_URL is %q", url)
+			}
+			values, err := postgres.Run(t.Context(), url, sql)
+			h.must(err)
+			return values
+		}
 		checkColumns := func(want ...string) {
 			t.Helper()
 			const columns = "SELECT column_name FROM information_schema.columns WHERE table_name = 'notes' ORDER BY " +
 				"ordinal_position"
-			checkEqual(t, "the columns", db.query(database, columns), want)
+			checkEqual(t, "the columns", asAPI(columns), want)
 		}
 		h.serve()
 
 		change := h.example("monorepo")
 		pull := h.open(number, change)
 		checkContains(t, h.await(pull, "ready").Body, runURL(webID), runURL(apiID))
-		checkEqual(t, "the databases", db.databases(), []string{database})
-		checkEqual(t, "api's database", env(h.container(apiID))["PGDATABASE"], database)
+		checkEqual(t, "the databases", d.server.Databases(t), []string{d.databaseOf(pull)})
+		checkEqual(t, "web's DATABASE_URL", variable(h.Google.ServingEnv(webID), "DATABASE_URL"), "")
 		checkColumns("id", "body")
 
 		serving := h.Google.Serving(apiID)
@@ -69,7 +80,8 @@ func TestMonorepoExampleFromOpenToClose(t *testing.T) {
 		h.await(pull, "ready")
 
 		serving = h.Google.Serving(apiID)
-		const migration, addDone = "api/migrations/002_done.sql", "ALTER TABLE notes ADD done boolean;\n"
+		const migration = "api/schema.sql"
+		addDone := change.Files[migration] + "ALTER TABLE notes ADD IF NOT EXISTS done boolean;\n"
 		h.push(pull, withFiles(change, fakegithub.Files{migration: addDone + "UPDATE nodes SET done = false;\n"}))
 		h.await(pull, "failed")
 		h.awaitText(pull, `relation "nodes" does not exist`)
@@ -79,15 +91,19 @@ func TestMonorepoExampleFromOpenToClose(t *testing.T) {
 		h.push(pull, withFiles(change, fakegithub.Files{migration: addDone + "UPDATE notes SET done = false;\n"}))
 		h.await(pull, "ready")
 		checkColumns("id", "body", "done")
-		checkEqual(t, "the notes", db.query(database, "SELECT done FROM notes"), []string{"f"})
+		checkEqual(t, "the notes", asAPI("SELECT done FROM notes"), []string{"f"})
 		builds := h.Google.Builds()
 		checkEqual(t, "the number of builds, of which one is web's", len(builds), 6)
 		checkEqual(t, "api's image", h.container(apiID).GetImage(), builds[len(builds)-1].Image)
 
 		pull.Close()
 		h.await(pull, "removed")
-		h.awaitNoWorkLeft()
-		checkEqual(t, "the databases", db.databases(), []string{})
-		h.checkRan("setup", "migrate", "migrate", "migrate", "migrate", "teardown")
+		d.awaitNoDataLeft()
+		var ran []string
+		for _, e := range h.Google.Executions() {
+			words := strings.Fields(lastArgument(e))
+			ran = append(ran, words[len(words)-1])
+		}
+		checkEqual(t, "the files that ran", ran, []string{"schema.sql", "seed.sql", "schema.sql", "schema.sql", "schema.sql"})
 	})
 }

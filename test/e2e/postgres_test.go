@@ -1,109 +1,136 @@
 package e2e
 
 import (
-	"crypto/rand"
-	"net"
-	"os"
-	"os/exec"
-	"path/filepath"
+	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/previewbot/previewbot/internal/sandbox/wire"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/previewbot/previewbot/internal/sandbox"
+	"github.com/previewbot/previewbot/internal/sandbox/fakegithub"
+	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
+	"github.com/previewbot/previewbot/test/postgres"
 )
+
+// This file holds the harness for tests of previews' databases.
 
 const (
-	postgresHelp = "This test needs PostgreSQL's server. Install the package postgresql, or put its initdb on PATH."
-	// nobody is the user that runs the server when the test runs as root. PostgreSQL refuses to run as root.
-	nobody = 65534
+	// sampleData is the content of the template "shop".
+	sampleData = "CREATE TABLE orders (id serial PRIMARY KEY, item text, legacy int); " +
+		"INSERT INTO orders (item) VALUES ('cloned')"
+	addTotal   = "ALTER TABLE orders ADD IF NOT EXISTS total numeric"
+	insertSeed = "INSERT INTO orders (item) VALUES ('seeded')"
 )
 
-// postgres is a real server on loopback, with a user `previews` who may create
-// databases.
-type postgres struct {
-	h                       *harness
-	bin, port               string
-	password, adminPassword string
+// databaseHarness is a world with a real PostgreSQL server. The bot reaches the server through a proxy, as an
+// administrator who is no superuser. Previews reach the server directly.
+type databaseHarness struct {
+	*harness
+	server *postgres.Server
+	proxy  *sqlProxy
 }
 
-func (h *harness) findPostgres() string {
-	debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
-	for _, name := range append(debian, "initdb") {
-		if path, err := exec.LookPath(name); err == nil {
-			return filepath.Dir(path)
+// withPostgres starts the server and names it in the policy. Each setting is one more entry of `database`. A hook
+// runs its first argument as SQL, with the DATABASE_URL that the hook was given.
+func (h *harness) withPostgres(settings ...string) *databaseHarness {
+	server := postgres.New(h.t)
+	d := &databaseHarness{harness: h, server: server, proxy: h.proxySQL(server.Address)}
+	h.checkSecretsAtEnd(server.Password)
+	h.Google.AddSecret(postgres.PasswordSecret, server.Password)
+	settings = append(settings, "address: '"+d.proxy.address+"'", "preview_address: '"+server.Address+"'",
+		"user: "+postgres.Admin, "password_secret: "+postgres.PasswordSecret, "sslmode: disable")
+	h.policy("rules:\n  - repositories: [acme/shop]\n    database_templates: [shop]\n" +
+		"    database: {" + strings.Join(settings, ", ") + "}\n")
+	h.Google.OnExecution(func(ctx context.Context, e fakegoogle.Execution) fakegoogle.ExecutionResult {
+		url := variable(e.Env, "DATABASE_URL")
+		if url == "" {
+			return fakegoogle.ExecutionResult{ExitCode: 1, Logs: []string{"DATABASE_URL is not set"}}
 		}
-	}
-	if os.Getenv("CI") == "true" {
-		h.t.Fatal(postgresHelp)
-	}
-	h.t.Skip(postgresHelp)
-	return ""
+		if _, err := postgres.Run(ctx, url, e.Command[0]); err != nil {
+			// Real tools print their connection string too.
+			return fakegoogle.ExecutionResult{ExitCode: 1, Logs: []string{"using " + url, err.Error()}}
+		}
+		return fakegoogle.ExecutionResult{}
+	})
+	return d
 }
 
-func (h *harness) startPostgres() *postgres {
-	p := &postgres{h: h, bin: h.findPostgres(), password: rand.Text(), adminPassword: rand.Text()}
-	// Another user cannot enter the test's own folder.
-	dir, err := os.MkdirTemp("", "previewbot-postgres-")
-	h.must(err)
-	h.t.Cleanup(func() { os.RemoveAll(dir) })
-	h.must(os.WriteFile(filepath.Join(dir, "password"), []byte(p.adminPassword), 0o644))
-	var as []string
-	if id := strconv.Itoa(nobody); os.Geteuid() == 0 {
-		h.must(os.Chown(dir, nobody, nobody))
-		as = []string{"setpriv", "--reuid=" + id, "--regid=" + id, "--clear-groups"}
-	}
-	command := func(program string, args ...string) *exec.Cmd {
-		line := slices.Concat(as, []string{filepath.Join(p.bin, program)}, args)
-		cmd := exec.CommandContext(h.t.Context(), line[0], line[1:]...)
-		cmd.Dir, cmd.Env, cmd.WaitDelay = dir, []string{"LC_ALL=C"}, 10*time.Second
-		cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
-		return cmd
-	}
-	out, err := command("initdb", "--pgdata=data", "--username=admin", "--pwfile=password",
-		"--auth=scram-sha-256", "--no-sync").CombinedOutput()
-	if err != nil {
-		h.t.Fatalf("initdb: %v\n%s", err, out)
-	}
-
-	address, err := wire.FreeAddress(h.t.Context())
-	h.must(err)
-	_, p.port, _ = net.SplitHostPort(address)
-	server := command("postgres", "-D", "data", "-h", "127.0.0.1", "-p", p.port, "-F", "-c", "unix_socket_directories=")
-	server.Stderr = h.t.Output()
-	h.must(server.Start())
-	h.t.Cleanup(func() { _ = server.Wait() }) // It is interrupted when the test ends.
-	h.until("PostgreSQL answers", func() bool { return p.psql("postgres", "SELECT").Run() == nil })
-	p.query("postgres", "CREATE USER previews CREATEDB PASSWORD '"+p.password+"'")
-	return p
+// withTemplate makes the template "shop" as an operator does.
+func (d *databaseHarness) withTemplate() *databaseHarness {
+	d.t.Helper()
+	d.server.Query(d.t, "postgres", "CREATE DATABASE sample OWNER "+postgres.Admin)
+	_, err := postgres.Run(d.t.Context(), d.server.AdminURL("sample"), sampleData)
+	d.must(err)
+	program := d.program
+	program.Env = append(slices.Clone(program.Env), "PATH="+d.server.Path())
+	_, err = d.Run(d.t.Context(), program, "database", "template", "shop", "--from", "sample")
+	d.must(err)
+	return d
 }
 
-// env returns the variables that point a client at this server.
-func (p *postgres) env() []string {
-	return []string{
-		"PATH=" + p.bin + string(os.PathListSeparator) + os.Getenv("PATH"), "PGHOST=127.0.0.1", "PGPORT=" + p.port,
+// withDatabase returns a commit with a clone of the template, a migration and a seed.
+func withDatabase(migration string) sandbox.Change {
+	return withTopLevel(backendWithSHA("secrets: {DATABASE_URL: {database: main}}"), fmt.Sprintf(
+		"logs: true\ndatabases: {main: {from: shop}}\n"+
+			"hooks: {migrate: {command: [%q, migrate]}, seed: {command: [%q, seed]}}",
+		migration, insertSeed))
+}
+
+func (d *databaseHarness) databaseOf(pull *fakegithub.Pull) string {
+	return "preview_r" + strconv.FormatInt(d.Repo.ID(), 10) + "_pr" + strconv.Itoa(pull.Number()) + "_main"
+}
+
+// asApp runs SQL as a pull request's serving application would.
+func (d *databaseHarness) asApp(pull *fakegithub.Pull, sql string) []string {
+	d.t.Helper()
+	values, err := postgres.Run(d.t.Context(), d.appURL(pull), sql)
+	d.must(err)
+	return values
+}
+
+// appURL never returns "", with which a client would try its default server.
+func (d *databaseHarness) appURL(pull *fakegithub.Pull) string {
+	d.t.Helper()
+	url := d.given(pull, "DATABASE_URL")
+	if !strings.Contains(url, "@"+d.server.Address+"/") {
+		d.t.Fatalf("DATABASE_URL is %q, want one for the server at %s", url, d.server.Address)
 	}
+	return url
 }
 
-func (p *postgres) psql(database, sql string) *exec.Cmd {
-	cmd := exec.CommandContext(p.h.t.Context(), filepath.Join(p.bin, "psql"), "-XAtw",
-		"--username=admin", "--dbname="+database, "--command="+sql)
-	cmd.Env = append(p.env(), "PGPASSWORD="+p.adminPassword)
-	return cmd
+func (d *databaseHarness) addOrder(pull *fakegithub.Pull, item string) {
+	d.t.Helper()
+	d.asApp(pull, "INSERT INTO orders (item) VALUES ('"+item+"')")
 }
 
-// query runs a query, and returns its output split into words.
-func (p *postgres) query(database, sql string) []string {
-	p.h.t.Helper()
-	out, err := p.psql(database, sql).CombinedOutput()
-	if err != nil {
-		p.h.t.Fatalf("%s: %v\n%s", sql, err, out)
-	}
-	return strings.Fields(string(out))
+func (d *databaseHarness) checkOrders(pull *fakegithub.Pull, items ...string) {
+	d.t.Helper()
+	checkEqual(d.t, "the orders", d.asApp(pull, "SELECT item FROM orders ORDER BY id"), items)
 }
 
-func (p *postgres) databases() []string {
-	p.h.t.Helper()
-	return p.query("postgres", "SELECT datname FROM pg_database WHERE NOT datistemplate AND datname <> 'postgres'")
+// hasOrders is for waits. It reports false while the application cannot connect.
+func (d *databaseHarness) hasOrders(pull *fakegithub.Pull, items ...string) bool {
+	got, err := postgres.Run(d.t.Context(), d.appURL(pull), "SELECT item FROM orders ORDER BY id")
+	return err == nil && slices.Equal(got, items)
+}
+
+// session connects, and stays connected until the test ends.
+func (d *databaseHarness) session(url string) *pgx.Conn {
+	d.t.Helper()
+	conn, err := pgx.Connect(d.t.Context(), url)
+	d.must(err)
+	d.t.Cleanup(func() { conn.Close(context.WithoutCancel(d.t.Context())) })
+	return conn
+}
+
+// awaitNoDataLeft waits until no preview has anything on the server, in Google or in the ledger.
+func (d *databaseHarness) awaitNoDataLeft() {
+	d.t.Helper()
+	d.awaitNoSecretsLeft()
+	d.until("no database is left", func() bool { return len(d.server.Databases(d.t)) == 0 })
+	d.until("no role is left", func() bool { return len(d.server.Roles(d.t)) == 0 })
+	d.awaitNoWorkLeft()
 }

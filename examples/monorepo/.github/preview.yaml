@@ -8,14 +8,10 @@ services:
     build: api
     paths: ["api/**", "!**/*.md"]
     fallback_url: https://api.staging.example.com
-    cloud_sql: [acme-previews:us-central1:previews]
-    env:
-      PGHOST: /cloudsql/acme-previews:us-central1:previews
-      PGUSER: previews
-      PGDATABASE: app_${id}
     secrets:
-      PGPASSWORD: preview-db-password
+      DATABASE_URL: {database: main}
+databases:
+  main: {}
 hooks:
-  setup: {service: api, command: [sh, db.sh, setup]}
-  migrate: {service: api, command: [sh, db.sh, migrate]}
-  teardown: {service: api, command: [sh, db.sh, teardown]}
+  migrate: {service: api, command: [sh, -c, 'psql "$DATABASE_URL" -1 -v ON_ERROR_STOP=1 -f schema.sql']}
+  seed: {service: api, command: [sh, -c, 'psql "$DATABASE_URL" -1 -v ON_ERROR_STOP=1 -f seed.sql']}

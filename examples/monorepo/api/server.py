@@ -9,7 +9,7 @@ QUERY = "SELECT coalesce(json_agg(body ORDER BY id), '[]') FROM notes"
 
 class Notes(BaseHTTPRequestHandler):
     def do_GET(self):
-        notes = subprocess.check_output(["psql", "-XAtc", QUERY])
+        notes = subprocess.check_output(["psql", "-XAtc", QUERY, os.environ["DATABASE_URL"]])
         self.send_response(200)
         self.send_header("Content-Type", "application/json")
         self.end_headers()

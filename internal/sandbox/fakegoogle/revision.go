@@ -22,6 +22,8 @@ type revision struct {
 	stop  context.CancelFunc
 	// address is where the container listens, if it is a process or a real container.
 	address string
+	// appEnv holds the application's variables as NAME=value, with the values that secrets had at the start.
+	appEnv []string
 }
 
 func (s *Server) newRevision(svc *service) *revision {
@@ -105,6 +107,7 @@ func (s *Server) prepare(rev *revision) (map[string]containerInputs, *failure) {
 		c.Image, c.Name = in.pinned, cmp.Or(c.GetName(), fmt.Sprintf("app-%d", i+1))
 		inputs[c.GetName()] = in
 	}
+	rev.appEnv = inputs[rev.app().GetName()].env
 	order := rev.state.GetContainers()
 	if guard := rev.guard(); guard != nil {
 		order = append([]*runpb.Container{guard}, rev.besideGuard()...)
@@ -122,6 +125,18 @@ func (s *Server) prepare(rev *revision) (map[string]containerInputs, *failure) {
 		}
 	}
 	return inputs, nil
+}
+
+// ServingEnv returns the variables that a service's serving application was started with, as NAME=value. The values
+// of secrets are included.
+func (s *Server) ServingEnv(id string) []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	svc, err := s.serviceOf(s.requestFor(id))
+	if err != nil || svc.serving == nil {
+		return nil
+	}
+	return slices.Clone(svc.serving.appEnv)
 }
 
 // env returns the variables that Cloud Run gives to every container.

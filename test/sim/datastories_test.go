@@ -39,9 +39,16 @@ func dataStories() []story {
 		{name: "database dropped from the config", faultsFrom: ready, steps: []storyStep{
 			pushStep(ready, commit{config: misspelt}), pushStep(5*time.Second, commit{config: generated}),
 		}},
-		{name: "database dropped by hand", faultsFrom: ready, steps: []storyStep{onCloud(ready, drop)}},
-		{name: "password deleted mid-seed", faultsFrom: ready, steps: []storyStep{
-			whileSeeding(onCloud(0, deletePassword).do), {ready, wake.do},
+		{name: "database dropped by hand", faultsFrom: ready, steps: []storyStep{
+			onCloud(ready, drop), {2 * time.Minute, func(*github, *pull) {}},
+		}},
+		{name: "only a database is left, and is dropped", first: commit{config: cloned, breaks: inMigrate},
+			faultsFrom: ready, steps: []storyStep{pushStep(ready, commit{config: misspelt}), onCloud(5*time.Second, drop), wake}},
+		{name: "password deleted while updates are refused", faultsFrom: ready, steps: []storyStep{
+			{ready, func(_ *github, p *pull) { p.updatesRefused = true }}, onCloud(0, deletePassword), wake,
+		}},
+		{name: "password deleted mid-seed", faultsFrom: 20 * time.Second, steps: []storyStep{
+			whileSeeding(func(g *github, p *pull) { deletePassword(g.cloud, p); wake.do(g, p) }), {time.Minute, wake.do},
 		}},
 		{name: "reopen while the server is down", faultsFrom: ready, steps: []storyStep{
 			stopServer, closeStep(0), {40 * time.Second, (*github).reopen},
@@ -50,18 +57,18 @@ func dataStories() []story {
 			{ready, loseLedger}, {time.Minute, loseLedger}, closeStep(0),
 		}},
 		{name: "ledger lost under a database with no service", first: commit{config: cloned, breaks: inMigrate},
-			faultsFrom: time.Hour, steps: []storyStep{
+			faultsFrom: ready, steps: []storyStep{
 				{ready, loseLedger},
 				{0, func(g *github, _ *pull) { g.open(1, 1, commit{}, false); g.open(1, 2, commit{}, false) }},
 			}},
 		{name: "busy template", faultsFrom: 10 * time.Second, steps: []storyStep{
 			onCloud(0, func(c *cloud, _ *pull) { c.occupyTemplate(time.Minute) }),
 		}},
-		{name: "strangers have the names", faultsFrom: time.Hour, steps: []storyStep{
+		{name: "strangers have the names", steps: []storyStep{
 			onCloud(0, (*cloud).createForeignSecret), onCloud(time.Minute, (*cloud).createForeignDatabase),
 		}},
-		{name: "fork with a database", fork: true, setUp: forks(true), faultsFrom: time.Hour, steps: []storyStep{approve}},
-		{name: "fork with no database", fork: true, setUp: forks(false), faultsFrom: time.Hour, steps: []storyStep{approve}},
+		{name: "fork with a database", fork: true, setUp: forks(true), steps: []storyStep{approve}},
+		{name: "fork with no database", fork: true, setUp: forks(false), steps: []storyStep{approve}},
 	}
 	for i := range all {
 		s, setUp := &all[i], all[i].setUp

@@ -61,6 +61,7 @@ func (d *deployment) startOver() {
 	if !d.startedOver {
 		d.startedOver = true
 		d.rec.BeginAttempt("", d.Clock.Now())
+		d.rec.Published.OweCheck(d.rec.Attempt.Commit, d.rec.Attempt.Seq)
 		d.takeServices()
 	}
 }

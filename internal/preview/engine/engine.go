@@ -113,14 +113,15 @@ func (e *Engine) LeaveRunning(ctx context.Context) component.Result {
 
 func (e *Engine) keepRunning(ctx context.Context) component.Result {
 	isKept := func(r ledger.Resource) bool { return r.Kind != ledger.KindBuild && r.Kind != ledger.KindSource }
-	result := e.observe(ctx, isService)
-	if !slices.ContainsFunc(e.rec.Resources, isService) && !slices.ContainsFunc(e.rec.Resources, isDatabase) {
+	isWorthKeeping := func(r ledger.Resource) bool { return isService(r) || isDatabase(r) }
+	result := e.observe(ctx, isWorthKeeping)
+	if !slices.ContainsFunc(e.rec.Resources, isWorthKeeping) {
 		result.Add(e.TearDown(ctx))
 		return result
 	}
 	abandonWork(e.rec)
 	result.Add(e.claimSlot(ctx))
-	result.Add(e.observe(ctx, func(r ledger.Resource) bool { return !isService(r) }))
+	result.Add(e.observe(ctx, func(r ledger.Resource) bool { return !isWorthKeeping(r) }))
 	result.Add(e.prune(ctx, isKept))
 	return result
 }

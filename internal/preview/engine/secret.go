@@ -15,22 +15,13 @@ type secretHandler struct {
 }
 
 func (h secretHandler) apply(ctx context.Context) (result component.Result) {
-	before := h.presentUID(h.want.Secret)
-	h.secretValues[h.want.Secret.Role], result = h.secrets.Apply(ctx, h.want, h.secretValues[h.want.From])
-	if before != "" && h.presentUID(h.want.Secret) != before {
-		h.startOver()
-	}
+	secrets := h.secrets
+	secrets.Lost = h.startOver
+	h.secretValues[h.want.Secret.Role], result = secrets.Apply(ctx, h.want, h.secretValues[h.want.From])
 	return result
 }
 
 func (h secretHandler) resources() []ledger.Resource { return []ledger.Resource{h.want.Secret} }
-
-func (d *deployment) presentUID(r ledger.Resource) string {
-	if tracked := d.tracker.Lookup(r); tracked != nil && tracked.Phase == ledger.Present {
-		return tracked.UID
-	}
-	return ""
-}
 
 // reloadSecrets gives a new revision to each service after a secret was made again. An instance reads
 // its secrets only when it starts.

@@ -37,6 +37,8 @@ type Component struct {
 	Generate func() string
 	// Replaced is called when a secret gets a value, or turns out to have been deleted and made again.
 	Replaced func(uid string)
+	// Lost is called by Apply when a secret that existed is gone, before anything is stored.
+	Lost func()
 }
 
 // Want asks for one secret.
@@ -72,7 +74,7 @@ func (c Component) Apply(ctx context.Context, want Want, from string) (value str
 
 func (c Component) ensure(ctx context.Context, want Want, from string) (string, error) {
 	r := want.Secret
-	live, err := c.read(ctx, r)
+	live, err := c.readAndNoteLoss(ctx, r)
 	if fault.Is(err, fault.NotFound) {
 		live, err = c.create(ctx, r)
 	}
@@ -89,10 +91,27 @@ func (c Component) ensure(ctx context.Context, want Want, from string) (string, 
 	}
 	// The value that this one was derived from has changed. Only the first version is used, so the
 	// secret is made again.
+	c.Lost()
 	if err := c.delete(ctx, r, live); err != nil {
 		return "", err
 	}
 	return "", &fault.Error{Kind: fault.Conflict, Cause: fault.Unavailable, Message: r.Role + " is being replaced"}
+}
+
+func (c Component) readAndNoteLoss(ctx context.Context, r ledger.Resource) (spec.LiveSecret, error) {
+	before := c.presentUID(r)
+	live, err := c.read(ctx, r)
+	if before != "" && c.presentUID(r) != before {
+		c.Lost()
+	}
+	return live, err
+}
+
+func (c Component) presentUID(r ledger.Resource) string {
+	if tracked := c.Lookup(r); tracked != nil && tracked.Phase == ledger.Present {
+		return tracked.UID
+	}
+	return ""
 }
 
 func (c Component) read(ctx context.Context, r ledger.Resource) (spec.LiveSecret, error) {

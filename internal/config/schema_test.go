@@ -91,11 +91,13 @@ func (defs definitions) object(s shape) *schema {
 		out.OneOf = []*schema{{Required: []string{"image"}}, {Required: []string{"build"}}}
 	case scopeSidecar:
 		out.Required = []string{"image"}
+	case "a secret":
+		out.AnyOf = []*schema{{Required: []string{"database"}}, {Required: []string{"generate"}}}
 	default:
 		out.Type = append(out.Type, "null")
 	}
 	if s.short {
-		out.Type = append(out.Type, "string")
+		out.Type = append(out.Type, "string", "number", "boolean")
 	}
 	return out
 }
@@ -153,6 +155,14 @@ func TestSchemaAgreesWithParse(t *testing.T) {
 	check(true, yamlExamples(t, configPage)...)
 	check(true, readFile(t, "testdata/preview.yaml"), configWithBuild(""), configWithBuild("{}"),
 		serviceWith(`port: "80"`, "cpu_idle: yes", "command: run", "env:"))
+	check(true, serviceWith("secrets: {A: db-password, B: 2024, C: {generate: true}}"),
+		withDatabase("secrets: {A: {database: main}, B: {database: main, part: host}}"),
+		oneService+"databases: {a: {from: shop}, b: {}, c: null}", oneService+"hooks: {seed: {command: a}}")
+	check(false, serviceWith("secrets: {A: {}}"), serviceWith("secrets: {A: {generat: true}}"),
+		serviceWith("secrets: {A: [a]}"), withDatabase("secrets: {A: {database: main, part: url}}"),
+		serviceWith("secret_files: {/a/b: {generate: true}}"), configWithBuild("{secrets: {A: {generate: true}}}"),
+		oneService+"databases: {main: {form: shop}}", oneService+"databases: {main: shop}",
+		oneService+"databases:"+repeat(6, "\n  db%d:"))
 	check(false, serviceWith("memroy: 1Gi"), serviceWith("sidecars: {db: {image: redis, prot: 1}}"),
 		configWithBuild("{contxt: web}"),
 		oneService+"hooks: {migrat: {command: a}}", oneService+"tll: 1d", serviceWith("access: everyone"),

@@ -105,8 +105,10 @@ func (r *renderer) secretVariable(entry named[secretValue]) (_ spec.EnvVar, ok b
 	switch s := &entry.value; {
 	case s.generate.value:
 		role := "generated-" + spec.Fingerprint(entry.name)
-		if r.generated = sortedSet(append(r.generated, role)); len(r.generated) > maxGenerated {
-			r.add(entry.key, "the file generates more than the limit of %d secrets; remove some", maxGenerated)
+		if !slices.Contains(r.generated, role) {
+			if r.generated = append(r.generated, role); len(r.generated) == maxGenerated+1 {
+				r.add(entry.key, "the file generates more than the limit of %d secrets; remove some", maxGenerated)
+			}
 		}
 		return own(PlannedSecret{Role: role})
 	case !s.database.given:

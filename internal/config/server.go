@@ -67,18 +67,19 @@ func parseInstance(text string) (string, error) {
 	return text, nil
 }
 
-// parseAddress returns HOST:PORT.
+// parseAddress returns HOST:PORT in one spelling, because the address identifies the server.
 func parseAddress(text string) (string, error) {
 	host, port, err := net.SplitHostPort(text)
 	if err != nil {
-		host, port = text, spec.PostgresPort
+		host, port = strings.TrimSuffix(strings.TrimPrefix(text, "["), "]"), spec.PostgresPort
 	}
 	host = strings.ToLower(host)
-	_, err = strconv.ParseUint(port, 10, 16)
-	if err != nil || !consistsOf(host, 255, ".-_") && net.ParseIP(host) == nil {
+	number, err := strconv.ParseUint(port, 10, 16)
+	validHost := consistsOf(host, 255, ".-_") || net.ParseIP(host) != nil
+	if err != nil || number == 0 || !validHost {
 		return "", errors.New("must be HOST or HOST:PORT, with no scheme, user or password")
 	}
-	return net.JoinHostPort(host, port), nil
+	return net.JoinHostPort(host, strconv.FormatUint(number, 10)), nil
 }
 
 func parseTemplatePattern(text string) (string, error) {
@@ -112,11 +113,12 @@ func checkServers(d *decoder, rules []ruleSettings) {
 			continue
 		}
 		own := login{s.User, s.PasswordSecret, s.SSLMode, s.PrivateIP}
-		if first, seen := logins[s.ID()]; seen && first != own {
+		if first, seen := logins[s.ID()]; !seen {
+			logins[s.ID()] = own
+		} else if first != own {
 			d.add(rules[i].database.at, "an earlier rule has this server with another user, password_secret, "+
 				"sslmode or private_ip; make them the same")
 		}
-		logins[s.ID()] = own
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/preview/control"
 	"github.com/previewbot/previewbot/internal/report"
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 // detail is one preview's page.
@@ -29,6 +30,8 @@ type detail struct {
 type resource struct {
 	ledger.Resource
 	Console string
+	// For is the role of a database or an own secret, whose name does not say what it is for.
+	For string
 }
 
 func detailOf(record *ledger.Record, now time.Time) (*detail, error) {
@@ -47,7 +50,11 @@ func detailOf(record *ledger.Record, now time.Time) (*detail, error) {
 		Timing: report.Timing(record.Attempt.Timing),
 	}
 	for _, r := range view.Resources {
-		d.Resources = append(d.Resources, resource{r, report.ConsoleURL(r)})
+		shown := resource{Resource: r, Console: report.ConsoleURL(r)}
+		if r.Kind == ledger.KindDatabase || spec.IsOwnSecret(r.Name) {
+			shown.For = r.Role
+		}
+		d.Resources = append(d.Resources, shown)
 	}
 	return d, nil
 }

@@ -29,6 +29,7 @@ type Preview struct {
 	ExpiresAt    time.Time     `json:"expires_at,omitzero"`
 	Services     []Service     `json:"services"`
 	Resources    []Resource    `json:"resources"`
+	Databases    []Database    `json:"databases,omitempty"`
 	// Link is where people open the preview, if they can.
 	Link string `json:"link,omitempty"`
 	// Left is set when a teardown hook was given up.
@@ -61,7 +62,8 @@ type Resource struct {
 	Region  string       `json:"region,omitempty"`
 	Name    string       `json:"name"`
 	Phase   ledger.Phase `json:"phase"`
-	// Role is the service that it is for, if it is for one.
+	// Role is the service or database that it is for. For one of the preview's own secrets, whose
+	// Name is masked, it says what the secret holds.
 	Role string `json:"role,omitempty"`
 }
 
@@ -94,6 +96,9 @@ func previewOf(view control.View) Preview {
 	}
 	for _, service := range view.Services {
 		p.Services = append(p.Services, Service(service))
+	}
+	for _, database := range view.Databases {
+		p.Databases = append(p.Databases, databaseOf(database))
 	}
 	for _, r := range view.Resources {
 		p.Resources = append(p.Resources, Resource{

@@ -80,6 +80,10 @@ func WriteDetail(w io.Writer, d Detail) error {
 	for _, s := range d.Services {
 		row("", label(s.Name), string(s.State), fmt.Sprintf("serves %.7s", cmp.Or(s.Serving, "nothing")), s.Link)
 	}
+	heading("Databases", len(d.Databases))
+	for _, database := range d.Databases {
+		row("", database.cells()...)
+	}
 	heading("Resources", len(d.Resources))
 	for _, r := range d.Resources {
 		place := strings.TrimSuffix(r.Project+"/"+r.Region, "/")

@@ -149,7 +149,7 @@ func foldedChanges(r ledger.Rehearsal) string {
 	var list strings.Builder
 	left := r.Total
 	for _, change := range r.Changes {
-		line := signs[change.Action] + " " + DescribeChange(change) + "\n"
+		line := signs[change.Action] + " " + describeChange(change) + "\n"
 		if list.Len()+len(line) > maxChangesBytes {
 			break
 		}
@@ -163,8 +163,8 @@ func foldedChanges(r ledger.Rehearsal) string {
 		codeBlockOf("diff", list.String()) + "\n\n</details>"
 }
 
-// DescribeChange returns a schema change as one line of plain text, such as "added column orders.total: numeric".
-func DescribeChange(change spec.SchemaChange) string {
+// describeChange returns a schema change as one line of plain text, such as "added column orders.total: numeric".
+func describeChange(change spec.SchemaChange) string {
 	text := string(change.Action) + " " + change.Object + " " + change.Name
 	if change.Detail != "" {
 		text += ": " + change.Detail

@@ -51,12 +51,3 @@ func explainSecretsDenied(delay ledger.Delay) string {
 		"which `databases` and `generate` need. **The operator can fix this**, and `bot doctor` names the permission. " +
 		"Previewbot keeps trying.\n\n" + codeBlock(delay.Message)
 }
-
-// ResourceName names a resource in a message or a log line. One of the preview's own secrets goes by
-// its role, because its name must stay unknown.
-func ResourceName(r ledger.Resource) string {
-	if r.Kind == ledger.KindSecret && r.Role != "" {
-		return r.Role
-	}
-	return spec.MaskOwnSecrets(r.Name)
-}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/report"
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 // Removing is the state of a Service whose removal has begun.
@@ -39,7 +40,10 @@ type Summary struct {
 type View struct {
 	Summary
 	Services []Service
-	// Resources may exist in the cloud.
+	// Databases is empty once the preview's removal has begun.
+	Databases []ledger.Database
+	// Resources may exist in the cloud. The name of one of the preview's own secrets is masked, so
+	// only the role tells such secrets apart.
 	Resources []ledger.Resource
 	// Left is the last failure of a teardown hook that was given up.
 	Left *ledger.Failure
@@ -63,12 +67,24 @@ func ViewOf(record *ledger.Record) View {
 	for i := range record.Services {
 		v.Services = append(v.Services, serviceOf(record, &record.Services[i]))
 	}
+	if !v.Reason.Removes() {
+		v.Databases = record.Databases
+	}
 	for _, resource := range record.Resources {
 		if resource.Kind != ledger.KindSlot {
-			v.Resources = append(v.Resources, resource)
+			v.Resources = append(v.Resources, withoutSecretName(record, resource))
 		}
 	}
 	return v
+}
+
+// withoutSecretName masks the name of an own secret. A binding on such a secret gets the secret's role.
+func withoutSecretName(record *ledger.Record, r ledger.Resource) ledger.Resource {
+	if secret := record.Resource(ledger.Resource{Kind: ledger.KindSecret, Ref: r.Ref}); secret != nil {
+		r.Role = secret.Role
+	}
+	r.Name = spec.MaskOwnSecrets(r.Name)
+	return r
 }
 
 // Story returns the Markdown of the comment, between its headline and its footer.

@@ -24,6 +24,11 @@ func (v View) Why() (sentences []string) {
 		if failure := record.HookFailure(); failure != nil {
 			say("The %s hook failed: %s", failure.Hook, causeOf(failure))
 		}
+		for _, database := range v.Databases {
+			if !database.Ready {
+				say("%s", whyNoDatabase(database))
+			}
+		}
 		for i := range record.Services {
 			if s := &record.Services[i]; s.State != ledger.Ready || s.Failure != nil {
 				say("%s", whyUnready(s))
@@ -66,6 +71,18 @@ func whyUnready(s *ledger.Service) string {
 		return fmt.Sprintf("%s waits for the image %s.", name, awaited.Reference)
 	default:
 		return fmt.Sprintf("%s is %s.", name, s.State)
+	}
+}
+
+func whyNoDatabase(database ledger.Database) string {
+	switch {
+	case database.Message != "":
+		failure := ledger.Failure{Cause: database.Cause, Message: database.Message}
+		return fmt.Sprintf("The last try to make the database %s failed: %s", database.Name, causeOf(&failure))
+	case database.From != "":
+		return fmt.Sprintf("The clone of %s for the database %s is not ready.", database.From, database.Name)
+	default:
+		return fmt.Sprintf("The database %s is not ready.", database.Name)
 	}
 }
 

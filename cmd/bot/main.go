@@ -34,6 +34,8 @@ type commands struct {
 	Setup  setupCmd  `cmd:"" help:"Register the GitHub App, and store its credentials."`
 	Doctor doctorCmd `cmd:"" help:"Check an installation, and say how to fix each fault."`
 
+	Database databaseCmd `cmd:"" help:"Manage the templates of previews' databases."`
+
 	Gateway gatewayCmd `cmd:"" help:"Run the gateway of one preview. The bot deploys it."`
 
 	DemoContainer demoContainerCmd `cmd:"" hidden:""`

@@ -41,7 +41,7 @@ SELECT 'index', prefix || t.relname, prefix || i.relname,
 		FROM unnest(indkey::int2[]) WITH ORDINALITY AS k (number, place)
 		LEFT JOIN pg_attribute ON attrelid = t.oid AND attnum = number
 	) || ')' || CASE WHEN indpred IS NULL THEN '' ELSE ', partial' END, 150),
-	left(md5(regexp_replace(concat(indexprs, indpred, indoption, indclass), ':location -?\d+', '', 'g')), 8)
+	left(md5(regexp_replace(concat(indexprs, indpred, indoption), ':location -?\d+', '', 'g')), 8)
 FROM tables t JOIN pg_index ON indrelid = t.oid JOIN pg_class i ON i.oid = indexrelid JOIN pg_am a ON a.oid = i.relam
 LIMIT $1`
 

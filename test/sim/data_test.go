@@ -55,9 +55,10 @@ func (w *world) checkMayDrop(read *spec.LiveDatabase) {
 	}
 	p := w.github.pull(keyOf(d.Marks))
 	unwantedAt, current := w.lastReason(p, databaseRole)
-	// A preview that comes back and has to wait in line loses what its earlier life left.
+	// A removal that has begun goes on after a reopen, if the preview waits in line or its config is not found.
 	record := w.storage.record(p.key)
-	leftOver := unwantedAt >= d.made && record != nil && record.Verdict.Reason == ledger.AtCap
+	notRevived := record != nil && (record.Verdict.Reason == ledger.AtCap || record.Verdict.Reason == ledger.NoConfig)
+	leftOver := unwantedAt >= d.made && notRevived
 	if !w.current.process.dead && !current && !leftOver && len(p.resets) == 0 {
 		w.violate(14, "%s is dropped with no current reason", d.Name)
 	}

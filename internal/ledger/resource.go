@@ -107,8 +107,10 @@ func (r Resource) PublicName() string {
 // Resource returns the tracked resource that is the Same as r, or nil. The
 // pointer lasts until a resource is added or dropped.
 func (p *Preview) Resource(r Resource) *Resource {
-	if i := slices.IndexFunc(p.Resources, r.Same); i >= 0 {
-		return &p.Resources[i]
+	for i := range p.Resources {
+		if tracked := &p.Resources[i]; tracked.Kind == r.Kind && tracked.Ref == r.Ref {
+			return tracked
+		}
 	}
 	return nil
 }

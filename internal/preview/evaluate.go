@@ -7,6 +7,7 @@ import (
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/preview/plan"
+	"github.com/previewbot/previewbot/internal/preview/schedule"
 	"github.com/previewbot/previewbot/internal/preview/source"
 )
 
@@ -145,6 +146,7 @@ func (e *evaluation) decideWithoutConfig(ctx context.Context, readErr error) err
 		return readErr
 	}
 	plan.SetVerdict(next, verdict, e.clock.Now())
+	e.dueAt(e.clock.In(schedule.MaxBackoff)) // The config may give another reason, such as that there is none.
 	if len(next.Inbox.Commands) > 0 {
 		e.dueAt(e.clock.In(time.Minute)) // A command may be waiting for the config.
 	}

@@ -35,6 +35,8 @@ func table() []mutant {
 			"preview/component/service/step.go", `case live.Generation != repaired &&`, `case false &&`},
 		{"an unchanged comment is written", 8, "open",
 			"preview/publish/comment.go", `case spec.Fingerprint(body) == comment.Hash:`, `case false:`},
+		{"a stop with no config is not looked at again", 8, "stop with no config",
+			"preview/evaluate.go", `e.clock.In(schedule.MaxBackoff)`, `e.clock.In(1000 * schedule.MaxBackoff)`},
 		{"migrate is skipped", 10, "hooks",
 			"preview/component/hook/apply.go", `{spec.Setup, spec.Migrate, spec.Seed}`, `{spec.Setup, spec.Seed}`},
 		{"there is no access step", 11, "goes private and updates are refused",

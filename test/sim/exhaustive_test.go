@@ -118,6 +118,9 @@ func stories() []story {
 				commandStep(time.Minute, maintainer, ledger.VerbStop), commandStep(20*time.Second, maintainer, ledger.VerbRedeploy),
 			},
 		},
+		{name: "stop with no config", first: commit{config: noConfig}, steps: []storyStep{
+			commandStep(10*time.Second, maintainer, ledger.VerbStop),
+		}},
 		{
 			name:  "bad config",
 			first: commit{config: private},

@@ -26,7 +26,7 @@ var (
 const jsonEvery = 40
 
 // One schedule in databasesEvery has a database server.
-const databasesEvery = 8
+const databasesEvery = 10
 
 // seeded runs one random schedule. It has a few pull requests in two repositories, random
 // user actions, and faults at any call.

@@ -132,13 +132,14 @@ func (s *server) startCopy(ctx context.Context, conn *pgx.Conn, want spec.Wanted
 		ctx, cancel := context.WithTimeout(ctx, copyTimeout)
 		defer cancel()
 		err := s.classify(clone(ctx, conn, want), fault.Transient)
-		release(ctx, conn)
-		<-s.copySlots
+		// The error is stored before the lock is freed, so a Create that follows a failed copy finds the error.
 		s.mu.Lock()
-		defer s.mu.Unlock()
 		if c.err = err; err == nil && s.copies[want.Name] == c {
 			delete(s.copies, want.Name)
 		}
+		s.mu.Unlock()
+		release(ctx, conn)
+		<-s.copySlots
 		close(c.done)
 	}()
 	return c.done

@@ -3,8 +3,11 @@ package postgres_test
 import (
 	"context"
 	"crypto/rand"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/jackc/pgx/v5"
@@ -27,6 +30,7 @@ type fixture struct {
 
 func start(t *testing.T, settings ...string) *fixture {
 	f := &fixture{Server: pgtest.New(t, settings...), t: t}
+	t.Setenv("PATH", f.Path())
 	f.api = f.replica()
 	return f
 }
@@ -135,4 +139,41 @@ func isFault(t *testing.T, err error, kind fault.Kind, cause fault.Cause, text s
 	if err != nil && (fault.Of(err).Kind != kind || fault.Of(err).Cause != cause) {
 		t.Errorf("got %#v, want the kind %d and the cause %q", fault.Of(err), kind, cause)
 	}
+}
+
+func (f *fixture) file(content string) string {
+	path := filepath.Join(f.t.TempDir(), "file")
+	f.must(os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+func (f *fixture) template(name, sql string) postgres.Template {
+	f.t.Helper()
+	made, err := f.api.MakeTemplate(f.t.Context(), f.Address, postgres.Recipe{Name: name, From: f.file(sql)})
+	f.must(err)
+	return made
+}
+
+// stall holds back every clone of a template until the returned function is called.
+func (f *fixture) stall(template postgres.Template) (resume func()) {
+	conn := f.hold(f.SuperuserURL("postgres"), `BEGIN; COMMENT ON DATABASE "`+template.Database+`" IS ''`)
+	return func() { f.must(conn.Close(f.t.Context())) }
+}
+
+// until waits for a query to return a row.
+func (f *fixture) until(sql string) {
+	f.t.Helper()
+	for deadline := time.Now().Add(time.Minute); len(f.Query(f.t, "postgres", sql)) == 0; {
+		if time.Now().After(deadline) {
+			f.t.Fatalf("no row for %s", sql)
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+func (f *fixture) checkNothingLeft() {
+	f.t.Helper()
+	same(f.t, append(f.Databases(f.t), f.Roles(f.t)...), nil)
+	home := f.Query(f.t, "postgres", "SELECT datname FROM pg_database WHERE datname ~ '^previewbot_home'")[0]
+	same(f.t, f.Query(f.t, home, "SELECT database FROM previewbot.baselines"), nil)
 }

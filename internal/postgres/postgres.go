@@ -70,7 +70,8 @@ func (all *Servers) server(id string) (*server, error) {
 	if s := all.servers[id]; s != nil {
 		return s, nil
 	}
-	return nil, refused("the database server %s is not in the policy; put it back in a rule until its previews are gone", id)
+	return nil, refused(
+		"the database server %s is not in the policy; put it back in a rule until its previews are gone", id)
 }
 
 // IsOperation reports whether a name is one that Await takes.
@@ -86,19 +87,20 @@ func (all *Servers) Await(ctx context.Context, operation string) error {
 		return err
 	}
 	for {
-		select {
-		case <-s.copyEnded(name):
-			return nil
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(awaitInterval):
-		}
+		ended := s.copyEnded(name)
 		live, err := all.Get(ctx, spec.Ref{Project: id, Name: name})
 		switch {
 		case err == nil && live.Stage != spec.Copying, fault.Is(err, fault.NotFound):
 			return nil
 		case fault.Is(err, fault.Refused):
 			return err
+		}
+		select {
+		case <-ended:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(awaitInterval):
 		}
 	}
 }

@@ -122,7 +122,9 @@ func (s *server) forward(ctx context.Context, as login) (folder string, stop fun
 // psql runs SQL as the loader, and stops at the first error.
 func (b *build) psql(ctx context.Context, database string, sql io.Reader, flags ...string) error {
 	// A terse error does not quote the row, which may not be masked yet.
-	args := []string{"--no-psqlrc", "--no-password", "--quiet", "--set=ON_ERROR_STOP=1", "--set=VERBOSITY=terse", "--file=-"}
+	args := []string{
+		"--no-psqlrc", "--no-password", "--quiet", "--set=ON_ERROR_STOP=1", "--set=VERBOSITY=terse", "--file=-",
+	}
 	return b.runAs(ctx, b.loader, database, program{name: "psql", args: append(args, flags...), in: sql})
 }
 

@@ -164,11 +164,8 @@ func (s *server) inside(ctx context.Context, database string, do func(*pgx.Conn)
 // openPool returns the pool, and first makes the home database if that is missing.
 func (s *server) openPool(ctx context.Context) (*pgxpool.Pool, error) {
 	s.mu.Lock()
-	pool, down := s.pool, s.down
+	pool := s.pool
 	s.mu.Unlock()
-	if down != nil && time.Now().Before(down.RetryAt) {
-		return nil, down
-	}
 	if pool != nil {
 		return pool, nil
 	}
@@ -197,13 +194,42 @@ func (s *server) openPool(ctx context.Context) (*pgxpool.Pool, error) {
 
 // acquire returns a session in the home database.
 func (s *server) acquire(ctx context.Context) (conn *pgxpool.Conn, _ error) {
+	if err := s.checkDown(); err != nil {
+		return nil, err
+	}
 	bounded, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	pool, err := s.openPool(bounded)
 	if err == nil {
 		conn, err = pool.Acquire(bounded)
 	}
+	if err == nil {
+		s.mu.Lock()
+		s.down = nil
+		s.mu.Unlock()
+	}
 	return conn, s.noteFailure(ctx, err)
+}
+
+// checkDown fails during a pause. After the pause it lets one caller through, so that a server that hangs
+// holds up one pass at a time.
+func (s *server) checkDown() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.down == nil:
+	case time.Now().Before(s.down.RetryAt):
+		return s.down
+	default:
+		s.pauseAfter(*s.down)
+	}
+	return nil
+}
+
+// pauseAfter needs s.mu.
+func (s *server) pauseAfter(down fault.Error) {
+	down.RetryAt = time.Now().Add(pause)
+	s.down = &down
 }
 
 // noteFailure classifies the error of a call that wrote nothing, and prepares the next call for it.
@@ -224,12 +250,12 @@ func (s *server) noteFailure(ctx context.Context, err error) error {
 		s.pool, s.signIn = nil, nil
 	}
 	classified := fault.Of(s.classify(err, fault.Throttled))
-	if classified.Cause == fault.DatabaseDown && classified.RetryAt.IsZero() {
-		paused := *classified
-		paused.RetryAt = time.Now().Add(pause)
-		s.down, classified = &paused, &paused
+	if classified.Cause != fault.DatabaseDown {
+		s.down = nil
+		return classified
 	}
-	return classified
+	s.pauseAfter(*classified)
+	return s.down
 }
 
 // read runs queries in the home database.

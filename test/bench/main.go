@@ -72,6 +72,7 @@ func allRows() []row {
 		{"guard", busy, (*bench).guard},
 		{"build", busy, (*bench).build},
 		{"source", busy, (*bench).source},
+		{"clone", busy, (*bench).clone},
 		{"freetier", waitingLong, (*bench).freeTier},
 		{"opentofu", waiting, (*bench).openTofu},
 	}

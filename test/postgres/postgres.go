@@ -98,7 +98,8 @@ func findPrograms() (string, error) {
 	debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
 	for _, name := range append([]string{"initdb"}, debian...) {
 		if path, err := exec.LookPath(name); err == nil {
-			return filepath.Dir(path), nil
+			path, err = filepath.EvalSymlinks(path) // The other programs are beside the link's target.
+			return filepath.Dir(path), err
 		}
 	}
 	return "", ErrNotInstalled

@@ -7,11 +7,12 @@ import (
 
 	"github.com/previewbot/previewbot/internal/doctor"
 	"github.com/previewbot/previewbot/internal/gcp"
+	"github.com/previewbot/previewbot/internal/postgres"
 	"github.com/previewbot/previewbot/internal/settings"
 )
 
 type doctorCmd struct {
-	Smoke       bool   `help:"Also deploy a throwaway service, run a small build, and try what Previewbot expects of Google and GitHub."`
+	Smoke       bool   `help:"Also make a throwaway service, build, secret and database, and try what Previewbot expects of Google and GitHub."`
 	JSON        bool   `name:"json" help:"Print JSON."`
 	Impersonate string `placeholder:"EMAIL" help:"The bot's service account, whose permissions are then tested in place of yours."`
 	settings.Bot
@@ -28,6 +29,13 @@ func (c *doctorCmd) Run(ctx context.Context) error {
 	w.Options, w.SettingsErr = c.Load()
 	if w.Google, w.GoogleErr = gcp.Connect(c.EmulatorHost); w.GoogleErr == nil {
 		w.CredentialsErr = readCredentials(ctx, &c.Bot, w.Google)
+	}
+	w.OpenDatabases = func(ctx context.Context, as *gcp.Connection) (*postgres.Servers, error) {
+		secrets, err := gcp.NewSecrets(ctx, as)
+		if err != nil {
+			return nil, err
+		}
+		return wireDatabases(w.Options, as, secrets), nil
 	}
 	var closeLedger func()
 	if w.Ledger, closeLedger, w.LedgerErr = openExistingLedger(ctx, c.Store); w.LedgerErr == nil {

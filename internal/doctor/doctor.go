@@ -47,6 +47,8 @@ func checks() []check {
 		{"builds", checkBuilds, fixGoogle, 2 * time.Minute},
 		{"gateway", checkGateway, "Check BOT_GATEWAY_IMAGE, and that its registry can be reached.", time.Minute},
 		{"policy", checkPolicy, "", 2 * time.Minute},
+		{"secrets", checkSecrets, fixGoogle, time.Minute},
+		{"databases", checkDatabases, fixGoogle, 2 * time.Minute},
 	}
 }
 
@@ -55,6 +57,8 @@ func smokeChecks() []check {
 		{"smoke-github", smokeGitHub, fixSmoke, time.Minute},
 		{"smoke-run", smokeRun, fixSmoke, 10 * time.Minute},
 		{"smoke-build", smokeBuild, fixSmoke, 15 * time.Minute},
+		{"smoke-secret", smokeSecret, fixSmoke, time.Minute},
+		{"smoke-database", smokeDatabases, fixSmoke, 5 * time.Minute},
 		{"smoke-task", smokeTask, fixSmoke, 2 * time.Minute},
 	}
 }

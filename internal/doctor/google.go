@@ -91,7 +91,7 @@ func (w *World) needs() []need {
 		access.Always: true, access.Operator: false,
 		access.Queued: w.queue() != "", access.Firestore: kind == "firestore", access.StoredCredentials: w.appSecret() != "",
 		access.Builds: len(w.Options.BuildEnvs()) > 0, access.SignIn: w.Options.Gateway.Image != "",
-		access.SeparateGateways: w.Options.Gateway.AllowSeparate,
+		access.SeparateGateways: w.Options.Gateway.AllowSeparate, access.OwnSecrets: true,
 	}
 	optional := map[access.Feature]string{
 		access.IAP:      "`access: iap`",
@@ -174,7 +174,8 @@ func checkIAM(ctx context.Context, w *World, s *reporter) error {
 	w.actor = google
 	byPlace := map[string][]need{}
 	for _, n := range w.needs() {
-		if n.Permission != "" && n.at.name != "" {
+		// checkSecrets tests its feature, since no predefined role is narrow enough to suggest.
+		if n.Permission != "" && n.at.name != "" && n.Feature != access.OwnSecrets {
 			byPlace[n.at.name] = append(byPlace[n.at.name], n)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/previewbot/previewbot/internal/gcp"
 	"github.com/previewbot/previewbot/internal/github"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/postgres"
 	"github.com/previewbot/previewbot/internal/preview/plan"
 	"github.com/previewbot/previewbot/internal/settings"
 )
@@ -25,6 +26,8 @@ type World struct {
 	GoogleErr error
 	Ledger    *ledger.Ledger
 	LedgerErr error
+	// OpenDatabases returns the policy's database servers, which it reaches with the credentials of a connection.
+	OpenDatabases func(ctx context.Context, as *gcp.Connection) (*postgres.Servers, error)
 	// Impersonate is the bot's service account, if the operator named it.
 	Impersonate string
 

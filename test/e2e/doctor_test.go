@@ -21,6 +21,7 @@ import (
 	"github.com/previewbot/previewbot/internal/sandbox/fakegithub"
 	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 const (
@@ -89,13 +90,15 @@ func TestDoctorPassesAHealthyInstallationAndWritesNothing(t *testing.T) {
 		h.policy("rules:\n  - repositories: Acme/*\n    secrets: preview-*\n    runtime_account: shop" + doctorDomain + "\n")
 		// The module grants this on repositories only.
 		h.Google.Withhold(doctorAccount, "artifactregistry.repositories.downloadArtifacts", sandbox.Project)
+		h.Google.GrantSecretPrefix("shop"+doctorDomain, spec.OwnSecretPrefix)
 		bot := h.installed()
 		h.GitHub.Deliver(fakegithub.Delivery{GUID: "a", Event: "ping", Body: []byte("{}")})
 		d := h.doctor(0, "--impersonate", doctorAccount)
 		d.check(t, "", "ok settings", "ok app", "ok installations",
 			"ok webhook*"+bot.URL+"/webhook", "ok deliveries", "ok bot",
 			"ok ledger", "ok sweep", "ok apis", "ok iam*"+doctorAccount, "ok builds*off",
-			"note gateway: Sign-in to previews is off*private repositories*403*BOT_GATEWAY_IMAGE", "ok policy*1 rule")
+			"note gateway: Sign-in to previews is off*private repositories*403*BOT_GATEWAY_IMAGE", "ok policy*1 rule",
+			"ok secrets", "ok databases*no database server")
 		text := h.console("doctor").exits(0)
 		checkContains(t, text, "your own credentials, and not the bot's", "--impersonate", "No faults.")
 		t.Log(text)
@@ -154,7 +157,8 @@ func TestDoctorNamesEveryFaultAtOnce(t *testing.T) {
 		"policy: Rule 1 lets a preview run as "+doctorAccount, "policy: *actAs on shop@",
 		"policy: gone@*does not exist", "policy: Rule 3 names acne/")
 	d.check(t, "note", "app: *administration", "installations: stranger", "apis: iap.googleapis.com*access: iap",
-		"gateway: *is off", "policy: Rule 2 applies to no repository", "policy: Rule 2*other-project")
+		"gateway: *is off", "policy: Rule 2 applies to no repository", "policy: Rule 2*other-project",
+		"secrets: gone@", "secrets: shop@*cannot read*only for `databases`")
 	// The operator has the permissions that the bot lacks.
 	h.doctor(1).check(t, "fault iam")
 	h.Google.Withhold("", "iam.serviceAccounts.getAccessToken", doctorAccount)
@@ -166,7 +170,7 @@ func TestDoctorGoesOnWithoutTheAppOrTheLedger(t *testing.T) {
 	h.program.Env = append(h.program.Env, "BOT_GITHUB_APP_ID=1")
 	d := h.doctor(1)
 	d.check(t, "fault", "app: *401", "ledger: *BOT_LEDGER")
-	d.check(t, "ok", "settings", "apis", "iam", "builds", "policy")
+	d.check(t, "ok", "settings", "apis", "iam", "builds", "policy", "secrets", "databases")
 
 	h.policy("rules: [{repositories: '*', secrets: ['projects/" + sandbox.ProjectNumber + "/secrets/a*', " +
 		"'projects/elsewhere/secrets/*']}]")
@@ -238,7 +242,7 @@ func TestSmokePasses(t *testing.T) {
 	d.check(t, "ok smoke", "/repositories/ID/pulls", "/repositories/ID/installation",
 		"Created", "WaitOperation waits", "start failed",
 		"second create is a conflict", "during a rollout is accepted", "ready", "drift", "stale etag is refused", "Deleted",
-		"404")
+		"404", "smoke-secret")
 	checkEqual(t, "the services", len(h.Google.ServiceIDs()), 0)
 	// The sweep saw the service many times, and left it alone.
 	h.checkCalls(fakegoogle.DeleteService, 1)

@@ -73,6 +73,7 @@ func TestDoctorSaysHowToLetForksBuild(t *testing.T) {
 	h.allowBuilds()
 	h.policy(`rules: [{repositories: [acme/*]}]`)
 	h.serve()
+	h.awaitFirstSweep()
 	h.program.Env = append(h.program.Env, forksRun)
 	h.doctor(0, "--impersonate", doctorAccount).check(t, "ok builds", "1 build account",
 		"cannot use `build`*fork_build_account")

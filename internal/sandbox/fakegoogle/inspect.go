@@ -27,6 +27,7 @@ const (
 type inspection struct {
 	withheld [][3]string
 	disabled []string
+	bindings []projectBinding
 	// callers maps each issued token to its account.
 	callers map[string]string
 }
@@ -74,6 +75,7 @@ func (s *Server) inspectionRoutes() []route {
 		},
 		{on(`POST ` + account + `:testIamPermissions`), TestPermissions, false, s.testPermissions},
 		{on(`POST ` + account + `:generateAccessToken`), Impersonate, false, s.impersonate},
+		{on(`POST /v1` + project + `:getIamPolicy`), GetProjectPolicy, false, s.getProjectPolicy},
 		{on(`GET /v1` + project + `/services:batchGet`), GetAPIs, false, s.getAPIs},
 	}
 }

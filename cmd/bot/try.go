@@ -20,6 +20,10 @@ type tryCmd struct {
 	Secret      []string `sep:"none" placeholder:"NAME=VALUE" help:"The value of a secret that the config names."`
 	SecretsFile string   `placeholder:"PATH" help:"A file with one NAME=VALUE on each line."`
 
+	Template      []string `sep:"none" placeholder:"NAME=PATH" help:"The dump for a template that the config names."`
+	Postgres      string   `placeholder:"URL" help:"A running PostgreSQL server to use in place of a container."`
+	PostgresImage string   `default:"docker.io/library/postgres:15" placeholder:"IMAGE" help:"The server's image."`
+
 	Engine         string        `enum:"docker,podman," default:"" placeholder:"NAME" help:"docker or podman."`
 	Port           uint16        `help:"The port of the links. The default is a free one."`
 	StartupTimeout time.Duration `placeholder:"DURATION" help:"Fail a startup probe sooner than Cloud Run would."`
@@ -61,6 +65,7 @@ func (c *tryCmd) Run() error {
 		Binary: self, Dir: c.Dir, Engine: c.Engine, Env: os.Environ(),
 		Policy: policy, Repository: c.Repo, Project: c.Project,
 		Secrets: c.Secret, SecretsFile: c.SecretsFile,
+		Templates: c.Template, Postgres: c.Postgres, PostgresImage: c.PostgresImage,
 		Port: c.Port, StartupLimit: c.StartupTimeout, Once: c.Once,
 		In: os.Stdin, Out: stdout(), Impatient: impatient,
 	})

@@ -59,13 +59,17 @@ func (s *session) deploy(ctx context.Context, in input) error {
 	if len(needs.networks) > 0 {
 		s.out.say("The containers have this machine's network, and not %s.", strings.Join(needs.networks, " or "))
 	}
-	if err := s.serve(ctx, needs.policy()); err != nil {
+	if err := s.prepareDatabases(ctx, plan.Databases); err != nil {
+		return err
+	}
+	if err := s.serve(ctx, needs.policy(s.database)); err != nil {
 		return err
 	}
 
 	s.links, s.entry = s.linksOf(plan), plan.Entry
 	s.proxy.setLinks(s.links)
 	runtime := fakegoogle.Runtime{Engine: s.engine, StartupLimit: s.StartupLimit, Watch: s.out.log}
+	runtime.Hosts = []string{databaseHost}
 	for _, link := range s.links {
 		runtime.Hosts = append(runtime.Hosts, link.name+hostSuffix)
 	}
@@ -73,7 +77,7 @@ func (s *session) deploy(ctx context.Context, in input) error {
 	s.teardownTimeout = max(s.teardownTimeout, plan.Hooks[spec.Teardown].Job.Timeout)
 	s.out.say("\nDeploying %d files as commit %.7s.", len(in.files), sha)
 	s.push(in, sha)
-	s.deployed = in
+	s.deployed, s.hasDatabases = in, len(plan.Databases) > 0
 	return nil
 }
 
@@ -155,6 +159,9 @@ func (s *session) storeSecrets(needs requirements, values map[string]string) err
 	if len(missing) > 0 {
 		return fmt.Errorf("the config names secrets that have no value here: %s\n"+
 			"Give each as --secret %s=VALUE, or on a line of a --secrets-file", strings.Join(missing, ", "), missing[0])
+	}
+	for _, account := range needs.accounts {
+		s.world.Google.GrantSecretPrefix(account, spec.OwnSecretPrefix)
 	}
 	readers := slices.Concat(needs.accounts, []string{sandbox.BuildAccount})
 	for _, secret := range needs.secrets {

@@ -49,6 +49,7 @@ func (w *commentWatch) next(pull *fakegithub.Pull, now time.Time) sandbox.Report
 	}
 	switch ledger.State(report.State) {
 	case ledger.Queued, ledger.Waiting, ledger.Building, ledger.Deploying:
+		w.shown = "" // A reset can end in the same comment as before.
 		return sandbox.Report{}
 	case ledger.Failed:
 		if now.Sub(w.seenAt) < logsDelay {
@@ -78,6 +79,9 @@ func (s *session) show(report sandbox.Report) (state ledger.State, shown bool) {
 			fmt.Fprintf(&text, "  %s is at %s\n", link.role, s.proxy.url(link.name))
 		}
 		fmt.Fprintf(&text, "  A program that cannot resolve those names can use %s\n", s.proxy.mainURL())
+	}
+	if !s.Once && s.hasDatabases {
+		text.WriteString("\nType reset and press Enter to make the databases again.")
 	}
 	if !s.Once {
 		text.WriteString("\n" + prompt + "\n")

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/previewbot/previewbot/internal/config"
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 // requirements lists the external things that a plan refers to.
@@ -46,6 +47,7 @@ func requirementsOf(plan config.Plan) requirements {
 	for _, hook := range plan.Hooks {
 		n.secrets = append(n.secrets, hook.Job.Secrets()...)
 	}
+	n.secrets = slices.DeleteFunc(n.secrets, spec.IsOwnSecret) // The bot makes those.
 	for _, list := range []*[]string{&n.images, &n.secrets, &n.accounts, &n.networks} {
 		slices.Sort(*list)
 		*list = slices.DeleteFunc(slices.Compact(*list), func(name string) bool { return name == "" })
@@ -54,8 +56,8 @@ func requirementsOf(plan config.Plan) requirements {
 }
 
 // policy returns a policy that allows the plan. The policy is broad, so that most config
-// changes do not need a new policy.
-func (n requirements) policy() string {
+// changes do not need a new policy. server may be nil.
+func (n requirements) policy(server *databaseServer) string {
 	type rule struct {
 		Repositories []string `json:"repositories"`
 		Registries   []string `json:"registries"`
@@ -67,12 +69,21 @@ func (n requirements) policy() string {
 		BuildCPUs    int      `json:"max_build_cpus"`
 		Instances    int32    `json:"max_instances"`
 		TTL          string   `json:"max_ttl"`
+
+		Database  map[string]string `json:"database,omitempty"`
+		Templates []string          `json:"database_templates,omitempty"`
+	}
+	var database map[string]string
+	var templates []string
+	if server != nil {
+		database, templates = server.rule(), []string{"*"}
 	}
 	text, _ := json.Marshal(map[string][]rule{"rules": {{ // Strings and numbers always encode.
 		Repositories: []string{"*"}, Registries: []string{"*/**"},
 		Secrets: patterns(n.secrets), Accounts: patterns(n.accounts), Networks: patterns(n.networks),
 		CPU: "8", Memory: "32Gi", BuildCPUs: 32,
 		Instances: n.instances, TTL: fmt.Sprintf("%dh", n.ttl/time.Hour+1),
+		Database: database, Templates: templates,
 	}}})
 	return string(text)
 }

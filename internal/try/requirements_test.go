@@ -25,7 +25,7 @@ services:
   api:
     image: us-docker.pkg.dev/other/app/api:1
     vpc: {network: projects/other/global/networks/n, subnet: projects/other/regions/us-central1/subnetworks/s}
-    sidecars: {db: {image: "postgres:17", secrets: {PASSWORD: db}}}
+    sidecars: {db: {image: "postgres:17", secrets: {PASSWORD: db, KEY: {generate: true}}}}
 hooks:
   setup: {command: [seed], secrets: {ADMIN: "admin-${pr}"}}
 `))
@@ -40,7 +40,7 @@ hooks:
 	if want := []string{"admin-1", "db", "projects/other/secrets/npm", "tls"}; !slices.Equal(needs.secrets, want) {
 		t.Errorf("the secrets are %q, want %q", needs.secrets, want)
 	}
-	policy, err := config.ParsePolicy("policy.yaml", []byte(needs.policy()))
+	policy, err := config.ParsePolicy("policy.yaml", []byte(needs.policy(nil)))
 	must(t, err)
 	target.NoPolicy, target.Rule = false, policy.Rule(target.Repo)
 	_, err = file.Render(target)

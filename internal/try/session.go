@@ -31,6 +31,12 @@ type session struct {
 	world *sandbox.World
 	proxy *proxy
 
+	// database is nil until a config has databases. dumps maps each template's name to its dump.
+	database *databaseServer
+	dumps    map[string]string
+	// hasDatabases is true if the head commit has databases.
+	hasDatabases bool
+
 	program sandbox.Program
 	bot     *sandbox.Bot
 	// policy is what the bot was started with.
@@ -120,6 +126,9 @@ func (s *session) close() error {
 	}
 	if s.bot != nil {
 		s.bot.Kill()
+	}
+	if s.database != nil {
+		errs = append(errs, s.closeDatabase())
 	}
 	if s.proxy != nil {
 		errs = append(errs, s.proxy.Close())

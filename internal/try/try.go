@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/previewbot/previewbot/internal/config"
@@ -32,6 +33,10 @@ type Options struct {
 	// Secrets are NAME=VALUE entries. They override the entries in SecretsFile.
 	Secrets     []string
 	SecretsFile string
+	// Postgres is the URL of the server for the config's databases. If it is empty, PostgresImage is run.
+	Postgres, PostgresImage string
+	// Templates are NAME=PATH entries, each with the dump for a template.
+	Templates []string
 	// Port is the port in the preview links. Zero means any free port.
 	Port uint16
 	// StartupLimit, if it is not zero, fails a startup probe that takes longer than this.
@@ -39,7 +44,7 @@ type Options struct {
 	// Once ends the run at the first result, with an error unless the preview is ready.
 	Once bool
 
-	// Each line of In asks for a redeploy.
+	// Each line of In asks for a redeploy. The line "reset" asks for new databases instead.
 	In  io.Reader
 	Out io.Writer
 	// Impatient is closed when the user does not want to wait for the teardown hook.
@@ -56,11 +61,15 @@ func Run(ctx context.Context, opts Options) (err error) {
 	if err != nil {
 		return err
 	}
+	dumps, err := readDumps(opts.Templates)
+	if err != nil {
+		return err
+	}
 	containers, err := engine.Find(ctx, opts.Engine, opts.Env)
 	if err != nil {
 		return fmt.Errorf("%w. `bot demo` needs no engine", err)
 	}
-	s := &session{Options: opts, engine: containers, out: &printer{w: opts.Out}, images: map[string]string{}}
+	s := &session{Options: opts, engine: containers, out: &printer{w: opts.Out}, images: map[string]string{}, dumps: dumps}
 	defer func() { err = errors.Join(err, s.close()) }()
 	s.out.say("Trying %s with %s. GitHub and Google Cloud are local stand-ins.", opts.Dir, containers.Name)
 
@@ -83,7 +92,7 @@ func Run(ctx context.Context, opts Options) (err error) {
 
 // follow prints the comment as it changes, and redeploys on request.
 func (s *session) follow(ctx context.Context) error {
-	requests := make(chan struct{})
+	requests := make(chan string)
 	if !s.Once {
 		go readRequests(ctx, s.In, requests)
 	}
@@ -94,8 +103,12 @@ func (s *session) follow(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-requests:
-			s.redeploy(ctx)
+		case line := <-requests:
+			if strings.TrimSpace(line) == "reset" {
+				s.reset()
+			} else {
+				s.redeploy(ctx)
+			}
 		case now := <-tick.C:
 			if s.bot.Exited() {
 				return s.botFailure(errors.New("`bot serve` exited"))
@@ -123,11 +136,11 @@ func (s *session) redeploy(ctx context.Context) {
 	}
 }
 
-// readRequests reads redeploy requests. The end of the input is not an error, so a run with no terminal keeps serving.
-func readRequests(ctx context.Context, in io.Reader, requests chan<- struct{}) {
+// readRequests reads the requests. The end of the input is not an error, so a run with no terminal keeps serving.
+func readRequests(ctx context.Context, in io.Reader, requests chan<- string) {
 	for lines := bufio.NewScanner(in); lines.Scan(); {
 		select {
-		case requests <- struct{}{}:
+		case requests <- lines.Text():
 		case <-ctx.Done():
 			return
 		}

@@ -34,6 +34,9 @@ type Connection struct {
 	// plain carries no credentials, and signed carries ours.
 	plain, signed *http.Client
 	interceptors  []grpc.UnaryClientInterceptor
+	// actsAs is the account that operator impersonates. Both are zero unless Impersonate made the connection.
+	actsAs   string
+	operator *Connection
 }
 
 // Connect finds the default credentials or, given an emulator's host:port,

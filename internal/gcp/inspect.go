@@ -77,19 +77,27 @@ func (c *Connection) DisabledAPIs(ctx context.Context, project string, apis []st
 	return disabled, nil
 }
 
-// Impersonate returns a connection that acts as a service account for an hour.
-func (c *Connection) Impersonate(ctx context.Context, email string) (*Connection, error) {
+// credentialsOf returns a service account's credentials for one OAuth scope. They last for an hour.
+func (c *Connection) credentialsOf(ctx context.Context, email, scope string) (*auth.Credentials, error) {
 	reply, err := callJSON[struct {
 		AccessToken string
 		ExpireTime  time.Time
 	}](ctx, c, "iamcredentials", "v1/"+accountName("-", email)+":generateAccessToken",
-		map[string][]string{"scope": {"https://www.googleapis.com/auth/cloud-platform"}})
+		map[string][]string{"scope": {scope}})
 	if err != nil {
 		return nil, err
 	}
-	as := *c
 	token := fixedToken{Value: reply.AccessToken, Expiry: reply.ExpireTime}
-	as.credentials = auth.NewCredentials(&auth.CredentialsOptions{TokenProvider: token})
+	return auth.NewCredentials(&auth.CredentialsOptions{TokenProvider: token}), nil
+}
+
+// Impersonate returns a connection that acts as a service account for an hour.
+func (c *Connection) Impersonate(ctx context.Context, email string) (_ *Connection, err error) {
+	as := *c
+	as.actsAs, as.operator = email, c
+	if as.credentials, err = c.credentialsOf(ctx, email, "https://www.googleapis.com/auth/cloud-platform"); err != nil {
+		return nil, err
+	}
 	options := &httptransport.Options{Credentials: as.credentials, BaseRoundTripper: c.plain.Transport}
 	if as.signed, err = httptransport.NewClient(options); err != nil {
 		return nil, err
@@ -158,4 +166,19 @@ func (r *Run) Readable(ctx context.Context, ref spec.Ref) (bool, error) {
 		return false, nil
 	}
 	return err == nil, err
+}
+
+// ProjectBinding is one binding of a project's IAM policy.
+type ProjectBinding struct {
+	Role      string
+	Members   []string
+	Condition struct{ Title, Expression string }
+}
+
+// ProjectBindings returns a project's own bindings, with their conditions. It leaves out what the project inherits.
+func (c *Connection) ProjectBindings(ctx context.Context, id string) ([]ProjectBinding, error) {
+	project := ProjectResource(id)
+	reply, err := callJSON[struct{ Bindings []ProjectBinding }](ctx, c, project.api, project.path+":getIamPolicy",
+		map[string]map[string]int{"options": {"requestedPolicyVersion": 3}})
+	return reply.Bindings, err
 }

@@ -50,8 +50,13 @@ func (d *SQLDialer) connector(ctx context.Context) (_ *cloudsqlconn.Dialer, err 
 	} else {
 		// The token that goes into the client certificate is good for nothing but signing in.
 		var login *auth.Credentials
-		scopes := []string{"https://www.googleapis.com/auth/sqlservice.login"}
-		if login, err = credentials.DetectDefault(&credentials.DetectOptions{Scopes: scopes}); err != nil {
+		const scope = "https://www.googleapis.com/auth/sqlservice.login"
+		if c.actsAs != "" {
+			login, err = c.operator.credentialsOf(ctx, c.actsAs, scope)
+		} else {
+			login, err = credentials.DetectDefault(&credentials.DetectOptions{Scopes: []string{scope}})
+		}
+		if err != nil {
 			return nil, err
 		}
 		options = append(options, cloudsqlconn.WithIAMAuthNCredentials(c.credentials, login))
@@ -98,6 +103,9 @@ func (d *SQLDialer) User(ctx context.Context) (string, error) {
 // account returns "" if the credentials are a person's.
 func (d *SQLDialer) account(ctx context.Context) (string, error) {
 	c := d.connection
+	if c.actsAs != "" {
+		return c.actsAs, nil
+	}
 	if c.emulator != "" {
 		return "", sqlRefused("with an emulator, the database needs a `user` in the policy")
 	}

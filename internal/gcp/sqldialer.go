@@ -17,6 +17,7 @@ import (
 	"cloud.google.com/go/cloudsqlconn/errtype"
 	"cloud.google.com/go/compute/metadata"
 	"golang.org/x/oauth2"
+	"google.golang.org/api/googleapi"
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/spec"
@@ -80,7 +81,10 @@ func (d *SQLDialer) Dial(ctx context.Context, server spec.DatabaseServer) (net.C
 		return conn, nil
 	}
 	_, misconfigured := errors.AsType[*errtype.ConfigError](err)
-	if kind := fault.Of(classify(err)).Kind; misconfigured || kind == fault.Refused || kind == fault.NotFound {
+	// The HTTP code decides, so that an error body with no status counts too. A quota can also answer 403.
+	api, answered := errors.AsType[*googleapi.Error](err)
+	denied := answered && (api.Code == http.StatusForbidden || api.Code == http.StatusNotFound)
+	if misconfigured || denied && !fault.Is(classify(err), fault.Throttled) {
 		return nil, sqlRefused("Cloud SQL refuses the bot; check the instance's name, that the Cloud SQL Admin API is on, " +
 			"and that the bot has roles/cloudsql.client: " + err.Error())
 	}

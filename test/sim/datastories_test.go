@@ -43,7 +43,9 @@ func dataStories() []story {
 			onCloud(ready, drop), {2 * time.Minute, func(*github, *pull) {}},
 		}},
 		{name: "only a database is left, and is dropped", first: commit{config: cloned, breaks: inMigrate},
-			faultsFrom: ready, steps: []storyStep{pushStep(ready, commit{config: misspelt}), onCloud(5*time.Second, drop), wake}},
+			faultsFrom: ready, steps: []storyStep{
+				pushStep(ready, commit{config: misspelt}), onCloud(5*time.Second, drop), wake,
+			}},
 		{name: "password deleted while updates are refused", faultsFrom: ready, steps: []storyStep{
 			{ready, func(_ *github, p *pull) { p.updatesRefused = true }}, onCloud(0, deletePassword), wake,
 		}},

@@ -79,6 +79,9 @@ func (r *renderer) access(service *Service) spec.Access {
 		r.add(s.access.at, "access: reviewers needs sign-in, and %s; ask them to, or use access: private or iap",
 			noGateway)
 	}
+	// Anyone with a GitHub account can read a public repository. So sign-in is no default there, unless
+	// the operator chose separate gateways, for which it always was.
+	signsIn := gateway && (r.target.Private || r.target.Gateway.AllowSeparate || r.target.Gateway.HasSeparate)
 	switch {
 	case s.access.given:
 		return s.access.value
@@ -86,7 +89,7 @@ func (r *renderer) access(service *Service) spec.Access {
 		return spec.AccessPublic
 	case slices.Contains(r.target.Gateway.KeepPrivate, service.Name):
 		return spec.AccessPrivate
-	case gateway && s.ingress.or(spec.IngressAll) == spec.IngressAll:
+	case signsIn && s.ingress.or(spec.IngressAll) == spec.IngressAll:
 		return spec.AccessReviewers
 	}
 	return spec.AccessPrivate

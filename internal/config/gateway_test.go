@@ -26,9 +26,10 @@ func TestRenderGateway(t *testing.T) {
 			top: "primary: web", services: []string{"reviewers false" + backend, "reviewers true" + web},
 			routes: []Route{{Prefix: "/", Service: "web"}}, signIn: true,
 		},
-		"a rule against public previews, and an internal primary": {
-			public:   true,
-			rule:     "public: false",
+		"a rule against public previews in a public repository": {
+			public: true, rule: "public: false", services: []string{"private false" + backend, "private false" + web},
+		},
+		"an internal primary": {
 			backend:  "ingress: internal",
 			services: []string{"private false" + backend, "reviewers true" + web},
 			routes:   []Route{{Prefix: "/", Service: "web"}}, signIn: true,

@@ -67,19 +67,23 @@ func (r *renderer) placeGuards(f *File, plan *Plan) {
 
 // chooseEntry returns the service whose guard serves the routes, or nil if no service can.
 func (r *renderer) chooseEntry(plan *Plan, hasRoom func(*Planned) bool) *Planned {
-	// The current entry comes first, so that the link stays. The shortest prefix comes next.
 	var candidates []*Planned
-	for _, route := range slices.Backward(plan.Routes) {
-		switch s := plan.Service(route.Service); {
-		case s == nil:
-		case s.Name == r.target.Gateway.Entry:
-			candidates = slices.Insert(candidates, 0, s)
-		default:
+	for _, route := range slices.Backward(plan.Routes) { // The shortest prefix comes first.
+		if s := plan.Service(route.Service); s != nil {
 			candidates = append(candidates, s)
 		}
 	}
 	// Visitors sign in at the entry, so a public service cannot be the entry to one for reviewers.
 	signsIn := slices.ContainsFunc(candidates, func(s *Planned) bool { return s.Guarded })
+	// The current entry stays if it can, so that the link stays. Behind sign-in, it needs no route of its own.
+	if current := plan.Service(r.target.Gateway.Entry); current != nil && hasRoom(current) {
+		if signsIn && current.Spec.Access == spec.AccessReviewers {
+			return current
+		}
+		if slices.Contains(candidates, current) {
+			candidates = slices.Insert(candidates, 0, current)
+		}
+	}
 	if len(candidates) == 0 && len(plan.Routes) > 0 {
 		// Every route leads to a fallback_url. Any public service can hold the guard.
 		for i := range plan.Services {

@@ -22,7 +22,12 @@ func TestGuardPlacement(t *testing.T) {
 		want string
 	}{
 		"the shortest prefix is the entry": {top: routes, want: "web 2 guard guard"},
-		"the entry stays":                  {top: routes, gateway: GatewayTarget{Entry: "backend"}, want: "backend 2 guard guard"},
+		"the entry stays": {
+			top: routes, gateway: GatewayTarget{Entry: "backend"}, want: "backend 2 guard guard",
+		},
+		"the entry stays when the primary service arrives": {
+			gateway: GatewayTarget{Entry: "web"}, want: "web 1 guard guard",
+		},
 		"a public service is no entry to one for reviewers": {
 			top: routes, web: "access: public", want: "backend 2 guard none",
 		},

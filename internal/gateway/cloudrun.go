@@ -28,7 +28,7 @@ const (
 	checkTimeout = 15 * time.Second
 )
 
-var errNotInvoker = errors.New("Cloud Run's invoker check refused the gateway")
+var errNotInvoker = errors.New("the invoker check of Cloud Run refused the gateway")
 
 // IDTokens gives ID tokens for the gateway's own service account.
 type IDTokens interface {

@@ -30,9 +30,11 @@ func (g *Gateway) openRoute(r *http.Request) *route {
 	if g.local == nil {
 		return nil
 	}
-	to := g.destination(r)
+	to := g.routeFor(r.URL.Path)
 	if to == nil {
 		to = g.local // No route covers the path, so the path is no other service's.
+	} else if !to.local && g.isRelayed(r) {
+		return nil // Anyone can claim that a request was relayed, and the path is another service's.
 	}
 	// One server matches its routes against the path as it was sent, and another decodes the path first.
 	matches := func(p spec.PathPattern) bool { return p.Matches(r.URL.Path) && p.Matches(r.URL.EscapedPath()) }

@@ -79,6 +79,11 @@ func TestAnOpenPathTakesAnySiteAndNamesNoViewer(t *testing.T) {
 	}
 }
 
+func TestClaimingARelayOpensNoPathOfAnotherService(t *testing.T) {
+	got := newOpenPair(t).send(http.MethodPost, "/api/ping", http.Header{"X-Previewbot-Relay": {"x"}}, nil)
+	check(t, "the application that got the request", got.header.Get("Served-By"), "")
+}
+
 func TestARequestThatNamesASecondPathIsNotOpen(t *testing.T) {
 	p := newOpenPair(t)
 	for _, name := range []string{

@@ -44,10 +44,12 @@ func TestAServiceIsPublicUnlessEveryRequestMeetsTheGuard(t *testing.T) {
 		change func(*runpb.Service)
 		want   spec.Access
 	}{
-		"as written":        {func(*runpb.Service) {}, spec.AccessReviewers},
-		"the check is on":   {func(s *runpb.Service) { s.InvokerIamDisabled = false }, spec.AccessPrivate},
-		"opened by hand":    {func(s *runpb.Service) { delete(s.Annotations, annotationOpen) }, spec.AccessPublic},
-		"the guard is gone": {func(s *runpb.Service) { s.Template.Containers = s.Template.Containers[:2] }, spec.AccessPublic},
+		"as written":      {func(*runpb.Service) {}, spec.AccessReviewers},
+		"the check is on": {func(s *runpb.Service) { s.InvokerIamDisabled = false }, spec.AccessPrivate},
+		"opened by hand":  {func(s *runpb.Service) { delete(s.Annotations, annotationOpen) }, spec.AccessPublic},
+		"the guard is gone": {
+			func(s *runpb.Service) { s.Template.Containers = s.Template.Containers[:2] }, spec.AccessPublic,
+		},
 		"the guard is idle": {func(s *runpb.Service) { guard(s).Ports = nil }, spec.AccessPublic},
 		"another program":   {func(s *runpb.Service) { guard(s).Command = []string{"/proxy"} }, spec.AccessPublic},
 		"a tagged revision": {func(s *runpb.Service) {

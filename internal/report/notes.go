@@ -64,7 +64,8 @@ func notes(p *ledger.Preview) string {
 		}
 		if service.Withdrawn && service.Revision == "" {
 			lines = append(lines, "🔒 **"+service.Name+"** was removed, because it may no longer be public, "+
-				"as a whole or at an open path, and could not be updated. It comes back at the same link with the next deploy that works.")
+				"as a whole or at an open path, and could not be updated. "+
+				"It comes back at the same link with the next deploy that works.")
 		}
 		if service.Revision != "" {
 			lines = append(lines, accessNote(service), guardNote(service), ingressNote(service))

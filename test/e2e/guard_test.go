@@ -11,6 +11,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/gateway"
 	"github.com/previewbot/previewbot/internal/sandbox"
+	"github.com/previewbot/previewbot/internal/sandbox/fakegithub"
 	"github.com/previewbot/previewbot/internal/sandbox/fakegoogle"
 	"github.com/previewbot/previewbot/internal/sandbox/wire"
 	"github.com/previewbot/previewbot/internal/spec"
@@ -221,12 +222,31 @@ func TestServiceWithNoRoomForTheGuardDeploysClosed(t *testing.T) {
 	checkEqual(t, "the writes to Google", h.googleWrites(), []wire.Op{fakegoogle.CreateService})
 }
 
+func TestGuardOfThePreviousCommitStaysWhileAPushIsHeldUp(t *testing.T) {
+	h := signingIn(t)
+	h.serve()
+	pull := h.open(number, backend("open_paths: [/ping]"))
+	h.await(pull, "ready")
+	h.push(pull, sandbox.Change{Config: "services: {backend: {image: " + fixedImage + ", access: public}}\n"})
+	checkContains(t, h.await(pull, "waiting").Body, "`/ping`")
+	h.awaitPage(h.Google.Origin(backendID), h.revision(backendID))
+}
+
+// fixedImage has a tag that names no commit. No test pushes it unless it says so.
+const fixedImage = "us-docker.pkg.dev/acme/app/fixed:1"
+
 func TestGuardComesAndChangesOnlyWithAPush(t *testing.T) {
 	t.Parallel()
 	h := onSQLite(t)
 	h.Repo.MakePrivate()
 	bot := h.serve()
-	pull := h.open(number, backend())
+	fixed := sandbox.Change{Config: "services: {backend: {image: " + fixedImage + "}}\n"}
+	_, err := h.Google.PushImage(fixedImage, fakegoogle.Image{})
+	h.must(err)
+	pull := h.open(number, fixed)
+	h.await(pull, "ready")
+	fixed.Files = fakegithub.Files{"README.md": "This push leaves the service as it is.\n"}
+	h.push(pull, fixed)
 	h.await(pull, "ready")
 	restartAndPush := func(env ...string) {
 		h.terminate(bot)

@@ -100,11 +100,11 @@ func isIdentity(id plan.ID) bool {
 
 // describeServices records what a report needs to know of each service.
 func (d *deployment) describeServices() {
+	d.describeGuards()
 	for i := range d.rec.Services {
 		s, planned := &d.rec.Services[i], &d.goal.Plan.Services[i]
 		before := s.Profile
 		s.Profile, s.Route = plan.Profile(planned.Spec, d.goal.Rule), d.goal.RouteTo(s.Name)
-		s.Guard = d.goal.GuardOf(planned)
 		s.Profile.ChosePublic = planned.Spec.Access == spec.AccessPublic && d.rec.Pull.Private
 		if d.staysPublic(s) {
 			s.Profile.Access = spec.AccessPublic

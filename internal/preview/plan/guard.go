@@ -25,7 +25,10 @@ func gatewayTarget(names Names) config.GatewayTarget {
 		target.Entry = entry.Name
 	}
 	for i := range rec.Services {
-		if s := &rec.Services[i]; s.Attempt == rec.Attempt.Seq && s.Accepted && s.Profile.Access == spec.AccessPrivate {
+		s := &rec.Services[i]
+		// A push that left the spec as it was is ready without a write.
+		isDeployed := s.Attempt == rec.Attempt.Seq && (s.Accepted || s.State == ledger.Ready)
+		if isDeployed && s.Profile.Access == spec.AccessPrivate {
 			target.KeepPrivate = append(target.KeepPrivate, s.Name)
 		}
 	}

@@ -108,19 +108,5 @@ func (r *renderer) connectDatabases(f *File, service *Service, out *spec.Service
 			"because a preview's own account gets no project roles; "+
 			"give %s a service_account, or use identity: shared", quote(service.Name))
 	}
-	r.checkSidecarsNeedNoSocket(service)
 	out.CloudSQL = sortedSet(append(out.CloudSQL, r.plan.Server.Instance))
-}
-
-// checkSidecarsNeedNoSocket refuses to give a sidecar the socket's path. Only the main container has the socket.
-func (r *renderer) checkSidecarsNeedNoSocket(service *Service) {
-	sidecars := service.settings.sidecars.value
-	for i := range sidecars {
-		for _, secret := range valuesOf(sidecars[i].value.secrets.value) {
-			if secret.database.given && secret.part.or(partHost) == partHost {
-				r.add(secret.database.at, "a sidecar cannot reach the Cloud SQL socket; "+
-					"use the database from a service, or ask the operator to add preview_address to the policy's database")
-			}
-		}
-	}
 }

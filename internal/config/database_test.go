@@ -129,9 +129,7 @@ func TestWhatCannotUseTheCloudSQLSocket(t *testing.T) {
 	for file, problems := range map[string][]string{
 		withDatabase(usesMain) + perPreview:                         {"5:12 does not work with identity: per-preview"},
 		withDatabase(usesMain, "service_account: svc") + perPreview: nil,
-		sidecar("{database: main}"):                                 {"7:33 a sidecar cannot reach"},
-		sidecar("{database: main, part: host}"):                     {"7:33 a sidecar cannot reach"},
-		sidecar("{database: main, part: password}"):                 nil,
+		sidecar("{database: main}"):                                 nil,
 	} {
 		_, err := mustParse(t, file).Render(targetUnder(t, onInstance, "service_accounts: svc"))
 		wantProblems(t, err, problems...)

@@ -122,8 +122,9 @@ func (k configKind) namesReviewers() bool {
 // asksToSignIn reports whether the config's services are for reviewers only.
 func (k configKind) asksToSignIn(r rules, repo *repository) bool {
 	namesAccess := k == private || k == public || k == behindIAP
-	publicForbidden := r.noPublic || repo.Private
-	return k.namesReviewers() || !namesAccess && publicForbidden
+	// In a public repository, sign-in is the default only where separate gateways are allowed.
+	isDefault := repo.Private || r.noPublic && !r.noSeparate
+	return k.namesReviewers() || !namesAccess && isDefault
 }
 
 // hasEntry reports whether visitors come through a guard or a separate gateway.

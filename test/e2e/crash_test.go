@@ -29,6 +29,8 @@ type crasher struct {
 	// seen holds the writes of the story's current step.
 	seen  map[string]bool
 	kills map[wire.Op]int
+	// paused lets every write through.
+	paused bool
 }
 
 // idleCrasher returns a crasher that watches no writes yet, and has no bot.
@@ -61,12 +63,18 @@ func (c *crasher) isNewWrite(op wire.Op, what string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	key := string(op) + " " + what
-	if c.seen[key] {
+	if c.paused || c.seen[key] {
 		return false
 	}
 	c.seen[key] = true
 	c.kills[op]++
 	return true
+}
+
+func (c *crasher) pause(paused bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.paused = paused
 }
 
 func (c *crasher) awaitDeath(wire.Call) {

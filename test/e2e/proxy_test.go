@@ -154,9 +154,11 @@ func writtenState(method string, body []byte) string {
 	}
 	for _, write := range commit.GetWrites() {
 		for _, field := range write.GetUpdate().GetFields() {
-			var record struct{ Preview json.RawMessage }
-			if json.Unmarshal([]byte(field.GetStringValue()), &record) == nil && record.Preview != nil {
-				return string(changingValue.ReplaceAll(record.Preview, nil))
+			var record struct {
+				Value struct{ Preview json.RawMessage }
+			}
+			if json.Unmarshal([]byte(field.GetStringValue()), &record) == nil && record.Value.Preview != nil {
+				return string(changingValue.ReplaceAll(record.Value.Preview, nil))
 			}
 		}
 	}

@@ -30,7 +30,7 @@ func TestExamplesRenderUnderTheirPolicyAndHaveTheirDockerfiles(t *testing.T) {
 func TestTheMonorepoDeploysWhatItsReadmeSays(t *testing.T) {
 	file := mustParse(t, readFile(t, "../../examples/monorepo/.github/preview.yaml"))
 	for changed, want := range map[string][]string{
-		"api/db.sh": {"web", "api"}, "web/server.py": {"web"}, "api/README.md": nil, "LICENSE": nil,
+		"api/schema.sql": {"web", "api"}, "web/server.py": {"web"}, "api/README.md": nil, "LICENSE": nil,
 	} {
 		if got := file.Select([]string{changed}); !slices.Equal(got, want) {
 			t.Errorf("%s: Select = %q, want %q", changed, got, want)

@@ -57,7 +57,8 @@ func TestErrorsOfOwnSecretsAreClassifiedOnceAndNameNoSecret(t *testing.T) {
 }
 
 func TestOnlyASecretWithOurMarksAndOurKindOfNameIsListedAndDeletedByItsEtag(t *testing.T) {
-	const marks = `"labels": {"previewbot-marks": "1", "previewbot-app": "1", "previewbot-repo": "2", "previewbot-pr": "3"}`
+	const marks = `"labels": {"previewbot-marks": "1", "previewbot-app": "1", ` +
+		`"previewbot-repo": "2", "previewbot-pr": "3"}`
 	var etag string
 	secrets := ownSecretsOn(t, func(w http.ResponseWriter, r *http.Request) {
 		etag = r.URL.Query().Get("etag")

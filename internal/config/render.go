@@ -87,6 +87,10 @@ type Planned struct {
 	Spec spec.Service
 	// Build, if set, makes the image, and Spec.Image is empty.
 	Build *spec.Build
+	// SidecarBuilds holds, by name, the build of each sidecar whose Image is empty and that is no worker.
+	SidecarBuilds map[string]*spec.Build
+	// Workers names the sidecars of Spec that run the service's own image. Their Image is Spec.Image.
+	Workers []string
 	// Guarded says that the service is to get a guard, which Spec does not hold yet. NoRoom says that the
 	// service needs a guard, but is at one of Cloud Run's limits.
 	Guarded, NoRoom bool

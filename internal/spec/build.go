@@ -36,6 +36,31 @@ type Build struct {
 	Secrets []EnvVar `json:"secrets,omitempty"`
 	// CPUs is the size of the build machine, or 0 for Cloud Build's default.
 	CPUs int `json:"cpus,omitempty"`
+	// Static, if set, makes a static site from the context. The bot then writes the Dockerfile.
+	Static *Static `json:"static,omitempty"`
+	// Base, if set, is an image to which Files are added. The bot then writes the Dockerfile.
+	Base string `json:"base,omitempty"`
+	// Files are sorted by path. They go on top of Base, or of the image that the Dockerfile makes.
+	Files []RepositoryFile `json:"files,omitempty"`
+}
+
+// Static says how to make and serve a static site.
+type Static struct {
+	// Command is a shell command that builds the site, or empty for plain files.
+	Command string `json:"command,omitempty"`
+	// Image is the image that Command runs in. Empty means Node.js, with the package manager of the lockfile.
+	Image string `json:"image,omitempty"`
+	// Output is a clean path from the context to the folder that is served.
+	Output string `json:"output"`
+	// SPA serves index.html for a path that names no file.
+	SPA bool `json:"spa,omitempty"`
+}
+
+// RepositoryFile is a file or a folder of the repository that a container has.
+type RepositoryFile struct {
+	// Path is absolute and clean. Source is a clean path from the repository's root.
+	Path   string `json:"path"`
+	Source string `json:"source"`
 }
 
 // BuildEnv is a build account and its storage. Build steps can use the account's token. So each

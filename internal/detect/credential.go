@@ -1,4 +1,4 @@
-package scaffold
+package detect
 
 import (
 	"regexp"
@@ -19,26 +19,27 @@ var (
 	harmlessValue = regexp.MustCompile(`^(?i:|true|false|projects/[\w.:-]+/secrets/[\w/:-]+|/[\w./-]+\.(?:json|pem))$`)
 )
 
-// looksLikeCredential reports whether a named value is probably a credential. Like report.Mask, it
+// LooksLikeCredential reports whether a named value is probably a credential. Like report.Mask, it
 // recognises only patterns and names. It misses a random value that has an ordinary name.
-func looksLikeCredential(name, value string) bool {
+func LooksLikeCredential(name, value string) bool {
 	if harmlessValue.MatchString(value) {
 		return false
 	}
-	if hasMaskableText(value) || hasMaskableText(name+"="+value) {
+	if HasMaskableText(value) || HasMaskableText(name+"="+value) {
 		return true
 	}
 	return credentialName.MatchString(name) && !harmlessSuffix.MatchString(name)
 }
 
-func hasMaskableText(text string) bool {
+// HasMaskableText reports whether text contains a known form of credential.
+func HasMaskableText(text string) bool {
 	return strings.Count(report.Mask(text), "***") > strings.Count(text, "***")
 }
 
-// commandHasCredential reports whether a command line seems to contain a credential. A flag counts as
+// CommandHasCredential reports whether a command line seems to contain a credential. A flag counts as
 // the name of the word after it. An item may be a shell script with flags of its own, so the items are
 // also split into words.
-func commandHasCredential(items []string) bool {
+func CommandHasCredential(items []string) bool {
 	return wordsHaveCredential(items) || wordsHaveCredential(strings.Fields(strings.Join(items, " ")))
 }
 
@@ -50,7 +51,7 @@ func wordsHaveCredential(words []string) bool {
 		if isFlag && valueFollows {
 			value = words[i+1]
 		}
-		if hasMaskableText(word) || looksLikeCredential(name, value) {
+		if HasMaskableText(word) || LooksLikeCredential(name, value) {
 			return true
 		}
 	}

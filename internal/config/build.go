@@ -7,8 +7,6 @@ import (
 	"strings"
 	"unicode"
 
-	"go.yaml.in/yaml/v4"
-
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -27,10 +25,9 @@ type buildSettings struct {
 // buildValue reads `build`: a mapping, nothing at all, or just the context.
 func buildValue() valueType[buildSettings] {
 	type T = buildSettings
-	context := newKey("context", "The folder to build, from the repository's root.",
-		parsedText(parseContext), func(s *T) *setting[string] { return &s.context })
-	full := object(table[T]{scope: "build", check: checkBuild, keys: []key[T]{
-		context,
+	return objectOrFirstKey(table[T]{scope: "build", check: checkBuild, keys: []key[T]{
+		newKey("context", "The folder to build, from the repository's root.",
+			parsedText(parseContext), func(s *T) *setting[string] { return &s.context }),
 		newKey("dockerfile", "The Dockerfile, from the context.",
 			parsedText(parseRelativePath), func(s *T) *setting[string] { return &s.dockerfile }),
 		newKey("target", "The stage of the Dockerfile to build.",
@@ -43,14 +40,6 @@ func buildValue() valueType[buildSettings] {
 		newKey("cpus", "The CPUs of the build machine: 1, 2, 8 or 32.",
 			integer(1, 32), func(s *T) *setting[int32] { return &s.cpus }),
 	}})
-	full.shape.short = true
-	return valueType[T]{full.shape, func(d *decoder, f field) (s T, ok bool) {
-		if f.node.Kind != yaml.ScalarNode || isNull(f.node) {
-			return full.decode(d, f)
-		}
-		context.decode(d, f, &s)
-		return s, s.context.valid
-	}}
 }
 
 func checkBuild(d *decoder, _ position, s *buildSettings) {
@@ -122,15 +111,31 @@ func checkArgName(name string) error {
 	return nil
 }
 
-func (r *renderer) build(build *setting[buildSettings]) *spec.Build {
-	if !build.given {
-		return nil
+// addBuilds plans the builds of a service and of its sidecars.
+func (r *renderer) addBuilds(s *serviceSettings, planned *Planned) {
+	switch {
+	case s.static.given:
+		planned.Build = r.static(s)
+	case s.isBuilt():
+		planned.Build = r.build(&s.containerSettings)
 	}
-	s := &build.value
+	for i := range s.sidecars.value {
+		if sidecar := &s.sidecars.value[i]; sidecar.value.isBuilt() {
+			if planned.SidecarBuilds == nil {
+				planned.SidecarBuilds = map[string]*spec.Build{}
+			}
+			planned.SidecarBuilds[sidecar.name] = r.build(&sidecar.value)
+		}
+	}
+}
+
+func (r *renderer) build(container *containerSettings) *spec.Build {
+	if !container.build.given {
+		return r.copies(container)
+	}
+	s := &container.build.value
 	out := &spec.Build{Context: s.context.or("."), Dockerfile: s.dockerfile.value, Target: s.target.value}
-	for _, arg := range s.args.value {
-		out.Args = append(out.Args, spec.EnvVar{Name: arg.name, Value: r.text(arg.value)})
-	}
+	out.Args = r.plainVariables(s.args.value)
 	out.Secrets = r.secrets(s.secrets.value)
 	out.CPUs = int(s.cpus.value)
 	if limit := r.rule.maxBuildCPUs.or(defaultRuleBuildCPUs); s.cpus.value > limit && !r.target.NoPolicy {

@@ -10,11 +10,11 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// maxMounts limits the secret files of a container, the mounts of a container, and the volumes of a
+// maxMounts limits each of the files, secret files and mounts of a container, and the volumes of a
 // service.
 const maxMounts = 20
 
-// processSettings holds the keys that services, sidecars and hooks have in common.
+// processSettings holds the keys that services, sidecars, workers and hooks have in common.
 type processSettings struct {
 	command, args setting[[]template]
 	env           setting[[]named[template]]
@@ -22,20 +22,27 @@ type processSettings struct {
 }
 
 // processKeys returns the keys of processSettings. The function in finds those settings inside T.
-func processKeys[T any](in func(*T) *processSettings) []key[T] {
+func processKeys[T any](checkName func(string) error, in func(*T) *processSettings) []key[T] {
 	return []key[T]{
-		newKey("command", "The program to run in place of the image's entrypoint.",
-			arguments(), func(s *T) *setting[[]template] { return &in(s).command }),
+		newKey("command", "The program to run in place of the image's entrypoint: a list or a command line.",
+			commandValue(), func(s *T) *setting[[]template] { return &in(s).command }),
 		newKey("args", "The arguments of the program.",
 			arguments(), func(s *T) *setting[[]template] { return &in(s).args }),
 		newKey("env", "Environment variables.",
-			mapOf(checkEnvName, freeText()), func(s *T) *setting[[]named[template]] { return &in(s).env }),
+			mapOf(checkName, freeText()), func(s *T) *setting[[]named[template]] { return &in(s).env }),
 		newKey("secrets", "Environment variables read from Secret Manager, or made for the preview.",
-			mapOf(checkEnvName, secretValueType()), func(s *T) *setting[[]named[secretValue]] { return &in(s).secrets }),
+			mapOf(checkName, secretValueType()), func(s *T) *setting[[]named[secretValue]] { return &in(s).secrets }),
 	}
 }
 
+// lacksCommand reports whether there is neither a command nor args, and no problem says so yet.
+func (s *processSettings) lacksCommand() bool {
+	alreadyReported := s.command.invalid() || s.args.invalid()
+	return len(s.command.value)+len(s.args.value) == 0 && !alreadyReported
+}
+
 func checkProcess(d *decoder, s *processSettings) {
+	checkArgsReach(d, s, s)
 	if len(s.env.value)+len(s.secrets.value) > maxEnv {
 		d.add(s.env.positionOr(s.secrets.at),
 			"env and secrets together have more than Cloud Run's limit of %d variables; remove some", maxEnv)
@@ -64,24 +71,31 @@ func valuesOf[V any](entries []named[V]) []V {
 type containerSettings struct {
 	processSettings
 	image             setting[template]
+	build             setting[buildSettings]
 	port              setting[int32]
 	cpu, memory       setting[int64]
 	startup, liveness setting[probeSettings]
-	files             setting[[]named[template]]
+	files             setting[[]named[template]] // secret_files
+	copies            setting[[]named[string]]   // files
 	mounts            setting[[]named[string]]
 	dependsOn         setting[[]string]
 }
 
-func containerKeys[T any](in func(*T) *containerSettings) []key[T] {
+func containerKeys[T any](checkName func(string) error, in func(*T) *containerSettings) []key[T] {
 	return slices.Concat([]key[T]{
 		newKey("image", "The container image to deploy.",
 			imageText(), func(s *T) *setting[template] { return &in(s).image }),
+		newKey("build", "How to build the image from the pull request's source.",
+			buildValue(), func(s *T) *setting[buildSettings] { return &in(s).build }),
 		newKey("port", "The port that the container listens on.",
 			portNumber(), func(s *T) *setting[int32] { return &in(s).port }),
-	}, processKeys(func(s *T) *processSettings { return &in(s).processSettings }), []key[T]{
+	}, processKeys(checkName, func(s *T) *processSettings { return &in(s).processSettings }), []key[T]{
 		newKey("secret_files", "Files read from Secret Manager, by path.",
 			atMost(maxMounts, mapOf(checkFilePath, resourceText(secretResource))),
 			func(s *T) *setting[[]named[template]] { return &in(s).files }),
+		newKey("files", "The file or folder of the repository to add to the image at each path.",
+			atMost(maxMounts, mapOf(checkMountPath, parsedText(parseContext))),
+			func(s *T) *setting[[]named[string]] { return &in(s).copies }),
 		newKey("cpu", "The CPUs of the container.",
 			parsedText(parseServiceCPU), func(s *T) *setting[int64] { return &in(s).cpu }),
 		newKey("memory", "The memory of the container.",
@@ -93,17 +107,22 @@ func containerKeys[T any](in func(*T) *containerSettings) []key[T] {
 		newKey("mounts", "The volume to mount at each path.",
 			atMost(maxMounts, mapOf(checkMountPath, plainText())),
 			func(s *T) *setting[[]named[string]] { return &in(s).mounts }),
-		newKey("depends_on", "The sidecars that must start before the container.",
+		newKey("depends_on", "The containers that must start before the container.",
 			atMost(maxSidecars, listOf(plainText())), func(s *T) *setting[[]string] { return &in(s).dependsOn }),
 	})
 }
 
 func (s *containerSettings) templates() []template {
-	return slices.Concat(s.processSettings.templates(), s.startup.value.templates(), s.liveness.value.templates())
+	return slices.Concat(s.processSettings.templates(), s.startup.value.templates(), s.liveness.value.templates(),
+		valuesOf(s.build.value.args.value))
 }
+
+// isBuilt reports whether the bot builds the container's image, from `build` or from `image` and `files`.
+func (s *containerSettings) isBuilt() bool { return s.build.given || len(s.copies.value) > 0 }
 
 func checkContainer(d *decoder, s *containerSettings) {
 	checkProcess(d, &s.processSettings)
+	checkCopies(d, s)
 	for _, file := range s.files.value {
 		if mount := find(s.mounts.value, path.Dir(file.name)); mount != nil {
 			d.add(file.key, "the folder of %s is also in mounts, on line %d; give the secret a folder of its own",

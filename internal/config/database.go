@@ -96,7 +96,7 @@ func (r *renderer) planDatabases(f *File) {
 	}
 }
 
-// connectDatabases gives a service the Cloud SQL socket if the service, a sidecar or a hook needs it.
+// connectDatabases gives a service the Cloud SQL socket if one of its containers or hooks needs it.
 func (r *renderer) connectDatabases(f *File, service *Service, out *spec.Service) {
 	namesDatabase := func(s secretValue) bool { return s.database.given }
 	usesDatabase := slices.ContainsFunc(service.secretValues(f.hooks), namesDatabase)

@@ -150,7 +150,7 @@ func checkFile(d *decoder, at position, s *fileSettings) {
 	}
 	if s.services.valid {
 		checkRoutes(d, s.routes.value, s.services.value)
-		checkHookServices(d, &s.hooks.value)
+		checkHookServices(d, s)
 		checkDatabaseReferences(d, s)
 	}
 	for _, service := range s.services.value {

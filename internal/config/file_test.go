@@ -167,7 +167,7 @@ func TestParseRefusesWrongKeys(t *testing.T) {
 	checkParse(t, [][]string{
 		{serviceWith("memroy: 1Gi"), `4:5 unknown key "memroy" in a service; did you mean "memory"?`},
 		{serviceWith("minInstances: 1", "environment: {}", "colour: red"), `4:5 "min_instances"?`, `5:5 "env"?`,
-			"6:5 use image, port"},
+			"6:5 use image, build"},
 		{"servcies:\n  web: {image: caddy}\nprimary: web", `1:1 did you mean "services"?`},
 		{"services:\n  web:\n    imgae: caddy", `3:5 did you mean "image"?`},
 		{serviceWith("startup_probe: {htpp: {}}", "vpc: {conector: a}"), `4:21 "http"?`, `5:11 "connector"?`},
@@ -199,7 +199,7 @@ func TestParseRefusesWrongValues(t *testing.T) {
 		{serviceWith("cpu: 0.5", "concurrency: 2", "cpu_idle: false"), "5:18 concurrency must be 1", "6:15 at least 1 CPU"},
 		{serviceWith("memory: 256Mi", "cpu_idle: false"), "5:15 512Mi"},
 		{serviceWith("min_instances: 3"), "4:20 above max_instances of 2"},
-		{serviceWith("command: npm start", "args: {a: b}"), "4:14 not split by a shell", "5:11 must be a list"},
+		{serviceWith("args: npm start", "command: {a: b}"), "4:11 not split by a shell", "5:14 must be a list"},
 		{serviceWith("args: [" + strings.Repeat("a,", 1001) + "]"), "4:11 limit of 1000"},
 		{serviceWith("env: {" + repeat(1001, "A%d: a,") + "}"), "4:10 limit of 1000"},
 		{serviceWith("env: {PORT: 1, K_SERVICE: a}", "secrets: {X_GOOGLE_A: a}"), "4:11 PORT is set by Cloud Run",

@@ -2,6 +2,8 @@ package config
 
 import (
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -33,6 +35,10 @@ func FuzzParseAndRender(f *testing.F) {
 		"{/v: v}}}", "volumes: {v: {}}"), "main")
 	f.Add("services: {web: {build: web, paths: [a/**]}}\nroutes: {/: web}\n"+
 		"hooks: {setup: {args: a, secrets: {A: '${branch}'}}}", "preview-a")
+	f.Add(serviceWith(`command: serve -p $PORT 'a b' "${branch}"`, "files: {/a: b/c}",
+		"workers: {w: {command: 'a ${X:-1} | b ${host}', secrets: {A: 'preview-${branch}'}}}",
+		"sidecars: {a: {build: {secrets: {A: preview-a}}, env: {PORT: 1}, depends_on: main}}"), "a")
+	f.Add(staticWith("{command: 'make ${branch}', output: dist, image: 'caddy:${branch}'}", "env: {A: a}"), "a")
 	target := targetUnder(f, "secrets: [preview-*]", "service_accounts: [svc-*@acme-uat.iam.gserviceaccount.com]",
 		"networks: [acme-*]",
 		"registries: [us-docker.pkg.dev/acme/**, docker.io/library/caddy]")
@@ -65,7 +71,25 @@ func FuzzParseAndRender(f *testing.F) {
 				strings.HasSuffix(s.Account, "@acme-uat.iam.gserviceaccount.com")
 			ok := imageOK && instancesOK && (s.Account == testAccount || allowedAccount)
 			for _, sidecar := range s.Sidecars {
-				cpu, memory, ok = cpu+sidecar.MilliCPU, memory+sidecar.MemoryBytes, ok && allowed(sidecar.Image)
+				cpu, memory = cpu+sidecar.MilliCPU, memory+sidecar.MemoryBytes
+				switch {
+				case slices.Contains(service.Workers, sidecar.Name):
+					ok = ok && sidecar.Image == s.Image
+				case service.SidecarBuilds[sidecar.Name] != nil:
+					ok = ok && sidecar.Image == ""
+				default:
+					ok = ok && allowed(sidecar.Image)
+				}
+			}
+			for _, build := range append(slices.Collect(maps.Values(service.SidecarBuilds)), service.Build) {
+				if build == nil {
+					continue
+				}
+				ok = ok && (build.Base == "" || allowed(build.Base))
+				ok = ok && (build.Static == nil || build.Static.Image == "" || allowed(build.Static.Image))
+				for _, secret := range build.Secrets {
+					secrets = append(secrets, secret.Secret)
+				}
 			}
 			ok = ok && cpu <= 2000 && memory <= 4<<30
 			for _, hook := range plan.Hooks {

@@ -27,7 +27,7 @@ type GatewayTarget struct {
 func (s *serviceSettings) hasRoomForGuard() bool {
 	milliCPU, memory := s.size()
 	fits := milliCPU+spec.GuardMilliCPU <= maxMilliCPU && memory+spec.GuardMemoryBytes <= maxMemory
-	return fits && len(s.sidecars.value) < maxSidecars && find(s.sidecars.value, spec.GuardContainer) == nil
+	return fits && s.containers() <= maxSidecars && find(s.sidecars.value, spec.GuardContainer) == nil
 }
 
 // placeGuards decides which services get a guard and which of them is the entry, or else that the

@@ -48,7 +48,7 @@ func hooksTable() table[hooksSettings] {
 	type T = hooksSettings
 	type H = hookSettings
 	one := object(table[H]{scope: "a hook", check: checkHook, keys: append(
-		processKeys(func(s *H) *processSettings { return &s.processSettings }),
+		processKeys(checkEnvName, func(s *H) *processSettings { return &s.processSettings }),
 		newKey("service", "The service whose image and settings the job has.",
 			plainText(), func(s *H) *setting[string] { return &s.service }),
 		newKey("timeout", "How long the job may take.",
@@ -79,8 +79,7 @@ func (s *hooksSettings) list(primary string) (hooks []hook) {
 }
 
 func checkHook(d *decoder, at position, s *hookSettings) {
-	alreadyReported := s.command.invalid() || s.args.invalid()
-	if len(s.command.value)+len(s.args.value) == 0 && !alreadyReported {
+	if s.lacksCommand() {
 		d.add(at, "this hook has no command, so it would start the server and never end; "+
 			"add one, such as command: [./manage, migrate]")
 	}
@@ -97,18 +96,27 @@ func checkJobVariables[V any](d *decoder, variables []named[V]) {
 	}
 }
 
-func checkHookServices(d *decoder, s *hooksSettings) {
-	for _, h := range s.list("") {
+func checkHookServices(d *decoder, s *fileSettings) {
+	for _, h := range s.hooks.value.list(s.primary.or(s.services.value[0].Name)) {
 		if service := h.settings.service; service.valid && !slices.Contains(d.services, service.value) {
 			d.add(service.at, "service is %s, which is no service of this file; %s",
 				quote(service.value), suggest(service.value, d.services))
+		}
+		owner := serviceNamed(s.services.value, h.service)
+		if owner == nil || h.settings.service.invalid() {
+			continue
+		}
+		checkArgsReach(d, &h.settings.processSettings, &owner.settings.processSettings)
+		if owner.settings.static.valid {
+			d.add(h.settings.service.positionOr(h.at), "%s would run in the image of %s, which only serves static files; "+
+				"name another service with the hook's service key", h.name, quote(h.service))
 		}
 	}
 }
 
 // addHooks adds the hooks that belong to service. Call it while r.vars still holds the variables of
 // that service.
-func (r *renderer) addHooks(plan *Plan, hooks []hook, service *Planned) {
+func (r *renderer) addHooks(plan *Plan, hooks []hook, settings *serviceSettings, service *Planned) {
 	for _, h := range hooks {
 		// A fork runs hooks only to fill a database of its own.
 		fillsDatabase := len(plan.Databases) > 0 && (h.name == spec.Migrate || h.name == spec.Seed)
@@ -118,7 +126,7 @@ func (r *renderer) addHooks(plan *Plan, hooks []hook, service *Planned) {
 		if plan.Hooks == nil {
 			plan.Hooks = map[spec.Hook]PlannedHook{}
 		}
-		job := r.job(h.settings, &service.Spec)
+		job := r.job(h.settings, settings, &service.Spec)
 		if len(job.Env) > maxEnv {
 			r.add(h.at, "%s and its service together have more than Cloud Run's limit of %d variables; remove some",
 				h.name, maxEnv)
@@ -136,12 +144,10 @@ func tooLarge(job *spec.Job) bool {
 	return len(encoded) > maxJobBytes
 }
 
-func (r *renderer) job(s *hookSettings, service *spec.Service) spec.Job {
+func (r *renderer) job(s *hookSettings, settings *serviceSettings, service *spec.Service) spec.Job {
 	job := spec.Job{
 		Image:       service.Image,
-		Command:     r.texts(s.command.value),
-		Args:        r.texts(s.args.value),
-		Env:         slices.Concat(r.env(&s.processSettings), service.Env),
+		Env:         overrideEnv(service.Env, r.env(&s.processSettings)),
 		Files:       slices.Clone(service.Files),
 		MilliCPU:    max(service.MilliCPU, jobMilliCPU),
 		MemoryBytes: max(service.MemoryBytes, jobMemory),
@@ -149,14 +155,9 @@ func (r *renderer) job(s *hookSettings, service *spec.Service) spec.Job {
 		Account:     service.Account,
 		CloudSQL:    slices.Clone(service.CloudSQL),
 	}
-	if job.Command == nil {
-		job.Command = slices.Clone(service.Command)
-	}
+	job.Command, job.Args = r.commandOf(&s.processSettings, settings, job.Env)
 	if service.VPC != nil {
 		job.VPC = new(*service.VPC)
 	}
-	// If the hook and the service set the same variable, the hook's value comes first and is kept.
-	slices.SortStableFunc(job.Env, func(a, b spec.EnvVar) int { return strings.Compare(a.Name, b.Name) })
-	job.Env = slices.CompactFunc(job.Env, func(a, b spec.EnvVar) bool { return a.Name == b.Name })
 	return job
 }

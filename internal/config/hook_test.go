@@ -72,6 +72,6 @@ func TestParseRefusesBadHooks(t *testing.T) {
 		{oneService + "hooks: {setup: {args: a, service: bakend}}", `4:35 "backend"?`},
 		{oneService + "hooks: {setup: {args: a, timeout: 61m}}", "4:35 to 1h"},
 		{oneService + "hooks: {setup: {args: a, env: {CLOUD_RUN_JOB: a}}}", "4:32 reserved"},
-		{oneService + "hooks: {setup: {command: a b}}", "4:26 not split by a shell"},
+		{oneService + "hooks: {setup: {args: a b}}", "4:23 not split by a shell"},
 	})
 }

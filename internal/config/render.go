@@ -158,13 +158,16 @@ func (f *File) Render(t Target) (Plan, error) {
 		}
 		planned.Spec = r.service(s, planned.Spec.Access)
 		r.connectDatabases(f, s, &planned.Spec)
-		planned.Build = r.build(&s.settings.build)
+		r.addBuilds(&s.settings, planned)
+		for _, worker := range s.settings.workers.value {
+			planned.Workers = append(planned.Workers, worker.name)
+		}
 		for _, other := range s.refers {
 			if t.deploys(other) {
 				planned.Refers = append(planned.Refers, other)
 			}
 		}
-		r.addHooks(&plan, f.hooks, planned)
+		r.addHooks(&plan, f.hooks, &s.settings, planned)
 	}
 	if err := r.err(); err != nil {
 		return Plan{}, err
@@ -204,14 +207,17 @@ type renderer struct {
 
 func (r *renderer) service(service *Service, access spec.Access) spec.Service {
 	s := &service.settings
+	port := portOf(nil, s.port.or(spec.DefaultPort))
+	port.inEnv = true // Cloud Run sets PORT.
 	out := spec.Service{
+		Image:         r.readyImage(&s.containerSettings),
 		Port:          s.port.value,
-		Command:       r.texts(s.command.value),
-		Args:          r.texts(s.args.value),
+		Command:       r.words(s.command.value, port),
+		Args:          r.words(s.args.value, port),
 		Env:           r.env(&s.processSettings),
 		MilliCPU:      s.cpu.or(defaultMilliCPU),
 		MemoryBytes:   s.memory.or(defaultMemory),
-		CPUIdle:       s.cpuIdle.or(true),
+		CPUIdle:       s.cpuIdle.or(len(s.workers.value) == 0),
 		CPUBoost:      s.cpuBoost.value,
 		Concurrency:   s.concurrency.value,
 		Timeout:       s.timeout.value,
@@ -226,16 +232,12 @@ func (r *renderer) service(service *Service, access spec.Access) spec.Service {
 		Mounts:        mountsOf(s.mounts.value),
 		DependsOn:     s.startsAfter(),
 	}
-	if s.image.given {
-		out.Image = r.image(s.image.value)
-	}
-	for i := range s.sidecars.value {
-		out.Sidecars = append(out.Sidecars, r.sidecar(&s.sidecars.value[i]))
-	}
+	r.addSidecars(s, &out)
+	r.addWorkers(s, &out)
 	for _, v := range s.volumes.value {
 		out.Volumes = append(out.Volumes, spec.Volume{Name: v.name, SizeBytes: v.value.size.value})
 	}
-	if out.MilliCPU < 1000 {
+	if out.MilliCPU < 1000 && !s.concurrency.given {
 		out.Concurrency = 1
 	}
 	if !r.target.NoPolicy {
@@ -261,10 +263,7 @@ func (r *renderer) service(service *Service, access spec.Access) spec.Service {
 func (r *renderer) checkLimits(service *Service, out *spec.Service) {
 	s := &service.settings
 	cpu, memory := s.size()
-	counted := ""
-	if len(out.Sidecars) > 0 {
-		counted = " with the sidecars"
-	}
+	counted := s.counted()
 	if limit := r.rule.maxCPU.or(defaultRuleMilliCPU); cpu > limit {
 		r.add(s.cpu.positionOr(service.at), "cpu is %s%s, above the policy's max_cpu of %s; %s",
 			formatCPU(cpu), counted, formatCPU(limit), lowerLimitAdvice)
@@ -282,6 +281,14 @@ func (r *renderer) checkLimits(service *Service, out *spec.Service) {
 		r.add(s.minInstances.at, "min_instances is %d, above the policy's max_instances of %d; %s",
 			out.MinInstances, limit, lowerLimitAdvice)
 	}
+}
+
+// readyImage returns a container's image, or "" if the bot builds the image.
+func (r *renderer) readyImage(s *containerSettings) string {
+	if !s.image.given || s.isBuilt() {
+		return ""
+	}
+	return r.image(s.image.value)
 }
 
 func (r *renderer) image(t template) string {
@@ -329,22 +336,15 @@ func (r *renderer) text(t template) string {
 	return text
 }
 
-func (r *renderer) texts(templates []template) []string {
-	if len(templates) == 0 {
-		return nil
+func (r *renderer) plainVariables(entries []named[template]) (vars []spec.EnvVar) {
+	for _, e := range entries {
+		vars = append(vars, spec.EnvVar{Name: e.name, Value: r.text(e.value)})
 	}
-	texts := make([]string, len(templates))
-	for i, t := range templates {
-		texts[i] = r.text(t)
-	}
-	return texts
+	return vars
 }
 
 func (r *renderer) env(s *processSettings) []spec.EnvVar {
-	var env []spec.EnvVar
-	for _, e := range s.env.value {
-		env = append(env, spec.EnvVar{Name: e.name, Value: r.text(e.value)})
-	}
+	env := r.plainVariables(s.env.value)
 	for _, e := range s.secrets.value {
 		if variable, ok := r.secretVariable(e); ok {
 			env = append(env, variable)

@@ -88,9 +88,9 @@ func (defs definitions) object(s shape) *schema {
 	case scopeFile:
 		out.Required, out.Patterned = []string{"services"}, map[string]bool{"^x-": true}
 	case scopeService:
-		out.OneOf = []*schema{{Required: []string{"image"}}, {Required: []string{"build"}}}
+		out.OneOf = []*schema{{Required: []string{"image"}}, {Required: []string{"build"}}, {Required: []string{"static"}}}
 	case scopeSidecar:
-		out.Required = []string{"image"}
+		out.OneOf = []*schema{{Required: []string{"image"}}, {Required: []string{"build"}}}
 	case "a secret":
 		out.AnyOf = []*schema{{Required: []string{"database"}}, {Required: []string{"generate"}}}
 	default:
@@ -158,6 +158,9 @@ func TestSchemaAgreesWithParse(t *testing.T) {
 	check(true, serviceWith("secrets: {A: db-password, B: 2024, C: {generate: true}}"),
 		withDatabase("secrets: {A: {database: main}, B: {database: main, part: host}}"),
 		oneService+"databases: {a: {from: shop}, b: {}, c: null}", oneService+"hooks: {seed: {command: a}}")
+	check(true, staticWith("public", ""), staticWith("", ""), serviceWith("sidecars: {a: {build: a}}"))
+	check(false, staticWith("a", "build: ."), serviceWith("sidecars: {a: {build: a, image: a1}}"),
+		serviceWith("workers: {w: {command: a, port: 1}}"), serviceWith("files: [a]"))
 	check(false, serviceWith("secrets: {A: {}}"), serviceWith("secrets: {A: {generat: true}}"),
 		serviceWith("secrets: {A: [a]}"), withDatabase("secrets: {A: {database: main, part: url}}"),
 		serviceWith("secret_files: {/a/b: {generate: true}}"), configWithBuild("{secrets: {A: {generate: true}}}"),

@@ -74,6 +74,9 @@ func (service *Service) secretValues(hooks []hook) []secretValue {
 	for i := range s.sidecars.value {
 		values = append(values, valuesOf(s.sidecars.value[i].value.secrets.value)...)
 	}
+	for i := range s.workers.value {
+		values = append(values, valuesOf(s.workers.value[i].value.secrets.value)...)
+	}
 	for _, h := range hooks {
 		if h.service == service.Name {
 			values = append(values, valuesOf(h.settings.secrets.value)...)

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"go.yaml.in/yaml/v4"
-
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
@@ -40,7 +38,7 @@ func newService(name string, at position, s serviceSettings) Service {
 	image := s.image.value
 	namesCommit := image.uses("sha", "short_sha")
 	hasDigest := strings.Contains(image.expand(sampleVariables()), "@")
-	moving := image.uses("pr", "id", "branch") && !namesCommit && !hasDigest
+	moving := image.uses("pr", "id", "branch") && !namesCommit && !hasDigest && !s.isBuilt()
 
 	return Service{Name: name, at: at, settings: s, movingTag: moving}
 }
@@ -49,9 +47,12 @@ func newService(name string, at position, s serviceSettings) Service {
 // or in a hook.
 func (service *Service) findReferences(hooks []hook) {
 	s := &service.settings
-	templates := slices.Concat(s.templates(), valuesOf(s.build.value.args.value))
+	templates := append(s.templates(), s.static.value.command.value)
 	for i := range s.sidecars.value {
 		templates = append(templates, s.sidecars.value[i].value.templates()...)
+	}
+	for i := range s.workers.value {
+		templates = append(templates, s.workers.value[i].value.templates()...)
 	}
 	for i := range hooks {
 		if hooks[i].service == service.Name {
@@ -79,7 +80,7 @@ func serviceNamed(services []Service, name string) *Service {
 
 type serviceSettings struct {
 	containerSettings
-	build                      setting[buildSettings]
+	static                     setting[staticSettings]
 	paths                      setting[[]pathPattern]
 	fallback                   setting[string]
 	account                    setting[template]
@@ -93,15 +94,16 @@ type serviceSettings struct {
 	openPaths                  setting[[]spec.PathPattern]
 	vpc                        setting[vpcSettings]
 	sidecars                   setting[[]named[containerSettings]]
+	workers                    setting[[]named[workerSettings]]
 	volumes                    setting[[]named[volumeSettings]]
 }
 
 func serviceTable() table[serviceSettings] {
 	type T = serviceSettings
-	container := containerKeys(func(s *T) *containerSettings { return &s.containerSettings })
+	container := containerKeys(checkEnvName, func(s *T) *containerSettings { return &s.containerSettings })
 	return table[T]{scope: scopeService, check: checkService, keys: append(container,
-		newKey("build", "How to build the image from the pull request's source.",
-			buildValue(), func(s *T) *setting[buildSettings] { return &s.build }),
+		newKey("static", "A static site to build and serve.",
+			staticValue(), func(s *T) *setting[staticSettings] { return &s.static }),
 		newKey("paths", "The files that a pull request must touch for the service to be deployed.",
 			atMost(maxPatterns, listOf(parsedText(parsePathPattern))), func(s *T) *setting[[]pathPattern] { return &s.paths }),
 		newKey("fallback_url", "The address that stands in for the service when paths leaves it out.",
@@ -135,6 +137,8 @@ func serviceTable() table[serviceSettings] {
 		newKey("sidecars", "Containers that run beside the service's own, by name.",
 			atMost(maxSidecars, mapOf(checkSidecarName, object(sidecarTable()))),
 			func(s *T) *setting[[]named[containerSettings]] { return &s.sidecars }),
+		newKey("workers", "Processes that run the service's image beside the service, by name.",
+			workerMap(), func(s *T) *setting[[]named[workerSettings]] { return &s.workers }),
 		newKey("volumes", "Folders in memory that containers can mount, by name.",
 			atMost(maxMounts, mapOf(checkVolumeName, object(volumeTable()))),
 			func(s *T) *setting[[]named[volumeSettings]] { return &s.volumes }),
@@ -142,23 +146,6 @@ func serviceTable() table[serviceSettings] {
 }
 
 func portNumber() valueType[int32] { return integer(1, 65535) }
-
-// arguments reads `command` or `args`. It refuses a whole command line in one string, because no shell
-// runs to split it into words.
-func arguments() valueType[[]template] {
-	list := listOf(freeText())
-	return valueType[[]template]{list.shape, func(d *decoder, f field) ([]template, bool) {
-		switch {
-		case f.node.Kind == yaml.ScalarNode && strings.ContainsAny(f.node.Value, " \t\n"):
-			d.add(f.at(), "%s is not split by a shell; write a list with one item for each word, such as [npm, start]", f.name)
-		case len(f.node.Content) > maxArgs:
-			d.add(f.at(), "%s has more than Cloud Run's limit of %d items; remove some", f.name, maxArgs)
-		default:
-			return list.decode(d, f)
-		}
-		return nil, false
-	}}
-}
 
 // checkEnvName checks the name of an environment variable. Its error does not quote an invalid name,
 // because the author may have written NAME=value with a secret value.
@@ -175,6 +162,14 @@ func checkEnvName(name string) error {
 	return nil
 }
 
+// checkSidecarEnvName also allows PORT, which Cloud Run sets only in the container that takes requests.
+func checkSidecarEnvName(name string) error {
+	if name == portVariable {
+		return nil
+	}
+	return checkEnvName(name)
+}
+
 func parseServiceCPU(text string) (int64, error) {
 	milli, err := parseCPU(text)
 	upToOne := milli >= 80 && milli <= 1000
@@ -185,29 +180,15 @@ func parseServiceCPU(text string) (int64, error) {
 	return milli, err
 }
 
-// memoryRange returns the least and the most memory that Cloud Run allows with an amount of CPU.
-func memoryRange(milliCPU int64) (low, high int64) {
-	switch {
-	case milliCPU < 500:
-		return 128 * mebibyte, 512 * mebibyte
-	case milliCPU < 1000:
-		return 128 * mebibyte, gibibyte
-	case milliCPU <= 2000:
-		return 128 * mebibyte, milliCPU / 1000 * 4 * gibibyte
-	case milliCPU == 4000:
-		return 2 * gibibyte, 16 * gibibyte
-	default:
-		return 4 * gibibyte, milliCPU / 1000 * 4 * gibibyte
-	}
-}
-
 func checkService(d *decoder, at position, s *serviceSettings) {
 	switch {
-	case !s.image.given && !s.build.given:
+	case !s.image.given && !s.build.given && !s.static.given:
 		d.add(at, "this service has no image; add one, such as image: us-docker.pkg.dev/PROJECT/REPOSITORY/NAME:${sha}, "+
 			"or build it from source with build: .")
 	case s.image.valid && s.build.valid:
 		d.add(s.build.at, "a service takes image or build, not both; remove one")
+	case s.static.valid && (s.image.valid || s.build.valid):
+		d.add(s.static.at, "static takes the place of image and build; remove one")
 	}
 	hasPaths := s.paths.valid && len(s.paths.value) > 0
 	if hasPaths && !slices.ContainsFunc(s.paths.value, func(p pathPattern) bool { return !p.negated }) {
@@ -225,22 +206,8 @@ func checkService(d *decoder, at position, s *serviceSettings) {
 	checkSize(d, s)
 	checkContainer(d, &s.containerSettings)
 	checkInstance(d, s)
-}
-
-func checkSize(d *decoder, s *serviceSettings) {
-	cpu, memory := s.cpu.or(defaultMilliCPU), s.memory.or(defaultMemory)
-	if cpu < 1000 && s.concurrency.or(1) > 1 {
-		d.add(s.concurrency.at, "concurrency must be 1 with less than 1 CPU; remove it or raise cpu")
-	}
-	if !s.cpuIdle.or(true) && (cpu < 1000 || memory < 512*mebibyte) {
-		d.add(s.cpuIdle.at, "cpu_idle: false needs at least 1 CPU and 512Mi of memory; remove it or raise them")
-	}
-	low, high := memoryRange(cpu)
-	alreadyReported := s.cpu.invalid() || s.memory.invalid()
-	if !alreadyReported && (memory < low || memory > high) {
-		d.add(s.memory.positionOr(s.cpu.at), "memory is %s, but Cloud Run pairs %s CPU with %s to %s; change memory or cpu",
-			formatMemory(memory), formatCPU(cpu), formatMemory(low), formatMemory(high))
-	}
+	checkWorkers(d, s)
+	checkStaticService(d, s)
 }
 
 type vpcSettings struct {

@@ -22,7 +22,8 @@ const sidecarMilliCPU = 500
 
 func sidecarTable() table[containerSettings] {
 	type T = containerSettings
-	return table[T]{scope: scopeSidecar, check: checkSidecar, keys: containerKeys(func(s *T) *T { return s })}
+	keys := containerKeys(checkSidecarEnvName, func(s *T) *T { return s })
+	return table[T]{scope: scopeSidecar, check: checkSidecar, keys: keys}
 }
 
 type volumeSettings struct {
@@ -57,8 +58,14 @@ func checkVolumeName(name string) error {
 }
 
 func checkSidecar(d *decoder, at position, s *containerSettings) {
-	if !s.image.given {
-		d.add(at, "this sidecar has no image; add one, such as image: redis:8")
+	switch {
+	case !s.image.given && !s.build.given:
+		d.add(at, "this sidecar has no image; add one, such as image: redis:8, or build it from source with build: FOLDER")
+	case s.image.valid && s.build.valid:
+		d.add(s.build.at, "a sidecar takes image or build, not both; remove one")
+	}
+	if s.isBuilt() {
+		checkSidecarPair(&d.problemList, s) // File.MismatchedSidecars reports the others.
 	}
 	checkContainer(d, s)
 	for _, probe := range []*setting[probeSettings]{&s.startup, &s.liveness} {
@@ -74,27 +81,12 @@ func checkSidecar(d *decoder, at position, s *containerSettings) {
 // default.
 func (s *containerSettings) hasStartupProbe() bool { return s.startup.given || s.port.given }
 
-// size returns the total CPU and memory of a service's containers.
-func (s *serviceSettings) size() (milliCPU, memory int64) {
-	milliCPU, memory = s.cpu.or(defaultMilliCPU), s.memory.or(defaultMemory)
-	for i := range s.sidecars.value {
-		sidecar := &s.sidecars.value[i].value
-		milliCPU += sidecar.cpu.or(sidecarMilliCPU)
-		memory += sidecar.memory.or(defaultMemory)
-	}
-	return milliCPU, memory
-}
-
 // checkInstance makes the checks that involve several of a service's containers and volumes.
 func checkInstance(d *decoder, s *serviceSettings) {
 	if s.sidecars.invalid() {
 		return
 	}
 	sidecars := s.sidecars.value
-	if cpu, memory := s.size(); len(sidecars) > 0 && (cpu > maxMilliCPU || memory > maxMemory) {
-		d.add(s.sidecars.at, "the containers have %s CPUs and %s together, and Cloud Run's limit is %s and %s; lower them",
-			formatCPU(cpu), formatMemory(memory), formatCPU(maxMilliCPU), formatMemory(maxMemory))
-	}
 	containers := []*containerSettings{&s.containerSettings}
 	ports := []int32{s.port.or(spec.DefaultPort)}
 	for i := range sidecars {
@@ -110,8 +102,17 @@ func checkInstance(d *decoder, s *serviceSettings) {
 		containers = append(containers, sidecar)
 		ports = append(ports, sidecar.port.value)
 	}
+	for _, name := range s.dependsOn.value {
+		if other := find(sidecars, name); other != nil && s.waitsForMain(&other.value) {
+			d.add(s.dependsOn.at, "depends_on names %s, which waits for %s, so neither could start; remove one dependency",
+				quote(name), spec.MainContainer)
+		}
+	}
 	for _, c := range containers {
 		for _, name := range c.dependsOn.value {
+			if name == spec.MainContainer && c != &s.containerSettings {
+				continue
+			}
 			if other := find(sidecars, name); other == nil {
 				d.add(c.dependsOn.at, "depends_on names %s, which is no sidecar of this service; %s",
 					quote(name), suggestEntry(name, sidecars, "sidecars"))
@@ -124,17 +125,22 @@ func checkInstance(d *decoder, s *serviceSettings) {
 	checkVolumes(d, s, containers)
 }
 
-// waitsFor reports whether the container from depends on the sidecar called name, directly or through
-// other sidecars.
+// waitsFor reports whether the container from depends on the container called name, directly or through
+// sidecars.
 func waitsFor(sidecars []named[containerSettings], from *containerSettings, name string, seen map[string]bool) bool {
 	return slices.ContainsFunc(from.dependsOn.value, func(next string) bool {
 		other := find(sidecars, next)
-		if other == nil || seen[next] {
-			return false
+		if next == name || other == nil || seen[next] {
+			return next == name
 		}
 		seen[next] = true
-		return next == name || waitsFor(sidecars, &other.value, name, seen)
+		return waitsFor(sidecars, &other.value, name, seen)
 	})
+}
+
+// waitsForMain reports whether a sidecar waits for the main container.
+func (s *serviceSettings) waitsForMain(sidecar *containerSettings) bool {
+	return waitsFor(s.sidecars.value, sidecar, spec.MainContainer, map[string]bool{})
 }
 
 func checkVolumes(d *decoder, s *serviceSettings, containers []*containerSettings) {
@@ -175,13 +181,13 @@ func suggestEntry[V any](name string, entries []named[V], key string) string {
 }
 
 // startsAfter returns the sidecars that must start before the main container. These are the ones in
-// depends_on or, without that key, all sidecars that have a startup probe.
+// depends_on or, without that key, all sidecars that have a startup probe and do not wait for it.
 func (s *serviceSettings) startsAfter() (names []string) {
 	if s.dependsOn.given {
 		return sortedSet(s.dependsOn.value)
 	}
 	for i := range s.sidecars.value {
-		if sidecar := &s.sidecars.value[i]; sidecar.value.hasStartupProbe() {
+		if sidecar := &s.sidecars.value[i]; sidecar.value.hasStartupProbe() && !s.waitsForMain(&sidecar.value) {
 			names = append(names, sidecar.name)
 		}
 	}
@@ -190,14 +196,27 @@ func (s *serviceSettings) startsAfter() (names []string) {
 
 func sortedSet(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
 
+func (r *renderer) addSidecars(s *serviceSettings, out *spec.Service) {
+	for i := range s.sidecars.value {
+		entry := &s.sidecars.value[i]
+		out.Sidecars = append(out.Sidecars, r.sidecar(entry))
+		if out.StartupProbe == nil && s.waitsForMain(&entry.value) {
+			// Cloud Run refuses a dependency on a container that has no startup probe of its own.
+			out.StartupProbe = spec.PortProbe(s.port.or(spec.DefaultPort))
+		}
+	}
+}
+
 func (r *renderer) sidecar(entry *named[containerSettings]) spec.Sidecar {
 	s := &entry.value
+	env := r.env(&s.processSettings)
+	port := portOf(env, s.port.value)
 	out := spec.Sidecar{
 		Name:          entry.name,
-		Image:         r.image(s.image.value),
-		Command:       r.texts(s.command.value),
-		Args:          r.texts(s.args.value),
-		Env:           r.env(&s.processSettings),
+		Image:         r.readyImage(s),
+		Command:       r.words(s.command.value, port),
+		Args:          r.words(s.args.value, port),
+		Env:           env,
 		Files:         r.files(s.files.value),
 		MilliCPU:      s.cpu.or(sidecarMilliCPU),
 		MemoryBytes:   s.memory.or(defaultMemory),

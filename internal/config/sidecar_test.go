@@ -81,3 +81,32 @@ func TestParseRefusesBadSidecarsAndMounts(t *testing.T) {
 		{serviceWith("secret_files: {/key: s}"), "4:20 cannot be in /"},
 	})
 }
+
+func TestSidecarStartsAfterTheMainContainer(t *testing.T) {
+	settings := []string{"sidecars:", "  a: {image: a1, port: 1, depends_on: main}",
+		"  b: {image: a1, port: 2, depends_on: a}",
+		"  c: {image: a1, port: 3}", "port: 5000"}
+	s := mustRender(t, serviceWith(settings...), Target{NoPolicy: true}).Services[0].Spec
+	wantEqual(t, "the service's dependencies", s.DependsOn, []string{"c"})
+	wantEqual(t, "the sidecar's dependencies", s.Sidecars[0].DependsOn, []string{"main"})
+	wantEqual(t, "probe", s.StartupProbe, spec.PortProbe(5000))
+
+	settings = append(settings, "startup_probe: {http: {}}")
+	s = mustRender(t, serviceWith(settings...), Target{NoPolicy: true}).Services[0].Spec
+	wantEqual(t, "the file's own probe", s.StartupProbe, &spec.Probe{Kind: spec.ProbeHTTP})
+
+	checkParse(t, [][]string{
+		{serviceWith(append(settings, "depends_on: [b, c]")...), `10:17 "b", which waits for main`},
+		{serviceWith("depends_on: main"), "4:17 no sidecar of this service"},
+	})
+}
+
+func TestSidecarMemoryAgainstItsCPU(t *testing.T) {
+	file := mustParse(t, serviceWith("sidecars: {a: {image: a1, memory: 2Gi}, b: {image: a1, memory: 1Gi}}"))
+	wantProblems(t, file.MismatchedSidecars(), "4:39 pairs 0.5 CPU with 128Mi to 1Gi")
+	wantEqual(t, "no sidecars", mustParse(t, oneService).MismatchedSidecars(), nil)
+	checkParse(t, [][]string{
+		{serviceWith("sidecars: {a: {build: a, memory: 2Gi}}"), "4:38 pairs 0.5 CPU"},
+		{serviceWith("sidecars: {a: {image: a1, build: a}}"), "4:38 not both"},
+	})
+}

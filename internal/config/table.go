@@ -74,7 +74,7 @@ func (s setting[V]) invalid() bool { return s.given && !s.valid }
 // key is one entry in the table of the keys of T.
 type key[T any] struct {
 	property
-	decode func(d *decoder, f field, into *T)
+	decode func(d *decoder, f field, into *T) bool
 	// markMisspelled marks the key as given. It stays invalid unless the file also has the correct
 	// spelling. This prevents a second problem that says the key is missing.
 	markMisspelled func(into *T)
@@ -84,9 +84,10 @@ type key[T any] struct {
 func newKey[T, V any](name, doc string, k valueType[V], in func(*T) *setting[V]) key[T] {
 	return key[T]{
 		property: property{name, doc, k.shape},
-		decode: func(d *decoder, f field, into *T) {
+		decode: func(d *decoder, f field, into *T) bool {
 			value, ok := k.decode(d, f)
 			*in(into) = setting[V]{value, f.at(), true, ok}
+			return ok
 		},
 		markMisspelled: func(into *T) { in(into).given = true },
 	}
@@ -131,6 +132,19 @@ func object[T any](t table[T]) valueType[T] {
 			t.check(d, f.key, &value)
 		}
 		return value, true
+	}}
+}
+
+// objectOrFirstKey is like object, but it also takes a single value, as the value of the table's first key.
+func objectOrFirstKey[T any](t table[T]) valueType[T] {
+	full := object(t)
+	full.shape.short = true
+	return valueType[T]{full.shape, func(d *decoder, f field) (value T, ok bool) {
+		if f.node.Kind != yaml.ScalarNode || isNull(f.node) {
+			return full.decode(d, f)
+		}
+		ok = t.keys[0].decode(d, f, &value)
+		return value, ok
 	}}
 }
 

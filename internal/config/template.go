@@ -1,8 +1,10 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 )
@@ -62,12 +64,16 @@ func split(text string) ([]part, error) {
 type template struct {
 	at    position
 	parts []part
+	// shell says that the text is a line for a shell to run.
+	shell bool
 }
 
 // variables holds the values of one pull request, as one service sees them.
 type variables struct {
 	sha, pr, id, repo, branch, url string
 	urls                           map[string]string
+	// port is set only for `command` and `args`.
+	port string
 }
 
 // sampleVariables returns example values, so that Parse can check the form of a value that has
@@ -77,7 +83,7 @@ func sampleVariables() *variables {
 }
 
 func variableNames() []string {
-	return []string{"sha", "short_sha", "pr", "id", "repo", "branch", "url"}
+	return []string{"sha", "short_sha", "pr", "id", "repo", "branch", "url", "host"}
 }
 
 func (v *variables) value(p part) string {
@@ -99,15 +105,34 @@ func (v *variables) value(p part) string {
 		return v.branch
 	case "url":
 		return v.url
+	case "host":
+		return hostOf(v.url)
+	case portVariable, optionalPortVariable:
+		return cmp.Or(v.port, optionalPortVariable)
 	}
 	service, _ := serviceIn(p.text)
+	if strings.HasSuffix(p.text, ".host") {
+		return hostOf(v.urls[service])
+	}
 	return v.urls[service]
 }
 
-// serviceIn returns the NAME of services.NAME.url.
+// hostOf returns an address's host name, without a port. It does not read the path, which may be long.
+func hostOf(address string) string {
+	_, host, _ := strings.Cut(address, "://")
+	if end := strings.IndexAny(host, "/?#"); end >= 0 {
+		host = host[:end]
+	}
+	return (&url.URL{Host: host}).Hostname()
+}
+
+// serviceIn returns the NAME of services.NAME.url or services.NAME.host.
 func serviceIn(variable string) (string, bool) {
 	rest, prefixed := strings.CutPrefix(variable, "services.")
 	service, suffixed := strings.CutSuffix(rest, ".url")
+	if !suffixed {
+		service, suffixed = strings.CutSuffix(rest, ".host")
+	}
 	return service, prefixed && suffixed
 }
 
@@ -135,7 +160,7 @@ func (t template) uses(names ...string) bool {
 	return slices.ContainsFunc(t.parts, func(p part) bool { return p.variable && slices.Contains(names, p.text) })
 }
 
-// services returns the services whose URL the template names.
+// services returns the services whose URL or host the template names.
 func (t template) services() []string {
 	var names []string
 	for _, p := range t.parts {
@@ -150,7 +175,7 @@ func (t template) services() []string {
 // variables, never the rest of the text.
 func (d *decoder) template(f field, text string) (template, bool) {
 	if parts, known := d.parts[text]; known {
-		return template{f.at(), parts}, true
+		return template{at: f.at(), parts: parts}, true
 	}
 	parts, err := split(text)
 	if err != nil {
@@ -159,13 +184,7 @@ func (d *decoder) template(f field, text string) (template, bool) {
 	}
 	ok := true
 	for _, p := range parts {
-		if !p.variable || d.full() {
-			continue
-		}
-		if err := d.checkVariable(p.text); err != nil {
-			d.add(f.at(), "%s: %v", f.name, err)
-			ok = false
-		}
+		ok = d.checkPart(f, p) && ok
 	}
 	if ok {
 		if d.parts == nil {
@@ -173,7 +192,19 @@ func (d *decoder) template(f field, text string) (template, bool) {
 		}
 		d.parts[text] = parts
 	}
-	return template{f.at(), parts}, ok
+	return template{at: f.at(), parts: parts}, ok
+}
+
+// checkPart reports a problem, and returns false, if p is an unknown variable.
+func (d *decoder) checkPart(f field, p part) bool {
+	if !p.variable || d.full() {
+		return true
+	}
+	err := d.checkVariable(p.text)
+	if err != nil {
+		d.add(f.at(), "%s: %v", f.name, err)
+	}
+	return err == nil
 }
 
 func (d *decoder) checkVariable(name string) error {
@@ -185,11 +216,16 @@ func (d *decoder) checkVariable(name string) error {
 		return errors.New("${{ ... }} belongs to GitHub Actions; write a variable such as ${sha}, or $${ for a literal ${")
 	case !consistsOf(name, maxQuoted, upperCase+"_.-"):
 		return errors.New("${...} must hold only the name of a variable; write $${ for a literal ${")
+	case name == portVariable:
+		return errors.New("${PORT} works only in command and args; write the port's number")
 	case isURL:
 		return fmt.Errorf("${%s} names no service of this file; %s", name, suggest(service, d.services))
 	}
-	known := append(variableNames(), "services.NAME.url")
-	if best := closest(name, known); best != "" {
+	known := append(variableNames(), "services.NAME.url", "services.NAME.host")
+	switch best := closest(name, known); {
+	case best != "" && isShellVariable(name):
+		return fmt.Errorf("unknown variable ${%s}; did you mean ${%s}? If not, write $${ for a literal ${", name, best)
+	case best != "":
 		return fmt.Errorf("unknown variable ${%s}; did you mean ${%s}?", name, best)
 	}
 	return fmt.Errorf("unknown variable ${%s}; use %s, or write $${ for a literal ${", name, oneOf(known))
@@ -198,16 +234,34 @@ func (d *decoder) checkVariable(name string) error {
 // freeText reads text that is kept as typed, and may use any variable.
 func freeText() valueType[template] {
 	return valueType[template]{shape{form: formText}, func(d *decoder, f field) (template, bool) {
-		text, ok := d.rawText(f)
-		switch {
-		case !ok:
-		case strings.ContainsRune(text, 0):
-			d.add(f.at(), "%s has a NUL character; remove it", f.name)
-		default:
-			return d.template(f, text)
+		text, ok := d.textWithoutNUL(f)
+		if !ok {
+			return template{}, false
 		}
-		return template{}, false
+		return d.template(f, text)
 	}}
+}
+
+// freeParts reads text as freeText does, but leaves the check of its variables to the caller.
+func (d *decoder) freeParts(f field) ([]part, bool) {
+	text, ok := d.textWithoutNUL(f)
+	if !ok {
+		return nil, false
+	}
+	parts, err := split(text)
+	if err != nil {
+		d.add(f.at(), "%s: %v", f.name, err)
+	}
+	return parts, err == nil
+}
+
+func (d *decoder) textWithoutNUL(f field) (string, bool) {
+	text, ok := d.rawText(f)
+	if ok && strings.ContainsRune(text, 0) {
+		d.add(f.at(), "%s has a NUL character; remove it", f.name)
+		return "", false
+	}
+	return text, ok
 }
 
 // nameText reads the name of a cloud resource. It calls check with sample values filled in. So Parse
@@ -222,7 +276,7 @@ func nameText(check func(t template, sample string) error) valueType[template] {
 		if !ok {
 			return t, false
 		}
-		if t.uses("url") || t.services() != nil {
+		if t.uses("url", "host") || t.services() != nil {
 			d.add(f.at(), "%s cannot hold a URL variable; use one such as ${pr} or ${sha}", f.name)
 			return t, false
 		}

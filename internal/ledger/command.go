@@ -81,6 +81,12 @@ const commentPrefix = "comment-"
 // CommentID returns the id of the command in a comment.
 func CommentID(comment int64) string { return commentPrefix + strconv.FormatInt(comment, 10) }
 
+// CommentOf returns the comment in a command's id, or 0 if the command was in no comment.
+func CommentOf(id string) int64 {
+	comment, _ := strconv.ParseInt(strings.TrimPrefix(id, commentPrefix), 10, 64)
+	return comment
+}
+
 // maxDone is how many commands are remembered by id. It is more than an inbox holds.
 const maxDone = 200
 
@@ -88,9 +94,7 @@ const maxDone = 200
 func (c *Controls) MarkDone(command Command) {
 	excess := max(0, len(c.Done)+1-maxDone)
 	for _, id := range c.Done[:excess] {
-		if comment, err := strconv.ParseInt(strings.TrimPrefix(id, commentPrefix), 10, 64); err == nil {
-			c.Forgotten = max(c.Forgotten, comment)
-		}
+		c.Forgotten = max(c.Forgotten, CommentOf(id))
 	}
 	c.Done = append(slices.Clip(c.Done[excess:]), command.ID)
 }

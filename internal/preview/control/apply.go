@@ -148,6 +148,9 @@ func applyCommand(
 	case ledger.VerbDestroy:
 		stop(rec)
 	case ledger.VerbReset:
+		if command.Before(ledger.CommentOf(controls.Reset)) {
+			return "" // A later reset was delivered first. What was entered since then stays.
+		}
 		controls.Reset = command.ID
 		rec.BeginAttempt(command.ID, now)
 	case ledger.VerbShare:

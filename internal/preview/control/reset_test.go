@@ -53,3 +53,16 @@ func TestReset(t *testing.T) {
 		}
 	}
 }
+
+func TestAResetThatArrivesAfterALaterOneDropsNothing(t *testing.T) {
+	rec := openRecord()
+	rec.State, rec.Databases, rec.Controls.Reset = ledger.Ready, []ledger.Database{{Name: "main"}}, ledger.CommentID(11)
+	before := rec.Clone()
+	late := ledger.Command{ID: ledger.CommentID(10), Verb: ledger.VerbReset, Actor: ledger.ActorCommenter, Comment: 10}
+	if reply := applyCommand(rec, late, true, true, noon()); reply != "" {
+		t.Errorf("the reply is %q", reply)
+	}
+	if diff := cmp.Diff(before.Preview, rec.Preview); diff != "" {
+		t.Errorf("the record changed:\n%s", diff)
+	}
+}

@@ -69,7 +69,7 @@ func checkRoutes(d *decoder, routes []named[string], services []Service) {
 
 // access returns the service's access setting, or the default if the file gives none. It reports a
 // setting that the policy or the operator's setup does not allow.
-func (r *renderer) access(service *Service) spec.Access {
+func (r *renderer) access(f *File, service *Service) spec.Access {
 	s := &service.settings
 	public, gateway := r.rule.public.or(true), r.target.Gateway.Enabled
 	switch {
@@ -80,8 +80,9 @@ func (r *renderer) access(service *Service) spec.Access {
 			noGateway)
 	}
 	// Anyone with a GitHub account can read a public repository. So sign-in is no default there, unless
-	// the operator chose separate gateways, for which it always was.
-	signsIn := gateway && (r.target.Private || r.target.Gateway.AllowSeparate || r.target.Gateway.HasSeparate)
+	// the file asks for the guard with routes, or the operator chose separate gateways.
+	chosen := len(f.routes.value) > 0 || r.target.Gateway.AllowSeparate || r.target.Gateway.HasSeparate
+	signsIn := gateway && (r.target.Private || chosen)
 	switch {
 	case s.access.given:
 		return s.access.value

@@ -139,7 +139,7 @@ func (f *File) Render(t Target) (Plan, error) {
 		if s := &f.Services[i]; t.deploys(s.Name) {
 			plan.Services = append(plan.Services, Planned{
 				Name:      s.Name,
-				Spec:      spec.Service{Access: r.access(s)},
+				Spec:      spec.Service{Access: r.access(f, s)},
 				MovingTag: s.movingTag,
 			})
 			if plan.Primary == "" || s.Name == f.Primary {

@@ -105,6 +105,8 @@ type Profile struct {
 	Ingress spec.Ingress `json:"ingress,omitempty"`
 	// ChosePublic means that it was public although its repository was private.
 	ChosePublic bool `json:"chosePublic,omitempty"`
+	// InPublicRepository means that its repository was public when its access was decided.
+	InPublicRepository bool `json:"inPublicRepository,omitempty"`
 	// RunsHooks means that a hook uses its image.
 	RunsHooks bool `json:"runsHooks,omitempty"`
 	// HasViewers means that the policy names who may open it.

@@ -122,8 +122,8 @@ func (k configKind) namesReviewers() bool {
 // asksToSignIn reports whether the config's services are for reviewers only.
 func (k configKind) asksToSignIn(r rules, repo *repository) bool {
 	namesAccess := k == private || k == public || k == behindIAP
-	// In a public repository, sign-in is the default only where separate gateways are allowed.
-	isDefault := repo.Private || r.noPublic && !r.noSeparate
+	// In a public repository, sign-in is the default only with routes, or where separate gateways are allowed.
+	isDefault := repo.Private || r.noPublic && (k == routed || !r.noSeparate)
 	return k.namesReviewers() || !namesAccess && isDefault
 }
 

@@ -106,6 +106,7 @@ func (d *deployment) describeServices() {
 		before := s.Profile
 		s.Profile, s.Route = plan.Profile(planned.Spec, d.goal.Rule), d.goal.RouteTo(s.Name)
 		s.Profile.ChosePublic = planned.Spec.Access == spec.AccessPublic && d.rec.Pull.Private
+		s.Profile.InPublicRepository = !d.rec.Pull.Private
 		if d.staysPublic(s) {
 			s.Profile.Access = spec.AccessPublic
 			s.Profile.ChosePublic = s.Profile.ChosePublic || before.ChosePublic

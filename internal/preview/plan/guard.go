@@ -28,7 +28,8 @@ func gatewayTarget(names Names) config.GatewayTarget {
 		s := &rec.Services[i]
 		// A push that left the spec as it was is ready without a write.
 		isDeployed := s.Attempt == rec.Attempt.Seq && (s.Accepted || s.State == ledger.Ready)
-		if isDeployed && s.Profile.Access == spec.AccessPrivate {
+		// A repository that is made private gets sign-in at once.
+		if isDeployed && s.Profile.Access == spec.AccessPrivate && !s.Profile.InPublicRepository {
 			target.KeepPrivate = append(target.KeepPrivate, s.Name)
 		}
 	}

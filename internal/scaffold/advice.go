@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/previewbot/previewbot/internal/config"
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 // addAdvice adds a note for each setting in the draft that the author should review.
@@ -48,7 +49,13 @@ func (s *service) addAdvice(m mapping) {
 }
 
 func (s *service) addContainerAdvice(c *container, m mapping) {
-	if c.sidecar != "" {
+	if !s.live {
+		s.notePlaceholders(c, m)
+	}
+	if c.sidecar != "" && isBareName(c.image) {
+		s.noteReview(c.key("image"), "every pull request gets "+c.image+" from Docker Hub; "+
+			"if Skaffold or Cloud Deploy replaces that name, replace image with build")
+	} else if c.sidecar != "" {
 		s.noteReview(c.key("image"), "every pull request gets "+c.image+
 			", which the policy's registries must allow; if CI pushes it for each commit, end it in :${sha}")
 	}
@@ -70,8 +77,8 @@ func (s *service) addContainerAdvice(c *container, m mapping) {
 	}
 }
 
-// checkLimits adds a note for each value that the default policy would refuse. It also adds a note if
-// less than 1 CPU lowers the concurrency to 1.
+// checkLimits adds a note for each value that the default policy would refuse. It also keeps
+// the source's concurrency.
 func (s *service) checkLimits(m mapping) {
 	for _, keys := range [][]string{{"cpu", "memory"}, {"max_instances"}} {
 		_, file, err := parse(singleService(s.name, sizeSettings(m, keys)))
@@ -88,10 +95,26 @@ func (s *service) checkLimits(m mapping) {
 		if err != nil {
 			continue
 		}
-		if plan.Services[0].Spec.Concurrency == 1 && s.concurrency == serverConcurrency {
-			s.noteDropped("concurrency",
-				"it is 1 when the service's own container has less than 1 CPU; raise cpu to keep "+serverConcurrency)
-		}
+		s.keepConcurrency(m, &plan.Services[0].Spec)
+	}
+}
+
+// keepConcurrency writes Cloud Run's default concurrency where the source has it and preview.yaml's
+// default is 1. That is so if the main container has less than 1 CPU, and all containers together have 1.
+func (s *service) keepConcurrency(m mapping, sized *spec.Service) {
+	if sized.Concurrency != 1 || omitDefault(s.concurrency, serverConcurrency, "0") != "" {
+		return
+	}
+	milliCPU := sized.MilliCPU
+	for _, sidecar := range sized.Sidecars {
+		milliCPU += sidecar.MilliCPU
+	}
+	if milliCPU >= 1000 {
+		entry := newMapping()
+		entry.addUnquoted("concurrency", serverConcurrency)
+		m.Content = slices.Insert(m.Content, m.index("sidecars"), entry.Content...)
+	} else if s.concurrency == serverConcurrency {
+		s.noteDropped("concurrency", "it is 1 when an instance has less than 1 CPU; raise cpu to keep "+serverConcurrency)
 	}
 }
 

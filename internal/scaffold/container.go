@@ -66,7 +66,8 @@ func (s *service) readContainers(containers *field, secret func(variable *field)
 			s.sidecars = append(s.sidecars, s.readContainer(f, secret))
 		default:
 			s.dropField(f, fmt.Sprintf("the image of the sidecar %q is missing, "+
-				"a placeholder or one that preview.yaml refuses; add it under sidecars with another", f.at("name").text()))
+				"a placeholder or one that preview.yaml refuses; add it under sidecars with another, or with build",
+				f.at("name").text()))
 		}
 	}
 	s.nameSidecars()

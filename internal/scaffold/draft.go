@@ -3,7 +3,6 @@ package scaffold
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"go.yaml.in/yaml/v4"
 
@@ -14,6 +13,9 @@ func draft(services []*service, notes []Note, r Request) (*Draft, error) {
 	all := newMapping()
 	for _, s := range services {
 		s.rename(r.Name)
+	}
+	chooseContexts(services)
+	for _, s := range services {
 		if all.has(s.name) {
 			return nil, fmt.Errorf("two services are called %s in the config; "+
 				"convert one at a time, choosing it with --name and its name in the source", s.name)
@@ -42,35 +44,6 @@ func draft(services []*service, notes []Note, r Request) (*Draft, error) {
 		return nil, invalidDraftError(err)
 	}
 	return &Draft{Text: text, Notes: notes}, nil
-}
-
-// imageSettings returns a service's settings with only `image` or `build` set.
-func (s *service) imageSettings(image string) (mapping, error) {
-	m := newMapping()
-	if image != "" {
-		if strings.HasSuffix(image, ":") {
-			return m, errors.New("--image ends in a colon; put it in single quotes, so that the shell leaves ${sha} alone")
-		}
-		if !strings.Contains(image, "${") {
-			s.noteReview("image",
-				"it has no variable, so every pull request gets the same one; end it in :${sha} if CI pushes one for each commit")
-		}
-		m.add("image", scalar(image))
-		return m, nil
-	}
-	if s.converted {
-		repository := repositoryOf(s.main.image)
-		image = repository + ":${sha}"
-		if validImage(scalar(image)) && !strings.Contains(repository, "$") {
-			m.add("image", scalar(image))
-			s.noteReview("image",
-				"CI must push "+image+" for each pull request's head commit, and the policy's registries must allow it")
-			return m, nil
-		}
-		s.noteDropped("image", "it is missing or a placeholder, so Previewbot builds the image; or name one with --image")
-	}
-	m.add("build", newMapping().Node)
-	return m, nil
 }
 
 func validImage(image *yaml.Node) bool {

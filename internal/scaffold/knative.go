@@ -68,6 +68,7 @@ func (s *service) readKnative(object *field) {
 		s.network, s.subnet = all[0].at("network").text(), all[0].at("subnetwork").text()
 	}
 	s.readTraffic(object.at("spec", "traffic"), template.at("metadata", "name"))
+	s.readSourceBuild(outer, nil)
 	template.at("metadata").skip("creationTimestamp")
 	skipSystemMetadata(template.at("metadata"))
 }

@@ -85,6 +85,7 @@ func flatten(docs []*field) []*field {
 func skipSystemMetadata(owner *field) {
 	for _, group := range []*field{owner.at("labels"), owner.at("annotations")} {
 		group.skip("cloud.googleapis.com/location", "managed-by-cnrm",
+			"gcb-build-id", "gcb-trigger-id", "gcb-trigger-region",
 			runPrefix+"client-name", runPrefix+"client-version", runPrefix+"ingress-status", runPrefix+"operation-id",
 			runPrefix+"urls", runPrefix+"startupProbeType", runPrefix+"satisfiesPzs", runPrefix+"launch-stage")
 		if group == nil {

@@ -10,6 +10,11 @@ type service struct {
 	// volumes holds the size of each in-memory volume, by name.
 	volumes []pair
 
+	// builtImage is the image that Google last built from the source's code, if any.
+	builtImage string
+	// context is the folder to build, or empty for the repository's root.
+	context string
+
 	cloudSQL                           []string
 	concurrency, timeout               string
 	cpuAlways, cpuBoost                bool
@@ -20,8 +25,10 @@ type service struct {
 
 	// converted is false for a service that has no source.
 	converted bool
-	notes     []Note
-	err       error
+	// live is true for a service that runs. Its values are real, whatever they look like.
+	live  bool
+	notes []Note
+	err   error
 }
 
 type pair struct{ name, value string }

@@ -55,7 +55,7 @@ func (s *service) addDependencies(m mapping) {
 		}
 		list := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
 		written.add("depends_on", list)
-		for _, name := range slices.Compact(slices.Sorted(slices.Values(c.dependsOn))) {
+		for _, name := range sortedSet(c.dependsOn) {
 			if cause := s.addDependency(m, list, name); cause != "" {
 				s.noteDropped(c.key("depends_on")+"."+name, cause)
 			}
@@ -70,14 +70,12 @@ func (s *service) addDependencies(m mapping) {
 // addDependency adds a container to one of m's depends_on lists. If that is not possible, it returns
 // the reason.
 func (s *service) addDependency(m mapping, list *yaml.Node, sourceName string) (cause string) {
-	if sourceName == s.main.sourceName {
-		return "only a sidecar can be waited for, and this is the container that takes requests"
-	}
-	i := slices.IndexFunc(s.sidecars, func(c *container) bool { return c.sourceName == sourceName })
-	if i < 0 || s.sidecars[i].settingsIn(m).Node == nil {
+	all := s.containers()
+	i := slices.IndexFunc(all, func(c *container) bool { return c.sourceName == sourceName })
+	if i < 0 || all[i].settingsIn(m).Node == nil {
 		return "the preview has no such sidecar to wait for"
 	}
-	list.Content = append(list.Content, scalar(s.sidecars[i].sidecar))
+	list.Content = append(list.Content, scalar(cmp.Or(all[i].sidecar, spec.MainContainer)))
 	var problems config.Problems
 	if _, _, err := parse(singleService(s.name, m)); errors.As(err, &problems) {
 		list.Content = list.Content[:len(list.Content)-1]

@@ -62,21 +62,22 @@ func TestEverySourceGivesTheSameSidecarsAndVolumes(t *testing.T) {
 		"sidecars.proxy.secret_files./etc/tls/new.pem", "sidecars.proxy.secret_files./etc/tls/old.pem",
 		"sidecars.proxy.secrets.UPSTREAM",
 	}
+	placeholder := []string{"sidecars.proxy.args"} // Only a file can be a template.
 	for _, c := range []struct {
 		draft            *Draft
 		dropped, guessed []string
 	}{
 		{convertLive(t, sample(t, "sidecars-live.json")), []string{"template.volumes[0]"}, nil},
-		{convert(t, sample(t, "sidecars-knative.yaml")), []string{"spec.template.spec.volumes[0]"}, nil},
+		{convert(t, sample(t, "sidecars-knative.yaml")), []string{"spec.template.spec.volumes[0]"}, placeholder},
 		{
 			convert(t, sample(t, "sidecars-runservice.yaml")),
 			[]string{"SecretManagerSecret settings", "spec.template.volumes[0]"},
-			[]string{"spec.template.volumes[2].secret.secretRef"},
+			append([]string{"spec.template.volumes[2].secret.secretRef"}, placeholder...),
 		},
 	} {
 		equal(t, deployed(t, c.draft), want)
 		equal(t, subjects(c.draft, true), c.dropped)
-		equal(t, subjects(c.draft, false), slices.Concat(checks, c.guessed))
+		equal(t, subjects(c.draft, false), slices.Sorted(slices.Values(slices.Concat(checks, c.guessed))))
 	}
 }
 
@@ -98,7 +99,9 @@ func TestStartOrder(t *testing.T) {
 			[]string{"depends_on.logs", "sidecars.logs.startup_probe"}},
 		{"a sidecar that is left out", `{"app":["logs"]}`, db + "{name: logs, image: $IMAGE}", nil,
 			[]string{"depends_on.logs", "spec.template.spec.containers[2]"}},
-		{"on the service", `{"db":["app"]}`, db, nil, []string{"sidecars.db.depends_on.app"}},
+		{"on the service", `{"db":["app"]}`, db, nil, nil},
+		{"a cycle through the service", `{"app":["db"],"db":["app"]}`, db, []string{"db"},
+			[]string{"sidecars.db.depends_on.app"}},
 		{"a cycle", `{"db":["cache"],"cache":["db"]}`, db + cache, nil, []string{"sidecars.cache.depends_on.db"}},
 		{"a changed name", `{"app":["main"]}`, strings.Replace(db, "db", "main", 1), []string{"main-2"}, nil},
 		{"of an unknown container", `{"web":["db"]}`, db, nil, []string{annotation + ".web"}},
@@ -190,7 +193,8 @@ func TestWhatHoldsForAWholeInstanceIsListed(t *testing.T) {
    "volumeMounts": [{"name": "cloudsql", "mountPath": "/cloudsql"}]}],
   "volumes": [{"name": "cloudsql", "cloudSqlInstance": {"instances": ["acme-uat:us-central1:main"]}}]}}`)
 	equal(t, deployed(t, d).CloudSQL, []string{"acme-uat:us-central1:main"})
+	equal(t, deployed(t, d).Concurrency, 80)
 	const sidecar = "template.containers[1]."
-	equal(t, subjects(d, true), []string{"concurrency", sidecar + "resources.cpuIdle",
+	equal(t, subjects(d, true), []string{sidecar + "resources.cpuIdle",
 		sidecar + "resources.startupCpuBoost", sidecar + "volumeMounts[0]"})
 }

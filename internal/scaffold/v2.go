@@ -31,7 +31,7 @@ func readLive(ref spec.Ref, data []byte) ([]*service, []Note, error) {
 		return nil, nil, err
 	}
 	budget := math.MaxInt // JSON has no aliases.
-	root, s := newField(nil, "", value, &budget), &service{name: ref.Name}
+	root, s := newField(nil, "", value, &budget), &service{name: ref.Name, live: true}
 	resources := v2Reader{service: s}.read(root)
 	// The API omits a field whose value is false.
 	s.cpuAlways = resources != nil && !resources.at("cpuIdle").isTrue()
@@ -112,6 +112,7 @@ func (v v2Reader) read(root *field) *field {
 	v.readVolumes(template.at("volumes"), v.secret)
 	v.readTraffic(root.at("traffic"), template.at("revision"))
 
+	v.readSourceBuild(root.at("annotations"), root.at("buildConfig"))
 	root.at("scaling", "scalingMode").accept("AUTOMATIC")
 	root.at("sshEnabled").isFalse()
 	template.at("sessionAffinity").isFalse()

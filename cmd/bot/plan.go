@@ -9,8 +9,8 @@ import (
 )
 
 type planCmd struct {
-	File    string `arg:"" help:"The config, such as .github/preview.yaml."`
-	Policy  string `placeholder:"PATH" help:"Hold the config against this policy. Without it, no policy applies."`
+	File    string `arg:"" optional:"" help:"The config. The default is this repository's .github/preview.yaml."`
+	Policy  string `placeholder:"PATH" help:"Hold the config against this policy. Without it, the default policy only gives warnings."`
 	Repo    string `default:"acme/shop" placeholder:"OWNER/NAME" help:"The sample's repository, which chooses the policy's rule."`
 	Project string `default:"acme-previews" placeholder:"ID" help:"The sample's project."`
 	Public  bool   `help:"Take the repository to be public."`
@@ -21,12 +21,17 @@ func (c *planCmd) Run() error {
 	if err != nil {
 		return err
 	}
+	if c.File == "" {
+		if c.File, err = operator.FindConfig("."); err != nil {
+			return err
+		}
+	}
 	data, err := settings.ReadConfig(c.File)
 	if err != nil {
 		return err
 	}
-	wanted, err := operator.Plan(c.File, data,
-		operator.Sample{Repository: c.Repo, Project: c.Project, Public: c.Public, Policy: policy})
+	sample := operator.Sample{Repository: c.Repo, Project: c.Project, Public: c.Public, Policy: policy}
+	wanted, err := operator.Plan(c.File, data, sample)
 	if err != nil {
 		return err
 	}
@@ -35,5 +40,10 @@ func (c *planCmd) Run() error {
 		return err
 	}
 	_, err = fmt.Fprintf(stdout(), "%s\n", text)
+	// The warnings come last, so that the JSON does not scroll them out of sight.
+	for _, warning := range operator.Warnings(c.File, data, sample) {
+		warning.Cause = "warning: " + warning.Cause
+		fmt.Fprintln(stderr(), warning)
+	}
 	return err
 }

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/previewbot/previewbot/internal/config"
@@ -26,40 +27,84 @@ func Plan(path string, data []byte, sample Sample) ([]spec.Wanted, error) {
 	if err != nil {
 		return nil, err
 	}
-	place := spec.Place{Project: sample.Project, Number: "123456789012", Region: "us-central1"}
+	target, wanted := sample.target(file)
+	plan, err := file.Render(target)
+	if err != nil {
+		return nil, err
+	}
+	buildEnv := spec.BuildEnv{Place: sample.place(), Account: sample.account(target.Rule.BuildAccount, "preview-build")}
+	for i, planned := range plan.Services {
+		wanted[i].Spec = withPlaceholders(planned, spec.ImagePath(buildEnv.Image(wanted[i].Marks)))
+	}
+	return wanted, nil
+}
+
+// withPlaceholders returns a service in which each image that would be built has a made-up tag.
+func withPlaceholders(planned config.Planned, repository string) spec.Service {
+	service := planned.Spec
+	if planned.Build != nil {
+		service.Image = repository + ":to-be-built"
+	}
+	for i := range service.Sidecars {
+		switch sidecar := &service.Sidecars[i]; {
+		case slices.Contains(planned.Workers, sidecar.Name):
+			sidecar.Image = service.Image
+		case planned.SidecarBuilds[sidecar.Name] != nil:
+			sidecar.Image = repository + ":" + sidecar.Name + "-to-be-built"
+		}
+	}
+	return service
+}
+
+// Warnings returns what is likely to fail later in a config that Plan accepts. If the config is in a
+// repository, Warnings also looks at the files that the config names.
+func Warnings(path string, data []byte, sample Sample) config.Problems {
+	file, err := config.Parse(path, data)
+	if err != nil {
+		return nil
+	}
+	target, _ := sample.target(file)
+	files := openCheckout(path)
+	if files == nil {
+		return file.Warnings(target, nil)
+	}
+	defer files.Close()
+	return file.Warnings(target, files)
+}
+
+func (s Sample) place() spec.Place {
+	return spec.Place{Project: s.Project, Number: "123456789012", Region: "us-central1"}
+}
+
+// account returns the rule's account, or else the sample project's account with this name.
+func (s Sample) account(ofRule, name string) string {
+	return cmp.Or(ofRule, name+"@"+s.Project+".iam.gserviceaccount.com")
+}
+
+// target returns the sample as a target for a file, and the file's services with no specs yet.
+func (s Sample) target(file *config.File) (config.Target, []spec.Wanted) {
+	place := s.place()
 	naming := plan.Naming{Place: place, NameTemplate: plan.DefaultNameTemplate}
 	owner := spec.Owner{App: 1, Repo: 1, Number: 69}
-	rule := sample.Policy.Rule(sample.Repository)
-	accountDomain := "@" + place.Project + ".iam.gserviceaccount.com"
+	rule := s.Policy.Rule(s.Repository)
 	target := config.Target{
 		Project: place.Project, ProjectNumber: place.Number, Region: place.Region,
-		Rule: rule, NoPolicy: sample.Policy == nil,
-		Account: cmp.Or(rule.RuntimeAccount, "preview-runtime"+accountDomain), Private: !sample.Public,
-		SHA: strings.Repeat("0123456789abcdef", 3)[:40], Repo: sample.Repository, Branch: "feature/sample",
+		Rule: rule, NoPolicy: s.Policy == nil,
+		Account: s.account(rule.RuntimeAccount, "preview-runtime"), Private: !s.Public,
+		SHA: strings.Repeat("0123456789abcdef", 3)[:40], Repo: s.Repository, Branch: "feature/sample",
 		ID: owner.ID(), Number: owner.Number, URLs: map[string]string{},
 	}
 	if file.PerPreviewIdentity {
 		target.Account = place.AccountEmail(owner, 0)
 	}
 	target.Gateway.Enabled = file.AsksForGateway()
-	buildEnv := spec.BuildEnv{Place: place, Account: cmp.Or(rule.BuildAccount, "preview-build"+accountDomain)}
 	wanted := make([]spec.Wanted, len(file.Services))
 	for i, service := range file.Services {
-		subject := plan.Subject{Marks: owner.Mark(service.Name), Repository: sample.Repository}
+		subject := plan.Subject{Marks: owner.Mark(service.Name), Repository: s.Repository}
 		name, _ := naming.Name(subject, 0)
 		ref := spec.Ref{Project: place.Project, Region: place.Region, Name: name}
 		wanted[i] = spec.Wanted{Ref: ref, Marks: subject.Marks}
 		target.URLs[service.Name] = naming.URL(subject, name)
 	}
-	plan, err := file.Render(target)
-	if err != nil {
-		return nil, err
-	}
-	for i, planned := range plan.Services {
-		wanted[i].Spec = planned.Spec
-		if planned.Build != nil {
-			wanted[i].Spec.Image = spec.ImagePath(buildEnv.Image(wanted[i].Marks)) + ":to-be-built"
-		}
-	}
-	return wanted, nil
+	return target, wanted
 }

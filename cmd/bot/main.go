@@ -13,13 +13,14 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/previewbot/previewbot/internal/operator"
 	"github.com/previewbot/previewbot/internal/settings"
 	"github.com/previewbot/previewbot/internal/terminal"
 )
 
 type commands struct {
 	Serve serveCmd `cmd:"" help:"Run the GitHub App."`
-	Init  initCmd  `cmd:"" help:"Write .github/preview.yaml, from nothing or from a Cloud Run service."`
+	Init  initCmd  `cmd:"" help:"Write .github/preview.yaml, from the repository's files or from a Cloud Run service."`
 	Plan  planCmd  `cmd:"" help:"Check a preview.yaml and print the Cloud Run services that it gives. Needs no settings or network."`
 	List  listCmd  `cmd:"" help:"List the previews in the ledger."`
 	Try   tryCmd   `cmd:"" help:"Build and serve a folder's preview on this machine, with docker or podman."`
@@ -38,6 +39,11 @@ type commands struct {
 
 	Gateway gatewayCmd `cmd:"" help:"Run the gateway of one preview. The bot deploys it."`
 
+	Help       helpCmd       `cmd:"" help:"Describe a command."`
+	Completion completionCmd `cmd:"" help:"Print the script that gives a shell completion."`
+
+	PrintVersion kong.VersionFlag `name:"version" help:"Print the version."`
+
 	DemoContainer demoContainerCmd `cmd:"" hidden:""`
 }
 
@@ -45,6 +51,16 @@ type commands struct {
 // request, a config or another system.
 func stdout() io.Writer { return terminal.Writer(os.Stdout) }
 func stderr() io.Writer { return terminal.Writer(os.Stderr) }
+
+func newParser() *kong.Kong {
+	return kong.Must(&commands{},
+		kong.Name("bot"),
+		kong.Description("Previewbot gives every pull request its own Cloud Run services, and removes them when it closes."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Vars{"version": operator.VersionOf(version).String()},
+		settings.DeferParseErrors(),
+	)
+}
 
 func main() {
 	// A variable that is set to nothing, as templates often leave them, means
@@ -54,18 +70,16 @@ func main() {
 			_ = os.Unsetenv(name)
 		}
 	}
+	parser := newParser()
+	answerCompletion(parser)
 	if len(os.Args) == 1 {
 		os.Args = append(os.Args, "--help")
 	}
+	command, err := parser.Parse(os.Args[1:])
+	parser.FatalIfErrorf(err)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	command := kong.Parse(&commands{},
-		kong.Name("bot"),
-		kong.Description("Previewbot gives every pull request its own Cloud Run services, and removes them when it closes."),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
-		settings.DeferParseErrors(),
-		kong.BindTo(ctx, (*context.Context)(nil)),
-	)
-	err := command.Run()
+	command.BindTo(ctx, (*context.Context)(nil))
+	err = command.Run()
 	stop()
 	if err != nil {
 		fmt.Fprintln(stderr(), err)

@@ -49,10 +49,11 @@ type composeUnit struct {
 	// baked is the text of the service's config files and start scripts, where a host cannot be rewritten.
 	baked      string
 	bakedHosts []string
-	// called has the services that the variables locate, and prefixes the store of each prefix such as DB_.
-	// Both are filled on first use.
-	called   map[*composeUnit]bool
-	prefixes map[string]*composeUnit
+	// called has the services that the variables locate, calledPorts the port of each host that is named,
+	// and prefixes the store of each prefix such as DB_. Each is filled on first use.
+	called      map[*composeUnit]bool
+	calledPorts map[string]int
+	prefixes    map[string]*composeUnit
 	// front is the unit whose instance this one runs in. For a service it is the unit itself.
 	front *composeUnit
 	out   Container

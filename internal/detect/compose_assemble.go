@@ -32,9 +32,12 @@ func (r *composeReader) assemble() {
 		service := &Service{Container: front.out}
 		config.Services[front.key] = service
 		r.note(Found, "%s is the service %s.", front.Name, front.key)
-		for _, u := range r.withRole(roleWeb, roleWorker, roleStore) {
+		for _, u := range slices.Concat(r.withRole(roleStore), r.withRole(roleWeb, roleWorker)) {
 			if u != front && r.runsIn(u, front) {
 				r.addToInstance(service, front, u)
+			} else if u.role == roleWeb && u.front != front && front.bakes(u) {
+				r.note(Needed, "A command or a file of %s names %s, which is in another service. Use its URL there.",
+					front.Name, u.Name)
 			}
 		}
 		r.fitPolicy(service, front)
@@ -67,7 +70,7 @@ func (r *composeReader) addToInstance(service *Service, front, u *composeUnit) {
 		if service.Workers == nil {
 			service.Workers = map[string]*Process{}
 		}
-		worker := withoutShared(u.out.Process, front.out.Process)
+		worker := u.processUnder(front)
 		service.Workers[u.key] = &worker
 		r.note(Found, "%s is a worker of %s.", u.Name, front.key)
 		return
@@ -81,7 +84,13 @@ func (r *composeReader) addToInstance(service *Service, front, u *composeUnit) {
 		r.note(Found, "%s is a sidecar of %s.", u.Name, front.key)
 	}
 	if u.role == roleWorker {
-		r.note(Needed, "%s has CPU only during requests, unless %s has `cpu_idle: false` or a worker.", u.Name, front.key)
+		service.CPUIdle = new(false)
+	}
+	for _, key := range slices.Sorted(maps.Keys(service.Sidecars)) {
+		if sidecar.Port != 0 && sidecar.Port == service.Sidecars[key].Port {
+			r.note(Needed, "%s and %s share an instance, and both use port %d. Give one another port.", key, u.key,
+				sidecar.Port)
+		}
 	}
 	if service.Sidecars == nil {
 		service.Sidecars = map[string]*Container{}
@@ -100,19 +109,33 @@ func (r *composeReader) storesOf(front *composeUnit) (keys []string) {
 	return keys
 }
 
-// noteHostName says where a sidecar is still reached by its Compose name.
+// noteHostName says where a sidecar is still reached by its Compose name, and with a password in the code.
 func (r *composeReader) noteHostName(u, front *composeUnit) {
-	for _, caller := range r.withRole(roleWeb, roleWorker) {
-		_, depends := caller.DependsOn[u.Name]
-		if caller.front == front && (caller.bakes(u) || depends && !caller.isProxy() && !r.calls(caller, u)) {
-			r.note(Needed, "No variable tells %s where %s is. If the name %s does not resolve, use 127.0.0.1.",
-				caller.Name, u.Name, u.Name)
-		}
+	callers := slices.DeleteFunc(r.withRole(roleWeb, roleWorker), func(c *composeUnit) bool { return c.front != front })
+	isBaked := slices.ContainsFunc(callers, func(caller *composeUnit) bool { return caller.bakes(u) })
+	isCalled := slices.ContainsFunc(callers, func(caller *composeUnit) bool { return r.calls(caller, u) })
+	switch {
+	case u.role == roleWorker, isCalled && !isBaked:
+	case u.key != u.Name:
+		r.note(Needed, "A file or the code may name the host %s, which a sidecar cannot be called. Use 127.0.0.1 there.",
+			u.Name)
+	default:
+		r.note(Needed, "A file or the code may name the host %s. If Cloud Run does not resolve it, use 127.0.0.1 there.",
+			u.Name)
+	}
+	if !isCalled && u.role == roleStore && u.store != postgresStore && u.hasPassword() {
+		r.note(Needed, "The application must log in to %s with the password %s.", u.Name, throwawayPassword)
 	}
 }
 
-// withoutShared returns a worker or a hook without the variables that it inherits from its service.
-func withoutShared(own, service Process) Process {
+// processUnder returns a worker or a hook, without the variables that it inherits from its service.
+func (u *composeUnit) processUnder(owner *composeUnit) Process {
+	own, service := u.out.Process, owner.out.Process
+	if len(own.Command) == 0 && len(service.Command) > 0 {
+		// With only args, it would inherit the service's command in place of the image's entrypoint.
+		entrypoint := literalWords(cmp.Or(u.image, &dockerfile{}).entrypoint)
+		own.Command, own.Args = slices.Concat(entrypoint, own.Args), nil
+	}
 	own.Env, own.Secrets = maps.Clone(own.Env), maps.Clone(own.Secrets)
 	maps.DeleteFunc(own.Env, func(name, value string) bool { return service.Env[name] == value })
 	maps.DeleteFunc(own.Secrets, func(name string, secret Secret) bool { return service.Secrets[name] == secret })

@@ -81,20 +81,25 @@ var connectionPassword = regexp.MustCompile(`(?i)\b(password|pwd)=[^;&\s]*`)
 // address returns the value for a variable that locates the target.
 func (r *composeReader) address(u, target *composeUnit, name, value string) variable {
 	url := composeURL.FindStringSubmatch(value)
+	// A URL on localhost is one that a browser opens.
+	isForBrowser := url != nil && isLocalHost(url[4]) && target.role == roleWeb &&
+		(target.front == target || target.front.isProxy())
 	switch {
 	case target.role == roleDatabase && url != nil:
 		return variable{secret: &Secret{Database: target.key}}
 	case target.role == roleDatabase:
 		return variable{secret: &Secret{Database: target.key, Part: "host"}}
-	case target.role == roleWeb && (target.front != u.front || url != nil && isLocalHost(url[4])):
-		// A URL on localhost is one that a browser opens.
-		if url == nil || url[2] != "" || hasUnset(url[6]) || isSensitive("", url[6]) {
+	case target.role == roleWeb && (target.front != u.front || isForBrowser):
+		isHTTP := url != nil && strings.HasPrefix(url[1], "http")
+		if !isHTTP || !isForBrowser && target.front != target || url[2] != "" || hasUnset(url[6]) || isSensitive("", url[6]) {
 			return variable{needed: true}
 		}
 		if target.front == u.front {
 			return variable{value: "${url}" + literal(url[6])}
 		}
 		return variable{value: "${services." + target.front.key + ".url}" + literal(url[6])}
+	case url != nil && url[3] != "" && target.store == nil:
+		return variable{needed: true}
 	case url != nil:
 		value = target.loopbackURL(url)
 	default:
@@ -102,10 +107,17 @@ func (r *composeReader) address(u, target *composeUnit, name, value string) vari
 	}
 	value = connectionPassword.ReplaceAllString(r.fillFromStores(value), "$1="+throwawayPassword)
 	rest := connectionPassword.ReplaceAllString(strings.ReplaceAll(value, ":"+throwawayPassword+"@", "@"), "")
-	if hasUnset(value) || randomText.MatchString(rest) || secretArgument.MatchString(rest) {
+	if hasCredential(strings.NewReplacer("?", " ", "&", " ", ";", " ").Replace(rest)) {
 		return variable{needed: true}
 	}
 	return variable{value: literal(value)}
+}
+
+func (u *composeUnit) listensOn() int {
+	if u.store != nil {
+		return u.store.port
+	}
+	return u.out.Port
 }
 
 // loopbackURL rebuilds a match of composeURL for a container of the same instance.
@@ -117,8 +129,8 @@ func (u *composeUnit) loopbackURL(url []string) string {
 	if user != "" {
 		user += "@"
 	}
-	if u.store != nil && port != "" && (hasUnset(port) || isLocalHost(url[4])) {
-		port = strconv.Itoa(u.store.port)
+	if own := u.listensOn(); own != 0 && port != "" && (hasUnset(port) || isLocalHost(url[4])) {
+		port = strconv.Itoa(own)
 	}
 	if port != "" {
 		port = ":" + port

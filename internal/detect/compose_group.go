@@ -11,8 +11,9 @@ func (r *composeReader) group() {
 	r.dropReplicas()
 	for _, u := range r.withRole(roleWeb) {
 		for _, caller := range r.withRole(roleWeb) {
-			if u.out.Port == 0 || len(u.Ports) == 0 && u.portFrom(caller) != 0 {
-				u.out.Port = u.portFrom(caller)
+			port := u.portFrom(caller)
+			if port != 0 && caller != u && (u.out.Port == 0 || len(u.Ports) == 0 || u.supports(caller)) {
+				u.out.Port = port
 			}
 		}
 	}
@@ -40,10 +41,26 @@ func (r *composeReader) group() {
 	for _, u := range r.withRole(roleWorker, roleTask) {
 		if owner := r.ownerOf(u); owner != nil {
 			u.front = owner.front
-		} else if len(r.fronts()) > 0 {
-			u.front = r.fronts()[0]
+		} else {
+			u.front = r.nearestFront(u)
 		}
 	}
+}
+
+// nearestFront returns the service for a worker that has an image of its own: one that shares a store
+// with the worker if there is one, or else the first.
+func (r *composeReader) nearestFront(u *composeUnit) *composeUnit {
+	for _, store := range r.withRole(roleStore) {
+		for _, web := range r.withRole(roleWeb) {
+			if r.uses(u, store) && r.uses(web, store) {
+				return web.front
+			}
+		}
+	}
+	if fronts := r.fronts(); len(fronts) > 0 {
+		return fronts[0]
+	}
+	return nil
 }
 
 func (r *composeReader) isBehind(u, caller *composeUnit) bool {
@@ -51,7 +68,12 @@ func (r *composeReader) isBehind(u, caller *composeUnit) bool {
 		// A built proxy may be a front end's file server, which depends on an API and does not call it.
 		return r.calls(caller, u)
 	}
-	return len(u.Ports) == 0 && r.uses(caller, u)
+	return (len(u.Ports) == 0 || u.supports(caller)) && r.uses(caller, u)
+}
+
+// supports reports whether u is a ready-made image beside an application that is built from source.
+func (u *composeUnit) supports(caller *composeUnit) bool {
+	return u.out.Build == nil && !u.isProxy() && caller.out.Build != nil
 }
 
 // move puts u, and what runs behind u, in the instance of front.

@@ -110,15 +110,21 @@ func (r *composeReader) convertBuildArgs(u *composeUnit) {
 var (
 	developmentValue = regexp.MustCompile(`(?i)^(?:dev|development|local|debug)$`)
 	developmentFlag  = regexp.MustCompile(`(?i)DEBUG|RELOAD|POLLING`)
-	// secretArgument matches a flag or an assignment that is given a credential, and a URL with a password.
-	secretArgument = regexp.MustCompile(`(?i)(?:-[\w-]*(?:pass(?:word|wd)?|secret|token|key|auth)[= ]|` +
-		`(?:pass(?:word|wd)?|secret|token|key)=)["']?[^\s$/"'-]|://[^/\s@]*:[^/\s@$]+@`)
+	// mysqlPassword matches the flag that MySQL's clients take a password with.
+	mysqlPassword = regexp.MustCompile(`\b(?:mysql|mariadb)\w* (?:.* )?-p[^\s$]`)
 )
+
+// hasCredential reports whether a command line may hold a credential, or has a variable with no value.
+func hasCredential(line string) bool {
+	return hasUnset(line) || CommandHasCredential([]string{line}) || mysqlPassword.MatchString(line) ||
+		randomText.MatchString(line)
+}
 
 // isDevelopmentSetting reports whether a variable turns on a development mode.
 func isDevelopmentSetting(name, value string) bool {
 	isOn := value == "1" || strings.EqualFold(value, "true")
-	return developmentFlag.MatchString(name) && isOn || strings.Contains(name, "ENV") && developmentValue.MatchString(value)
+	isMode := strings.Contains(name, "ENV") && developmentValue.MatchString(value)
+	return isMode || isOn && developmentFlag.MatchString(name)
 }
 
 // convertCommand carries over entrypoint and command, unless they are for development or hold a credential.
@@ -131,7 +137,7 @@ func (r *composeReader) convertCommand(u *composeUnit) {
 	case isDevelopmentCommand(line) && hasOwn:
 		r.note(Dropped, "%s: the command is for development, so the image's own command runs.", u.Name)
 		return
-	case hasUnset(line) || secretArgument.MatchString(line):
+	case hasCredential(line):
 		r.note(Needed, "%s: the command has a credential or a variable with no value. Add it as `args`.", u.Name)
 		return
 	case isDevelopmentCommand(line) || line == "" && u.image != nil && u.image.development:

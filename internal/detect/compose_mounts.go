@@ -2,7 +2,6 @@ package detect
 
 import (
 	"cmp"
-	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -11,32 +10,32 @@ import (
 	"github.com/compose-spec/compose-go/v2/types"
 )
 
-// maxComposeFiles limits the files that one mounted folder adds, and those that are searched for hosts.
-const maxComposeFiles = 10
+// maxComposeFiles limits the entries of one container's `files`, and the files that are searched for hosts.
+const maxComposeFiles = 20
 
 type composeMount = types.ServiceVolumeConfig
 
 var (
-	privateFile = regexp.MustCompile(`(?i)\.(?:key|pem|p12|pfx|jks)$|secret|passw|credential|(?:^|/)id_\w+$`)
-	proxyFile   = regexp.MustCompile(`(?i)\.(?:conf|cfg|vcl|template)$|caddyfile|envoy\.ya?ml$`)
+	// localPath matches what is rarely committed: credentials, and the folders that containers write to.
+	localPath = regexp.MustCompile(`(?i)\.(?:key|pem|p12|pfx|jks)$|secret|passw|credential|(?:^|/)id_\w+$|` +
+		`(?:^|[/._-])(?:\w*data|logs|tmp|cache|uploads|storage|volumes|certs|ssl)(?:/|$)`)
+	proxyFile = regexp.MustCompile(`(?i)(?:conf|cfg|vcl|template)$|caddyfile|envoy\.ya?ml$|nginx`)
 )
 
 // convertMounts turns the mounted files of a ready-made image into `files`, and lists the other mounts.
 func (r *composeReader) convertMounts(u *composeUnit) {
 	var lost, unmounted []string
 	for _, mount := range r.mountsOf(u) {
-		isBind := mount.Type == types.VolumeTypeBind
-		files := r.mountedFiles(mount)
 		switch {
-		case !isBind:
+		case mount.Type != types.VolumeTypeBind:
 			if mount.Source != "" && u.store == nil && !strings.Contains(mount.Target, "node_modules") {
 				lost = append(lost, mount.Target)
 			}
-		case u.out.Build == nil && len(files) > 0 && !r.holdsProject(u, mount.Source):
+		case u.out.Build == nil && len(u.out.Files) < maxComposeFiles && r.canCopy(u, mount):
 			if u.out.Files == nil {
 				u.out.Files = map[string]string{}
 			}
-			maps.Copy(u.out.Files, files)
+			u.out.Files[path.Clean(mount.Target)] = mount.Source
 		default:
 			unmounted = append(unmounted, mount.Target)
 			r.checkMountIsSpare(u, mount)
@@ -64,27 +63,30 @@ func (r *composeReader) mountsOf(u *composeUnit) []composeMount {
 	return mounts
 }
 
-// mountedFiles returns the files of a bind mount by their paths in the container. It returns nothing for
-// a large or nested folder, and for a mount that may hold credentials.
-func (r *composeReader) mountedFiles(mount composeMount) map[string]string {
-	if mount.Type != types.VolumeTypeBind || mount.Source == "" || !isInside(mount.Source) || !path.IsAbs(mount.Target) {
-		return nil
+// canCopy reports whether a bind mount is settings or content of the repository, which an image can be given.
+func (r *composeReader) canCopy(u *composeUnit, mount composeMount) bool {
+	source := mount.Source
+	switch {
+	case mount.Type != types.VolumeTypeBind || source == "" || !isInside(source) || !path.IsAbs(mount.Target):
+		return false
+	case localPath.MatchString(source) || r.repo.isPrivate(source) || strings.Contains(source+mount.Target, "$"):
+		return false
+	case r.repo.isDir(source):
+		isData := u.store != nil && (strings.HasPrefix(mount.Target, "/var/") || strings.HasPrefix(mount.Target, "/data"))
+		return !isData && !r.holdsProject(u, source) && len(r.repo.list(source)) > 0
 	}
-	files := map[string]string{mount.Target: mount.Source}
-	if r.repo.isDir(mount.Source) {
-		clear(files)
-		for _, entry := range r.repo.list(mount.Source) {
-			if !strings.HasPrefix(entry.Name(), ".") {
-				files[path.Join(mount.Target, entry.Name())] = path.Join(mount.Source, entry.Name())
-			}
-		}
+	return r.repo.isFile(source)
+}
+
+// filesAt returns a file, or the files directly in a folder.
+func (r *composeReader) filesAt(name string) (names []string) {
+	if !r.repo.isDir(name) {
+		return []string{name}
 	}
-	for _, name := range files {
-		if len(files) > maxComposeFiles || !r.repo.isFile(name) || r.repo.isPrivate(name) || privateFile.MatchString(name) {
-			return nil
-		}
+	for _, entry := range r.repo.list(name) {
+		names = append(names, path.Join(name, entry.Name()))
 	}
-	return files
+	return names
 }
 
 // holdsProject reports whether a mounted path is source code that the image would run.
@@ -108,7 +110,7 @@ func (r *composeReader) checkMountIsSpare(u *composeUnit, mount composeMount) {
 	case r.holdsProject(u, mount.Source) && !hasSource:
 		u.development = true
 		r.note(Needed, "%s gets its source from a mount. Give it a Dockerfile that copies the source.", u.Name)
-	case u.image != nil && u.isProxy() && len(r.mountedFiles(mount)) > 0:
+	case u.image != nil && u.isProxy() && proxyFile.MatchString(mount.Source) && r.canCopy(u, mount):
 		r.note(Needed, "%s: if the image lacks it, COPY %s to %s in %s.", u.Name, mount.Source, mount.Target, u.image.path)
 	}
 }
@@ -120,8 +122,8 @@ var dependencyFile = regexp.MustCompile(`(?i)package.*json|lock|requirements|gem
 func (r *composeReader) readBaked(u *composeUnit) {
 	var names []string
 	for _, mount := range r.mountsOf(u) {
-		if u.out.Build == nil || u.isProxy() {
-			names = append(names, slices.Sorted(maps.Values(r.mountedFiles(mount)))...)
+		if (u.out.Build == nil || u.isProxy() && proxyFile.MatchString(mount.Source)) && r.canCopy(u, mount) {
+			names = append(names, r.filesAt(mount.Source)...)
 		}
 	}
 	if u.image != nil {
@@ -129,16 +131,16 @@ func (r *composeReader) readBaked(u *composeUnit) {
 		for _, source := range u.image.sources {
 			isScript := strings.HasSuffix(source, ".sh") && strings.Contains(started, path.Base(source))
 			if isScript || u.isProxy() && proxyFile.MatchString(source) {
-				names = append(names, path.Join(u.Build.Context, source))
+				names = append(names, r.filesAt(path.Join(u.Build.Context, source))...)
 			}
 		}
 	}
 	for _, name := range names[:min(len(names), maxComposeFiles)] {
 		text := r.repo.text(name)
-		u.baked += commentLine.ReplaceAllString(text[:min(len(text), 32<<10)], "") + "\n"
+		u.baked += commentLine.ReplaceAllString(text[:min(len(text), 16<<10)], "") + "\n"
 	}
 	u.baked += strings.Join(slices.Concat(u.out.Command, u.out.Args), " ")
-	u.bakedHosts = hostsIn(u.baked)
+	u.bakedHosts = slices.Compact(slices.Sorted(slices.Values(hostsIn(u.baked))))
 }
 
 var commentLine = regexp.MustCompile(`(?m)^\s*#.*$`)

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -66,21 +65,31 @@ func (u *composeUnit) imagePort() int {
 			return portNumber(match[1])
 		}
 	}
+	bound := listenAddress.FindStringSubmatch(strings.Join(slices.Sorted(maps.Values(u.variables)), "\n"))
+	if bound != nil {
+		return portNumber(bound[1])
+	}
 	return cmp.Or(portNumber(u.variables["PORT"]), image.likelyPort(),
 		defaultPortOf(strings.Join(slices.Concat(u.out.Command, u.out.Args), " ")))
 }
 
-var proxyListens = regexp.MustCompile(`\blisten\s+(\d+)\s*(?:default_server\s*)?;`)
+var (
+	proxyListens  = regexp.MustCompile(`\blisten\s+(\d+)\s*(?:default_server\s*)?;`)
+	listenAddress = regexp.MustCompile(`(?m)^(?:http://)?(?:0\.0\.0\.0|[+*]):(\d+)$`)
+)
 
 // portFrom returns the port at which a caller's variables or files reach u, or 0.
 func (u *composeUnit) portFrom(caller *composeUnit) int {
-	text := caller.baked + "\n" + strings.Join(slices.Sorted(maps.Values(caller.variables)), "\n")
-	for _, address := range composeAddress.FindAllStringSubmatch(text, -1) {
-		if port, err := strconv.Atoi(address[3]); err == nil && port < 65536 && u.answersTo(address[2]) {
-			return port
+	if caller.calledPorts == nil {
+		caller.calledPorts = map[string]int{}
+		text := caller.baked + "\n" + strings.Join(slices.Sorted(maps.Values(caller.variables)), "\n")
+		for _, address := range composeAddress.FindAllStringSubmatch(text, -1) {
+			if port := portNumber(address[3]); port != 0 && caller.calledPorts[address[2]] == 0 {
+				caller.calledPorts[address[2]] = port
+			}
 		}
 	}
-	return 0
+	return cmp.Or(caller.calledPorts[u.Name], caller.calledPorts[u.ContainerName], caller.calledPorts[u.Hostname])
 }
 
 // convertProbe turns a health check that is an HTTP request into a startup probe.

@@ -66,7 +66,7 @@ func (r *composeReader) convertStore(u *composeUnit) {
 		switch {
 		case composePassword.MatchString(plain) && value != "" && !isSwitch(value):
 			u.out.set(plain, variable{value: throwawayPassword})
-		case variableName.MatchString(name) && !isSensitive(name, value) || isSwitch(value):
+		case storeVariable.MatchString(name) && (isSwitch(value) || !isSensitive(name, value)):
 			u.out.set(name, variable{value: literal(value)})
 		default:
 			r.note(Dropped, "%s: the variable %s is not carried over.", u.Name, name)
@@ -76,7 +76,7 @@ func (r *composeReader) convertStore(u *composeUnit) {
 	switch {
 	case u.store == redisStore && strings.Contains(line, "--requirepass"):
 		u.out.Args = []string{"--requirepass", throwawayPassword}
-	case hasUnset(line) || secretArgument.MatchString(line) || len(u.Entrypoint) > 0:
+	case hasCredential(line) || len(u.Entrypoint) > 0:
 		r.note(Dropped, "%s: the command is not carried over.", u.Name)
 	default:
 		u.out.Args = literalWords(u.Command)
@@ -90,7 +90,11 @@ func (r *composeReader) convertStore(u *composeUnit) {
 	}
 }
 
-var mysqlRoot = regexp.MustCompile(`ROOT_PASSWORD|EMPTY_PASSWORD`)
+var (
+	mysqlRoot = regexp.MustCompile(`ROOT_PASSWORD|EMPTY_PASSWORD`)
+	// storeVariable allows dots, as in Elasticsearch's discovery.type.
+	storeVariable = regexp.MustCompile(`^[A-Za-z_][\w.]*$`)
+)
 
 func isSwitch(value string) bool {
 	return slices.Contains([]string{"yes", "no", "true", "false", "1", "0"}, strings.ToLower(value))

@@ -33,11 +33,14 @@ func (r *composeReader) convertTasks() {
 	for _, owner := range r.withRole(roleWeb) {
 		r.runBeforeServer(owner, before[owner])
 	}
+	if len(tasks) == 0 && len(r.proposal.Config.Databases) > 0 {
+		r.note(Alternative, "A database begins empty. If the application does not migrate it at start, add a migrate hook.")
+	}
 }
 
 func (r *composeReader) addHook(name string, task, owner *composeUnit) {
 	config := &r.proposal.Config
-	hook := &Hook{Process: withoutShared(task.out.Process, owner.out.Process)}
+	hook := &Hook{Process: task.processUnder(owner)}
 	if config.Primary != "" {
 		hook.Service = owner.key
 	}
@@ -89,7 +92,7 @@ func (u *composeUnit) startLine() string {
 		return shellLine(slices.Concat(u.out.Command, u.out.Args))
 	case len(u.out.Args) > 0:
 		return shellLine(slices.Concat(literalWords(u.image.entrypoint), u.out.Args))
-	case secretArgument.MatchString(u.image.command()):
+	case hasCredential(u.image.command()):
 		return ""
 	}
 	return literal(shellLine(slices.Concat(u.image.entrypoint, u.image.cmd)))

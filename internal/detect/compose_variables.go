@@ -42,7 +42,8 @@ func (r *composeReader) collectVariables(u *composeUnit) {
 	}
 }
 
-var storeSetting = regexp.MustCompile(`^(?:POSTGRES|MYSQL|MARIADB|MONGO_INITDB)_\w*(?:USER|USERNAME|PASSWORD|DB|DATABASE)$`)
+var storeSetting = regexp.MustCompile(
+	`^(?:POSTGRES|MYSQL|MARIADB|MONGO_INITDB)_\w*(?:USER|USERNAME|PASSWORD|DB|DATABASE)$`)
 
 func (r *composeReader) storeNamedBy(name, value string) bool {
 	target := r.target(name, value)
@@ -97,6 +98,10 @@ func (r *composeReader) convertVariables(u *composeUnit) {
 		switch target := r.target(name, value); {
 		case name == "PORT" && u.front != u && u.role == roleWeb:
 			u.out.set(name, variable{value: literal(value)})
+		case ownHost.MatchString(name) && value == "*":
+			u.out.set(name, variable{value: value})
+		case v == variable{} && name != "PORT" && !u.sampled[name]:
+			r.note(Dropped, "%s: the variable %s is not carried over.", u.Name, name)
 		case isDevelopmentSetting(name, value):
 			dropped = append(dropped, name)
 		case v.needed && u.variables[name] == "":

@@ -15,8 +15,9 @@ var (
 	// harmlessSuffix matches a name that only describes a credential, such as TOKEN_TTL.
 	harmlessSuffix = regexp.MustCompile(`(?i)[_.-](?:file|path|dir|name|id|ur[il]|endpoint|ttl|expiry|lifetime|` +
 		`timeout|length|seconds|minutes|header|issuer|audience|version|project)$`)
-	// harmlessValue matches a value that is empty, is a boolean, or says where a credential is stored.
-	harmlessValue = regexp.MustCompile(`^(?i:|true|false|projects/[\w.:-]+/secrets/[\w/:-]+|/[\w./-]+\.(?:json|pem))$`)
+	// harmlessValue matches a value that is empty, is a boolean or a duration, or says where a credential is stored.
+	harmlessValue = regexp.MustCompile(`^(?i:|true|false|\d{1,3}[smhd]|` +
+		`projects/[\w.:-]+/secrets/[\w/:-]+|/[\w./-]+\.(?:json|pem))$`)
 )
 
 // LooksLikeCredential reports whether a named value is probably a credential. Like report.Mask, it

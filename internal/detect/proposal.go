@@ -46,6 +46,7 @@ type Config struct {
 type Service struct {
 	Container    `yaml:",inline"`
 	Static       *Static               `yaml:"static,omitempty"`
+	CPUIdle      *bool                 `yaml:"cpu_idle,omitempty"`
 	MaxInstances int                   `yaml:"max_instances,omitempty"`
 	Workers      map[string]*Process   `yaml:"workers,omitempty"`
 	Sidecars     map[string]*Container `yaml:"sidecars,omitempty"`

@@ -10,6 +10,9 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
+// fewFiles is how many files are sooner fetched one by one.
+const fewFiles = 16
+
 // item is a file or a link on its way into the archive.
 type item struct {
 	*node
@@ -33,7 +36,11 @@ type part struct {
 
 func (c *checkout) archive(ctx context.Context) (io.ReadCloser, error) {
 	ctx, cancel := withTimeout(ctx)
-	parts, err := c.plan(ctx)
+	var parts []*part
+	chosen, err := c.choose(ctx)
+	if err == nil {
+		parts, err = c.plan(ctx, chosen)
+	}
 	if err == nil {
 		// Open the first download now, so that no upload starts if GitHub refuses it.
 		err = c.openTarball(ctx, parts[0])
@@ -47,7 +54,7 @@ func (c *checkout) archive(ctx context.Context) (io.ReadCloser, error) {
 	context.AfterFunc(ctx, func() { writer.CloseWithError(context.Cause(ctx)) })
 	go func() {
 		defer cancel()
-		writer.CloseWithError(reason(ctx, asGitHubError(c.write(ctx, writer, parts))))
+		writer.CloseWithError(reason(ctx, asGitHubError(c.write(ctx, writer, parts, chosen.written))))
 	}()
 	return stream{Reader: reader, cancel: cancel}, nil
 }
@@ -77,14 +84,10 @@ func asGitHubError(err error) error {
 }
 
 // plan returns at least one part.
-func (c *checkout) plan(ctx context.Context) (parts []*part, _ error) {
-	chosen, err := c.choose(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (c *checkout) plan(ctx context.Context, chosen *selection) (parts []*part, _ error) {
 	var items []*item
-	for _, file := range chosen.files {
-		items = append(items, &item{node: file, name: spec.SourceContext + "/" + file.from(chosen.context)})
+	for i, file := range chosen.files {
+		items = append(items, &item{node: file, name: spec.SourceContext + "/" + chosen.nameOfFile(i)})
 	}
 	if chosen.dockerfile != nil {
 		items = append(items, &item{node: chosen.dockerfile, name: spec.SourceDockerfile})
@@ -92,6 +95,8 @@ func (c *checkout) plan(ctx context.Context) (parts []*part, _ error) {
 	if chosen.ignore != nil {
 		items = append(items, &item{node: chosen.ignore, name: spec.SourceDockerfile + ignoreSuffix})
 	}
+	// A few files to add to an image are not worth the whole repository's tarball.
+	useTarball := chosen.names == nil || len(chosen.files) > fewFiles
 	stacks := attributeStacks{}
 	for i, it := range items {
 		stack, err := c.stackIn(ctx, it.parent, stacks)
@@ -108,7 +113,7 @@ func (c *checkout) plan(ctx context.Context) (parts []*part, _ error) {
 		it.inLFS = attributes["filter"] == "lfs"
 		parts[index].items = append(parts[index].items, it)
 		inContext := i < len(chosen.files)
-		if inContext && attributes["export-subst"] != gitattributes.Set {
+		if useTarball && inContext && attributes["export-subst"] != gitattributes.Set {
 			parts[index].fromTarball[name] = it
 		}
 	}

@@ -20,21 +20,24 @@ type selection struct {
 	dockerfileName string
 	// dockerfile and ignore are nil if there is none. ignore is NAME.dockerignore.
 	dockerfile, ignore *node
+	// written is the Dockerfile, if the bot writes it.
+	written string
+	// names, if set, holds the path in the archive's context of each of files.
+	names []string
 }
 
 const ignoreSuffix = ".dockerignore"
 
 func (c *checkout) choose(ctx context.Context) (*selection, error) {
+	switch build := c.request.Build; {
+	case build.Static != nil:
+		return c.chooseSite(ctx)
+	case build.Base != "":
+		return c.chooseFiles(ctx)
+	}
 	name := c.request.Build.Context
-	folder, err := c.lookup(ctx, c.base.root, name)
+	chosen, err := c.chooseFolder(ctx, name, "the build's context")
 	if err != nil {
-		return nil, err
-	}
-	if folder == nil || folder.mode != modeFolder {
-		return nil, badSource("the build's context %q is not a folder in this commit", name)
-	}
-	chosen := &selection{context: folder}
-	if err := c.collect(ctx, folder, chosen); err != nil {
 		return nil, err
 	}
 	if err := c.chooseDockerfile(ctx, chosen); err != nil {
@@ -44,6 +47,27 @@ func (c *checkout) choose(ctx context.Context) (*selection, error) {
 		return nil, badSource("the build's context %q has no files in this commit", name)
 	}
 	return chosen, nil
+}
+
+// chooseFolder makes a folder the context. what names the folder in an error.
+func (c *checkout) chooseFolder(ctx context.Context, name, what string) (*selection, error) {
+	folder, err := c.lookup(ctx, c.base.root, name)
+	if err != nil {
+		return nil, err
+	}
+	if folder == nil || folder.mode != modeFolder {
+		return nil, badSource("%s %q is not a folder in this commit", what, name)
+	}
+	chosen := &selection{context: folder}
+	return chosen, c.collect(ctx, folder, chosen)
+}
+
+// nameOfFile returns the path of files[i] from the archive's context.
+func (s *selection) nameOfFile(i int) string {
+	if s.names != nil {
+		return s.names[i]
+	}
+	return s.files[i].from(s.context)
 }
 
 // collect adds all that lies beneath a folder.
@@ -123,9 +147,17 @@ func usualDockerfile(folder *node) string {
 // plain context keeps its fingerprint.
 func (s *selection) fingerprint() string {
 	sum := sha256.New()
-	// The id that GitHub gives for a commit's root is the commit's own.
-	for _, entry := range s.context.children {
-		fmt.Fprintf(sum, "%s %s %s\x00", entry.mode, entry.id, path.Base(entry.path))
+	if s.written != "" {
+		// Such a source may have only some of the context's files.
+		fmt.Fprintf(sum, "written %q\x00", s.written)
+		for i, file := range s.files {
+			fmt.Fprintf(sum, "%s %s %s\x00", file.mode, file.id, s.nameOfFile(i))
+		}
+	} else {
+		// The id that GitHub gives for a commit's root is the commit's own.
+		for _, entry := range s.context.children {
+			fmt.Fprintf(sum, "%s %s %s\x00", entry.mode, entry.id, path.Base(entry.path))
+		}
 	}
 	for _, root := range s.submodules {
 		fmt.Fprintf(sum, "submodule %s %s\x00", nameOf(root.repo), root.from(s.context))

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/previewbot/previewbot/internal/spec"
+	"github.com/previewbot/previewbot/internal/static"
 )
 
 var errShort = errors.New("the content is shorter than its stated size")
@@ -29,7 +30,8 @@ type packer struct {
 	pointers []lfsFile
 }
 
-func (c *checkout) write(ctx context.Context, to io.Writer, parts []*part) error {
+// write packs the parts, and the Dockerfile if the bot wrote it.
+func (c *checkout) write(ctx context.Context, to io.Writer, parts []*part, dockerfile string) error {
 	deflated, _ := gzip.NewWriterLevel(to, gzip.BestSpeed) // Only an unknown level is an error.
 	p := &packer{
 		checkout: c, out: tar.NewWriter(deflated), buffer: make([]byte, 32<<10),
@@ -43,6 +45,13 @@ func (c *checkout) write(ctx context.Context, to io.Writer, parts []*part) error
 			return err
 		}
 		if err := p.copyLFSObjects(ctx, next.repo); err != nil {
+			return err
+		}
+	}
+	if dockerfile != "" {
+		err := cmp.Or(p.writeText(spec.SourceDockerfile, dockerfile),
+			p.writeText(spec.SourceDockerfile+ignoreSuffix, static.Ignore))
+		if err != nil {
 			return err
 		}
 	}
@@ -189,6 +198,10 @@ func (p *packer) writeFile(it *item, size int64, content io.Reader) error {
 		return errShort
 	}
 	return err
+}
+
+func (p *packer) writeText(name, text string) error {
+	return p.writeFile(&item{node: &node{}, name: name}, int64(len(text)), strings.NewReader(text))
 }
 
 func (p *packer) writeFolder(name string) error {

@@ -269,6 +269,10 @@ func (r Record) Clone() Record {
 	r.Inbox.Commands = slices.Clone(r.Inbox.Commands)
 	r.Inbox.Found = slices.Clone(r.Inbox.Found)
 	r.Services = slices.Clone(r.Services)
+	for i := range r.Services {
+		s := &r.Services[i]
+		s.Sidecars, s.SidecarBuilds = slices.Clone(s.Sidecars), slices.Clone(s.SidecarBuilds)
+	}
 	r.Databases = slices.Clone(r.Databases)
 	r.Resources = slices.Clone(r.Resources)
 	r.History = slices.Clone(r.History)

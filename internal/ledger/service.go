@@ -58,6 +58,26 @@ type Images struct {
 	Sidecars   []Image `json:"sidecars,omitempty"`
 	GuardImage Image   `json:"guardImage,omitzero"`
 	Build      Build   `json:"build,omitzero"`
+	// SidecarBuilds are the builds of those sidecars that we build.
+	SidecarBuilds []SidecarBuild `json:"sidecarBuilds,omitempty"`
+}
+
+// SidecarBuild is the making of one sidecar's image.
+type SidecarBuild struct {
+	Name string `json:"name"`
+	// Index is the place of its image in Sidecars. A new attempt empties Sidecars until its images are looked for.
+	Index int `json:"index,omitempty"`
+	Build
+}
+
+// BuildOf returns a sidecar's build, which is zero if there is none.
+func (i *Images) BuildOf(sidecar string) Build {
+	for n := range i.SidecarBuilds {
+		if i.SidecarBuilds[n].Name == sidecar {
+			return i.SidecarBuilds[n].Build
+		}
+	}
+	return Build{}
 }
 
 // Rollout is the state of a service on Cloud Run, which the service component keeps.
@@ -152,6 +172,8 @@ type Failure struct {
 	// BuildRegion is where that build ran. Empty means the service's region.
 	BuildRegion string `json:"buildRegion,omitempty"`
 	Step        string `json:"step,omitempty"`
+	// Sidecar names the sidecar whose image could not be built, if it is not the service's own.
+	Sidecar string `json:"sidecar,omitempty"`
 	// Hook failed in Job, and in Execution if one was started.
 	Hook      spec.Hook `json:"hook,omitempty"`
 	Job       spec.Ref  `json:"job,omitzero"`

@@ -32,6 +32,9 @@ type BuildMethod string
 const (
 	WithDockerfile BuildMethod = "dockerfile"
 	WithBuildpacks BuildMethod = "buildpacks"
+	// For these two, the bot writes the Dockerfile.
+	AsStaticSite  BuildMethod = "static"
+	ByAddingFiles BuildMethod = "files"
 )
 
 // Hooks is what a preview's job has done, and still owes.

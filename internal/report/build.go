@@ -3,21 +3,50 @@ package report
 import (
 	"cmp"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// awaitsBuild reports whether a service is built from source and has no image yet.
+// awaitsBuild reports whether a failed service lacks an image that is built from source.
 func awaitsBuild(service *ledger.Service) bool {
-	return service.Build.Recipe != "" && service.Image.Digest == ""
+	return service.Build.Recipe != "" && service.Image.Digest == "" || service.Failure.Sidecar != ""
+}
+
+// awaitsUpload reports whether a service that is building has no build with a source.
+func awaitsUpload(service *ledger.Service) bool {
+	hasSource := func(sidecar ledger.SidecarBuild) bool { return sidecar.SourceGeneration != 0 }
+	return service.Build.SourceGeneration == 0 && !slices.ContainsFunc(service.SidecarBuilds, hasSource)
+}
+
+// failedMethod returns how the image that a service's failure is about was to be built.
+func failedMethod(service *ledger.Service) ledger.BuildMethod {
+	build := service.Build
+	if service.Failure.Sidecar != "" {
+		build = service.BuildOf(service.Failure.Sidecar)
+	}
+	if build.Method == "" && build.Dockerfile == "" {
+		return ledger.WithBuildpacks // A record of format 1 has no method.
+	}
+	return build.Method
 }
 
 // buildDiagnosis explains a failure of a build, or of the image that it made.
-func buildDiagnosis(service *ledger.Service) (_ diagnosis, ok bool) {
+func buildDiagnosis(service *ledger.Service) (diagnosis, bool) {
+	d, ok := anyBuildDiagnosis(service)
+	if sidecar := service.Failure.Sidecar; ok && sidecar != "" {
+		d.what = "has a sidecar, " + sidecar + ", that " + d.what
+	}
+	return d, ok
+}
+
+func anyBuildDiagnosis(service *ledger.Service) (_ diagnosis, ok bool) {
 	failure := service.Failure
 	aboutMainImage := len(service.Sidecars) == 0 || strings.Contains(failure.Message, service.Image.Reference)
+	aboutBuiltSidecar := len(service.SidecarBuilds) > 0 && strings.Contains(failure.Message, spec.BuildRepositoryPrefix)
 	// Most cases have no link to Google's console, because no build was started.
 	switch {
 	case failure.Cause == fault.BuildFailed:
@@ -66,7 +95,7 @@ func buildDiagnosis(service *ledger.Service) (_ diagnosis, ok bool) {
 			fix:  "If the reason points at a setting under `build`, change it.",
 			who:  byEither,
 		}, true
-	case service.Build.Recipe != "" && aboutMainImage:
+	case service.Build.Recipe != "" && aboutMainImage, aboutBuiltSidecar:
 		return builtImageDiagnosis(failure.Cause)
 	default:
 		return diagnosis{}, false
@@ -85,17 +114,20 @@ func failedBuild(service *ledger.Service) diagnosis {
 	if step := service.Failure.Step; step != "" {
 		d.fix = "The build failed in its step " + codeSpan(step) + "."
 		d.who = byPush + " `/preview redeploy` builds the same commit again."
-		if service.Build.Dockerfile == "" {
-			d.fix += " Its context has no Dockerfile, so buildpacks were used."
-		}
+		d.fix += map[ledger.BuildMethod]string{
+			ledger.WithBuildpacks: " Its context has no Dockerfile, so buildpacks were used.",
+			ledger.AsStaticSite:   " It was built as a static site: check `command` and `output` under `static`.",
+			ledger.ByAddingFiles:  " The build only adds `files` to `image`: check that the image exists, and the paths.",
+		}[failedMethod(service)]
 	}
 	return d
 }
 
-// explainBuilds says which builds are waiting for a machine, and which use buildpacks. It skips a
-// build with a failed step, because that build's diagnosis already mentions buildpacks.
+// explainBuilds says which builds are waiting for a machine, and which have no Dockerfile. It skips a
+// service with a failed step, because that step's diagnosis already says how the image was built.
 func explainBuilds(p *ledger.Preview) string {
-	var queued, withBuildpacks, paragraphs []string
+	var queued, paragraphs []string
+	built := map[ledger.BuildMethod][]string{}
 	for i := range p.Services {
 		service := &p.Services[i]
 		if !isCurrent(p, service) {
@@ -104,15 +136,22 @@ func explainBuilds(p *ledger.Preview) string {
 		if service.State == ledger.Queued {
 			queued = append(queued, "**"+service.Name+"**")
 		}
-		if service.Build.Method == ledger.WithBuildpacks && (service.Failure == nil || service.Failure.Step == "") {
-			withBuildpacks = append(withBuildpacks, "**"+service.Name+"**")
+		if service.Failure != nil && service.Failure.Step != "" {
+			continue
+		}
+		built[service.Build.Method] = append(built[service.Build.Method], "**"+service.Name+"**")
+		for _, sidecar := range service.SidecarBuilds {
+			built[sidecar.Method] = append(built[sidecar.Method], "the sidecar "+sidecar.Name+" of **"+service.Name+"**")
 		}
 	}
 	if len(queued) > 0 {
 		paragraphs = append(paragraphs, "Cloud Build has not started on "+joinWords(queued, "and")+" yet. "+
 			"A small project runs only two builds at a time.")
 	}
-	if len(withBuildpacks) > 0 {
+	if sites := built[ledger.AsStaticSite]; len(sites) > 0 {
+		paragraphs = append(paragraphs, "Built as a static site: "+joinWords(sites, "and")+".")
+	}
+	if withBuildpacks := built[ledger.WithBuildpacks]; len(withBuildpacks) > 0 {
 		paragraphs = append(paragraphs, "Built with buildpacks, because the context has no Dockerfile: "+
 			joinWords(withBuildpacks, "and")+".")
 	}

@@ -56,8 +56,8 @@ func statusCell(p *ledger.Preview, service *ledger.Service) (status, noLink stri
 	atCommit := " at " + shortCommit(p.Attempt.Commit)
 	started := isCurrent(p, service)
 	deploying := service.State == ledger.Deploying
-	awaitsUpload := service.State == ledger.Building && service.Build.SourceGeneration == 0
-	canBeDelayed := !started || deploying || awaitsUpload
+	uploading := service.State == ledger.Building && awaitsUpload(service)
+	canBeDelayed := !started || deploying || uploading
 	switch {
 	case started && deploying && blockedByHooks(p):
 		return "⏸️ Held back" + atCommit, nothingServing

@@ -40,7 +40,7 @@ type Build struct {
 	Static *Static `json:"static,omitempty"`
 	// Base, if set, is an image to which Files are added. The bot then writes the Dockerfile.
 	Base string `json:"base,omitempty"`
-	// Files are sorted by path. They go on top of Base, or of the image that the Dockerfile makes.
+	// Files are sorted by path. They go on top of Base.
 	Files []RepositoryFile `json:"files,omitempty"`
 }
 
@@ -107,6 +107,17 @@ func (w BuildEnv) Source(marks Marks, id string) Ref {
 // marks and id, which must consist of letters and digits.
 func (w BuildEnv) Build(marks Marks, id string) Ref {
 	return Ref{Project: w.Project, Region: w.BuildPlace().Region, Name: marks.path(".") + "." + id}
+}
+
+// SidecarRole returns what stands for a service's name in the marks of a sidecar's builds and images. No service
+// has an underscore in its name. A long role is shortened, because a build's tag has at most 128 characters.
+func SidecarRole(service, sidecar string) string {
+	const maxLength, hashLength = 63, 12
+	role := service + "_" + sidecar
+	if len(role) <= maxLength {
+		return role
+	}
+	return strings.TrimRight(role[:maxLength-hashLength-1], "-_") + "_" + Fingerprint(role)[:hashLength]
 }
 
 // ImagePath returns an image's reference, with no tag.

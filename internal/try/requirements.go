@@ -3,6 +3,7 @@ package try
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -28,8 +29,11 @@ func requirementsOf(plan config.Plan) requirements {
 		if planned.MovingTag {
 			n.moving = append(n.moving, service.Image)
 		}
-		if planned.Build != nil {
-			for _, secret := range planned.Build.Secrets {
+		for _, build := range append(slices.Collect(maps.Values(planned.SidecarBuilds)), planned.Build) {
+			if build == nil {
+				continue
+			}
+			for _, secret := range build.Secrets {
 				n.secrets = append(n.secrets, secret.Secret)
 			}
 		}

@@ -169,6 +169,7 @@ func (c builds) Start(_ context.Context, request spec.BuildRequest) (spec.LiveBu
 			c.violate(10, "%s is started twice", request.Name)
 		}
 		source, id := c.stored[i].content, c.id()
+		sparesMain := c.github.commits[source].config == builtSidecar && request.Context == "."
 		b := &build{
 			LiveBuild: spec.LiveBuild{Ref: request.Ref, Marks: request.Marks, ID: id, Operation: id},
 			key:       request.Tag,
@@ -180,7 +181,7 @@ func (c builds) Start(_ context.Context, request spec.BuildRequest) (spec.LiveBu
 		c.operate(id, c.between(5*time.Second, 90*time.Second), func() {
 			switch {
 			case b.Progress != spec.Running:
-			case c.github.commits[source].breaks == inBuild:
+			case c.github.commits[source].breaks == inBuild && !sparesMain:
 				b.Progress, b.Cause = spec.Unsuccessful, fault.BuildFailed
 			case c.faultsOn && c.random.IntN(30) == 0:
 				b.Progress, b.Cause = spec.Unsuccessful, fault.Unavailable

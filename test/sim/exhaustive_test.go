@@ -87,6 +87,13 @@ func stories() []story {
 			pushStep(2*time.Minute, commit{config: built, breaks: inBuild}), pushStep(5*time.Second,
 				commit{config: built}), closeStep(5 * time.Second),
 		}},
+		{name: "built sidecar breaks, and is closed mid-build", first: commit{config: builtSidecar}, steps: []storyStep{
+			pushStep(2*time.Minute, commit{config: builtSidecar, breaks: inBuild}),
+			pushStep(2*time.Minute, commit{config: builtSidecar}), closeStep(5 * time.Second),
+		}},
+		{name: "built sidecar dropped after a lost ledger", first: commit{config: builtSidecar}, steps: []storyStep{
+			{2 * time.Minute, func(g *github, _ *pull) { g.loseLedger() }}, pushStep(6*time.Minute, commit{config: built}),
+		}},
 		{name: "repaired, deleted and edited by hand", steps: []storyStep{
 			meddling(time.Minute, editByHand), meddling(6*time.Minute, deleteByHand),
 			{time.Second, func(g *github, p *pull) { g.notify(p, ledger.Note{}, func() {}) }},
@@ -186,6 +193,9 @@ func accessStories() []story {
 		}},
 		{name: "fork builds", fork: true, steps: []storyStep{commandStep(time.Second, maintainer, ledger.VerbApprove)},
 			setUp: func(w *world) { w.github.repositories[0].defaultConfig, w.rules.forkBuilds = built, true }},
+		{name: "fork builds a sidecar", fork: true,
+			steps: []storyStep{commandStep(time.Second, maintainer, ledger.VerbApprove)},
+			setUp: func(w *world) { w.github.repositories[0].defaultConfig, w.rules.forkBuilds = builtSidecar, true }},
 		{name: "damaged document", setUp: func(w *world) { w.storage.allJSON = true }, steps: []storyStep{
 			{soon, func(g *github, p *pull) { g.damageDocument(p.key.String()) }}, closeStep(time.Second),
 		}},

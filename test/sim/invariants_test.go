@@ -161,6 +161,12 @@ func (w *world) checkMayRun(want spec.Wanted) {
 	if w.migrates(p, commit.config) && !commit.migrated {
 		w.violate(10, "%.7s is deployed before its migration succeeded", want.Stamp.Commit)
 	}
+	for _, sidecar := range want.Spec.Sidecars {
+		isWorker, main := sidecar.Name == "jobs", want.Spec.Image
+		if isWorker != (sidecar.Image == main) || digestCommit(sidecar.Image) != digestCommit(main) {
+			w.violate(5, "the sidecar %s runs %s beside %s", sidecar.Name, sidecar.Image, main)
+		}
+	}
 	privileged := readsTrustedSecret(want.Spec.Secrets()) || want.Spec.Account != forkAccount
 	if p.Fork && (!w.github.commits[digestCommit(want.Spec.Image)].approved || privileged) {
 		w.violate(5, "fork %v runs unapproved, or with more than the fork account: %+v", p.key, want.Spec)

@@ -32,6 +32,8 @@ const (
 	opensHook
 	opensMore
 	twoGuarded
+	// builtSidecar builds its own image and a sidecar's, and has a worker.
+	builtSidecar
 	// crowded has no room for the guard.
 	crowded
 	misspelt
@@ -67,7 +69,9 @@ func (k configKind) text() string {
 		crowded:   backend + signIn + "    cpu: 8\n    memory: 4Gi\n",
 		twoGuarded: backend + signIn + "  web:\n    image: gcr.io/acme/web:${sha}\n" + signIn +
 			"routes: {/: web, /api: backend}\n",
-		built:  fromSource,
+		built: fromSource,
+		builtSidecar: fromSource + "    workers: {jobs: {command: [work], cpu: 0.25, memory: 256Mi}}\n" +
+			"    sidecars: {proxy: {build: proxy, cpu: 0.25, memory: 256Mi}}\n",
 		hooked: backend + hooks,
 		everything: fromSource + "    paths: [api/**]\n    secrets: {KEY: preview-a}\nidentity: " +
 			"per-preview\n" + hooks,
@@ -87,7 +91,7 @@ func (k configKind) text() string {
 	}[k]
 }
 
-func (k configKind) builds() bool { return k == built || k == everything }
+func (k configKind) builds() bool { return k == built || k == everything || k == builtSidecar }
 
 // hasHooks reports whether the config has setup, migrate and teardown.
 func (k configKind) hasHooks() bool { return k == hooked || k == everything || k == clonedOwnAccount }
@@ -138,6 +142,7 @@ type failureStage int
 const (
 	nowhere failureStage = iota
 	atStart
+	// inBuild fails the sidecar's build if the config has one, and otherwise the service's.
 	inBuild
 	inMigrate
 	inTeardown

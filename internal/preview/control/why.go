@@ -63,6 +63,8 @@ func whyUnready(s *ledger.Service) string {
 		name = "The gateway"
 	}
 	switch awaited := s.Awaited(); {
+	case s.Failure != nil && s.Failure.Sidecar != "":
+		return fmt.Sprintf("%s failed to build its sidecar %s: %s", name, s.Failure.Sidecar, causeOf(s.Failure))
 	case s.Failure != nil && s.Failure.Build != "":
 		return fmt.Sprintf("%s failed in the build %s: %s", name, s.Failure.Build, causeOf(s.Failure))
 	case s.Failure != nil:

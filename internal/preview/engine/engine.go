@@ -146,7 +146,8 @@ func (e *Engine) claimSlot(ctx context.Context) component.Result {
 // abandonWork forgets the builds and retries of a head that is not to be deployed.
 func abandonWork(rec *ledger.Record) {
 	for i := range rec.Services {
-		rec.Services[i].Retry, rec.Services[i].Build = ledger.Retry{}, ledger.Build{}
+		s := &rec.Services[i]
+		s.Retry, s.Build, s.SidecarBuilds = ledger.Retry{}, ledger.Build{}, nil
 	}
 }
 

@@ -25,15 +25,11 @@ func (h imageHandler) apply(ctx context.Context) component.Result {
 	noteFailure(s, result)
 	known.image, known.staleImage = result.Phase, h.images.Stale(s.Image, h.want.Fork)
 	if result.Phase == component.Ready {
-		known.pinned = image.Pin(h.want.Spec, &s.Images)
+		known.pinned = image.Pin(h.want, &s.Images)
 	}
 	return result
 }
 
 func (h imageHandler) resources() []ledger.Resource {
-	if h.want.Build == nil {
-		return nil
-	}
-	build, source := image.BuildResources(h.want.Service, h.rec.Service(h.want.Service).Build)
-	return []ledger.Resource{build, source, h.want.Build.Package}
+	return image.Resources(h.want, &h.rec.Service(h.want.Service).Images)
 }

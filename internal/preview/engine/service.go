@@ -6,6 +6,7 @@ import (
 	"github.com/previewbot/previewbot/internal/config"
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/preview/component"
+	"github.com/previewbot/previewbot/internal/preview/component/image"
 	"github.com/previewbot/previewbot/internal/preview/component/service"
 	"github.com/previewbot/previewbot/internal/preview/plan"
 	"github.com/previewbot/previewbot/internal/spec"
@@ -20,8 +21,8 @@ func (h serviceHandler) apply(ctx context.Context) component.Result {
 	role := h.want.Service.Role
 	s, known := h.rec.Service(role), h.outcome(role)
 	in := service.Inputs{Spec: known.pinned, Live: known.live, Failure: s.Failure}
-	if h.tracker.Lookup(h.names.Package(role)) != nil {
-		in.Rebuild = func() { s.Image.Digest, s.Build = "", ledger.Build{} }
+	if builtMain := h.tracker.Lookup(h.names.Package(role)) != nil; builtMain || len(s.SidecarBuilds) > 0 {
+		in.Rebuild = func() { image.ForgetBuilt(&s.Images, builtMain) }
 	}
 	result := h.services.Apply(ctx, h.want, in, service.State{Rollout: &s.Rollout, Retry: &s.Retry})
 	if result.Phase != component.Failed {

@@ -48,9 +48,7 @@ func (g *Goal) render(names Names, entry config.GatewayTarget) (problems []strin
 	plan, err := g.File.Render(target)
 	for i := range plan.Services {
 		planned := &plan.Services[i]
-		if planned.Build != nil {
-			planned.Spec.Image = spec.ImagePath(names.Package(planned.Name).Ref)
-		}
+		nameBuiltImages(names, planned)
 		if planned.Guarded {
 			planned.Spec = withGuard(names, &plan, planned)
 			continue // The guard has the bot check a caller's token.
@@ -67,6 +65,21 @@ func (g *Goal) render(names Names, entry config.GatewayTarget) (problems []strin
 	}
 	g.Plan = plan
 	return Problems(err)
+}
+
+// nameBuiltImages gives each container whose image we build the package that will hold that image.
+func nameBuiltImages(names Names, planned *config.Planned) {
+	if planned.Build != nil {
+		planned.Spec.Image = spec.ImagePath(names.Package(planned.Name).Ref)
+	}
+	for i := range planned.Spec.Sidecars {
+		switch sidecar := &planned.Spec.Sidecars[i]; {
+		case slices.Contains(planned.Workers, sidecar.Name):
+			sidecar.Image = planned.Spec.Image
+		case planned.SidecarBuilds[sidecar.Name] != nil:
+			sidecar.Image = spec.ImagePath(names.Package(spec.SidecarRole(planned.Name, sidecar.Name)).Ref)
+		}
+	}
 }
 
 // defaultAccount returns what a service runs as unless it names an account.

@@ -121,16 +121,28 @@ func (g *Goal) ImageWant(names Names, planned *config.Planned) image.Want {
 	pull := names.Record.Pull
 	want := image.Want{
 		Service: planned.Name, Spec: planned.Spec, Commit: pull.Head, Fork: pull.Fork, MovingTag: planned.MovingTag,
+		Workers: planned.Workers,
 	}
-	if planned.Build == nil {
-		return want
+	if planned.Build != nil {
+		want.Build = g.buildWant(names, planned.Name, planned.Build)
 	}
-	want.Build = &image.BuildWant{
-		Source: image.SourceRequest{Commit: pull.Head, Repository: pull.Repository, Build: *planned.Build, Fork: pull.Fork},
-		Env:    names.BuildEnv(), Package: names.Package(planned.Name),
+	if len(planned.SidecarBuilds) > 0 {
+		want.SidecarBuilds = map[string]*image.BuildWant{}
+	}
+	for sidecar, build := range planned.SidecarBuilds {
+		want.SidecarBuilds[sidecar] = g.buildWant(names, spec.SidecarRole(planned.Name, sidecar), build)
+	}
+	return want
+}
+
+func (g *Goal) buildWant(names Names, role string, build *spec.Build) *image.BuildWant {
+	pull := names.Record.Pull
+	want := &image.BuildWant{
+		Source: image.SourceRequest{Commit: pull.Head, Repository: pull.Repository, Build: *build, Fork: pull.Fork},
+		Env:    names.BuildEnv(), Package: names.Package(role),
 	}
 	if !pull.Fork {
-		want.Build.Source.Submodules, want.Build.SharedCache = g.Rule.Submodules, new(names.SharedCache(planned.Name))
+		want.Source.Submodules, want.SharedCache = g.Rule.Submodules, new(names.SharedCache(role))
 	}
 	return want
 }

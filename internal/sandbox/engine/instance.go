@@ -16,6 +16,8 @@ type Layout struct {
 	Volumes []string
 	// Hosts are host names that resolve to this machine.
 	Hosts []string
+	// Names are host names that resolve to the instance itself.
+	Names []string
 }
 
 // Instance is a group of containers that share the network namespace of the first container.
@@ -23,6 +25,7 @@ type Layout struct {
 type Instance struct {
 	engine    *Engine
 	hosts     []string
+	names     []string
 	addresses map[int32]string
 	// volumes maps each volume's name in the Layout to its name in the engine.
 	volumes    map[string]string
@@ -31,7 +34,9 @@ type Instance struct {
 
 // NewInstance returns an instance with no containers. The caller must Close it.
 func (e *Engine) NewInstance(ctx context.Context, layout Layout) (*Instance, error) {
-	in := &Instance{engine: e, hosts: layout.Hosts, addresses: map[int32]string{}, volumes: map[string]string{}}
+	in := &Instance{
+		engine: e, hosts: layout.Hosts, names: layout.Names, addresses: map[int32]string{}, volumes: map[string]string{},
+	}
 	for _, port := range layout.Ports {
 		address, err := wire.FreeAddress(ctx)
 		if err != nil {
@@ -69,6 +74,9 @@ func (in *Instance) networkFlags() []string {
 	}
 	for _, host := range in.hosts {
 		flags = append(flags, "--add-host="+host+":"+in.engine.network.host)
+	}
+	for _, name := range in.names {
+		flags = append(flags, "--add-host="+name+":127.0.0.1")
 	}
 	return flags
 }

@@ -100,6 +100,9 @@ func (s *Server) runInstance(ctx context.Context, rev *revision, inputs map[stri
 func (in *instance) layout() engine.Layout {
 	layout := engine.Layout{Ports: []int32{in.rev.appPort()}, Hosts: in.runtime.Hosts}
 	for _, c := range in.rev.besideGuard() {
+		if name := c.GetName(); name != "" {
+			layout.Names = append(layout.Names, name)
+		}
 		if port := probePort(c.GetStartupProbe()); port != 0 && !slices.Contains(layout.Ports, port) {
 			layout.Ports = append(layout.Ports, port)
 		}

@@ -22,17 +22,29 @@ type builder struct {
 	Component
 	want  Want
 	in    Inputs
-	state State
+	state buildState
 }
 
-// BuildResources returns the ledger's names for a service's build in progress.
-func BuildResources(service string, state ledger.Build) (build, source ledger.Resource) {
+// buildState is the part of a record that one build keeps. A service's builds share their Retry.
+type buildState struct {
+	Image *ledger.Image
+	Build *ledger.Build
+	*ledger.Retry
+}
+
+// forgetRun makes a build's run and its source unwanted.
+func forgetRun(build *ledger.Build) {
+	build.Ref, build.Source, build.SourceGeneration = spec.Ref{}, spec.Ref{}, 0
+}
+
+// buildResources returns the ledger's names for a build in progress.
+func buildResources(service string, state ledger.Build) (build, source ledger.Resource) {
 	return ledger.Resource{Kind: ledger.KindBuild, Ref: state.Ref, Role: service},
 		ledger.Resource{Kind: ledger.KindSource, Ref: state.Source, Role: service}
 }
 
 func (b builder) resources() (build, source ledger.Resource) {
-	return BuildResources(b.want.Service, b.state.Build)
+	return buildResources(b.want.Service, *b.state.Build)
 }
 
 // apply moves the image one step towards existing. A build that is superseded is
@@ -55,7 +67,7 @@ func (b builder) apply(ctx context.Context) component.Result {
 		if !slices.Contains(buildRefusals, refusal.Cause) {
 			refusal.Cause = fault.NoBuilds
 		}
-		state.Build = ledger.Build{Recipe: state.Build.Recipe}
+		*state.Build = ledger.Build{Recipe: state.Build.Recipe}
 		failed := b.Fail(ledger.Failure{Cause: refusal.Cause, Message: refusal.Message})
 		failed.Woken = result.Woken
 		return failed
@@ -74,20 +86,32 @@ func describeRecipe(recipe spec.Build) string {
 	if len(recipe.Secrets) > 0 {
 		text += fmt.Sprintf(" %q", recipe.Secrets)
 	}
+	if site := recipe.Static; site != nil {
+		text += fmt.Sprintf(" static %q %q %q %t", site.Command, site.Image, site.Output, site.SPA)
+	}
+	if recipe.Base != "" {
+		text += fmt.Sprintf(" base %q %q", recipe.Base, recipe.Files)
+	}
 	return text
 }
 
-func (c BuildContext) method() ledger.BuildMethod {
-	if c.Dockerfile == "" {
+func (c BuildContext) method(recipe spec.Build) ledger.BuildMethod {
+	switch {
+	case recipe.Static != nil:
+		return ledger.AsStaticSite
+	case recipe.Base != "":
+		return ledger.ByAddingFiles
+	case c.Dockerfile == "":
 		return ledger.WithBuildpacks
+	default:
+		return ledger.WithDockerfile
 	}
-	return ledger.WithDockerfile
 }
 
 // resolveInputs works out, once for each attempt, what is to be built. It finds the
 // image if the same inputs were built before.
 func (b builder) resolveInputs(ctx context.Context) error {
-	want, build := b.want, &b.state.Build
+	want, build := b.want, b.state.Build
 	if want.Build.Env.Account == "" {
 		setting := "BOT_BUILD_SERVICE_ACCOUNT, or build_account in the policy,"
 		if want.Fork {
@@ -109,12 +133,13 @@ func (b builder) resolveInputs(ctx context.Context) error {
 	}
 	recipe := want.Build.Source.Build
 	recipe.Dockerfile = found.Dockerfile
-	inputs := fmt.Sprintf("%s %s %s %s", want.Spec.Image, found.Fingerprint, found.method(), describeRecipe(recipe))
+	method := found.method(recipe)
+	inputs := fmt.Sprintf("%s %s %s %s", want.Spec.Image, found.Fingerprint, method, describeRecipe(recipe))
 	if want.Fork {
 		inputs += want.Commit
 	}
 	if key := spec.Fingerprint(inputs); key != build.Key {
-		*build = ledger.Build{Recipe: build.Recipe, Key: key, Dockerfile: found.Dockerfile, Method: found.method()}
+		*build = ledger.Build{Recipe: build.Recipe, Key: key, Dockerfile: found.Dockerfile, Method: method}
 	}
 	if err := b.findEarlierImage(ctx); err != nil {
 		return err
@@ -126,7 +151,7 @@ func (b builder) resolveInputs(ctx context.Context) error {
 // findEarlierImage asks the registry for the image of the same inputs. It also
 // checks a digest that is known, since that image may have been cleaned up.
 func (b builder) findEarlierImage(ctx context.Context) error {
-	build := &b.state.Build
+	build := b.state.Build
 	// Any fork's build can move a tag of the forks' repository. So a fork uses only
 	// the digest that its own build reports.
 	if build.Ref.Name != "" || build.Digest == "" && b.want.Fork {

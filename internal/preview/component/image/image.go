@@ -43,6 +43,10 @@ type Want struct {
 	MovingTag bool
 	// Build is nil unless we build the main image.
 	Build *BuildWant
+	// SidecarBuilds holds, by name, the build of each sidecar that we build.
+	SidecarBuilds map[string]*BuildWant
+	// Workers names the sidecars that run the main image.
+	Workers []string
 }
 
 // Kind implements component.Want.
@@ -99,7 +103,7 @@ func (c Component) nextImage(last ledger.Image, reference, commit string, moving
 
 // Retarget forgets the results that do not fit a want, since the settings or a
 // fork's config can change within an attempt. Call it before Apply. It reports
-// whether the main image or the guard's is affected, in which case an earlier failure is void.
+// whether a build, the main image or the guard's is affected, in which case an earlier failure is void.
 func (c Component) Retarget(want Want, images *ledger.Images) (changed bool) {
 	if images.Image.Reference != want.Spec.Image {
 		images.Image, changed = c.nextImage(images.Image, want.Spec.Image, want.Commit, want.MovingTag), true
@@ -113,16 +117,22 @@ func (c Component) Retarget(want Want, images *ledger.Images) (changed bool) {
 	}
 	images.Sidecars = sidecars
 	changed = c.retargetGuard(want, &images.GuardImage) || changed
+	changed = retargetSidecarBuilds(want, images) || changed
 	if want.Build == nil {
 		images.Build = ledger.Build{}
 		return changed
 	}
+	return retargetBuild(want, &images.Build, &images.Image) || changed
+}
+
+// retargetBuild forgets an image that was built from another recipe, and reports whether it did.
+func retargetBuild(want Want, state *ledger.Build, image *ledger.Image) (changed bool) {
 	build := want.Build.Source.Build
 	recipe := spec.Fingerprint(fmt.Sprintf("%s %q %s", want.Spec.Image, build.Context, describeRecipe(build)))
-	if known := images.Build.Recipe; known != "" && known != recipe {
-		images.Build.Attempt, images.Image.Digest, changed = 0, "", true
+	if known := state.Recipe; known != "" && known != recipe {
+		state.Attempt, image.Digest, changed = 0, "", true
 	}
-	images.Build.Recipe = recipe
+	state.Recipe = recipe
 	return changed
 }
 
@@ -147,16 +157,20 @@ func (c Component) Apply(ctx context.Context, want Want, in Inputs, state State)
 	}
 	var result component.Result
 	if want.Build != nil {
-		result = builder{c, want, in, state}.apply(ctx)
+		result = builder{c, want, in, buildState{&state.Image, &state.Build, state.Retry}}.apply(ctx)
 	} else {
 		result = c.lookUp(ctx, want, in, state.Pinned, &state.Image)
 	}
-	if result.Phase != component.Ready {
+	if result = c.buildSidecars(ctx, want, in, state, result); result.Phase != component.Ready {
 		return result
 	}
 	var others []*ledger.Image
-	for i := range state.Sidecars {
-		others = append(others, &state.Sidecars[i])
+	for i, sidecar := range want.Spec.Sidecars {
+		if slices.Contains(want.Workers, sidecar.Name) {
+			state.Sidecars[i] = state.Image // A look-up of its own could find the tag moved.
+		} else if want.SidecarBuilds[sidecar.Name] == nil {
+			others = append(others, &state.Sidecars[i])
+		}
 	}
 	if want.Spec.Guard != nil {
 		others = append(others, &state.GuardImage)
@@ -225,10 +239,19 @@ func (c Component) Stale(image ledger.Image, fork bool) bool {
 }
 
 // Pin returns the spec that runs a service's images, each by its digest.
-func Pin(s spec.Service, images *ledger.Images) spec.Service {
+func Pin(want Want, images *ledger.Images) spec.Service {
+	s := want.Spec
 	s.Image, s.Sidecars = spec.Pin(s.Image, images.Image.Digest), slices.Clone(s.Sidecars)
 	for i := range s.Sidecars {
-		s.Sidecars[i].Image = spec.Pin(s.Sidecars[i].Image, images.Sidecars[i].Digest)
+		sidecar := &s.Sidecars[i]
+		digest, method := images.Sidecars[i].Digest, images.BuildOf(sidecar.Name).Method
+		if slices.Contains(want.Workers, sidecar.Name) {
+			digest, method = images.Image.Digest, images.Build.Method
+		}
+		sidecar.Image = spec.Pin(sidecar.Image, digest)
+		if method == ledger.WithBuildpacks {
+			sidecar.Command, sidecar.Args = spec.ThroughLauncher(sidecar.Command, sidecar.Args)
+		}
 	}
 	if s.Guard != nil {
 		guard := *s.Guard
@@ -255,7 +278,9 @@ func PinJob(job spec.Job, images *ledger.Images) *spec.Job {
 func (c Component) recall(ctx context.Context, want Want, in Inputs, images *ledger.Images) error {
 	attempt, live := c.Attempt(), in.Live
 	firstAttempt := attempt.Seq <= 1 && attempt.RequestID == ""
-	nothingKnown := images.Image.Digest == "" && images.Build.Key == "" && !in.Retargeted
+	hasKey := func(sidecar ledger.SidecarBuild) bool { return sidecar.Key != "" }
+	hasBuilt := images.Build.Key != "" || slices.ContainsFunc(images.SidecarBuilds, hasKey)
+	nothingKnown := images.Image.Digest == "" && !hasBuilt && !in.Retargeted
 	if !firstAttempt || !nothingKnown || live == nil {
 		return nil
 	}
@@ -272,22 +297,35 @@ func (c Component) recall(ctx context.Context, want Want, in Inputs, images *led
 		recalled.GuardImage.Reference = guard.Image
 		_, recalled.GuardImage.Digest, _ = strings.Cut(guard.Image, "@")
 	}
-	// The empty method is for a service that was deployed with no launcher.
-	methods := []ledger.BuildMethod{""}
-	if want.Build != nil {
-		found, err := c.GitHub.BuildContext(ctx, *c.At, want.Build.Source)
-		if fault.Ignore(err, fault.Refused) != nil {
-			return fromGitHub(err, in.LastingDelay)
-		}
-		if err == nil {
-			methods = slices.Insert(methods, 0, found.method())
-		}
+	if err := c.recallSidecarMethods(ctx, want, in, &recalled); err != nil {
+		return err
 	}
-	for _, method := range methods {
-		if recalled.Build.Method = method; spec.Hash(Pin(want.Spec, &recalled)) == live.Stamp.Hash {
+	usual, err := c.recallMethod(ctx, want.Build, in)
+	if err != nil {
+		return err
+	}
+	// The empty method is for a service that was deployed with no launcher.
+	for _, method := range []ledger.BuildMethod{usual, ""} {
+		if recalled.Build.Method = method; spec.Hash(Pin(want, &recalled)) == live.Stamp.Hash {
 			*images = recalled
 			break
 		}
 	}
 	return nil
+}
+
+// recallMethod returns how a build makes its image. It returns "" if build is nil, or its source is refused.
+func (c Component) recallMethod(ctx context.Context, build *BuildWant, in Inputs) (ledger.BuildMethod, error) {
+	if build == nil {
+		return "", nil
+	}
+	found, err := c.GitHub.BuildContext(ctx, *c.At, build.Source)
+	switch {
+	case err == nil:
+		return found.method(build.Source.Build), nil
+	case fault.Is(err, fault.Refused):
+		return "", nil
+	default:
+		return "", fromGitHub(err, in.LastingDelay)
+	}
 }

@@ -73,14 +73,14 @@ func (b builder) await(tracked *ledger.Resource, live spec.LiveBuild) component.
 
 // finish records the outcome of a build that has ended.
 func (b builder) finish(ctx context.Context, live spec.LiveBuild) component.Result {
-	result, build := component.Result{Phase: component.Building}, &b.state.Build
+	result, build := component.Result{Phase: component.Building}, b.state.Build
 	if live.Progress == spec.Succeeded && live.Digest == "" {
 		if live, result.Err = b.withDigest(ctx, live); result.Err != nil {
 			return result
 		}
 	}
 	region := build.Ref.Region
-	build.Ref, build.Source, build.SourceGeneration = spec.Ref{}, spec.Ref{}, 0
+	forgetRun(build)
 	switch {
 	case live.Progress == spec.Succeeded:
 		build.Digest = live.Digest
@@ -141,7 +141,7 @@ func (b builder) start(ctx context.Context) component.Result {
 // upload streams the source through this process, so that no GitHub token or link
 // reaches a build.
 func (b builder) upload(ctx context.Context, request SourceRequest) component.Result {
-	began, build := b.Now(), &b.state.Build
+	began, build := b.Now(), b.state.Build
 	// Each upload has a name of its own, so that a late one replaces nothing.
 	id, env, marks := strconv.FormatInt(began.UnixMicro(), 36), b.want.Build.Env, b.Marks(b.want.Service)
 	build.Ref, build.Source = env.Build(marks, id), env.Source(marks, id)

@@ -38,7 +38,7 @@ func failedMethod(service *ledger.Service) ledger.BuildMethod {
 func buildDiagnosis(service *ledger.Service) (diagnosis, bool) {
 	d, ok := anyBuildDiagnosis(service)
 	if sidecar := service.Failure.Sidecar; ok && sidecar != "" {
-		d.what = "has a sidecar, " + sidecar + ", that " + d.what
+		d.what = "has a sidecar, " + codeSpan(sidecar) + ", that " + d.what
 	}
 	return d, ok
 }
@@ -141,7 +141,8 @@ func explainBuilds(p *ledger.Preview) string {
 		}
 		built[service.Build.Method] = append(built[service.Build.Method], "**"+service.Name+"**")
 		for _, sidecar := range service.SidecarBuilds {
-			built[sidecar.Method] = append(built[sidecar.Method], "the sidecar "+sidecar.Name+" of **"+service.Name+"**")
+			name := "the sidecar " + codeSpan(sidecar.Name) + " of **" + service.Name + "**"
+			built[sidecar.Method] = append(built[sidecar.Method], name)
 		}
 	}
 	if len(queued) > 0 {

@@ -69,9 +69,18 @@ func builds() testCases {
 		"failed-one-of-two": {second, broken, log},
 		"failed-buildpacks": buildpacks,
 		"failed-fork":       {fork, broken},
-		"timeout":           {buildFailed("docker build", "The build took over 30 minutes."), logged("#9 [5/5] RUN npm ci")},
-		"cancelled":         {buildFailed("", "The build was cancelled.")},
-		"given-up":          {buildFailed("", "The build ended with the status INTERNAL_ERROR."), logged()},
+		"failed-static":     {broken, first(func(s *ledger.Service) { s.Build.Method = ledger.AsStaticSite })},
+		"ready-static": {first(func(s *ledger.Service) {
+			s.Build.Method = ledger.AsStaticSite
+			s.SidecarBuilds = []ledger.SidecarBuild{{Name: "api", Build: ledger.Build{Method: ledger.WithBuildpacks}}}
+		})},
+		"failed-sidecar": {broken, first(func(s *ledger.Service) {
+			s.Image.Digest, s.Failure.Sidecar = "sha256:1", "proxy"
+			s.SidecarBuilds = []ledger.SidecarBuild{{Name: "proxy", Build: ledger.Build{Method: ledger.ByAddingFiles}}}
+		})},
+		"timeout":   {buildFailed("docker build", "The build took over 30 minutes."), logged("#9 [5/5] RUN npm ci")},
+		"cancelled": {buildFailed("", "The build was cancelled.")},
+		"given-up":  {buildFailed("", "The build ended with the status INTERNAL_ERROR."), logged()},
 		"bad-source": {
 			buildRefused(fault.BadSource,
 				`the build's context "api" is not a folder in this commit (a link or a submodule does not count)`),

@@ -137,7 +137,7 @@ func BusyboxLayer(t testing.TB) []byte {
 	}
 	file("bin/busybox", 0o755, program)
 	file("etc/passwd", 0o644, []byte("root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"))
-	file("etc/group", 0o644, []byte("root:x:0:\nnobody:x:65534:\n"))
+	file("etc/group", 0o644, []byte("root:x:0:\nnobody:x:65534:\nnogroup:x:65533:\n"))
 	for applet := range strings.FieldsSeq(string(applets)) {
 		if applet != "busybox" {
 			must(t, w.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: "bin/" + applet, Linkname: "busybox"}))

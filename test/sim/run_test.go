@@ -195,6 +195,11 @@ func (c *cloud) failure(want spec.Wanted) fault.Cause {
 	if cause := c.cannotStart(s.Image, s.Account, s.Secrets()); cause != fault.Unknown {
 		return cause
 	}
+	for i := range s.Sidecars {
+		if cause := c.cannotStart(s.Sidecars[i].Image, s.Account, nil); cause != fault.Unknown {
+			return cause
+		}
+	}
 	if commit := c.github.commits[digestCommit(s.Image)]; commit != nil && commit.breaks == atStart {
 		return fault.StartupProbe
 	}

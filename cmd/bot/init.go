@@ -14,17 +14,20 @@ import (
 )
 
 type initCmd struct {
-	From         string `placeholder:"SOURCE" help:"Convert projects/P/locations/L/services/S, or a file with a Knative Service or a Config Connector RunService. - is standard input."`
-	Image        string `placeholder:"REF" help:"The image that CI pushes, such as 'ghcr.io/acme/web:$${sha}'. Without it or --from, Previewbot builds the image."`
-	Name         string `placeholder:"NAME" help:"The service's name. If the source has several services, the one to convert."`
-	Stdout       bool   `help:"Print the config and write no file."`
-	Force        bool   `help:"Replace a config that exists."`
-	EmulatorHost string `env:"BOT_EMULATOR_HOST" placeholder:"HOST:PORT" help:"Read a live service from here, in plain text and with no credentials."`
+	From            string `placeholder:"SOURCE" help:"Convert projects/P/locations/L/services/S, a Compose file, or a file with a Knative Service or a Config Connector RunService. - is standard input."`
+	Image           string `placeholder:"REF" help:"The image that CI pushes, such as 'ghcr.io/acme/web:$${sha}'. Without it or --from, Previewbot builds the image."`
+	Name            string `placeholder:"NAME" help:"The service's name. If the source has several services, the one to convert."`
+	PostgresSidecar bool   `help:"Run the application's PostgreSQL as a sidecar, so that it needs no database server."`
+	Stdout          bool   `help:"Print the config and write no file."`
+	Force           bool   `help:"Replace a config that exists."`
+	EmulatorHost    string `env:"BOT_EMULATOR_HOST" placeholder:"HOST:PORT" help:"Read a live service from here, in plain text and with no credentials."`
 }
 
 func (c *initCmd) Run(ctx context.Context) error {
-	draft, err := scaffold.New(ctx,
-		scaffold.Request{From: c.From, Image: c.Image, Name: c.Name, Stdin: os.Stdin, Export: c.export})
+	draft, err := scaffold.New(ctx, scaffold.Request{
+		From: c.From, Dir: ".", Image: c.Image, Name: c.Name, PostgresSidecar: c.PostgresSidecar,
+		Stdin: os.Stdin, Export: c.export,
+	})
 	if err != nil {
 		return err
 	}

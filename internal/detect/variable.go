@@ -28,7 +28,8 @@ var (
 	ownKey = regexp.MustCompile(`^(?:(?:APP|AUTH|NEXTAUTH|BETTER_AUTH|DJANGO|FLASK|RAILS|NUXT|PAYLOAD|ADMIN|API_TOKEN|` +
 		`TRANSFER_TOKEN|JWT|SESSION|COOKIE|CSRF|HONEYPOT|TOKEN|ACCESS_TOKEN|REFRESH_TOKEN|REFRESH|ACCESS|FORGOT|` +
 		`CONFIRM_EMAIL|CRON|SECURITY|PASSWORD|HASH|SIGNING|PREVIEW)_)*` +
-		`(?:SECRET(?:_KEY(?:_BASE)?|_TOKEN)?|SALT|SESSION_(?:KEY|PASSWORD)|JWT_KEY|SIGNING_KEY)$`)
+		`(?:SECRET(?:_KEY(?:_BASE)?|_TOKEN)?|SALT|SESSION_(?:KEY|PASSWORD)|JWT_KEY|SIGNING_KEY)$|` +
+		`^INTERNAL_\w*(?:TOKEN|SECRET)$`)
 	databaseURL  = regexp.MustCompile(`^(?:\w+_)?(?:DATABASE|POSTGRES(?:QL)?|PG|DB)_(?:\w+_)?(?:UR[LI]|DSN)(?:_\w+)?$`)
 	databasePart = regexp.MustCompile(`^(?:\w+_)?(?:(?:DATABASE|POSTGRES(?:QL)?|DB|PG|SQL)_|PG)` +
 		`(HOST|HOSTNAME|SERVER|PORT|NAME|DB|DATABASE|USER|USERNAME|PASSWORD|PASS)$`)
@@ -40,9 +41,11 @@ var (
 		`SERVER|WEB|WEBAPP|AUTH|NEXTAUTH|BETTER_AUTH|APP_BASE|HOST)_URL|ORIGIN|CSRF_TRUSTED_ORIGINS)$`)
 	ownHost = regexp.MustCompile(`^(?:(?:DJANGO_)?ALLOWED_HOSTS?|PHX_HOST|APP_DOMAIN|APPLICATION_HOST|URL_HOST)$`)
 	// keyName matches names of credentials that the general rule misses, such as STRIPE_KEY.
-	keyName     = regexp.MustCompile(`(?i)(?:^|_)(?:KEYS?|SALT|DSN|SID|APIKEY|WEBHOOK(?:_URL)?)$`)
-	placeholder = regexp.MustCompile(`(?i)^<.*>$|^\[.*\]$|your[-_ ]|change[-_ ]?(?:me|this|it)|replace[-_ ]?(?:me|this)|` +
+	keyName     = regexp.MustCompile(`(?i)(?:^|_)(?:KEYS?|KEY_ID|SALT|DSN|SID|APIKEY|WEBHOOK(?:_URL)?)$`)
+	placeholder = regexp.MustCompile(`(?i)^<.*>$|^\[[^"]+\]$|your[-_ ]|change[-_ ]?(?:me|this|it)|replace[-_ ]?(?:me|this)|` +
 		`xxx|\*\*\*|\.\.\.|^todo$`)
+	// lifetime matches a credential's lifetime, such as TOKEN_EXPIRES_IN=15m.
+	lifetime = regexp.MustCompile(`(?i)(?:EXPIR|_TTL|_AGE|VALIDITY)\w*=\d{1,10} ?[a-z]{0,7}$`)
 	// randomText matches a long run that may be a key under an ordinary name.
 	randomText = regexp.MustCompile(`[A-Za-z0-9+=]{24,}|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-`)
 )
@@ -71,7 +74,7 @@ func classifyVariable(name, sample string, postgres bool) variable {
 }
 
 func isSensitive(name, value string) bool {
-	if harmlessValue.MatchString(value) {
+	if harmlessValue.MatchString(value) || lifetime.MatchString(name+"="+value) {
 		return false
 	}
 	return LooksLikeCredential(name, value) || keyName.MatchString(name) || randomText.MatchString(value)

@@ -1,4 +1,4 @@
-// Package scaffold writes a repository's first preview.yaml, either a minimal one or one converted
+// Package scaffold writes a repository's first preview.yaml, either from the repository's own files or
 // from a Cloud Run service. That service is called the source.
 //
 // Every draft passes config.Parse. Each setting of the source is in the draft or has a Note, unless it
@@ -15,10 +15,12 @@ import (
 	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/previewbot/previewbot/internal/config"
+	"github.com/previewbot/previewbot/internal/detect"
 	"github.com/previewbot/previewbot/internal/report"
 	"github.com/previewbot/previewbot/internal/spec"
 )
@@ -27,6 +29,10 @@ import (
 type Request struct {
 	// From is a live service's full name, a file, "-" for Stdin, or empty.
 	From string
+	// Dir is a folder of the repository to read if From is empty or a Compose file. Empty reads nothing.
+	Dir string
+	// PostgresSidecar runs a PostgreSQL that the repository needs as a sidecar.
+	PostgresSidecar bool
 	// Image is used exactly as given. It replaces the source's image.
 	Image string
 	// Name is the service's name in the draft. If the source has several services, Name selects one.
@@ -40,6 +46,8 @@ type Request struct {
 type Draft struct {
 	Text  []byte
 	Notes []Note
+	// Findings are the notes about the repository's own files.
+	Findings []detect.Note
 }
 
 // Note is one remark about a source's field or a draft's key.
@@ -51,12 +59,19 @@ type Note struct {
 
 // New drafts a config. It writes nothing.
 func New(ctx context.Context, r Request) (*Draft, error) {
-	if r.From == "" {
+	if r.From == "" || r.Dir != "" && detect.IsCompose(r.From) {
 		s := &service{name: "web"}
 		if r.Image != "" {
 			s.name = cmp.Or(nameFrom(path.Base(repositoryOf(r.Image))), s.name)
 		}
-		return draft([]*service{s}, nil, r)
+		minimal, err := draft([]*service{s}, nil, r)
+		if err != nil || r.Dir == "" {
+			return minimal, err
+		}
+		return fromRepository(r, s.name, minimal)
+	}
+	if r.PostgresSidecar {
+		return nil, errors.New("--postgres-sidecar is for a repository or a Compose file; remove it or --from")
 	}
 	services, notes, err := read(ctx, r)
 	if err != nil {
@@ -114,6 +129,7 @@ func repositoryOf(image string) string {
 // Report returns the notes as text for a terminal. It is empty without notes.
 func (d *Draft) Report() string {
 	var out strings.Builder
+	d.reportFindings(&out)
 	for _, section := range []struct {
 		title   string
 		dropped bool
@@ -130,6 +146,27 @@ func (d *Draft) Report() string {
 		}
 	}
 	return out.String()
+}
+
+func (d *Draft) reportFindings(out io.Writer) {
+	for kind, title := range []string{
+		detect.Found: "Found:", detect.Alternative: "Also possible:", detect.Dropped: "Not carried over:",
+		detect.Needed: "Only you can supply:",
+	} {
+		var lines []string
+		for _, note := range d.Findings {
+			line := "  " + printable(note.Text) + "\n"
+			if note.Source != "" {
+				line = "  " + printable(note.Source) + " -" + line[1:]
+			}
+			if note.Kind == detect.NoteKind(kind) && !slices.Contains(lines, line) {
+				lines = append(lines, line)
+			}
+		}
+		if len(lines) > 0 {
+			fmt.Fprintf(out, "%s\n%s\n", title, strings.Join(lines, ""))
+		}
+	}
 }
 
 // printable turns text from a source into one short line, with credentials masked.

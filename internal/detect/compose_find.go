@@ -47,7 +47,7 @@ func composeRank(name string) int {
 }
 
 // findCompose returns the likeliest Compose file, or "". deployable is false if the file is only for
-// development. It is also false for a file that cannot be loaded, and readCompose gives the cause.
+// development. A file that cannot be loaded counts as deployable, so that readCompose gives the cause.
 func findCompose(repo *repository) (name string, deployable bool) {
 	var names []string
 	for _, dir := range []string{".", "docker", ".docker", "deploy", "deployment", "infra"} {
@@ -63,14 +63,14 @@ func findCompose(repo *repository) (name string, deployable bool) {
 		if err == nil && reader.isDeployable() {
 			return reader.files[0], true
 		}
-		if name == "" && err == nil {
-			name = reader.files[0]
+		if name == "" {
+			name, deployable = candidate, err != nil
 		}
 	}
 	if name == "" && len(names) > 0 {
 		name = names[0]
 	}
-	return name, false
+	return name, deployable
 }
 
 // composeLayers returns the files that make one project with name. A file that only amends services is

@@ -142,7 +142,7 @@ func TestFindCompose(t *testing.T) {
 			"\n== Dockerfile\nFROM node\nCOPY package.json .\nCMD npm start", "compose.yaml", false},
 		{"only a development server", "== compose.yaml" + built + "\n== Dockerfile\nFROM node\nCOPY . .\nCMD npm run dev",
 			"compose.yaml", false},
-		{"broken", "== compose.yaml\nservices: [", "compose.yaml", false},
+		{"broken", "== compose.yaml\nservices: [", "compose.yaml", true},
 	} {
 		got, deployable := findCompose(composeRepository(t, test.files))
 		if got != test.want || deployable != test.deployable {

@@ -93,7 +93,7 @@ func stories() []story {
 		}},
 		{name: "built sidecar dropped after a lost ledger", first: commit{config: builtSidecar}, steps: []storyStep{
 			{2 * time.Minute, func(g *github, _ *pull) { g.loseLedger() }}, pushStep(6*time.Minute, commit{config: built}),
-		}},
+		}, faultsFrom: 2 * time.Minute},
 		{name: "repaired, deleted and edited by hand", steps: []storyStep{
 			meddling(time.Minute, editByHand), meddling(6*time.Minute, deleteByHand),
 			{time.Second, func(g *github, p *pull) { g.notify(p, ledger.Note{}, func() {}) }},

@@ -68,6 +68,8 @@ func rankOfFolder(dir string) int {
 	return 4
 }
 
+const forDevelopment = "the whole file, which is for development"
+
 func isDockerfileName(name string) bool {
 	words := wordsOf(path.Base(name))
 	return containsAny(words, "dockerfile", "containerfile") &&
@@ -94,7 +96,7 @@ func findDockerfiles(repo *repository) (deployable []*dockerfile, notes []Note) 
 		case d != nil:
 			deployable = append(deployable, d)
 		case name == "Dockerfile":
-			notes = append(notes, Note{Dropped, name, "the whole file, which is for development"})
+			notes = append(notes, Note{Dropped, name, forDevelopment})
 		}
 	}
 	return deployable, notes

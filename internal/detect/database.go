@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 )
@@ -68,17 +69,22 @@ var (
 // address, or a part's name. It is empty if the variable has nothing to do with the server.
 func sidecarVariable(server localServer, s sample) (role, value string) {
 	scheme, _, isURL := strings.Cut(s.value, "://")
-	if server.name == localRedis.name {
+	secret := databaseSecret(strings.Replace(s.name, "MYSQL_", "DB_", 1), "")
+	switch {
+	case server.name == localRedis.name:
 		role = strings.ToLower(submatch(redisVariable, s.name))
 		if scheme == "redis" || role == "uri" {
 			role = "url"
 		}
-	} else if secret := databaseSecret(strings.Replace(s.name, "MYSQL_", "DB_", 1), ""); secret != nil && secret.Part != "" {
+	case s.decided != nil:
+		role = cmp.Or(s.decided.secret.Part, "url")
+	case secret != nil && secret.Part != "":
 		role = secret.Part
-	} else if secret != nil || otherURL.MatchString(s.name) || isURL && engineIn(scheme) == engineIn(server.name) {
+	case secret != nil, otherURL.MatchString(s.name), isURL && engineIn(scheme) == engineIn(server.name):
 		role = "url"
 	}
-	if own, rest, _ := strings.Cut(server.url, "://"); role == "url" && strings.HasPrefix(scheme, own+"+") && own != "mongodb" {
+	own, rest, _ := strings.Cut(server.url, "://")
+	if role == "url" && strings.HasPrefix(scheme, own+"+") && own != "mongodb" {
 		return role, scheme + "://" + rest // The scheme names a driver.
 	}
 	return role, map[string]string{

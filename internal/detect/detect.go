@@ -41,7 +41,7 @@ func Read(dir string, options Options) (*Proposal, error) {
 		}
 		a.note(Dropped, name, "the whole file: %v", err)
 	} else if name != "" {
-		a.note(Alternative, name, "looks like a file for development; to convert it anyway, add --from %s", name)
+		a.note(Alternative, name, "is for development or cannot be loaded; to convert it anyway, add --from %s", name)
 	}
 	a.propose()
 	if repo.partial {
@@ -79,11 +79,12 @@ func (a *application) learn(found ...*facts) {
 
 func (a *application) propose() {
 	a.Config.Services = map[string]*Service{"web": a.service}
-	a.learn(readFly(a.repo), readRender(a.repo), readNetlify(a.repo))
+	a.learn(readFly(a.repo), readRender(a.repo), a.netlifySite())
 	dir := a.locate()
 	if a.image == nil && a.proposeStatic() {
 		return
 	}
+	a.checkImage(dir)
 	a.learn(readProcfile(a.repo, dir), readAppJSON(a.repo, dir), readEnvSample(a.repo, dir), a.project)
 	if a.image == nil {
 		a.useBuildpacks(dir)
@@ -93,6 +94,35 @@ func (a *application) propose() {
 	database := a.addDatabase()
 	a.addProcesses(database)
 	a.addVariables(database)
+}
+
+// netlifySite returns what netlify.toml says, unless the site only accompanies a server at the root.
+func (a *application) netlifySite() *facts {
+	site := readNetlify(a.repo)
+	if site == nil {
+		return nil
+	}
+	image, _ := deployableStage(a.repo, "Dockerfile") // findDockerfiles reports a fault.
+	if servable, _ := readProjects(a.repo, "."); image != nil && len(servable) > 0 && servable[0].static == nil {
+		a.note(Alternative, site.source, "a site, which could be another service with `static`")
+		return nil
+	}
+	return site
+}
+
+// checkImage takes a development Dockerfile as the image if a build would use that file anyway.
+func (a *application) checkImage(dir string) {
+	if a.project.build != nil {
+		dir = a.project.build.Context
+	}
+	if d, err := readDockerfile(a.repo, path.Join(dir, "Dockerfile"), ""); err == nil && a.image == nil {
+		a.Notes = slices.DeleteFunc(a.Notes, func(note Note) bool { return note == Note{Dropped, d.path, forDevelopment} })
+		a.useDockerfile(d, dir, "")
+		a.note(Needed, d.path, "a stage for deployment, if this image needs the source mounted as in development")
+	}
+	if a.image != nil && strings.Contains(a.image.base, "-fpm") && strings.TrimPrefix(a.image.command(), "php-fpm") == "" {
+		a.note(Needed, a.image.path, "a web server in front of PHP-FPM, which does not speak HTTP")
+	}
 }
 
 // locate sets the project and the image, and returns the application's folder.
@@ -218,71 +248,15 @@ func (a *application) useBuildpacks(dir string) {
 		dir = a.project.build.Context
 	}
 	a.service.Build = &Build{Context: unlessDot(dir), Args: maps.Clone(a.project.buildArgs)}
-	a.Notes = append(a.Notes, a.project.buildpackNotes...)
+	a.buildpacks, a.Notes = true, append(a.Notes, a.project.buildpackNotes...)
 	kind, _ := firstKnown(a.known, func(f *facts) string { return f.kind })
 	switch {
 	case a.repo.isFile(path.Join(dir, "Dockerfile")):
-		a.note(Needed, path.Join(dir, "Dockerfile"), "a Dockerfile for deployment; a build uses this one while it exists")
+		a.note(Needed, path.Join(dir, "Dockerfile"), "a valid Dockerfile; a build uses this one while it exists")
 	case kind == "":
 		a.note(Needed, "", "a Dockerfile, or a project that buildpacks know; nothing to serve was recognised")
 	default:
 		a.note(Found, "", "no Dockerfile to deploy, so Google's buildpacks build the image")
-	}
-}
-
-func (a *application) addPort() {
-	known := slices.Clone(a.known)
-	if a.image != nil {
-		port := cmp.Or(a.image.port, portInCommand(a.startScript()), defaultPortOf(a.startScript()))
-		at := slices.IndexFunc(known, func(f *facts) bool { return f.source != "fly.toml" })
-		known = slices.Insert(known, at, &facts{source: a.image.path, port: port})
-	} else if start, source := a.start(); portVariable.MatchString(start) {
-		return
-	} else {
-		known = slices.Insert(known, 0, &facts{source: source, port: cmp.Or(portInCommand(start), defaultPortOf(start))})
-	}
-	port, source := firstKnown(known, func(f *facts) int { return f.port })
-	if port == 0 && a.image != nil && !a.project.needsNoPort {
-		if manifest := readKubernetes(a.repo); manifest != nil {
-			port, source = manifest.port, manifest.source
-		} else if !a.image.followsPort {
-			a.note(Alternative, a.image.path, "names no port; set `port` if the server listens on neither $PORT nor 8080")
-		}
-	}
-	if port != 0 && port != 8080 {
-		a.service.Port = port
-		a.note(Found, source, "port %d", port)
-	}
-}
-
-// startScript returns the image's command, and the text of the repository's scripts that it names.
-func (a *application) startScript() string {
-	text := a.image.command()
-	words := strings.Fields(text)
-	for _, word := range words[:min(len(words), 8)] {
-		if base := path.Base(word); strings.Contains(word, "/") || path.Ext(word) == ".sh" {
-			text += "\n" + a.repo.code(a.repo.find(func(name string) bool {
-				return path.Base(name) == base && (path.Ext(name) == "" || path.Ext(name) == ".sh")
-			})...)
-		}
-	}
-	return text
-}
-
-// completeCompose adds what the project's own files know to the service that a Compose file builds.
-func (a *application) completeCompose(proposal *Proposal) {
-	a.Proposal = *proposal
-	var built []*Container
-	for _, name := range slices.Sorted(maps.Keys(a.Config.Services)) {
-		service := a.Config.Services[name]
-		built = append(built, &service.Container)
-		for _, name := range slices.Sorted(maps.Keys(service.Sidecars)) {
-			built = append(built, service.Sidecars[name])
-		}
-	}
-	for _, container := range built {
-		if container.Build != nil {
-			a.completeContainer(container)
-		}
+		a.Notes = append(a.Notes, checkRuntime(a.repo, dir, a.project.source)...)
 	}
 }

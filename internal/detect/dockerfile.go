@@ -14,6 +14,13 @@ import (
 	"github.com/moby/buildkit/frontend/dockerfile/shell"
 )
 
+// The limits on one Dockerfile. maxWords applies to an instruction, and maxVariables to ARG and to ENV.
+const (
+	maxInstructions = 1000
+	maxWords        = 300
+	maxVariables    = 300
+)
+
 // dockerfile describes the image that one stage of a Dockerfile makes.
 type dockerfile struct {
 	path string
@@ -50,6 +57,9 @@ func readDockerfile(repo *repository, name, target string) (*dockerfile, error) 
 	parsed, err := parser.Parse(bytes.NewReader(data))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if len(parsed.AST.Children) > maxInstructions {
+		return nil, fmt.Errorf("%s has more than the limit of %d instructions", name, maxInstructions)
 	}
 	reader := stageReader{lexer: shell.NewLex(parsed.EscapeToken), args: map[string]string{}}
 	for _, node := range parsed.AST.Children {
@@ -114,14 +124,14 @@ func (r *stageReader) expand(word string) string {
 
 func (r *stageReader) apply(node *parser.Node) {
 	var words []string
-	for next := node.Next; next != nil; next = next.Next {
+	for next := node.Next; next != nil && len(words) < maxWords; next = next.Next {
 		words = append(words, next.Value)
 	}
 	switch instruction := strings.ToLower(node.Value); {
 	case len(words) == 0:
 	case instruction == "arg":
 		for _, word := range words {
-			if name, value, ok := strings.Cut(word, "="); ok {
+			if name, value, ok := strings.Cut(word, "="); ok && len(r.args) < maxVariables {
 				r.args[name] = r.expand(value)
 			}
 		}
@@ -151,7 +161,8 @@ func (r *stageReader) applyToStage(stage *dockerfile, node *parser.Node, words [
 	}
 	switch strings.ToLower(node.Value) {
 	case "env":
-		for i := 0; i+1 < len(words); i += 3 { // The parser gives a name, a value and a separator.
+		// The parser gives a name, a value and a separator.
+		for i := 0; i+1 < len(words) && len(stage.env) < maxVariables; i += 3 {
 			stage.env[words[i]] = r.expand(words[i+1])
 		}
 	case "expose":
@@ -191,7 +202,7 @@ var basePorts = []struct {
 }
 
 func (d *dockerfile) likelyPort() int {
-	if port := portInCommand(d.command()); port != 0 {
+	if port := portInCommand(d.command() + " " + d.env["ASPNETCORE_URLS"]); port != 0 {
 		return port
 	}
 	exposed := slices.DeleteFunc(slices.Clone(d.exposed), func(port int) bool { return slices.Contains(otherPorts, port) })
@@ -219,8 +230,10 @@ var (
 
 // portInCommand returns the port that a command line names, or 0.
 func portInCommand(line string) int {
-	if match := portArgument.FindStringSubmatch(line); match != nil {
-		return portNumber(match[1])
+	for _, match := range portArgument.FindAllStringSubmatch(line, 20) {
+		if port := portNumber(match[1]); !slices.Contains(otherPorts, port) {
+			return port
+		}
 	}
 	return 0
 }

@@ -31,6 +31,9 @@ func (p *Proposal) UseImage(service, image string) {
 	if s.Static != nil {
 		*s = Service{}
 	}
+	if p.buildpacks {
+		s.Command = nil
+	}
 	var built []*Container
 	for _, sidecar := range s.Sidecars {
 		if sidecar.Build != nil {

@@ -2,7 +2,6 @@ package detect
 
 import (
 	"cmp"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,9 +14,10 @@ var (
 	// publicVariable matches the variables that a build puts into a page's scripts.
 	publicVariable = regexp.MustCompile(`^(?:NEXT_PUBLIC|NUXT_PUBLIC|PUBLIC|VITE|REACT_APP|GATSBY|VUE_APP)_`)
 	// developmentVariable matches the switches whose sample value is for a developer's machine.
-	developmentVariable = regexp.MustCompile(`^(?:\w+_)?(?:ENV|ENVIRONMENT|DEBUG|RELOAD)$|^(?:HOST|HOSTNAME|UID|GID)$|TEST`)
-	localAddress        = regexp.MustCompile(`localhost|127\.0\.0\.1|example\.(?:com|org)`)
-	serverVariable      = regexp.MustCompile(`_(?:HOST|HOSTNAME|SERVER)$`)
+	developmentVariable = regexp.MustCompile(`^(?:\w+_)?(?:ENV|ENVIRONMENT|DEBUG|RELOAD)$|` +
+		`^(?:HOST|HOSTNAME|UID|GID)$|TEST`)
+	localAddress   = regexp.MustCompile(`localhost|127\.0\.0\.1|example\.(?:com|org)`)
+	serverVariable = regexp.MustCompile(`_(?:HOST|HOSTNAME|SERVER)$`)
 )
 
 // publicPart returns the variables of a sample file that a static site's build reads.
@@ -53,7 +53,7 @@ func (a *application) addVariables(database engine) {
 	e.addAll()
 	for _, server := range e.servers {
 		name := map[string]string{"redis": "REDIS_URL", "mongo": "MONGODB_URI"}[server.name]
-		if !e.located[server.name] && (name != "" || a.project.databaseVariable == "") {
+		if !e.located[server.name] && (name != "" || !a.project.locatesDatabase) {
 			e.process.set(cmp.Or(name, "DATABASE_URL"), variable{value: server.url})
 		}
 	}
@@ -158,40 +158,4 @@ func (e *environment) decide(s sample, isSampleFile bool) (_ variable, dropped b
 		return variable{}, true
 	}
 	return v, isSampleFile && serverVariable.MatchString(s.name)
-}
-
-// completeContainer adds the keys, addresses and notes that a Compose file leaves to other files.
-func (a *application) completeContainer(container *Container) {
-	context := path.Join(".", container.Build.Context)
-	name := path.Join(context, cmp.Or(container.Build.Dockerfile, "Dockerfile"))
-	a.image, _ = readDockerfile(a.repo, name, container.Build.Target) // The Compose reader reports a fault.
-	a.known, a.project = nil, &facts{dir: context}
-	for _, dir := range []string{context, path.Dir(name)} {
-		if servable, _ := readProjects(a.repo, dir); len(servable) > 0 && servable[0].static == nil {
-			a.project = servable[0]
-		}
-	}
-	if a.project.kind == "" {
-		return
-	}
-	a.note(Found, a.project.source, "%s", a.project.kind)
-	sampleFile := readEnvSample(a.repo, a.project.dir)
-	if sampleFile != nil { // The Compose reader has dealt with each variable that its notes name.
-		var named []string
-		for _, note := range a.Notes {
-			named = append(named, strings.FieldsFunc(note.Text, func(r rune) bool { return strings.ContainsRune(" ,.", r) })...)
-		}
-		sampleFile.samples = slices.DeleteFunc(sampleFile.samples, func(s sample) bool {
-			return slices.Contains(named, s.name)
-		})
-	}
-	a.learn(sampleFile, a.project)
-	if container.Port == 0 && sampleFile != nil {
-		container.Port = sampleFile.port
-	}
-	e := environment{application: a, process: &container.Process, onlyEssential: true}
-	e.addAll()
-	if a.project.prelude != "" {
-		a.note(Needed, name, "`%s` at the start of the image's command", a.project.prelude)
-	}
 }

@@ -39,7 +39,8 @@ func rankOfSample(f *facts) int {
 	return 0
 }
 
-var engineVariable = regexp.MustCompile(`^(?:DB|DATABASE|SQL)_(?:CONNECTION|TYPE|ENGINE|CLIENT|DIALECT|DRIVER|ADAPTER)$`)
+var engineVariable = regexp.MustCompile(
+	`^(?:DB|DATABASE|SQL)_(?:CONNECTION|TYPE|ENGINE|CLIENT|DIALECT|DRIVER|ADAPTER)$`)
 
 func parseEnvSample(name, text string) *facts {
 	f := &facts{source: name}

@@ -40,9 +40,9 @@ type facts struct {
 	workers                 map[string]string
 	database                engine
 	redis                   bool
-	// databaseVariable is the variable that the framework reads by convention, if not DATABASE_URL.
-	databaseVariable string
-	samples          []sample
+	// locatesDatabase is true if samples point the framework at the database, in place of DATABASE_URL.
+	locatesDatabase bool
+	samples         []sample
 	// hasDefaults is true if the framework works without the plain values of .env.example.
 	hasDefaults bool
 	notes       []Note
@@ -148,15 +148,17 @@ func isAside(name string) bool {
 }
 
 var variableRead = regexp.MustCompile(`(?:\b(?:environ|[gG]etenv|LookupEnv|ENV|env|config|get_env|fetch_env!)` +
-	`(?:\.\w+)?([\[(])\s*["']|process\.env\.)([A-Z][A-Z0-9_]+)(["']\])?`)
+	`(?:\.\w+)?[\[(]\s*["']|process\.env\.)([A-Z][A-Z0-9_]+)`)
 
-// addVariablesIn adds the variables that source code reads. Only Python's environ[NAME] fails without
-// a value, so all others count as optional.
+// addVariablesIn adds the variables that source code reads. Only Python's environ[NAME] and Elixir's
+// fetch_env! fail without a value, so all others count as optional.
 func (f *facts) addVariablesIn(code string) {
 	for _, match := range variableRead.FindAllStringSubmatch(code, 200) {
-		required := strings.HasPrefix(match[0], "environ[")
-		if !slices.ContainsFunc(f.samples, func(s sample) bool { return s.name == match[2] }) {
-			f.samples = append(f.samples, sample{name: match[2], optional: !required})
+		required := strings.HasPrefix(match[0], "environ[") || strings.HasPrefix(match[0], "fetch_env!")
+		if i := slices.IndexFunc(f.samples, func(s sample) bool { return s.name == match[1] }); i < 0 {
+			f.samples = append(f.samples, sample{name: match[1], optional: !required})
+		} else if required {
+			f.samples[i].optional = false
 		}
 	}
 }

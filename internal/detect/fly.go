@@ -41,7 +41,8 @@ func readFly(repo *repository) *facts {
 	}
 	f.port, f.migrate = web.InternalPort, app.Deploy.ReleaseCommand
 	if app.Build.Dockerfile != "" || app.Build.Target != "" {
-		f.build = &Build{Context: ".", Dockerfile: fromRoot(cmp.Or(app.Build.Dockerfile, "Dockerfile")), Target: app.Build.Target}
+		name := fromRoot(cmp.Or(app.Build.Dockerfile, "Dockerfile"))
+		f.build = &Build{Context: ".", Dockerfile: name, Target: app.Build.Target}
 	}
 	for _, name := range slices.Sorted(maps.Keys(app.Env)) {
 		if name != "PRIMARY_REGION" {

@@ -52,10 +52,16 @@ func readGo(repo *repository, dir string) *facts {
 	if port := portNumber(submatch(goPort, programs[main])); !f.needsNoPort && !slices.Contains(otherPorts, port) {
 		f.port = port
 	}
+	if !f.needsNoPort && f.port == 0 {
+		settings := repo.first(dir, "config.yaml", "config.yml", "config/config.yaml", "config/config.yml")
+		f.port = portNumber(submatch(serverPort, repo.code(settings)))
+	}
 	// A module often has drivers for several databases. Only a variable shows that it needs a server.
 	f.addVariablesIn(programs[main])
-	if slices.ContainsFunc(f.samples, func(s sample) bool { return databaseSecret(s.name, "") != nil }) {
-		f.database = engineIn(indirect.ReplaceAllString(repo.text(f.source), ""))
+	driver := engineIn(indirect.ReplaceAllString(repo.text(f.source), ""))
+	isLocated := slices.ContainsFunc(f.samples, func(s sample) bool { return databaseSecret(s.name, "") != nil })
+	if isLocated || driver == sqliteEngine {
+		f.database = driver
 	}
 	return f
 }

@@ -126,13 +126,15 @@ var (
 	httpLibraries = []string{"express", "fastify", "koa", "hono", "@hapi/hapi", "restify", "@adonisjs/core", "socket.io"}
 	// notAServer matches a start script that runs a development server, or no web server at all.
 	notAServer = regexp.MustCompile(`^(?:vite|webpack|parcel|expo|react-native|electron|turbo|lerna|nx|nest start|` +
-		`astro|react-scripts|docusaurus|gatsby|hugo)\b`)
+		`astro|react-scripts|docusaurus|gatsby|hugo|serve|(?:live|lite|http)-server|browser-sync)\b`)
 )
 
 // server returns the kind of server, and its start command. Both are empty if the package has none.
 func (p *nodePackage) server() (kind, start string) {
 	for _, script := range []string{"start:prod", "start"} {
-		if line := p.Scripts[script]; start == "" && line != "" && !notAServer.MatchString(line) && !isDevelopmentCommand(line) {
+		line := p.Scripts[script]
+		serves := line != "" && !notAServer.MatchString(line) && !isDevelopmentCommand(line)
+		if start == "" && serves {
 			start = "npm run " + script
 		}
 	}
@@ -148,7 +150,8 @@ func (p *nodePackage) server() (kind, start string) {
 			return server.kind, cmp.Or(start, server.start)
 		}
 	}
-	isWorkspace := p.Workspaces != nil || strings.Contains(p.repo.text(path.Join(p.dir, "pnpm-workspace.yaml")), "packages:")
+	pnpm := p.repo.text(path.Join(p.dir, "pnpm-workspace.yaml"))
+	isWorkspace := p.Workspaces != nil || strings.Contains(pnpm, "packages:")
 	if entry := p.entry(); start == "" && entry != "" && p.uses(httpLibraries...) && path.Ext(entry) != ".ts" {
 		start = "node " + shellWord(relativeTo(p.dir, entry))
 	}
@@ -198,7 +201,8 @@ var prismaProvider = regexp.MustCompile(`datasource\s+\w+\s*\{[^}]*?provider\s*=
 
 func (p *nodePackage) addDatabase(f *facts) {
 	f.redis = p.uses("bullmq", "bull", "ioredis", "redis")
-	f.database = cmp.Or(engineIn(p.config("drizzle")), engineIn(strings.Join(slices.Collect(maps.Keys(p.Dependencies)), " ")))
+	dependencies := strings.Join(slices.Collect(maps.Keys(p.Dependencies)), " ")
+	f.database = cmp.Or(engineIn(p.config("drizzle")), engineIn(dependencies))
 	schemas := p.repo.findUnder(p.root, func(name string) bool { return path.Base(name) == "schema.prisma" })
 	if len(schemas) > 0 {
 		schema := p.repo.code(schemas[0])

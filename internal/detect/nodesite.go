@@ -95,7 +95,8 @@ func (p *nodePackage) frameworkSite() (kind string, _ *Static, decided bool) {
 	case p.uses("nuxt") && strings.Contains(build, "generate"):
 		return "a static Nuxt site", &Static{Output: ".output/public"}, true
 	case p.uses("@sveltejs/adapter-static"):
-		return "a static SvelteKit site", &Static{Output: "build", SPA: strings.Contains(p.config("svelte"), "index.html")}, true
+		hasFallback := strings.Contains(p.config("svelte"), "index.html")
+		return "a static SvelteKit site", &Static{Output: "build", SPA: hasFallback}, true
 	case p.uses("@react-router/dev") && noServerSide.MatchString(p.config("react-router")):
 		return "a React Router site", &Static{Output: "build/client", SPA: true}, true
 	case p.uses("@angular/core") && p.repo.isFile(path.Join(p.dir, "angular.json")):

@@ -15,6 +15,7 @@ func readPhoenix(repo *repository, dir string) *facts {
 	f.decideSecret("SECRET_KEY_BASE", Secret{Generate: true})
 	f.decide("PHX_HOST", "${host}")
 	f.decide("PHX_SERVER", "true")
+	f.addVariablesIn(repo.code(path.Join(dir, "config/runtime.exs")))
 	if repo.isFile(path.Join(dir, "rel/overlays/bin/migrate")) {
 		f.migrate = "/app/bin/migrate"
 	}

@@ -8,6 +8,8 @@ package detect
 type Proposal struct {
 	Config Config
 	Notes  []Note
+	// buildpacks is true if the only service's command was written for an image that buildpacks make.
+	buildpacks bool
 }
 
 // Note is one sentence of the report.

@@ -171,6 +171,9 @@ func isSkipped(folder string) bool {
 }
 
 func (r *repository) list(dir string) []fs.DirEntry {
+	if !r.isDir(dir) { // Opening a named pipe would block.
+		return nil
+	}
 	folder, err := r.root.Open(dir)
 	if err != nil {
 		return nil

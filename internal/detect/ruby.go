@@ -38,6 +38,9 @@ func readRuby(repo *repository, dir string) *facts {
 	if slices.Contains(gems, "sidekiq") {
 		f.addWorker("sidekiq", "bundle exec sidekiq")
 	}
+	if f.database == postgresEngine && repo.first(dir, "db/queue_schema.rb", "db/cache_schema.rb") != "" {
+		f.note(Needed, "more `databases`, as CACHE_DATABASE_URL, QUEUE_DATABASE_URL and CABLE_DATABASE_URL")
+	}
 	if repo.first(dir, "config/credentials.yml.enc", "config/credentials/production.yml.enc") != "" {
 		f.note(Needed, "RAILS_MASTER_KEY, if the application reads its encrypted credentials")
 	}

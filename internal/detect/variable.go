@@ -42,8 +42,8 @@ var (
 	ownHost = regexp.MustCompile(`^(?:(?:DJANGO_)?ALLOWED_HOSTS?|PHX_HOST|APP_DOMAIN|APPLICATION_HOST|URL_HOST)$`)
 	// keyName matches names of credentials that the general rule misses, such as STRIPE_KEY.
 	keyName     = regexp.MustCompile(`(?i)(?:^|_)(?:KEYS?|KEY_ID|SALT|DSN|SID|APIKEY|WEBHOOK(?:_URL)?)$`)
-	placeholder = regexp.MustCompile(`(?i)^<.*>$|^\[[^"]+\]$|your[-_ ]|change[-_ ]?(?:me|this|it)|replace[-_ ]?(?:me|this)|` +
-		`xxx|\*\*\*|\.\.\.|^todo$`)
+	placeholder = regexp.MustCompile(`(?i)^<.*>$|^\[[^"]+\]$|your[-_ ]|change[-_ ]?(?:me|this|it)|` +
+		`replace[-_ ]?(?:me|this)|xxx|\*\*\*|\.\.\.|^todo$`)
 	// lifetime matches a credential's lifetime, such as TOKEN_EXPIRES_IN=15m.
 	lifetime = regexp.MustCompile(`(?i)(?:EXPIR|_TTL|_AGE|VALIDITY)\w*=\d{1,10} ?[a-z]{0,7}$`)
 	// randomText matches a long run that may be a key under an ordinary name.

@@ -196,3 +196,35 @@ func TestInitCarriesALiveServicesSidecarAndVolumes(t *testing.T) {
 	checkEqual(t, "the port that is probed", cache.GetStartupProbe().GetTcpSocket().GetPort(), 6379)
 	checkEqual(t, "the sidecar's mounts", cache.GetVolumeMounts(), scratch)
 }
+
+func TestInitReadsTheRepository(t *testing.T) {
+	t.Parallel()
+	h, root := newHarness(t), t.TempDir()
+	below := filepath.Join(root, "stack")
+	h.must(os.Mkdir(below, 0o700))
+	for name, text := range map[string]string{
+		".git":         "gitdir: elsewhere\n",
+		"Dockerfile":   "FROM node\nCOPY . .\nEXPOSE 3000\nCMD node .\n",
+		".env.example": "DATABASE_URL=postgres://localhost/shop\nPAY_TOKEN=\n",
+		"stack/a.yaml": "services:\n  store:\n    build: ..\n    ports: ['80:3000']\n",
+	} {
+		h.must(os.WriteFile(filepath.Join(root, name), []byte(text), 0o600))
+	}
+	out, err := h.initIn(below)
+	h.must(err)
+	checkContains(t, out, "Found:", "Dockerfile - port 3000", "Only you can supply:", "values for PAY_TOKEN")
+	plan, err := h.Run(t.Context(), h.program, "plan", filepath.Join(root, ".github", "preview.yaml"))
+	h.must(err)
+	checkContains(t, string(plan), "3000", "DATABASE_URL")
+
+	for flags, want := range map[string]string{
+		"--image ghcr.io/acme/shop:${sha}": "  shop:\n    image: ghcr.io/acme/shop:${sha}\n    port: 3000\n",
+		"--postgres-sidecar":               "    sidecars:\n      postgres:\n",
+		"--from a.yaml":                    "  store:\n    build: {}\n    port: 3000\n",
+		"--from a.yaml --name front":       "  front:\n    build: {}\n",
+	} {
+		out, err := h.initIn(below, append(strings.Fields(flags), "--stdout")...)
+		h.must(err)
+		checkContains(t, out, want)
+	}
+}

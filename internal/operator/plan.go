@@ -34,23 +34,24 @@ func Plan(path string, data []byte, sample Sample) ([]spec.Wanted, error) {
 	}
 	buildEnv := spec.BuildEnv{Place: sample.place(), Account: sample.account(target.Rule.BuildAccount, "preview-build")}
 	for i, planned := range plan.Services {
-		wanted[i].Spec = withPlaceholders(planned, spec.ImagePath(buildEnv.Image(wanted[i].Marks)))
+		wanted[i].Spec = withPlaceholders(planned, buildEnv, wanted[i].Marks.Owner)
 	}
 	return wanted, nil
 }
 
 // withPlaceholders returns a service in which each image that would be built has a made-up tag.
-func withPlaceholders(planned config.Planned, repository string) spec.Service {
+func withPlaceholders(planned config.Planned, env spec.BuildEnv, owner spec.Owner) spec.Service {
+	placeholder := func(role string) string { return spec.ImagePath(env.Image(owner.Mark(role))) + ":to-be-built" }
 	service := planned.Spec
 	if planned.Build != nil {
-		service.Image = repository + ":to-be-built"
+		service.Image = placeholder(planned.Name)
 	}
 	for i := range service.Sidecars {
 		switch sidecar := &service.Sidecars[i]; {
 		case slices.Contains(planned.Workers, sidecar.Name):
 			sidecar.Image = service.Image
 		case planned.SidecarBuilds[sidecar.Name] != nil:
-			sidecar.Image = repository + ":" + sidecar.Name + "-to-be-built"
+			sidecar.Image = placeholder(spec.SidecarRole(planned.Name, sidecar.Name))
 		}
 	}
 	return service

@@ -10,6 +10,7 @@ import (
 
 	"github.com/previewbot/previewbot/internal/config"
 	"github.com/previewbot/previewbot/internal/operator"
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 // repositoryWith makes a repository with these files, and returns its root.
@@ -166,7 +167,9 @@ func TestEveryContainerOfThePlanHasAnImage(t *testing.T) {
 			got = append(got, sidecar.Name+"="+filepath.Base(sidecar.Image))
 		}
 	}
-	want := []string{"site:to-be-built", "web:to-be-built", "api=web:api-to-be-built", "proxy=web:proxy-to-be-built",
+	want := []string{"site:to-be-built", "web:to-be-built",
+		"api=" + spec.SidecarRole("web", "api") + ":to-be-built",
+		"proxy=" + spec.SidecarRole("web", "proxy") + ":to-be-built",
 		"cache=redis:8", "jobs=web:to-be-built", "caddy:2", "cron=caddy:2"}
 	if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
 		t.Errorf("the images are %q, want %q", got, want)

@@ -191,9 +191,9 @@ func (b *build) createLoader(ctx context.Context) error {
 // load returns a new database with the dump's contents. The database has no mark, so it is never cloned.
 func (b *build) load(ctx context.Context, source dump) (string, error) {
 	// If a host keeps the schema public of template0 for itself, its users are meant to start from template1.
-	for _, from := range []string{emptyTemplate, "template1"} {
+	for _, from := range []string{emptyTemplate, openTemplate} {
 		database, own := b.prefix()+strings.ToLower(rand.Text()[:suffixLength]), namesIn(b.home)
-		if err := run(ctx, b.home, createDatabase(database, own.keeper, from)); err != nil {
+		if err := b.startFrom(ctx, from, database); err != nil {
 			return "", err
 		}
 		err := run(ctx, b.home, append(openDatabase(database),
@@ -214,6 +214,33 @@ func (b *build) load(ctx context.Context, source dump) (string, error) {
 		}
 	}
 	return "", errors.New("the administrator does not own the schema public of a new database")
+}
+
+// startFrom copies one of the server's own templates, unless a preview has left something there. Every clone would
+// inherit that, and the preview's role could not be dropped while a closed template refers to the role.
+func (b *build) startFrom(ctx context.Context, from, database string) error {
+	const fix = "as its owner, run REVOKE CONNECT ON DATABASE " + openTemplate + " FROM PUBLIC"
+	check := func(name string) error {
+		roles, err := column(ctx, b.home, `SELECT DISTINCT rolname FROM pg_shdepend
+			JOIN pg_database d ON d.oid = dbid JOIN (`+previewRoles()+`) r ON r.oid = refobjid
+			WHERE refclassid = 'pg_authid'::regclass AND datname = $1 ORDER BY 1`, name)
+		if err == nil && len(roles) > 0 {
+			return fmt.Errorf("templates on this server start from %s, which holds objects or privileges of %s; "+
+				"%s, and then remove or reset those previews", from, strings.Join(roles, ", "), fix)
+		}
+		return err
+	}
+	if err := check(from); err != nil {
+		return err
+	}
+	err := run(ctx, b.home, createDatabase(database, namesIn(b.home).keeper, from))
+	if hasCode(err, codeInUse) {
+		return fmt.Errorf("someone is connected to %s; %s, and end that session: %w", from, fix, err)
+	}
+	if err != nil {
+		return err
+	}
+	return check(database) // A preview may have written since the first check.
 }
 
 // publish closes a database to everyone, and then marks it as the template's newest version.

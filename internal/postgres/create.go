@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// emptyTemplate accepts no connections. Any role may connect to template1, keep it busy, and leave data there.
-	emptyTemplate = "template0"
+	// emptyTemplate accepts no connections. Any role may connect to openTemplate, keep it busy, and leave data there.
+	emptyTemplate, openTemplate = "template0", "template1"
 	// fileCopyFrom is the size from which a copy of files is worth the two checkpoints that it forces.
 	fileCopyFrom = 64 << 20
 	// createWait is how long Create waits for a copy, and for a free slot.
@@ -109,8 +109,12 @@ func createRoles(ctx context.Context, conn *pgx.Conn, want spec.WantedDatabase) 
 		return err
 	case f.exists() && !f.carries(want.Ref, want.Marks):
 		return conflict("the database or role %s is not this preview's", want.Name)
-	case f.databaseID != nil:
+	case f.isCreated():
 		return conflict("the database %s exists", want.Name)
+	case f.halfDropped:
+		if err := dropDatabase(ctx, conn, want.Name); err != nil {
+			return err
+		}
 	}
 	statements := []string{commentOnRole(ownerRole(want.Name), markOf(want))}
 	if f.ownerComment == nil {

@@ -8,8 +8,15 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-// lockOutAttempts bounds the race with a role that reconnects and locks its own row in the catalog.
-const lockOutAttempts = 5
+const (
+	// lockOutAttempts bounds the race with a role that reconnects and locks its own row in the catalog.
+	lockOutAttempts = 5
+	// dropAttempts bounds the race with a preview that grants something to a role while the role is dropped.
+	dropAttempts = 5
+	// lockedOut is the stamp's Login once a drop has begun. It is no password's fingerprint, so a preview that is
+	// wanted again gets a Prepare. It is not empty, so that Prepare does not hand the database over again.
+	lockedOut = "locked out"
+)
 
 // Drop implements database.API.
 func (all *Servers) Drop(ctx context.Context, live *spec.LiveDatabase) error {
@@ -26,7 +33,7 @@ func (all *Servers) Drop(ctx context.Context, live *spec.LiveDatabase) error {
 		roles := []string{ownerRole(live.Name)}
 		if f.loginComment != nil {
 			roles = append(roles, live.Name)
-			if err := s.lockOut(ctx, conn, live.Name); err != nil {
+			if err := s.lockOut(ctx, conn, live.Name, stampLockedOut(live)...); err != nil {
 				return err
 			}
 		}
@@ -42,12 +49,24 @@ func (all *Servers) Drop(ctx context.Context, live *spec.LiveDatabase) error {
 	})
 }
 
+// stampLockedOut returns the statements that record that a database's role can no longer sign in.
+func stampLockedOut(live *spec.LiveDatabase) []string {
+	if live.Stamp.Login == "" {
+		return nil // The role never could.
+	}
+	marked := spec.WantedDatabase{Ref: live.Ref, Marks: live.Marks, Stamp: live.Stamp}
+	marked.Stamp.Login = lockedOut
+	return []string{commentOnRole(ownerRole(live.Name), markOf(marked))}
+}
+
 // lockOut stops a role from signing in, and ends its sessions and prepared transactions in every database.
-func (s *server) lockOut(ctx context.Context, conn *pgx.Conn, role string) (err error) {
+// The statements in also commit together with the change to the role.
+func (s *server) lockOut(ctx context.Context, conn *pgx.Conn, role string, also ...string) (err error) {
 	endSessions := "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = " + literal(role)
+	// A transaction in which the role changed its own password would block ALTER ROLE.
+	statements := append([]string{endSessions, "ALTER ROLE " + ident(role) + " NOLOGIN"}, also...)
 	for range lockOutAttempts {
-		// A transaction in which the role changed its own password would block ALTER ROLE.
-		if err = run(ctx, conn, endSessions, "ALTER ROLE "+ident(role)+" NOLOGIN"); err == nil {
+		if err = run(ctx, conn, statements...); err == nil {
 			break
 		}
 		if err := s.rollBackPrepared(ctx, conn, role); err != nil {
@@ -94,7 +113,16 @@ func dropDatabase(ctx context.Context, conn *pgx.Conn, name string) error {
 
 // dropRoles drops roles in one transaction. First it removes what they have in other databases: any role
 // can store a large object in the database postgres, and any preview can grant a privilege to any role.
-func (s *server) dropRoles(ctx context.Context, home *pgx.Conn, roles ...string) error {
+func (s *server) dropRoles(ctx context.Context, home *pgx.Conn, roles ...string) (err error) {
+	for range dropAttempts {
+		if err = s.tryDropRoles(ctx, home, roles); !hasCode(err, codeDependents, codeDeadlock, codeInternal) {
+			break
+		}
+	}
+	return err
+}
+
+func (s *server) tryDropRoles(ctx context.Context, home *pgx.Conn, roles []string) error {
 	databases, err := column(ctx, home, `SELECT DISTINCT datname FROM pg_shdepend
 		JOIN pg_database d ON d.oid = dbid JOIN pg_roles r ON r.oid = refobjid
 		WHERE refclassid = 'pg_authid'::regclass AND rolname = ANY ($1)`, roles)
@@ -111,13 +139,13 @@ func (s *server) dropRoles(ctx context.Context, home *pgx.Conn, roles ...string)
 			if err := checkEventTriggers(ctx, conn); err != nil {
 				return err
 			}
-			return run(ctx, conn, dropOwned...)
+			return s.runPastPreviews(ctx, conn, dropOwned...)
 		})
 		if err != nil && !hasCode(err, codeNoDatabase) {
 			return err
 		}
 	}
-	return run(ctx, home, append(dropOwned, drop...)...)
+	return s.runPastPreviews(ctx, home, append(dropOwned, drop...)...)
 }
 
 // checkEventTriggers refuses a database in which the administrator's DDL would run a preview's function.

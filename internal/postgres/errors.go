@@ -18,13 +18,17 @@ const (
 	classResources     = "53"
 	classShutdown      = "57P"
 	codeUnique         = "23505"
+	codeDependents     = "2BP01"
 	codeNoDatabase     = "3D000"
+	codeDeadlock       = "40P01"
 	codeDenied         = "42501"
 	codeRoleExists     = "42710"
 	codeDatabaseExists = "42P04"
 	codeNotAccepting   = "55000"
 	codeInUse          = "55006"
 	codeLockTimeout    = "55P03"
+	// codeInternal is also the code of "tuple concurrently updated".
+	codeInternal = "XX000"
 )
 
 // hasCode reports whether the server sent err with one of the codes, or with a code in one of the classes.

@@ -72,6 +72,9 @@ func createHome(ctx context.Context, conn *pgx.Conn, own names) error {
 	if err := lock(ctx, conn, own.home); err != nil {
 		return err
 	}
+	if err := ensureAttributes(ctx, conn); err != nil {
+		return err
+	}
 	marked, err := column(ctx, conn, `SELECT rolname FROM pg_roles
 		WHERE rolname IN ($1, $2) AND shobj_description(oid, 'pg_authid') = $3`, own.keeper, own.content, sharedMark)
 	if err != nil {

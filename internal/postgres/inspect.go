@@ -10,14 +10,14 @@ import (
 
 // Inspection is what an operator needs to know about a server.
 type Inspection struct {
-	// User is the administrator. Lacks holds those of CREATEDB and CREATEROLE that it does not have.
+	// User is the administrator. Lacks holds those of CREATEDB and CREATEROLE that it neither has nor will take.
 	User  string
 	Lacks []string
 	// Version is the major version.
 	Version   int
 	Supported bool
 	Templates map[string]Template
-	// Public names the databases to which every role may connect, apart from those that a new server has.
+	// Public names the databases to which every role may connect, apart from postgres and Cloud SQL's own.
 	Public []string
 }
 
@@ -31,11 +31,11 @@ func (all *Servers) Inspect(ctx context.Context, server string) (found Inspectio
 	defer cancel()
 	err = s.inside(ctx, "postgres", func(conn *pgx.Conn) error {
 		var version int
-		// A role does not inherit these two attributes from the roles of which it is a member.
-		err := conn.QueryRow(ctx, `SELECT rolname, current_setting('server_version_num')::int, array_remove(ARRAY[
-			CASE WHEN NOT (rolcreatedb OR rolsuper) THEN 'CREATEDB' END,
-			CASE WHEN NOT (rolcreaterole OR rolsuper) THEN 'CREATEROLE' END], NULL)
-			FROM pg_roles WHERE rolname = current_user`).Scan(&found.User, &version, &found.Lacks)
+		err := conn.QueryRow(ctx, "SELECT current_user, current_setting('server_version_num')::int").
+			Scan(&found.User, &version)
+		if err == nil {
+			found.Lacks, err = lastingLacks(ctx, conn)
+		}
 		if err != nil {
 			return err
 		}
@@ -45,8 +45,25 @@ func (all *Servers) Inspect(ctx context.Context, server string) (found Inspectio
 		}
 		found.Public, err = column(ctx, conn, `SELECT datname FROM pg_database
 			WHERE datallowconn AND has_database_privilege('public', oid, 'CONNECT')
-			AND datname NOT IN ('postgres', 'template1', 'cloudsqladmin') ORDER BY 1`)
+			AND datname NOT IN ('postgres', 'cloudsqladmin') ORDER BY 1`)
 		return err
 	})
 	return found, s.classify(err, fault.Throttled)
+}
+
+// lastingLacks returns the attributes that the administrator lacks, and will not take when it makes the home database.
+func lastingLacks(ctx context.Context, conn *pgx.Conn) ([]string, error) {
+	a, err := readAttributes(ctx, conn)
+	if err != nil || !a.mayBeTaken() {
+		return a.lacks, err
+	}
+	homes, err := column(ctx, conn, "SELECT datname FROM pg_database WHERE datname = $1 AND datallowconn",
+		namesIn(conn).home)
+	if err != nil || len(homes) > 0 {
+		return a.lacks, err
+	}
+	if can, err := a.canTake(ctx, conn); !can {
+		return a.lacks, err
+	}
+	return nil, nil
 }

@@ -27,7 +27,7 @@ func (all *Servers) Prepare(
 		if err != nil {
 			return err
 		}
-		if f.databaseID == nil || !f.carries(want.Ref, want.Marks) {
+		if !f.isCreated() || !f.carries(want.Ref, want.Marks) {
 			return conflict("the database %s does not exist, or is not this preview's", want.Name)
 		}
 		var statements []string

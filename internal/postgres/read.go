@@ -10,13 +10,22 @@ import (
 	"github.com/previewbot/previewbot/internal/spec"
 )
 
-const ownerPrefix = "previewbot_owner_"
+const (
+	ownerPrefix     = "previewbot_owner_"
+	loginMarkPrefix = "Previewbot's marks are on "
+)
 
 // ownerRole returns the role that owns a database. A suffix would not fit after the longest names.
 func ownerRole(database string) string { return ownerPrefix + digest(database, 32) }
 
 // loginMark is the comment of a login role.
-func loginMark(database string) string { return "Previewbot's marks are on " + ownerRole(database) }
+func loginMark(database string) string { return loginMarkPrefix + ownerRole(database) }
+
+// previewRoles returns a query for the oid and the rolname of every preview's login role.
+func previewRoles() string {
+	return `SELECT oid, rolname FROM pg_roles
+		WHERE starts_with(shobj_description(oid, 'pg_authid'), ` + literal(loginMarkPrefix) + `)`
+}
 
 // ownerMark is the comment of an owner role.
 type ownerMark struct {
@@ -43,6 +52,8 @@ type found struct {
 	ownerComment, loginComment *string
 	databaseID, databaseOwner  *string
 	locked                     bool
+	// halfDropped means that DROP DATABASE was interrupted. The server then lets nobody connect ever again.
+	halfDropped bool
 }
 
 // look reads the lock before the catalogs. So a copy that ends meanwhile is seen as a database, and not
@@ -58,9 +69,10 @@ func look(ctx context.Context, conn *pgx.Conn, name string) (f found, _ error) {
 		(SELECT coalesce(shobj_description(oid, 'pg_authid'), '') FROM pg_roles WHERE rolname = $2),
 		(SELECT coalesce(shobj_description(oid, 'pg_authid'), '') FROM pg_roles WHERE rolname = $1),
 		(SELECT oid::text FROM pg_database WHERE datname = $1),
-		(SELECT pg_get_userbyid(datdba) FROM pg_database WHERE datname = $1)`, name, ownerRole(name),
+		(SELECT pg_get_userbyid(datdba) FROM pg_database WHERE datname = $1),
+		EXISTS (SELECT FROM pg_database WHERE datname = $1 AND datconnlimit = -2)`, name, ownerRole(name),
 	).QueryRow(func(row pgx.Row) error {
-		return row.Scan(&f.ownerComment, &f.loginComment, &f.databaseID, &f.databaseOwner)
+		return row.Scan(&f.ownerComment, &f.loginComment, &f.databaseID, &f.databaseOwner, &f.halfDropped)
 	})
 	err := conn.SendBatch(ctx, batch).Close()
 	return f, err
@@ -70,10 +82,12 @@ func (f found) exists() bool {
 	return f.ownerComment != nil || f.loginComment != nil || f.databaseID != nil
 }
 
+func (f found) isCreated() bool { return f.databaseID != nil && !f.halfDropped }
+
 func (f found) live(ref spec.Ref) *spec.LiveDatabase {
 	live := &spec.LiveDatabase{Ref: ref}
 	switch {
-	case f.databaseID != nil:
+	case f.isCreated():
 		live.Stage, live.UID = spec.Created, *f.databaseID
 	case f.locked:
 		live.Stage, live.Operation = spec.Copying, operationName(ref)
@@ -131,7 +145,10 @@ func (all *Servers) Get(ctx context.Context, ref spec.Ref) (*spec.LiveDatabase, 
 	if !f.exists() {
 		return nil, notFound(ref.Name)
 	}
-	return f.live(ref), nil
+	live := f.live(ref)
+	// Once its ID has left the policy, a database must be removable under the IDs that remain.
+	live.Alias = live.Stamp.Server != ref.Project && all.servers[live.Stamp.Server] != nil
+	return live, nil
 }
 
 // List implements database.API.
@@ -154,7 +171,7 @@ func (all *Servers) List(ctx context.Context, server string) (lives []*spec.Live
 		if fault.Ignore(err, fault.NotFound) != nil {
 			return nil, err
 		}
-		if live != nil && live.Marks != (spec.Marks{}) {
+		if live != nil && live.Marks != (spec.Marks{}) && !live.Alias {
 			lives = append(lives, live)
 		}
 	}

@@ -83,7 +83,7 @@ func (all *Servers) SchemaChanges(ctx context.Context, ref spec.Ref) (changes []
 		if err != nil {
 			return err
 		}
-		if f.databaseID == nil || f.live(ref).Marks == (spec.Marks{}) {
+		if !f.isCreated() || f.live(ref).Marks == (spec.Marks{}) {
 			return notFound(ref.Name)
 		}
 		stored, err := column(ctx, home, "SELECT schema FROM previewbot.baselines WHERE database = $1", ref.Name)

@@ -19,7 +19,8 @@ import (
 
 const (
 	// One process holds at most poolSize connections to the home database, one more for each of maxWrites,
-	// and one for each of maxCopies. Writes cannot fill the pool, so a read never waits for a write.
+	// and one for each of maxCopies. A drop that a preview holds up takes up to two more. Writes cannot fill the
+	// pool, so a read never waits for a write.
 	poolSize, maxWrites, maxCopies = 5, 3, 6
 
 	connectTimeout = 5 * time.Second

@@ -74,6 +74,8 @@ type DatabaseStamp struct {
 	Reset string `json:"reset,omitempty"`
 	// Login is a fingerprint of the role's password and connection limit. It is set once the database is ready.
 	Login string `json:"login,omitempty"`
+	// Server is the ID under which the database was last wanted. A policy can spell one server in several ways.
+	Server string `json:"server,omitempty"`
 }
 
 // WantedDatabase is a database to make, with its role.
@@ -103,6 +105,9 @@ type LiveDatabase struct {
 	Marks Marks
 	Stamp DatabaseStamp
 	Stage DatabaseStage
+	// Alias means that the stamp names another of the policy's servers. That may be this server under another
+	// ID, so the database may be in use even though nothing wants this Ref.
+	Alias bool
 	// UID tells one life of a Created database from the next. It is empty in the other stages.
 	UID string
 	// Operation is a name that the driver can watch until the copy ends. It is set while Copying.

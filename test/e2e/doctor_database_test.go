@@ -40,10 +40,11 @@ func TestDoctorChecksADatabaseServer(t *testing.T) {
 	before := strings.Join(server.Query(t, "postgres", everything), " ")
 	d := h.doctor(1)
 	const grant, revoke = `ALTER ROLE "previews" CREATEDB CREATEROLE`, `REVOKE CONNECT ON DATABASE "Staging" FROM PUBLIC`
+	const revokeTemplate1 = `REVOKE CONNECT ON DATABASE "template1" FROM PUBLIC`
 	d.check(t, "fault databases", "lacks CREATEDB and CREATEROLE*"+grant)
-	d.check(t, "note databases", revoke, "template NAME --from", "template absent --from")
+	d.check(t, "note databases", revoke, revokeTemplate1, "template NAME --from", "template absent --from")
 
-	server.Query(t, "postgres", grant+";"+revoke)
+	server.Query(t, "postgres", grant+";"+revoke+";"+revokeTemplate1)
 	d = h.doctor(1)
 	d.check(t, "fault databases")
 	d.check(t, "ok databases", server.Address+" runs PostgreSQL 1*can create")

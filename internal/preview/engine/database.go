@@ -6,6 +6,7 @@ import (
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/preview/component"
 	"github.com/previewbot/previewbot/internal/preview/component/database"
+	"github.com/previewbot/previewbot/internal/preview/plan"
 )
 
 type databaseHandler struct {
@@ -53,6 +54,17 @@ func (d *deployment) databaseUIDs() (uids []string) {
 		uids = append(uids, d.tracker.Track(d.goal.Database(planned)).UID)
 	}
 	return uids
+}
+
+// awaitsTakeover reports whether the goal wants a database of r's name that is not ready yet. The two may be one
+// database, on a server that the policy spells in two ways.
+func (d *deployment) awaitsTakeover(r ledger.Resource) bool {
+	for _, planned := range d.goal.Plan.Databases {
+		if isDatabase(r) && planned.Database == r.Name {
+			return !d.areReady(plan.ID{Kind: ledger.KindDatabase, Name: planned.Name})
+		}
+	}
+	return false
 }
 
 func isDatabase(r ledger.Resource) bool { return r.Kind == ledger.KindDatabase }

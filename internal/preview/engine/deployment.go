@@ -138,7 +138,7 @@ func (d *deployment) pruneUnwanted(ctx context.Context, wanted []ledger.Resource
 	}
 	isWanted := func(r ledger.Resource) bool { return slices.ContainsFunc(wanted, r.Same) }
 	isKept := func(r ledger.Resource) bool {
-		if isWanted(r) || teardownNeeds(d.names, r) {
+		if isWanted(r) || teardownNeeds(d.names, r) || d.awaitsTakeover(r) {
 			return true
 		}
 		switch r.Kind {

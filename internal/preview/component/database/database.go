@@ -23,7 +23,7 @@ import (
 type API interface {
 	// Get is NotFound if neither the database nor its role exists.
 	Get(ctx context.Context, ref spec.Ref) (*spec.LiveDatabase, error)
-	// List returns what carries marks on one server.
+	// List returns what carries marks on one server, and is not an Alias.
 	List(ctx context.Context, server string) ([]*spec.LiveDatabase, error)
 	// Create makes the role with its marks and stamp, and starts to create the database. It does not wait
 	// for a long copy. If the previous copy failed after its Create had returned, Create may return
@@ -32,7 +32,8 @@ type API interface {
 	// Prepare hands a Created database to its role, sets the role's password and limit, and then stores
 	// the stamp. Prepare and Drop are a Conflict if the UID or the stamp differs from live's.
 	Prepare(ctx context.Context, want spec.WantedDatabase, live *spec.LiveDatabase, password string) error
-	// Drop ends the database's sessions, drops the database, and then drops the role.
+	// Drop ends the database's sessions, drops the database, and then drops the role. If a Drop that fails
+	// has locked the role out, the stamp's Login has changed, and is not empty.
 	Drop(ctx context.Context, live *spec.LiveDatabase) error
 	// SchemaChanges compares a database's schema with the schema that it had at its first Prepare.
 	SchemaChanges(ctx context.Context, ref spec.Ref) ([]spec.SchemaChange, error)
@@ -89,7 +90,8 @@ func (c Component) Apply(ctx context.Context, want Want, password string, state 
 		}
 	}
 	wanted := c.wanted(want)
-	wanted.Stamp = live.Stamp
+	// If the policy now spells the server differently, the new stamp takes the database over.
+	wanted.Stamp.From, wanted.Stamp.Reset = live.Stamp.From, live.Stamp.Reset
 	wanted.Stamp.Login = spec.Fingerprint(fmt.Sprint(password, " ", want.Connections))
 	if wanted.Stamp != live.Stamp {
 		if _, err = c.Intend(ctx, want.Database); err == nil {
@@ -107,7 +109,7 @@ func (c Component) Apply(ctx context.Context, want Want, password string, state 
 func (c Component) wanted(want Want) spec.WantedDatabase {
 	return spec.WantedDatabase{
 		Ref: want.Database.Ref, Marks: c.Marks(want.Database.Role), Connections: want.Connections,
-		Stamp: spec.DatabaseStamp{From: want.From, Reset: want.Reset},
+		Stamp: spec.DatabaseStamp{From: want.From, Reset: want.Reset, Server: want.Database.Project},
 	}
 }
 
@@ -196,7 +198,7 @@ func (c Component) watch(ctx context.Context, r ledger.Resource) (*spec.LiveData
 	switch {
 	case component.IgnoreForeign(err) != nil:
 		return nil, component.Error(err)
-	case live == nil:
+	case live == nil, live.Alias:
 		return nil, component.Result{Phase: component.Gone}
 	case live.Stage == spec.Copying:
 		return live, component.Result{Due: c.Await(r, r.WrittenAt)}

@@ -148,9 +148,10 @@ func (r *composeReader) fronts() []*composeUnit {
 	return fronts
 }
 
-// ownerOf returns the web service whose image a worker or a task runs, or nil.
+// ownerOf returns the web service whose image a worker or a task runs, or nil. Of several, it returns the
+// one that people open, because a worker shares only that service's sidecars, such as its job queue.
 func (r *composeReader) ownerOf(u *composeUnit) *composeUnit {
-	for _, web := range r.withRole(roleWeb) {
+	for _, web := range slices.Concat(r.fronts(), r.withRole(roleWeb)) {
 		if web.sameImage(u) {
 			return web
 		}

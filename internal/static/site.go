@@ -112,7 +112,7 @@ http {
 `
 
 const (
-	configFile  = "/etc/nginx/previewbot.conf"
+	configFile  = "/previewbot-nginx.conf"
 	startServer = `sed "s/@PORT@/${PORT:-8080}/" ` + configFile + ` > /tmp/nginx.conf && exec nginx -c /tmp/nginx.conf`
 )
 

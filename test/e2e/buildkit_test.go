@@ -81,6 +81,11 @@ func (r *realBuilds) awaitImage(pull *fakegithub.Pull) (image v1.Image, log stri
 // filesIn returns the files under /out in an image, with paths relative to /out.
 func (r *realBuilds) filesIn(image v1.Image) map[string]string {
 	r.t.Helper()
+	return r.filesUnder(image, "out/")
+}
+
+func (r *realBuilds) filesUnder(image v1.Image, prefix string) map[string]string {
+	r.t.Helper()
 	archive := mutate.Extract(image)
 	defer archive.Close()
 	for files, in := map[string]string{}, tar.NewReader(archive); ; {
@@ -89,7 +94,7 @@ func (r *realBuilds) filesIn(image v1.Image) map[string]string {
 			return files
 		}
 		r.must(err)
-		if name, ok := strings.CutPrefix(header.Name, "out/"); ok && header.Typeflag == tar.TypeReg {
+		if name, ok := strings.CutPrefix(header.Name, prefix); ok && header.Typeflag == tar.TypeReg {
 			content, err := io.ReadAll(in)
 			r.must(err)
 			files[name] = string(content)

@@ -155,14 +155,14 @@ func installCommand(context Context, m manifest) (lockfile, script string, _ err
 		}
 	}
 	manager = cmp.Or(manager, "npm")
-	isBerry := manager == "yarn" && (major != "" && major != "1" || berryFormat.MatchString(head))
 	script = getManager(manager, major+minor, head) + manager
 	switch {
-	case lockfile == "":
-		return "", script + " install", nil
+	case lockfile == "", berryFormat.MatchString(head):
+		// With no version named, Yarn may be newer than the lockfile's format, and must be free to convert it.
+		return lockfile, script + " install", nil
 	case manager == "npm":
 		return lockfile, script + " ci", nil
-	case isBerry:
+	case manager == "yarn" && major != "" && major != "1":
 		return lockfile, script + " install --immutable", nil
 	default:
 		return lockfile, script + " install --frozen-lockfile", nil

@@ -1,7 +1,6 @@
 package checkout
 
 import (
-	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -53,7 +52,7 @@ func TestAWrittenDockerfileIsPackedWithOnlyItsFiles(t *testing.T) {
 			}
 		}
 		dockerfile := got[spec.SourceDockerfile]
-		if strings.Join(files, " ") != test.files || !strings.HasPrefix(dockerfile, describeEntry(fs.FileMode(0), test.from)) {
+		if strings.Join(files, " ") != test.files || !strings.HasPrefix(dockerfile, describeEntry(0, test.from)) {
 			t.Errorf("got %q, %v and:\n%s", files, err, dockerfile)
 		}
 	}

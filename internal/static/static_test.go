@@ -44,7 +44,9 @@ func TestThePackageManagerFollowsTheLockfile(t *testing.T) {
 	for want, files := range map[string]folder{
 		`"npm install"`: {},
 		`"npm ci"`:      {"package-lock.json": ""},
-		`pnpm@8 && pnpm install --frozen-lockfile"`:      {"pnpm-lock.yaml": "lockfileVersion: '6.0'", "package-lock.json": ""},
+		`pnpm@8 && pnpm install --frozen-lockfile"`: {
+			"pnpm-lock.yaml": "lockfileVersion: '6.0'", "package-lock.json": "",
+		},
 		`pnpm@10 && pnpm install --frozen-lockfile"`:     {"pnpm-lock.yaml": "lockfileVersion: '9.0'"},
 		`yarn@1; } && yarn install --frozen-lockfile"`:   {"yarn.lock": "# yarn lockfile v1"},
 		`yarn@3 --activate && yarn install"`:             {"yarn.lock": "__metadata:\r\n  version: 6\r\n"},

@@ -8,6 +8,8 @@ import (
 	"io"
 	"path"
 	"strings"
+
+	"github.com/previewbot/previewbot/internal/spec"
 )
 
 // selection is the part of a commit that a build gets.
@@ -134,7 +136,7 @@ func (c *checkout) chooseDockerfile(ctx context.Context, chosen *selection) (err
 }
 
 func usualDockerfile(folder *node) string {
-	for _, name := range []string{"Dockerfile", "dockerfile", "Containerfile"} {
+	for _, name := range spec.DockerfileNames() {
 		if found := folder.child(name); found != nil && (found.isFile() || found.mode == modeSymlink) {
 			return name
 		}

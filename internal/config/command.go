@@ -99,6 +99,10 @@ func markPorts(text string) (parts []part) {
 func commandValue() valueType[[]template] {
 	list, script := arguments(), shellScript()
 	return valueType[[]template]{list.shape, func(d *decoder, f field) ([]template, bool) {
+		if strings.ContainsRune(f.node.Value, '\u00a0') {
+			d.add(f.at(), "%s has a no-break space (U+00A0), which does not separate words; type a plain space", f.name)
+			return nil, false
+		}
 		if !isLine(f.node) {
 			return list.decode(d, f)
 		}

@@ -127,6 +127,7 @@ func TestParseRefusesBadDocuments(t *testing.T) {
 		{serviceWith("env: {A: caf\xe9 noir}"), "4:18 save it as UTF-8"},
 		{serviceWith("<<: *nowhere"), "4:9 no anchor"},
 		{serviceWith("port:\u00a080", "cpu: 1"), "4:5 no-break space"},
+		{serviceWith("command: npm\u00a0start"), "4:14 no-break space"},
 		{"```yaml\n" + oneService + "```", "1:1 Markdown fence"},
 		{serviceWith("<<: 3"), "4:9 << takes an alias"},
 		{"x-a: &a [*a]", "1:10 inside its own anchor"},

@@ -49,7 +49,7 @@ func (w *warner) checkContainerSources(c *containerSettings) string {
 			"write its path from the build's context", quote(name))
 		return ""
 	}
-	for _, name := range []string{"Dockerfile", "dockerfile", "Containerfile"} {
+	for _, name := range spec.DockerfileNames() {
 		if name = path.Join(context, name); w.isFile(name) {
 			return name
 		}

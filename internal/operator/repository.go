@@ -13,10 +13,7 @@ import (
 // FindConfig returns the path of the config of the repository that contains dir. Outside a repository,
 // it looks in dir. The path is relative if dir is.
 func FindConfig(dir string) (string, error) {
-	root, found := repositoryRoot(dir)
-	if !found {
-		root = dir
-	}
+	root, _ := detect.Root(dir)
 	for _, name := range []string{"preview.yaml", "preview.yml"} {
 		path := filepath.Join(root, ".github", name)
 		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
@@ -27,28 +24,13 @@ func FindConfig(dir string) (string, error) {
 		filepath.Join(root, ".github", "preview.yaml"))
 }
 
-// repositoryRoot returns the nearest folder at or above dir that has a .git entry.
-func repositoryRoot(dir string) (root string, found bool) {
-	var below fs.FileInfo
-	for at := dir; ; at = filepath.Join(at, "..") {
-		info, err := os.Stat(at)
-		if err != nil || os.SameFile(info, below) {
-			return "", false
-		}
-		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil {
-			return at, true
-		}
-		below = info
-	}
-}
-
 // openCheckout opens the repository that a config is for, or returns nil. That is the repository that
 // contains the config. A loose file, such as a draft or a pipe, is for the working directory's.
 func openCheckout(configPath string) *checkout {
 	dir := filepath.Dir(configPath)
-	name, found := repositoryRoot(dir)
+	name, found := detect.Root(dir)
 	if !found && filepath.Base(dir) != ".github" {
-		name, found = repositoryRoot(".")
+		name, found = detect.Root(".")
 	}
 	if !found {
 		return nil

@@ -18,7 +18,8 @@ func fromRepository(r Request, name string, minimal *Draft) (*Draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	root, options := rootOf(dir), detect.Options{PostgresSidecar: r.PostgresSidecar}
+	root, _ := detect.Root(dir)
+	options := detect.Options{PostgresSidecar: r.PostgresSidecar}
 	if r.From != "" {
 		if options.Compose, err = pathIn(root, r.From); err != nil {
 			return nil, err

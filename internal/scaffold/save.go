@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/previewbot/previewbot/internal/detect"
 )
 
 // Save writes the draft into the repository that contains dir, or into dir if it is not in a
@@ -16,7 +18,8 @@ func (d *Draft) Save(dir string, force bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	folder := filepath.Join(rootOf(dir), ".github")
+	root, _ := detect.Root(dir)
+	folder := filepath.Join(root, ".github")
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return "", err
 	}
@@ -39,19 +42,6 @@ func (d *Draft) Save(dir string, force bool) (string, error) {
 	}
 	path := filepath.Join(folder, "preview.yaml")
 	return path, create(path, d.Text)
-}
-
-// rootOf returns the root of the repository that contains dir, or dir if there is none. It accepts any
-// .git entry, because .git is a file in a worktree or a submodule.
-func rootOf(dir string) string {
-	for at := dir; ; at = filepath.Dir(at) {
-		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil {
-			return at
-		}
-		if at == filepath.Dir(at) {
-			return dir
-		}
-	}
 }
 
 // create writes a new file. If the write fails, it removes the file.

@@ -21,6 +21,9 @@ const (
 	SourceDockerfile = "dockerfile/Dockerfile"
 )
 
+// DockerfileNames returns the names that a context's own Dockerfile can have, in order of preference.
+func DockerfileNames() []string { return []string{"Dockerfile", "dockerfile", "Containerfile"} }
+
 // Build says how to make an image from a commit.
 type Build struct {
 	// Context is a clean path from the repository's root, "." for the root.

@@ -246,7 +246,7 @@ func (w *world) rememberGrants() {
 // a pull request may have an unanswered command, and a comment that still blames the owner.
 func (w *world) mayHaveClosedOutOfReach(p *pull) bool {
 	for _, former := range w.formerRules {
-		if !former.rules.allows(p.repo) {
+		if !former.allows(p.repo) {
 			return !p.Open
 		}
 	}

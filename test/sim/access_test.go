@@ -176,3 +176,19 @@ func (w *world) checkLink(want spec.Wanted) {
 		w.violate(13, "the link of %v changes from %s to %s", p.key, before.name, s.name)
 	}
 }
+
+func isReservation(d *document) bool { return strings.HasPrefix(d.ID, "name-") }
+
+func damageReservation(g *github, _ *pull) {
+	if i := slices.IndexFunc(g.storage.documents, isReservation); i >= 0 {
+		g.damageDocument(g.storage.documents[i].ID)
+	}
+}
+
+// checkNameIsReserved requires that a removal without faults leaves a sound reservation.
+func checkNameIsReserved(w *world, p *pull) {
+	isSound := func(d *document) bool { return isReservation(d) && strings.Contains(string(d.Body), "backend-gh-1") }
+	if slices.Max(w.reached[none+1:]) == 0 && !slices.ContainsFunc(w.storage.documents, isSound) {
+		w.violate(13, "the name of %v is no longer reserved", p.key)
+	}
+}

@@ -196,6 +196,10 @@ func accessStories() []story {
 		{name: "fork builds a sidecar", fork: true,
 			steps: []storyStep{commandStep(time.Second, maintainer, ledger.VerbApprove)},
 			setUp: func(w *world) { w.github.repositories[0].defaultConfig, w.rules.forkBuilds = builtSidecar, true }},
+		{
+			name: "damaged reservation", setUp: func(w *world) { w.storage.allJSON = true }, check: checkNameIsReserved,
+			steps: []storyStep{{soon, damageReservation}, closeStep(time.Second)},
+		},
 		{name: "damaged document", setUp: func(w *world) { w.storage.allJSON = true }, steps: []storyStep{
 			{soon, func(g *github, p *pull) { g.damageDocument(p.key.String()) }}, closeStep(time.Second),
 		}},

@@ -58,6 +58,8 @@ type expectation struct {
 	// destroyedAt is the head commit at the time when the operator's destroy was stored. It is
 	// cleared when the pull request changes.
 	destroyedAt string
+	// leftoverCleared means that the operator ran destroy to clear the notice of a teardown that was given up.
+	leftoverCleared bool
 	// lastShare is the newest comment in which a maintainer turned sharing on.
 	lastShare int64
 	// links holds, by role, the services whose links were published.
@@ -316,7 +318,8 @@ func (w *world) checkSettled() {
 		held := w.resourcesOf(p)
 		w.checkAccess(p, held.services)
 		w.checkRecordHoldsNoValue(p)
-		mayBeRestored := p.mayBeRequested || p.Fork || w.ledgerLost
+		// A stale read can show a close as later than the destroy, and a reopen ends any stop.
+		mayBeRestored := p.mayBeRequested || p.Fork || w.ledgerLost || p.wasClosed && p.readStale
 		if p.destroyedAt != "" && !mayBeRestored && len(held.services) > 0 {
 			w.violate(7, "%v was destroyed and still has %+v", p.key, held)
 		}
@@ -329,7 +332,7 @@ func (w *world) checkSettled() {
 		forgotten := w.ledgerLost && held.empty() && !w.storage.hasReported(p.key)
 		record := w.storage.record(p.key)
 		setupLeft := p.isSetUp && !slices.Contains(held.others, "job")
-		leftoverRecorded := record != nil && record.Hooks.Left != nil
+		leftoverRecorded := record != nil && record.Hooks.Left != nil || p.leftoverCleared
 		removedAtHead := state == ledger.Removed && sha == p.Head
 		switch {
 		case slices.Contains(held.others, string(ledger.KindSource)):

@@ -161,6 +161,9 @@ func (w *world) command(r rules, p *pull, verb ledger.Verb) {
 			if verb == ledger.VerbDestroy && w.storage.record(p.key).Pull.Equal(p.Facts) {
 				p.destroyedAt = p.Head
 			}
+			if verb == ledger.VerbDestroy && w.storage.record(p.key).Hooks.Left != nil {
+				p.leftoverCleared = true
+			}
 		})
 	})
 }

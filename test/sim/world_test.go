@@ -187,6 +187,11 @@ func (w *world) quiet(since time.Duration, broken int) bool {
 	if sweep.Requests != sweep.Handled || sweep.Last.Woken > broken || sweep.Last.Error != "" {
 		return false
 	}
+	for _, b := range w.cloud.bindings {
+		if w.elapsed < b.effective {
+			return false // IAM has yet to apply the binding.
+		}
+	}
 	for _, d := range w.storage.documents {
 		record, isRecord := d.value.(*ledger.Record)
 		if !isRecord || record.Key.Number > 0 && w.github.pull(record.Key).alwaysFails {

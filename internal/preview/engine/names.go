@@ -100,3 +100,14 @@ func (e *Engine) reserveBeforeRemoval(ctx context.Context, r ledger.Resource) {
 		e.Log.LogAttrs(ctx, slog.LevelWarn, "could not reserve a name", slog.Any("error", err))
 	}
 }
+
+// renewReservation reserves a service's name again before the service goes, in case the reservation
+// was damaged while the service held the name. A failure is only logged.
+func (e *Engine) renewReservation(ctx context.Context, r ledger.Resource) {
+	if !slices.Contains(e.rec.Names, ledger.ServiceName{Role: r.Role, Ref: r.Ref}) {
+		return
+	}
+	if _, err := e.Ledger.ReserveName(ctx, r.Ref, e.rec.Key, false); err != nil {
+		e.Log.LogAttrs(ctx, slog.LevelWarn, "could not reserve a name", slog.Any("error", err))
+	}
+}

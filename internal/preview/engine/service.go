@@ -50,6 +50,9 @@ func noteFailure(s *ledger.Service, result component.Result) {
 type watchedServices struct{ *Engine }
 
 func (w watchedServices) Remove(ctx context.Context, r ledger.Resource) component.Result {
+	if r.Phase != ledger.Deleting {
+		w.renewReservation(ctx, r)
+	}
 	result := w.services.Remove(ctx, r)
 	// A delete was accepted, so the service exists and carries our marks.
 	if tracked := w.tracker.Lookup(r); tracked != nil && tracked.Phase == ledger.Deleting {

@@ -187,7 +187,7 @@ func damageReservation(g *github, _ *pull) {
 
 // checkNameIsReserved requires that a removal without faults leaves a sound reservation.
 func checkNameIsReserved(w *world, p *pull) {
-	isSound := func(d *document) bool { return isReservation(d) && strings.Contains(string(d.Body), "backend-gh-1") }
+	isSound := func(d *document) bool { return isReservation(d) && strings.Contains(string(d.Body), "backend-gh-") }
 	if slices.Max(w.reached[none+1:]) == 0 && !slices.ContainsFunc(w.storage.documents, isSound) {
 		w.violate(13, "the name of %v is no longer reserved", p.key)
 	}

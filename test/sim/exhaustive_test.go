@@ -62,6 +62,12 @@ func stories() []story {
 			first: commit{breaks: atStart},
 			steps: []storyStep{pushStep(time.Minute, commit{}), closeStep(time.Minute)},
 		},
+		{
+			name: "built image is cleaned up", first: commit{config: built}, faultsFrom: 3 * time.Minute,
+			steps: []storyStep{
+				{3 * time.Minute, func(g *github, _ *pull) { g.cloud.stored = nil }}, meddling(time.Second, editByHand),
+			},
+		},
 		{name: "push mid-deploy", steps: []storyStep{pushStep(2*time.Second, commit{config: twoServices})}},
 		{name: "close mid-create", steps: []storyStep{closeStep(900 * time.Millisecond)}},
 		{

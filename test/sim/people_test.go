@@ -213,7 +213,9 @@ func (g *github) open(repo int64, number int, c commit, fork bool) *pull {
 
 func (g *github) push(p *pull, c commit) {
 	last := g.commits[p.Head]
-	if c.config.builds() && last.config.builds() && g.random.IntN(3) == 0 {
+	// With a built sidecar, it is the sidecar's build that breaks. So a broken source cannot pass between the two kinds.
+	breaksAlike := last.breaks != inBuild || (c.config == builtSidecar) == (last.config == builtSidecar)
+	if c.config.builds() && last.config.builds() && g.random.IntN(3) == 0 && breaksAlike {
 		c.source, c.breaks = last.source, last.breaks
 	}
 	p.changedSource = true

@@ -21,7 +21,7 @@ func (h serviceHandler) apply(ctx context.Context) component.Result {
 	role := h.want.Service.Role
 	s, known := h.rec.Service(role), h.outcome(role)
 	in := service.Inputs{Spec: known.pinned, Live: known.live, Failure: s.Failure}
-	if builtMain := h.tracker.Lookup(h.names.Package(role)) != nil; builtMain || len(s.SidecarBuilds) > 0 {
+	if builtMain := h.goal.Plan.Service(role).Build != nil; builtMain || len(s.SidecarBuilds) > 0 {
 		in.Rebuild = func() { image.ForgetBuilt(&s.Images, builtMain) }
 	}
 	result := h.services.Apply(ctx, h.want, in, service.State{Rollout: &s.Rollout, Retry: &s.Retry})

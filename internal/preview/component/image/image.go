@@ -152,8 +152,11 @@ func (c Component) retargetGuard(want Want, image *ledger.Image) (replaced bool)
 // Apply finds or builds each of a service's images, once for each attempt. It is
 // Ready when every image has a digest.
 func (c Component) Apply(ctx context.Context, want Want, in Inputs, state State) component.Result {
-	if err := c.recall(ctx, want, in, state.Images); err != nil {
-		return component.Error(err)
+	// A retry may have forgotten an image that is missing, and the service still names that image.
+	if state.Retries == 0 {
+		if err := c.recall(ctx, want, in, state.Images); err != nil {
+			return component.Error(err)
+		}
 	}
 	var result component.Result
 	if want.Build != nil {

@@ -62,6 +62,9 @@ func (all *Servers) MakeTemplate(ctx context.Context, server string, recipe Reci
 	if err != nil {
 		return made, err
 	}
+	// The first contact creates the home database, which a busy server cannot do in the time that a pass
+	// allows. If this fails, the next call meets the same error and explains it.
+	_, _ = s.openPool(ctx)
 	source, err := b.findSource(ctx)
 	if err != nil {
 		return made, err

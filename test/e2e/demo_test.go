@@ -61,11 +61,11 @@ func TestDemoNeedsNothing(t *testing.T) {
 	checkEmpty(t, cmd.Dir)
 }
 
+// This test does not run in parallel. Its container is a real process, which must start within a short probe.
 func TestDemoKeepsAPreviewUntilInterrupted(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("a process cannot be sent an interrupt on Windows")
 	}
-	t.Parallel()
 	cmd := demo(t, "--keep")
 	cmd.Env, cmd.Stderr = []string{"TMPDIR=" + cmd.Dir}, t.Output()
 	stdout, err := cmd.StdoutPipe()

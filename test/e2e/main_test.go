@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 // widenParallel raises the default of -parallel, because these tests mostly wait. Go's default is one test
 // per core. The command line is parsed later, so it still overrides this value.
 func widenParallel() error {
-	return flag.Set("test.parallel", strconv.Itoa(min(8*runtime.GOMAXPROCS(0), 32)))
+	return flag.Set("test.parallel", strconv.Itoa(min(4*runtime.GOMAXPROCS(0), 32)))
 }
 
 func buildAndRun(m *testing.M) error {

@@ -154,8 +154,9 @@ func TestSharedCommitIsMendedWhenTwoRunsAreCreatedAtOnce(t *testing.T) {
 		arrived, land := h.hold(fakegithub.CreateCheckRun)
 		sha := h.propose(fakegithub.Proposal{Number: 2, Draft: true}, backendThat(fakegoogle.FailsProbe)).Head()
 		arrived()
-		h.Repo.Open(fakegithub.Proposal{Number: 1, Head: sha})
+		failing := h.Repo.Open(fakegithub.Proposal{Number: 1, Head: sha})
 		h.awaitChecks(sha, "failure")
+		h.settle(failing) // Otherwise both pull requests may see the skipped run, and each add a run.
 		land()
 		h.awaitChecks(sha, "failure", "skipped", "failure")
 	})

@@ -12,7 +12,7 @@ func table() []mutant {
 			"ledger/lease.go", `!current.Lease.same(s.stored.Lease) || !s.stored.Lease.heldAt(now)`, `false`},
 		{"a failed read counts as closed", 4, "open",
 			"preview/deploy.go", `case isStillOver(rec):`, `case true:`},
-		{"a failed read after a reopen counts as closed", 4, "58",
+		{"a failed read after a reopen counts as closed", 4, "734",
 			"preview/deploy.go", `case isStillOver(rec):`,
 			`case isStillOver(rec), rec.Inbox.Announced != nil && rec.Inbox.Announced.Reopened:`},
 		{"a config is missing without evidence", 4, "config hidden",

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -135,22 +134,12 @@ func (g *Gateway) verify(ctx context.Context, token string) (visit, error) {
 // confirm asks the bot whether a grant is still valid.
 func (g *Gateway) confirm(ctx context.Context, token string, v visit) (visit, error) {
 	v.until = ledger.Earliest(v.expires, g.options.Now().Add(grant.ConfirmInterval))
-	form := url.Values{grant.FieldGrant: {token}}.Encode()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, g.options.Bot+grant.ConfirmPath,
-		strings.NewReader(form))
+	form := url.Values{grant.FieldGrant: {token}}
+	status, err := g.postToBot(ctx, grant.ConfirmPath, form, http.StatusNoContent, http.StatusForbidden)
 	if err != nil {
 		return v, err
 	}
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	response, err := g.client.Do(request)
-	if err != nil {
-		return v, err
-	}
-	_ = response.Body.Close()
-	v.revoked = response.StatusCode == http.StatusForbidden
-	if !v.revoked && response.StatusCode != http.StatusNoContent {
-		return v, fmt.Errorf("the bot answered %s with %d", grant.ConfirmPath, response.StatusCode)
-	}
+	v.revoked = status == http.StatusForbidden
 	g.visits.Add(token, v)
 	return v, nil
 }

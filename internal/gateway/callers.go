@@ -162,21 +162,8 @@ func (g *Gateway) askBot(ctx context.Context, c *caller) (verdict, error) {
 		grant.FieldToken: {c.token}, grant.FieldService: {g.options.Service},
 		grant.FieldRepo: {strconv.FormatInt(g.options.Repo, 10)}, grant.FieldNumber: {strconv.Itoa(g.options.Number)},
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, g.options.Bot+grant.CallerPath,
-		strings.NewReader(form.Encode()))
-	if err != nil {
-		return v, err
-	}
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	response, err := g.client.Do(request)
-	if err != nil {
-		return v, err
-	}
-	_ = response.Body.Close()
-	switch v.status = response.StatusCode; v.status {
-	case http.StatusNoContent, http.StatusUnauthorized, http.StatusForbidden:
-		return v, nil
-	default:
-		return v, fmt.Errorf("the bot answered %s with %d", grant.CallerPath, v.status)
-	}
+	var err error
+	v.status, err = g.postToBot(ctx, grant.CallerPath, form,
+		http.StatusNoContent, http.StatusUnauthorized, http.StatusForbidden)
+	return v, err
 }

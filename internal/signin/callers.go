@@ -70,12 +70,11 @@ func (c Callers) check(r *http.Request) (status int, _ error) {
 	} else if err != nil {
 		return 0, err
 	}
-	name := r.PostFormValue(grant.FieldService)
-	i := slices.IndexFunc(rec.Services, func(s ledger.Service) bool { return s.Name == name })
-	if i < 0 || rec.Verdict.Reason.Removes() || !c.allows(&rec, &rec.Services[i], email) {
+	service := rec.Service(r.PostFormValue(grant.FieldService))
+	if service == nil || rec.Verdict.Reason.Removes() || !c.allows(&rec, service, email) {
 		return http.StatusForbidden, nil
 	}
-	if service := &rec.Services[i]; !names(audience, service.URL) && !names(audience, c.Place.URL(service.Ref.Name)) {
+	if !names(audience, service.URL) && !names(audience, c.Place.URL(service.Ref.Name)) {
 		return http.StatusUnauthorized, nil
 	}
 	return http.StatusNoContent, nil

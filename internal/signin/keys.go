@@ -26,14 +26,17 @@ type keys struct {
 	public jose.JSONWebKey
 }
 
-// deriveKeys gives the same keys for every way of writing one App key.
-func deriveKeys(appKey []byte) (k keys, _ error) {
+// DeriveKey returns a key for one purpose. Every way of writing one App key gives the same result.
+func DeriveKey(appKey []byte, purpose string, size int) ([]byte, error) {
 	parsed, err := pemkey.ParseRSAPrivateKeyFromPEM(appKey)
 	if err != nil {
-		return k, errors.New("the App's private key is not an RSA key in PEM form")
+		return nil, errors.New("the App's private key is not an RSA key in PEM form")
 	}
-	material, err := hkdf.Key(sha256.New, x509.MarshalPKCS1PrivateKey(parsed), nil, "previewbot sign-in 1",
-		ed25519.SeedSize+32)
+	return hkdf.Key(sha256.New, x509.MarshalPKCS1PrivateKey(parsed), nil, purpose, size)
+}
+
+func deriveKeys(appKey []byte) (k keys, _ error) {
+	material, err := DeriveKey(appKey, "previewbot sign-in 1", ed25519.SeedSize+32)
 	if err != nil {
 		return k, err
 	}

@@ -120,9 +120,17 @@ func (d *deployment) describeServices() {
 // staysPublic reports whether a service is public because Cloud Run has yet to take
 // the head's spec.
 func (d *deployment) staysPublic(s *ledger.Service) bool {
+	live := d.earlierSpec(s)
+	return live != nil && live.Spec.Access == spec.AccessPublic
+}
+
+// earlierSpec returns the live service while Cloud Run has yet to take the head's spec, and otherwise nil.
+func (d *deployment) earlierSpec(s *ledger.Service) *spec.Live {
 	known := d.outcome(s.Name)
-	isPublic := known.live != nil && known.live.Spec.Access == spec.AccessPublic
-	return isPublic && !s.Accepted && serviceState(s, known) != ledger.Ready
+	if s.Accepted || serviceState(s, known) == ledger.Ready {
+		return nil
+	}
+	return known.live
 }
 
 // pruneUnwanted removes what neither the goal, an earlier revision nor the recorded

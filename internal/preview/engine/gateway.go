@@ -2,10 +2,8 @@ package engine
 
 import (
 	"context"
-	"slices"
 	"strings"
 
-	"github.com/previewbot/previewbot/internal/config"
 	"github.com/previewbot/previewbot/internal/fault"
 	"github.com/previewbot/previewbot/internal/ledger"
 	"github.com/previewbot/previewbot/internal/preview/component"
@@ -70,8 +68,7 @@ func (h gatewayHandler) bindingsFingerprint() (fingerprint string, complete bool
 
 // isPublic reports whether the gateway needs no binding to call a service.
 func (h gatewayHandler) isPublic(role string) bool {
-	i := slices.IndexFunc(h.goal.Plan.Services, func(s config.Planned) bool { return s.Name == role })
-	return h.goal.Plan.Services[i].Spec.Access == spec.AccessPublic || h.staysPublic(&h.rec.Services[i])
+	return h.goal.Plan.Service(role).Spec.Access == spec.AccessPublic || h.staysPublic(h.rec.Service(role))
 }
 
 func (h gatewayHandler) explain(err error) error {

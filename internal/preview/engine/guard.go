@@ -17,8 +17,8 @@ func (d *deployment) describeGuards() {
 		} else if kept != nil {
 			guard.Entry = false
 		}
-		if known := d.outcome(s.Name); known.live != nil && !s.Accepted && serviceState(s, known) != ledger.Ready {
-			guard.OpenPaths = known.live.Exposure().OpenPaths // Cloud Run has yet to take the head's spec.
+		if live := d.earlierSpec(s); live != nil {
+			guard.OpenPaths = live.Exposure().OpenPaths
 		}
 		s.Guard = guard
 	}
